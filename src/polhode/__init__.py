@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 from polhode.errors import DivergenceWarning, InputError, InputWarning
 
 if TYPE_CHECKING:
-    from polhode import attitude, conventions, pointing
+    from polhode import attitude, conventions, math, pointing
+    from polhode.algebra.quaternion import Quat
+    from polhode.algebra.state import State
+    from polhode.algebra.vector import Vec3
     from polhode.comparison.comparing import compare
     from polhode.formats.reading import read_imu, read_trajectory
     from polhode.formats.writing import write
@@ -38,12 +41,16 @@ __all__ = [
     "ImuLog",
     "InputError",
     "InputWarning",
+    "Quat",
     "Rn",
     "Simulation",
+    "State",
     "Trajectory",
+    "Vec3",
     "attitude",
     "compare",
     "conventions",
+    "math",
     "pointing",
     "read_imu",
     "read_trajectory",
@@ -52,8 +59,11 @@ __all__ = [
 ]
 
 # Each name is imported when it is first used, so that a program pays only for what it needs.
-_SUBPACKAGES = ("attitude", "conventions", "pointing")
+_SUBPACKAGES = ("attitude", "conventions", "math", "pointing")
 _HOMES = {
+    "Quat": "algebra.quaternion",
+    "State": "algebra.state",
+    "Vec3": "algebra.vector",
     "DirectProduct": "groups.direct_product",
     "Rn": "groups.rn",
     "SE2": "groups.planar",

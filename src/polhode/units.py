@@ -11,8 +11,10 @@ STANDARD_GRAVITY = 9.80665  # The unit g, in m/s².
 
 _QUANTITY = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(.*)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-# Names with small whole powers and nothing else, so that Pint is never handed arithmetic.
-_FACTOR = r"[(\s]*[A-Za-z_°µμ]+(?:\s*(?:\^|\*\*)\s*-?\d|⁻?[¹²³])?[)\s]*"
+# Names with small whole or half powers and nothing else, so that Pint is never handed arithmetic.
+_POWER = r"(?:\s*(?:\^|\*\*)\s*-?\d(?:\.5)?|⁻?[¹²³])"
+_FACTOR = rf"[(\s]*[A-Za-z_°µμ]+{_POWER}?(?:\s*\){_POWER})?[)\s]*"
+_ROOT = re.compile(r"(?:sqrt|√|\brt|\broot)[ -]?(?:\((\w+)\)|(\w+))")
 _UNIT = re.compile(rf"(?:1?\s*/)?(?>{_FACTOR})(?:[*/·]?(?>{_FACTOR}))*")
 _MAX_LENGTH = 100
 _AMBIGUOUS = {"mils?": "mrad, deg or thou", "nm": "nmi or nanometer"}
@@ -37,8 +39,18 @@ FORCE = Dimension("a force", "N", "3 lbf")
 TORQUE = Dimension("a torque", "N m", "2 mN m")
 INERTIA = Dimension("a moment of inertia", "kg m^2", "3.6 slug ft^2")
 DRAG = Dimension("a drag constant", "kg/m", "0.01 N s^2/m^2")
+THRUST_COEFFICIENT = Dimension("a thrust coefficient", "N/(rad/s)^2", "2.5e-10 N/rpm^2")
+MOMENT_COEFFICIENT = Dimension("a moment coefficient", "N m/(rad/s)^2", "8e-12 N m/rpm^2")
+ROTOR_DRAG = Dimension("a rotor drag coefficient", "kg/rad", "1e-6 kg/rad")
+GYRO_NOISE = Dimension("a gyro's noise density", "rad/s/sqrt(Hz)", "0.005 deg/s/sqrt(Hz)")
+GYRO_WALK = Dimension("a gyro's bias walk", "rad/s^2/sqrt(Hz)", "10 deg/h/sqrt(h)")
+ACCEL_NOISE = Dimension("an accelerometer's noise density", "m/s^2/sqrt(Hz)", "100 ug/sqrt(Hz)")
+ACCEL_WALK = Dimension("an accelerometer's bias walk", "m/s^3/sqrt(Hz)", "1 mg/sqrt(h)")
 FLUX_DENSITY = Dimension("a magnetic field", "T", "50 uT")
 RATIO = Dimension("a plain number", "m/m", "0.5")
+ANY = Dimension("a number", "SI", "10 deg/s")  # Of any dimension.
+
+_WITH_G = (ACCELERATION, ACCEL_NOISE, ACCEL_WALK)  # Where g is gravity, and not a gram.
 
 
 @functools.cache
@@ -92,6 +104,10 @@ def is_si(given: float | str, dimension: Dimension) -> bool:
     return not match or not (unit := match[2].strip()) or scale(unit, dimension) == 1.0
 
 
+def _without_roots(unit: str) -> str:
+    return _ROOT.sub(r"\1\2^0.5", unit)
+
+
 def scale(unit: str, dimension: Dimension) -> float:
     """What takes a number in this unit to SI. Raises `ValueError` with the cause."""
     for name, choices in _AMBIGUOUS.items():
@@ -103,8 +119,11 @@ def scale(unit: str, dimension: Dimension) -> float:
     spelled = re.sub(r"\b(m?N|kg)m\b", r"\1 m", spelled)  # To Pint, "Nm" is a count of yarn.
     spelled = re.sub(r"(?<=[A-Za-z])[-.](?=[A-Za-z])", " ", spelled)  # "slug-ft^2", "N.m"
     spelled = re.sub(r"^\s*/", "1/", spelled)
-    if dimension is ACCELERATION and spelled == "g":
-        spelled = "standard_gravity"
+    spelled = _without_roots(spelled)
+    if dimension in _WITH_G:
+        spelled = re.sub(r"\b([mµμu]?)g\b", r"\1g_n", spelled)
+    if dimension is FLUX_DENSITY and re.fullmatch(r"m?(G|[Gg]auss)", spelled):  # Not SI to Pint.
+        return 1e-7 if spelled[0] == "m" else 1e-4
     unknown = ValueError(f"'{unit}' is not a unit that is known here.")
     if len(spelled) > _MAX_LENGTH or not _UNIT.fullmatch(spelled):
         raise unknown
@@ -112,8 +131,10 @@ def scale(unit: str, dimension: Dimension) -> float:
         factor, roots = _registry().get_root_units(_registry().parse_units(spelled))
     except Exception:  # Pint's parser lets errors of many unrelated types through.
         raise unknown from None
+    if dimension is ANY:
+        return float(_registry().Quantity(factor, roots).to_base_units().magnitude)
     # Root units keep the radian, which tells turns a second (Hz) from radians a second.
-    wanted_scale, wanted_roots = _registry().get_root_units(dimension.unit)
+    wanted_scale, wanted_roots = _registry().get_root_units(_without_roots(dimension.unit))
     if roots != wanted_roots:
         raise ValueError(f"'{unit}' is the wrong unit for {dimension.name}.")
     return float(factor / wanted_scale)

@@ -29,8 +29,11 @@ def test_a_million_constant_rate_steps_stay_unit_and_on_course():
         Vec3(*rate),
         (quaternion.Quat(*start), 1.0),
         1,
-        observe=lambda rate, state, _: state,
-        recording=Recording(np.arange(1, 10**6 + 1), np.zeros(10**6), [output]),
+        recordings=[
+            Recording(
+                lambda rate, state, _: state, np.arange(1, 10**6 + 1), np.zeros(10**6), [output]
+            )
+        ],
     ).advance(10**6, 1)
     path, raw_squared = output[0, :, :4], output[0, :, 4]
     # Each step of that loop is the public function's.

@@ -33,8 +33,11 @@ def test_cutting_work_into_slices_loses_no_step_or_row(monkeypatch, compiled):
         gains,
         0.0,
         len(gains),
-        observe=lambda gain, total, argument: total + argument,
-        recording=stepping.Recording(after_step, np.arange(11) / 16, [output]),
+        recordings=[
+            stepping.Recording(
+                lambda _, total, x: total + x, after_step, np.arange(11) / 16, [output]
+            )
+        ],
         compiled=compiled,
     )
     stepper.advance(41, 1)

@@ -4,7 +4,7 @@ import pytest
 from lane_code import faults
 
 from polhode.examples import examples
-from polhode.simulation.setup import Options
+from polhode.simulation.options import Options
 from polhode.simulation.simulate import Job
 from polhode.simulation.source import load
 

@@ -5,10 +5,12 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from polhode.algebra.matrix import Rows
 from polhode.jit import select
+
+T = TypeVar("T")
 
 # How far a matrix may be from a group and still be taken for a rounded member of it. Printing four
 # decimals leaves up to 2e-4.
@@ -50,7 +52,7 @@ def _dot(row: Sequence[float], column: Sequence[float]) -> float:
     return total(terms) if terms else 0
 
 
-def total(terms: Iterable[float]) -> float:
+def total(terms: Iterable[T]) -> T:
     """The sum from left to right. Python's `sum` compensates floats, which lanes would not."""
     return functools.reduce(operator.add, terms)
 

@@ -57,13 +57,38 @@ def nearest_integer(x: float) -> float:
     return (x + _ROUNDER) - _ROUNDER
 
 
+def floor(x: float) -> float:
+    nearest = select(abs(x) < 2.0**52, copysign((abs(x) + 2.0**52) - 2.0**52, x), x)
+    return select(nearest > x, nearest - 1.0, nearest)
+
+
+def least(a: float, b: float) -> float:
+    """The smaller, and NaN if `a` is."""
+    return select(b < a, b, a)
+
+
+def greatest(a: float, b: float) -> float:
+    """The larger, and NaN if `a` is."""
+    return select(a < b, b, a)
+
+
+def clip(x: float, low: float, high: float) -> float:
+    """NaN stays NaN, so that a limit cannot hide divergence."""
+    return least(greatest(x, low), high)
+
+
+def small_sin_cos(angle: float) -> tuple[float, float]:
+    """For |angle| ≤ π/4."""
+    return angle * polynomial(_SINC, angle * angle), polynomial(_COS, angle * angle)
+
+
 def sin_cos(angle: float) -> tuple[float, float]:
     """To rounding up to 2e8 rad, to the angle's own rounding up to `MAX_ANGLE`, then NaN."""
     quarters = nearest_integer(angle * (2.0 / math.pi))
     rest = select(abs(angle) <= MAX_ANGLE, angle, math.nan)
     for part in _QUARTER_TURN:
         rest = rest - quarters * part
-    sin, cos = rest * polynomial(_SINC, rest * rest), polynomial(_COS, rest * rest)
+    sin, cos = small_sin_cos(rest)
     quarters = quarters - 4.0 * nearest_integer(0.25 * quarters)  # From −2 to 2.
     sin_quarters, cos_quarters = quarters * (2.0 - abs(quarters)), 1.0 - abs(quarters)
     return sin * cos_quarters + cos * sin_quarters, cos * cos_quarters - sin * sin_quarters

@@ -15,6 +15,12 @@ from polhode.jit import branches, select, sqrt, value
 
 @value
 class Quat:
+    """A Hamilton quaternion, for your own models and controllers. `p @ q` is their product.
+
+    >>> ph.Quat(0.5, 0.5, 0.5, 0.5).rotate(ph.Vec3(1.0, 0.0, 0.0))
+    Vec3(x=0.0, y=1.0, z=0.0)
+    """
+
     w: float
     x: float
     y: float
@@ -54,6 +60,10 @@ class Quat:
 
     def conjugate(self) -> "Quat":
         return Quat(self.w, -self.x, -self.y, -self.z)
+
+    def rotate(self, v: Vec3) -> Vec3:
+        """For an attitude, from body axes to the world. Its `conjugate` goes the other way."""
+        return rotate(self, v)
 
 
 def _times_vector(q: Quat, v: Vec3) -> Quat:

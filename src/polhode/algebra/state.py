@@ -7,12 +7,19 @@ from polhode.jit import value
 
 @value
 class State:
-    """A state, or its derivative in time. Integrators treat it as a vector."""
+    """The state of one body, or its derivative in time. Integrators treat it as a vector.
 
-    position: Vec3  # World axes.
-    velocity: Vec3  # World axes.
-    attitude: Quat  # Body to world.
-    angular_velocity: Vec3  # Body axes.
+    Attributes:
+        position: In metres east, north and up.
+        velocity: In m/s and world axes.
+        attitude: Takes body vectors to the world.
+        angular_velocity: In rad/s and body axes.
+    """
+
+    position: Vec3
+    velocity: Vec3
+    attitude: Quat
+    angular_velocity: Vec3
 
     def __add__(self, other: "State") -> "State":
         return State(

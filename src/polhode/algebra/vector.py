@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from polhode.algebra.elementary import clip
 from polhode.jit import branches, sqrt, value
 
 RESCALE = 2.0**600  # A power of two, so scaling by it is exact.
@@ -9,6 +10,12 @@ RESCALE = 2.0**600  # A power of two, so scaling by it is exact.
 
 @value
 class Vec3:
+    """Three numbers, for your own models and controllers. It has + and −, and * and / by a number.
+
+    >>> ph.Vec3(1.0, 0.0, 0.0).cross(ph.Vec3(0.0, 2.0, 0.0)) / 2
+    Vec3(x=0.0, y=0.0, z=1.0)
+    """
+
     x: float
     y: float
     z: float
@@ -32,6 +39,15 @@ class Vec3:
 
     def __truediv__(self, scale: float) -> "Vec3":
         return Vec3(self.x / scale, self.y / scale, self.z / scale)
+
+    def dot(self, other: "Vec3") -> float:
+        return dot(self, other)
+
+    def cross(self, other: "Vec3") -> "Vec3":
+        return cross(self, other)
+
+    def norm(self) -> float:
+        return norm(self)
 
 
 ZERO = Vec3(0.0, 0.0, 0.0)
@@ -57,3 +73,14 @@ def small_norm(a: Vec3) -> float:
 
 def along_z(length: float) -> Vec3:
     return Vec3(0.0, 0.0, length)
+
+
+def clipped(a: Vec3, limit: Vec3) -> Vec3:
+    """Each component within ± its own limit."""
+    return Vec3(*(clip(entry, -most, most) for entry, most in zip(a, limit, strict=True)))
+
+
+@branches
+def shortened(a: Vec3, length: float) -> Vec3:
+    """In the same direction, and no longer than `length`."""
+    return a * (length / norm(a)) if dot(a, a) > length * length else a

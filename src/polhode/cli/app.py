@@ -41,7 +41,7 @@ def _polhode(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Rigid-body motion. To start: polhode simulate tumbling-brick --report brick.html
+    """Rigid-body motion. To start: polhode simulate figure-eight --report flight.html
 
     Exit status: 0 done, 1 the run failed, 2 bad input.
     """

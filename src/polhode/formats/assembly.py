@@ -34,7 +34,7 @@ def assemble(
     group = ImuLog if kind == IMU else Trajectory
     with np.errstate(all="ignore"):
         times, found = reader.times() or times, reader.of(kind)
-        runs = None if kind == IMU else reader.numbers("run", ("run",))
+        runs = reader.numbers("run", ("run",))
     if not found:
         raise why_not(file, stored, kind)
     if times is None:
@@ -192,12 +192,11 @@ def _resampled(
 def _simulated(stored: Stored) -> dict[str, Any]:
     if stored.about.get("scenario") is None:
         return {}
-    diverged = {int(run): float(time) for run, time in stored.about["diverged"].items()}
-    return {
-        "scenario": stored.about["scenario"],
-        "seed": stored.about["seed"],
-        "diverged": diverged,
+    endings = {
+        how: {int(run): float(time) for run, time in stored.about.get(how, {}).items()}
+        for how in ("diverged", "crashed")
     }
+    return {"scenario": stored.about["scenario"], "seed": stored.about["seed"], **endings}
 
 
 def _source(file: File, stream: str, stored: Stored) -> Source:

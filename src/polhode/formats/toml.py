@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.quaternion import Quat
+from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, suggestion
 from polhode.examples import COMMANDS, examples
 from polhode.formats.text import decode
@@ -98,7 +100,9 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
             )
         if isinstance(item, np.ndarray | np.generic):
             item = item.tolist()
-        if isinstance(item, list | tuple):
+        if isinstance(item, os.PathLike):
+            return os.fspath(item)
+        if isinstance(item, list | tuple | Vec3 | Quat):
             return [copy(entry, (*path, index)) for index, entry in enumerate(item)]
         if not isinstance(item, Mapping):
             return item

@@ -9,6 +9,7 @@ from typing import Any
 
 from polhode.jit.operations import copysign, sqrt
 from polhode.jit.plan import Place, Plan
+from polhode.jit.words import bits, from_bits
 
 _EXPRESSIONS = {
     "add": "{} + {}",
@@ -25,6 +26,15 @@ _EXPRESSIONS = {
     "not_equal": "{} != {}",
     "and": "{} & {}",
     "or": "{} | {}",
+    "number": "1.0 * {}",
+    "bits": "bits({})",
+    "from_bits": "from_bits({})",
+    "word_add": "{} + {}",
+    "word_multiply": "{} * {}",
+    "word_and": "{} & {}",
+    "word_xor": "{} ^ {}",
+    "shift_left": "{} << {}",
+    "shift_right": "{} >> {}",
 }
 
 
@@ -33,6 +43,8 @@ def flattened(plan: Plan, inputs: int) -> Callable[..., tuple[float, ...]]:
 
     def name(index: int) -> str:
         node = plan.nodes[index]
+        if node.operation == "word":
+            return str(node.detail)
         if node.operation != "constant":
             return f"v{index}"
         number = float.fromhex(node.detail)
@@ -56,6 +68,7 @@ def flattened(plan: Plan, inputs: int) -> Callable[..., tuple[float, ...]]:
     head = f"def flat({', '.join(map(name, range(inputs)))}):"
     text = "\n".join([head, *lines(()), f" return ({', '.join(map(name, plan.outputs))},)"])
     names: dict[str, Any] = {"sqrt": sqrt, "copysign": copysign, "inf": math.inf, "nan": math.nan}
+    names |= {"bits": bits, "from_bits": from_bits}
     exec(compile(text, "<flattened kernel>", "exec"), names)
     function: Callable[..., tuple[float, ...]] = names["flat"]
     return function

@@ -19,6 +19,7 @@ class Function:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.number, self.condition = f"<{lanes} x double>", f"<{lanes} x i1>"
+        self.words = f"<{lanes} x i64>"
         self._names = (f"%v{count}" for count in itertools.count())
         self._words = itertools.count()
         self._entry: list[str] = []
@@ -139,6 +140,18 @@ class Function:
         """`rows` of consecutive bodies."""
         start = self.offset(address, self.let(f"mul i64 {first}, {stride}"))
         return self.rows(start, stride, [str(lane) for lane in range(self.lanes)])
+
+    def table_rows(self, table: tuple[Sequence[str], str], stride: int, index: str) -> list[str]:
+        """The address of a row in each lane's table, which is its starts and its last row."""
+        (starts, last), kind = table, f"<{self.lanes} x i32>"
+        whole = self.let(f"freeze {kind} {self.let(f'fptosi {self.number} {index} to {kind}')}")
+        addresses = []
+        for lane, start in enumerate(starts):
+            row = self.let(
+                f"zext i32 {self.let(f'extractelement {kind} {whole}, i64 {lane}')} to i64"
+            )
+            addresses += self.rows(start, stride, [self.least(row, last)])
+        return addresses
 
     def load(self, rows: Sequence[str], width: int) -> list[str]:
         """One vector for each of the first `width` columns of `rows`."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from polhode.jit.function import Function
 from polhode.jit.plan import Place, Plan
@@ -23,6 +24,15 @@ _INSTRUCTIONS = {
     "not_equal": "fcmp une {number} {0}, {1}",
     "and": "and {condition} {0}, {1}",
     "or": "or {condition} {0}, {1}",
+    "number": "uitofp {condition} {0} to {number}",
+    "bits": "bitcast {number} {0} to {word}",
+    "from_bits": "bitcast {word} {0} to {number}",
+    "word_add": "add {word} {0}, {1}",
+    "word_multiply": "mul {word} {0}, {1}",
+    "word_and": "and {word} {0}, {1}",
+    "word_xor": "xor {word} {0}, {1}",
+    "shift_left": "shl {word} {0}, {1}",
+    "shift_right": "lshr {word} {0}, {1}",
 }
 
 # One side of an `if` with more operations than this is jumped over when no lane takes it.
@@ -36,64 +46,82 @@ class Evaluation:
     before a loop, and call it inside.
     """
 
-    def __init__(self, function: Function, plan: Plan, fixed: Mapping[int, str]) -> None:
+    def __init__(self, function: Function, plan: Plan, fixed: Mapping[int, Any]) -> None:
         self.function, self.plan, self.nodes = function, plan, plan.nodes
-        self.names: dict[int, str] = {}
+        self.names: dict[int, Any] = {}  # A table and a row of it have several names each.
         self._name_given(fixed)
+        steady: list[bool] = []
+        for node in self.nodes:
+            given = node.operation != "input" or node.detail in fixed
+            steady.append(given and all(steady[operand] for operand in node.operands))
         self._early: set[int] = set()
-        for index in plan.work.get((), ()):
-            node = self.nodes[index]
-            if node.operation != "fork" and self.names.keys() >= set(node.operands):
-                self._write_operation(index)
-                self._early.add(index)
+        early = [index for index in plan.work.get((), ()) if steady[index]]
+        self._write(early, ())
+        self._early.update(early)
 
-    def __call__(self, inputs: Sequence[str]) -> list[str]:
+    def __call__(self, inputs: Sequence[Any]) -> list[str]:
         """Write the rest, and name the outputs."""
         self._name_given(dict(enumerate(inputs)))
         self.write(())
         return [self.names[index] for index in self.plan.outputs]
 
-    def _name_given(self, inputs: Mapping[int, str]) -> None:
+    def _name_given(self, inputs: Mapping[int, Any]) -> None:
         for index in self.plan.given:
             node = self.nodes[index]
-            if node.operation == "constant":
+            if node.operation != "input":
                 self.names[index] = _constant(node)
             elif node.detail in inputs:
                 self.names[index] = inputs[node.detail]
 
     def write(self, place: Place) -> None:
-        for index in self.plan.work.get(place, ()):
+        self._write([i for i in self.plan.work.get(place, ()) if i not in self._early], place)
+
+    def _write(self, indices: Sequence[int], place: Place) -> None:
+        for index in indices:
             if self.nodes[index].operation == "fork":
                 self._write_fork(index, place)
-            elif index not in self._early:
-                self._write_operation(index)
+            else:
+                self.names[index] = self._operation(self.nodes[index])
 
-    def _write_operation(self, index: int) -> None:
-        function, node = self.function, self.nodes[index]
-        operands = (self.names[operand] for operand in node.operands)
-        types = {"number": function.number, "condition": function.condition}
-        self.names[index] = function.let(_INSTRUCTIONS[node.operation].format(*operands, **types))
+    def _operation(self, node: Node) -> Any:
+        function, operands = self.function, [self.names[operand] for operand in node.operands]
+        if node.operation == "row":
+            stride, width = node.detail
+            return function.load(function.table_rows(operands[0], stride, operands[1]), width)
+        if node.operation == "entry":
+            return operands[0][node.detail]
+        types = {"number": function.number, "condition": function.condition, "word": function.words}
+        return function.let(_INSTRUCTIONS[node.operation].format(*operands, **types))
 
     def _write_fork(self, fork: int, place: Place) -> None:
         function, condition = self.function, self.names[self.nodes[fork].operands[0]]
         opposite = function.let(f"xor {function.condition} {condition}, splat (i1 true)")
-        when_true = self._write_side((*place, (fork, True)), condition)
-        when_false = self._write_side((*place, (fork, False)), opposite)
-        for result, a, b in zip(self.plan.results[fork], when_true, when_false, strict=True):
-            kind = self._type(result)
-            choice = f"select {function.condition} {condition}, {kind} {a}, {kind} {b}"
-            self.names[result] = function.let(choice)
+        sides = [((*place, (fork, True)), condition), ((*place, (fork, False)), opposite)]
+        names = None
+        for side, taken in sorted(sides, key=lambda each: self.plan.size(each[0])):
+            names = self._write_side(side, taken, names)
+        self.names.update(zip(self.plan.results[fork], names or (), strict=True))
 
-    def _write_side(self, place: Place, taken: str) -> list[str]:
-        side = self.plan.side(*place[-1])
+    def _write_side(self, place: Place, taken: str, others: list[str] | None) -> list[str]:
+        """Name the results of a side in the lanes that take it, and `others` in the rest."""
+        function, side = self.function, self.plan.side(*place[-1])
+        kinds = [self._type(index) for index in side]
+
+        def written() -> list[str]:
+            self.write(place)
+            if others is None:
+                return [self.names[index] for index in side]
+            return [
+                function.let(f"select {function.condition} {taken}, {k} {self.names[i]}, {k} {b}")
+                for k, i, b in zip(kinds, side, others, strict=True)
+            ]
+
         if self.plan.size(place) <= _WORTH_A_JUMP:
-            self.write(place)
-            return [self.names[index] for index in side]
-        kept = [self.function.variable(self._type(index), "zeroinitializer") for index in side]
-        with self.function.when(self.function.any(taken)):
-            self.write(place)
-            for variable, index in zip(kept, side, strict=True):
-                variable.set(self.names[index])
+            return written()
+        kept = list(map(function.variable, kinds, others or ["zeroinitializer"] * len(side)))
+        with function.when(function.any(taken)):
+            for variable, name in zip(kept, written(), strict=True):
+                variable.set(name)
         return [variable.get() for variable in kept]
 
     def _type(self, index: int) -> str:
@@ -101,6 +129,8 @@ class Evaluation:
 
 
 def _constant(node: Node) -> str:
+    if node.operation == "word":
+        return f"splat (i64 {node.detail})"
     number = float.fromhex(node.detail)
     if node.is_condition:
         return f"splat (i1 {'true' if number else 'false'})"

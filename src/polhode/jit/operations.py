@@ -34,10 +34,14 @@ def select(condition: bool, when_true: T, when_false: T) -> T:
 
 
 def run_plain(kernel: Callable[..., T], *arguments: Any) -> T:
-    """Call a kernel as Python, but let a division by zero give inf or NaN as compiled code does."""
+    """Call a kernel as Python, but let x / 0 and overflow give inf or NaN as compiled code does."""
     try:
         return kernel(*arguments)
-    except ZeroDivisionError:
+    except (ZeroDivisionError, OverflowError):
         with np.errstate(all="ignore"):
-            result = kernel(*rebuild(arguments, map(np.float64, leaves(arguments))))
+            result = kernel(*rebuild(arguments, map(_lenient, leaves(arguments))))
         return rebuild(result, map(float, leaves(result)))
+
+
+def _lenient(leaf: Any) -> Any:
+    return np.float64(leaf) if isinstance(leaf, float | int) else leaf

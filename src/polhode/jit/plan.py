@@ -17,7 +17,7 @@ class Plan:
         self.given: list[int] = []  # Inputs and constants.
         for index, place in sorted(self._places(trace.outputs).items()):
             operation = self.nodes[index].operation
-            if operation in ("input", "constant"):
+            if operation in ("input", "constant", "word"):
                 self.given.append(index)
             elif operation != "result":
                 self.work[place].append(index)

@@ -1,15 +1,24 @@
 """Records what a kernel computes, by calling it with symbols in place of floats."""
 
 import functools
+import math
+import numbers
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from polhode.jit.values import leaves, rebuild
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_OPEN_CONDITIONS = 64
+MAX_WAYS = 2048  # Through the `if`s of one kernel that is marked with `branches`.
+
+_ON_CONDITIONS = ("and", "or")
+
+
+class Untraceable(TypeError):
+    """A kernel does what cannot be compiled. The message gives the cause and the remedy."""
 
 
 class Node(NamedTuple):
@@ -18,6 +27,7 @@ class Node(NamedTuple):
     Besides arithmetic there are four kinds. `input` and `constant` carry their position and value
     as `detail`. A `fork` is an `if`: its operands are the condition, the results when it holds
     and the results when it does not. A `result` is the `detail`-th result of a fork.
+    `tables.py` and `words.py` add operations of their own.
     """
 
     operation: str
@@ -36,7 +46,7 @@ class Trace:
         self.nodes: list[Node] = []
         self._indices: dict[Node, int] = {}
         self._assumed: dict[int, bool] = {}
-        symbols = [self._add(Node("input", detail=position)) for position in range(inputs)]
+        symbols = [self.add(Node("input", detail=position)) for position in range(inputs)]
         token = _current.set(self)
         try:
             result = self.explore(lambda: kernel(list(symbols)))
@@ -45,7 +55,18 @@ class Trace:
         self.outputs = [self._index(number) for number in leaves(result)]
 
     def apply(self, operation: str, *operands: Any, is_condition: bool = False) -> "Symbol":
-        return self._add(Node(operation, tuple(map(self._index, operands)), None, is_condition))
+        convert = self._condition if operation in _ON_CONDITIONS else self.number
+        return self.add(Node(operation, tuple(map(convert, operands)), None, is_condition))
+
+    def number(self, operand: Any) -> int:
+        """The node of an operand, where True is 1.0."""
+        index = self._index(operand)
+        return self.add(Node("number", (index,))).index if self.nodes[index].is_condition else index
+
+    def _condition(self, operand: Any) -> int:
+        if not self.nodes[index := self._index(operand)].is_condition:
+            raise Untraceable("& and | join comparisons.\nPut each comparison in brackets.")
+        return index
 
     def decide(self, condition: "Symbol") -> bool:
         if condition.index not in self._assumed:
@@ -54,28 +75,47 @@ class Trace:
 
     def explore(self, call: Callable[[], Any]) -> Any:
         """Call once for each way through the `if`s, and join the results."""
-        try:
-            return call()
-        except _Undecided as undecided:
-            condition: Symbol = undecided.args[0]
-        if len(self._assumed) >= MAX_OPEN_CONDITIONS:
-            raise TypeError("a kernel's loops must have a length that does not depend on its data")
-        results = []
-        for outcome in (True, False):
-            self._assumed[condition.index] = outcome
-            results.append(self.explore(call))
-        del self._assumed[condition.index]
-        return self._join(condition, *results)
+        ways = 1
+
+        def explored() -> Any:
+            nonlocal ways
+            try:
+                return call()
+            except _Undecided as undecided:
+                condition, where = undecided.args[0], undecided.__traceback__
+            if len(self._assumed) >= MAX_OPEN_CONDITIONS:
+                raise Untraceable(
+                    "loops must have a length that does not depend on the data.\n"
+                    "Loop a fixed number of times, as in `for _ in range(5)`."
+                ).with_traceback(where)
+            if (ways := ways + 1) > MAX_WAYS:
+                raise Untraceable(
+                    f"there are over {MAX_WAYS} ways through the `if`s, `min`s and `max`es.\n"
+                    "Use ph.math.clip and ph.math.where, which do not add ways."
+                ).with_traceback(where)
+            results = []
+            for outcome in (True, False):
+                self._assumed[condition.index] = outcome
+                results.append(explored())
+            del self._assumed[condition.index]
+            return self._join(condition, *results)
+
+        return explored()
 
     def _join(self, condition: "Symbol", when_true: Any, when_false: Any) -> Any:
         first, second = ([self._index(n) for n in leaves(arm)] for arm in (when_true, when_false))
         if len(first) != len(second):
-            raise TypeError("both sides of an `if` in a kernel must return the same type")
-        fork = self._add(Node("fork", (condition.index, *first, *second)))
+            raise Untraceable(
+                "the two sides of an `if` return different things.\nReturn the same from both."
+            )
+        for position, (a, b) in enumerate(zip(first, second, strict=True)):
+            if self.nodes[a].is_condition != self.nodes[b].is_condition:
+                first[position], second[position] = (self.number(Symbol(self, n)) for n in (a, b))
+        fork = self.add(Node("fork", (condition.index, *first, *second)))
         joined = [
             Symbol(self, a)
             if a == b
-            else self._add(Node("result", (fork.index,), position, self.nodes[a].is_condition))
+            else self.add(Node("result", (fork.index,), position, self.nodes[a].is_condition))
             for position, (a, b) in enumerate(zip(first, second, strict=True))
         ]
         return rebuild(when_true, joined)
@@ -84,9 +124,9 @@ class Trace:
         if isinstance(number, Symbol):
             return number.index
         # As text, so that 0.0 and -0.0 stay apart.
-        return self._add(Node("constant", (), float(number).hex(), isinstance(number, bool))).index
+        return self.add(Node("constant", (), float(number).hex(), isinstance(number, bool))).index
 
-    def _add(self, node: Node) -> "Symbol":
+    def add(self, node: Node) -> "Symbol":
         index = self._indices.setdefault(node, len(self.nodes))
         if index == len(self.nodes):
             self.nodes.append(node)
@@ -101,7 +141,7 @@ def _records(
     operation: str, *, swapped: bool = False, is_condition: bool = False
 ) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if not isinstance(operands[-1], (Symbol, float, int)):
+        if not isinstance(operands[-1], Symbol | numbers.Real):
             return NotImplemented
         ordered = operands[::-1] if swapped else operands
         return operands[0].trace.apply(operation, *ordered, is_condition=is_condition)
@@ -131,6 +171,36 @@ class Symbol:
     __ne__ = _records("not_equal", is_condition=True)
     __and__ = __rand__ = _records("and", is_condition=True)
     __or__ = __ror__ = _records("or", is_condition=True)
+
+    def __pos__(self) -> "Symbol":
+        return self
+
+    def __pow__(self, power: Any) -> Any:
+        if isinstance(power, numbers.Real) and power == 0.5:
+            return self.trace.apply("sqrt", self)
+        if not isinstance(power, numbers.Real) or float(power) not in range(-16, 17):
+            return self.__rpow__(power)
+        product = math.prod([self] * abs(int(float(power))), start=1.0)
+        return 1.0 / product if power < 0 else product
+
+    def __rpow__(self, base: Any) -> NoReturn:
+        raise Untraceable(
+            "** compiles only with 0.5 or a small whole number as its power.\n"
+            "Write ph.math.exp(power * ph.math.log(base))."
+        )
+
+    def __float__(self, *_: Any) -> NoReturn:
+        raise Untraceable(
+            "this needs a plain number, and the value is not known until the run.\n"
+            "Use ph.math in place of math, NumPy, round, %, // and float."
+        )
+
+    __int__ = __index__ = __round__ = __mod__ = __rmod__ = __floordiv__ = __float__
+
+    def __format__(self, _: str = "") -> str:
+        return "<a number that is not known until the run>"
+
+    __repr__ = __format__
 
     @property
     def is_computed(self) -> bool:

@@ -1,6 +1,5 @@
 """Small records of numbers, and how to take them apart and put them together again."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
@@ -12,8 +11,11 @@ T = TypeVar("T")
 def value(cls: type[T]) -> type[T]:
     """Make a class of annotated fields a record that kernels can take and return.
 
-    A field holds a float, another value, or a tuple of those. Kernels never assign to a field;
-    that is not enforced, because a frozen class takes three times as long to construct.
+    A field holds a float, a `Table`, another value, or a tuple of those. It may also hold None or a
+    function. Those two are part of the record's structure, and are settled while tracing.
+
+    Kernels never assign to a field. That is not enforced, because a frozen class takes three times
+    as long to construct.
     """
     cls.__array_ufunc__ = None  # type: ignore[attr-defined]  # So `np.float64 * value` is ours.
     return dataclass(slots=True)(cls)
@@ -22,8 +24,14 @@ def value(cls: type[T]) -> type[T]:
 def _members(item: Any) -> Iterable[Any] | None:
     if isinstance(item, tuple):
         return item
+    if _is_static(item):
+        return ()
     fields = getattr(item, "__dataclass_fields__", None)
     return None if fields is None else [getattr(item, name) for name in fields]
+
+
+def _is_static(item: Any) -> bool:
+    return item is None or callable(item)
 
 
 def leaves(item: Any) -> list[Any]:
@@ -38,9 +46,12 @@ class Structure:
     def __init__(self, item: Any) -> None:
         def types(item: Any) -> Any:
             members = _members(item)
-            return None if members is None else (type(item), *map(types, members))
+            if members is None:
+                return getattr(item, "layout", None)
+            return (item,) if _is_static(item) else (type(item), *map(types, members))
 
-        self.example, self._types = rebuild(item, itertools.repeat(0.0)), types(item)
+        blanks = [leaf.blank() if hasattr(leaf, "layout") else 0.0 for leaf in leaves(item)]
+        self.example, self._types = rebuild(item, blanks), types(item)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Structure) and self._types == other._types
@@ -56,6 +67,8 @@ def rebuild(like: T, numbers: Iterable[Any]) -> T:
         members = _members(item)
         if members is None:
             return next(remaining)
+        if not members:
+            return item
         built = [build(member, remaining) for member in members]
         return tuple(built) if isinstance(item, tuple) else type(item)(*built)
 

@@ -120,6 +120,26 @@ class Log:
         """(n,), or (runs, n)."""
         return next(self._quantities())[1].shape[:-1]
 
+    @property
+    def runs(self) -> int | None:
+        """The number of runs, or None if there is no axis for them."""
+        return self._shape[0] if len(self._shape) == 2 else None
+
+    def of_run(self, run: int) -> Self:
+        """One run of an ensemble.
+
+        >>> ph.simulate("flip", runs=8).of_run(3)
+        <Trajectory: 801 rows, 0 to 4 s>
+        """
+        if not isinstance(run, int | np.integer) or not 0 <= run < (self.runs or 0):
+            has = f"runs 0 to {self.runs - 1}" if self.runs else "no axis of runs"
+            raise InputError(f"of_run: there is no run {run!r}. This log has {has}.")
+        return replace(self, **self._of_run(int(run)))
+
+    def _of_run(self, run: int) -> dict[str, Any]:
+        quantities = {key: getattr(self, key)[run] for key, _ in self._quantities()}
+        return quantities | {"extras": {key: column[run] for key, column in self.extras.items()}}
+
     def __len__(self) -> int:
         return len(self.time)
 

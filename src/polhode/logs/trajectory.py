@@ -11,6 +11,7 @@ from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log, Quantity
 from polhode.logs.timing import Bracket, longest_step
 
@@ -32,6 +33,9 @@ class Trajectory(Log):
         geodetic: (n, 3): latitude and longitude in degrees, and altitude in metres.
         parameters: What each run drew for each dispersed number, by its key in the scenario.
         diverged: For each run that diverged, the time at which it did. Its later rows are NaN.
+        crashed: The same for each run that crashed. Its later rows hold the state at impact.
+        imu: What the scenario's IMU and magnetometer read, at their own rate.
+        fixes: What its source of position fixes gave.
         scenario: The scenario that was simulated, as it was given.
         seed: The seed of its draws.
     """
@@ -44,6 +48,9 @@ class Trajectory(Log):
     geodetic: Array | Any = None
     parameters: Mapping[str, Array] = field(default_factory=dict)
     diverged: Mapping[int, float] = field(default_factory=dict)
+    crashed: Mapping[int, float] = field(default_factory=dict)
+    imu: ImuLog | Any = None
+    fixes: "Trajectory | Any" = None
     scenario: Mapping[str, Any] | None = None
     seed: int | None = None
 
@@ -59,9 +66,24 @@ class Trajectory(Log):
     }
 
     @property
-    def runs(self) -> int | None:
-        """The number of runs, or None if there is no axis for them."""
-        return self._shape[0] if len(self._shape) == 2 else None
+    def tracking_rmse(self) -> Array | Any:
+        """The RMS distance in metres from a simulated mission, for each run. None without one.
+
+        It is taken over every update of the controller, whatever the rate of the rows.
+        """
+        so_far = self.extras.get("tracking_rmse")
+        return None if so_far is None or not len(self) else so_far[..., -1][()]
+
+    def _of_run(self, run: int) -> dict[str, Any]:
+        endings = {"diverged": self.diverged, "crashed": self.crashed}
+        sensors = {"imu": self.imu, "fixes": self.fixes}
+        return {
+            **super()._of_run(run),
+            **{how: {0: times[run]} if run in times else {} for how, times in endings.items()},
+            **{name: log.of_run(run) for name, log in sensors.items() if log is not None},
+            "parameters": {key: drawn[run] for key, drawn in self.parameters.items()},
+            "seed": None,  # It would stand for run 0.
+        }
 
     def at(self, times: ArrayLike | Log, *, max_gap: float | None = None) -> Self:
         """The trajectory at other times: attitude along the geodesic, and the rest linearly.
@@ -108,5 +130,6 @@ class Trajectory(Log):
         return places
 
     def _about(self) -> dict[str, Any]:
-        simulated = {"scenario": self.scenario, "seed": self.seed, "diverged": dict(self.diverged)}
-        return super()._about() | simulated
+        simulated = {"scenario": self.scenario, "seed": self.seed}
+        endings = {"diverged": dict(self.diverged), "crashed": dict(self.crashed)}
+        return super()._about() | simulated | endings

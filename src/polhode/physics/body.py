@@ -18,9 +18,21 @@ class Inertia:
 
 @value
 class Body:
-    inverse_mass: float
+    mass: float
     inertia: Inertia
     drag: float  # c_d in the force −c_d |v| v, in kg/m.
+
+    @property
+    def inverse_mass(self) -> float:
+        return 1.0 / self.mass
+
+
+@value
+class Load:
+    """What acts on a body besides gravity and drag."""
+
+    push_world: Vec3  # Force per unit mass.
+    torque: Vec3  # In body axes.
 
 
 def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
@@ -28,13 +40,13 @@ def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
     return inertia.inverse @ (torque - cross(rate, inertia.tensor @ rate))
 
 
-def motion(body: Body, world: FlatWorld, state: State, push_world: Vec3, torque: Vec3) -> State:
-    """The state's derivative under gravity, drag, a force per unit mass and a body torque."""
-    velocity, rate = state.velocity, state.angular_velocity
-    drag = velocity * (body.drag * body.inverse_mass * norm(velocity))
+def motion(body: Body, world: FlatWorld, state: State, air: Vec3, load: Load) -> State:
+    """The state's derivative. `air` is the velocity through the air, in world axes."""
+    rate = state.angular_velocity
+    drag = air * (body.drag * body.inverse_mass * norm(air))
     return State(
-        velocity,
-        push_world - world.support() - drag,
+        state.velocity,
+        load.push_world - world.support() - drag,
         quaternion.derivative(state.attitude, rate),
-        angular_acceleration(body.inertia, rate, torque),
+        angular_acceleration(body.inertia, rate, load.torque),
     )

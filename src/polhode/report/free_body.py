@@ -10,8 +10,7 @@ from polhode.logs.trajectory import Trajectory
 from polhode.report.motion import featured, featured_attitude, of_featured
 from polhode.report.page import Plot, Section
 from polhode.report.plots import AXIS_COLOURS, FAINT, curves, in_space, over_time, point
-from polhode.simulation.setup import Setup
-from polhode.simulation.source import load
+from polhode.simulation.stored import torque_free
 
 _MOST_POINTS = 20_000
 
@@ -19,11 +18,10 @@ _MOST_POINTS = 20_000
 def free_body(log: Trajectory) -> Section | None:
     if log.scenario is None or log.seed is None or featured(log) in log.diverged:
         return None
-    model = Setup(load(log.scenario), log.seed, range(featured(log), featured(log) + 1)).model
     rate = of_featured(log, log.angular_velocity)
-    if any(map(np.any, leaves(model.command.torque))) or not rate[0].any():
+    if not rate[0].any() or (body := torque_free(log.scenario, log.seed, featured(log))) is None:
         return None
-    columns = [model.vehicle.body.inertia.tensor @ Vec3(*axis) for axis in np.eye(3)]
+    columns = [body.inertia.tensor @ Vec3(*axis) for axis in np.eye(3)]
     inertia = np.hstack(leaves(tuple(columns))).reshape(3, 3)
 
     momentum_body = rate @ inertia

@@ -1,4 +1,5 @@
 """Scenarios, and the runs that they describe.
 
-text → `source` → `schema` (checked, in SI) → `setup` (drawn, as kernel values) → `flight`.
+text → `source` → `schema` and `parts` (checked, in SI) → `draws` → `setup` (as kernel values) →
+`flight`.
 """

@@ -13,6 +13,10 @@ class Normal:
     mean: float
     std: float
 
+    @property
+    def middle(self) -> float:
+        return self.mean
+
     def quantile(self, probability: Array) -> Array:
         from scipy.special import ndtri
 
@@ -24,8 +28,17 @@ class Uniform:
     min: float
     max: float
 
+    @property
+    def middle(self) -> float:
+        return 0.5 * self.min + 0.5 * self.max
+
     def quantile(self, probability: Array) -> Array:
         return self.min + (self.max - self.min) * probability
+
+
+def key_of(seed: int, name: str) -> int:
+    """128 bits for a generator."""
+    return int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:16], "little")
 
 
 def probabilities(seed: int, name: str, runs: range) -> Array:
@@ -34,7 +47,8 @@ def probabilities(seed: int, name: str, runs: range) -> Array:
     It is word number `run` of the Philox stream (Salmon et al., "Parallel random numbers: as easy
     as 1, 2, 3", SC 2011) whose key is a hash of the seed and the name.
     """
-    key = int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:16], "little")
     counter, skipped = divmod(runs.start, 4)  # Each value of the counter gives four words.
-    words = np.random.Philox(counter=counter, key=key).random_raw(skipped + len(runs))[skipped:]
+    words = np.random.Philox(counter=counter, key=key_of(seed, name)).random_raw(
+        skipped + len(runs)
+    )[skipped:]
     return ((words >> np.uint64(12)) + 0.5) * 2.0**-52

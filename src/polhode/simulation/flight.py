@@ -1,81 +1,97 @@
-"""The kernels of a flight: what happens to one vehicle in one step."""
+"""The kernels of a flight: what happens to one vehicle in one step.
 
+A step moves the vehicle, and then lets each part that is due see where it now is. So a command is
+always that of the present state, and `begin` gives the first.
+"""
+
+import functools
 import math
+from dataclasses import replace
 
 from polhode.algebra.blocks import total
-from polhode.algebra.state import State
-from polhode.integrators import INTEGRATORS
-from polhode.integrators.system import Integrator
-from polhode.jit import branches, leaves, select, value
-from polhode.jit.elementwise import Array
-from polhode.physics.vehicles import Command, Vehicle
-from polhode.physics.world import FlatWorld
+from polhode.algebra.vector import dot
+from polhode.control.mission import wanted_at
+from polhode.control.tracking import Situation
+from polhode.jit import branches, leaves, select
+from polhode.physics.ground import CRASHED, RESTING
+from polhode.physics.wind import Lags
+from polhode.simulation import dynamics
+from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Motion, Score
 
 
-@value
-class Model:
-    """All that stays the same while a run steps."""
-
-    vehicle: Vehicle
-    world: FlatWorld
-    command: Command
-    step: float
-
-
-@value
-class Flight:
-    """All that changes while a run steps."""
-
-    state: State
-    finite_steps: float  # How many steps the run took before it diverged, or so far.
-
-
-def finite_steps(flights: Array) -> Array:
-    """That field's column in a table with one `Flight` a row."""
-    return flights[:, -1]
-
-
-def derivative(model: Model, state: State, t: float) -> State:
-    return model.vehicle.derivative(model.world, state, model.command)
-
-
-def slope(model: Model, state: State, number: float) -> State:
-    """The derivative at the start of a step."""
-    return derivative(model, state, number * model.step)
-
-
-def _is_finite(state: State) -> bool:
+def _is_finite(motion: Motion) -> bool:
     # Renormalising spreads a NaN in one component of the attitude to all four.
+    state = motion.state
     vectors = leaves(state.position + state.velocity + state.angular_velocity)
-    return abs(total([*vectors, state.attitude.w])) < math.inf
+    return abs(total([*vectors, state.attitude.w, *motion.own])) < math.inf
 
 
-def observe(model: Model, flight: Flight, extra_time: float) -> State:
-    """The state, for rows that all fall on steps."""
-    return flight.state
+def moved(model: Model, flight: Flight, dt: float) -> Flight:
+    """After a step, or a part of one, with commands and gusts held."""
+    derivative = functools.partial(dynamics.derivative, model, dynamics.inputs(model, flight))
+    motion = model.integrator(derivative, flight.steps * model.step, flight.motion, dt)
+    state, contact = motion.state.renormalized(), None
+    if model.ground:
+        state, contact = model.ground.meet(flight.motion.state, state)
+    return replace(flight, motion=motion.with_state(state), contact=contact)
 
 
-class Stepping:
-    """The kernels that depend on the integrator."""
+@branches
+def _piloted(model: Model, flight: Flight) -> Flight:
+    pilot, state, t = model.pilot, flight.motion.state, flight.steps * model.step
+    if pilot.mission is None or not pilot.every.is_due(flight.steps):
+        return flight
+    wanted, score = wanted_at(pilot.mission, t), flight.score
+    error = wanted.position - state.position
+    flight = replace(
+        flight, score=Score(score.updates + 1.0, score.squared_error + dot(error, error))
+    )
+    if pilot.order is not None or pilot.controller is None:
+        return flight
+    now = Situation(
+        t,
+        pilot.every.steps * model.step,
+        state,
+        wanted,
+        dynamics.rotor_speeds(dynamics.inputs(model, flight), flight.motion),
+        flight.motion.own,
+        resting=flight.contact == RESTING,
+        saturated=flight.actuation.saturated > 0.0,
+    )
+    order, memory = pilot.controller.update(now, flight.memory)
+    return replace(flight, actuation=dynamics.actuated(pilot, order), memory=memory)
 
-    def __init__(self, method: Integrator) -> None:
-        self._method = method
 
-    def _integrate(self, model: Model, state: State, t: float, dt: float) -> State:
-        return self._method(lambda t, now: derivative(model, now, t), t, state, dt).renormalized()
-
-    def step(self, model: Model, flight: Flight, number: float) -> Flight:
-        state = self._integrate(model, flight.state, number * model.step, model.step)
-        return Flight(state, flight.finite_steps + select(_is_finite(state), 1.0, 0.0))
-
-    @branches
-    def observe_between(self, model: Model, flight: Flight, extra_time: float) -> State:
-        """The state a part of a step later. The run itself goes on from where it was."""
-        if extra_time > 0.0:
-            return self._integrate(
-                model, flight.state, flight.finite_steps * model.step, extra_time
-            )
-        return flight.state
+@branches
+def _gusted(model: Model, flight: Flight) -> Flight:
+    if not (model.gusts and model.noise and model.gusts[0].is_due(flight.steps)):
+        return flight
+    normals = model.noise.vectors(GUSTS, flight.steps, 2)
+    return replace(flight, gusts=model.gusts[1].advanced(flight.gusts, *normals))
 
 
-STEPPING = {name: Stepping(method) for name, method in INTEGRATORS.items()}
+@branches
+def _drifted(model: Model, flight: Flight) -> Flight:
+    triads = model.imu[1].triads if model.imu else ()
+    walks = any(triad.walk for triad in triads)
+    if not (walks and model.imu and model.noise and model.imu[0].is_due(flight.steps)):
+        return flight
+    each = zip(
+        triads, flight.biases, model.noise.vectors(IMU_WALK, flight.steps, len(triads)), strict=True
+    )
+    return replace(flight, biases=tuple(triad.walked(bias, normal) for triad, bias, normal in each))
+
+
+def begin(model: Model, flight: Flight, _: float) -> Flight:
+    if model.gusts and model.noise:
+        flight = replace(flight, gusts=Lags.settled(*model.noise.vectors(GUSTS, 0.0, 2)))
+    return _piloted(model, flight)
+
+
+@branches
+def step(model: Model, flight: Flight, _: float) -> Flight:
+    if flight.contact == CRASHED:
+        return flight
+    flight = moved(model, flight, model.step)
+    flight = replace(flight, steps=flight.steps + select(_is_finite(flight.motion), 1.0, 0.0))
+    return _piloted(model, _drifted(model, _gusted(model, flight)))

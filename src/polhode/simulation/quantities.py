@@ -2,16 +2,19 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import PlainValidator
+from pydantic import ValidationError
+from pydantic_core import core_schema
 
 from polhode import units
+from polhode.algebra.vector import Vec3
 from polhode.errors import suggestion
 from polhode.formats.toml import Path
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.simulation.dispersion import Normal, Uniform
 from polhode.units import INERTIA, Dimension, is_si
@@ -28,10 +31,20 @@ class Refusal(ValueError):
         self.below: Path = below
 
 
+class Nested(Refusal):
+    """All that is wrong with a table in a list."""
+
+    def __init__(self, step: str | int, error: ValidationError) -> None:
+        super().__init__("", step)
+        self.error = error
+
+
 def within(step: str | int, read: Callable[..., T], *arguments: Any) -> T:
     """Read a part of a value, adding its index or key to the place of any refusal."""
     try:
         return read(*arguments)
+    except ValidationError as error:
+        raise Nested(step, error) from None
     except ValueError as error:
         raise Refusal(str(error), step, *getattr(error, "below", ())) from None
 
@@ -118,7 +131,7 @@ def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[
     return _each(given, length, lambda entry: _number(entry, dimension, sign))
 
 
-def _inertia(given: Any) -> tuple[Number, ...] | tuple[tuple[Number, ...], ...]:
+def _inertia(given: Any) -> tuple[Any, ...]:
     first = _entries(given, 3)[0]
     parts = first.values() if isinstance(first, dict) else [first]
     if not any(isinstance(part, list) for part in parts):
@@ -134,9 +147,9 @@ def _inertia(given: Any) -> tuple[Number, ...] | tuple[tuple[Number, ...], ...]:
                 f"the tensor is not symmetric: entries [{i}][{j}] and [{j}][{i}] differ.\n"
                 "Write the same in both."
             )
+    # Mirrored entries share one draw, so only the upper triangle is kept.
     return tuple(
-        tuple(replace(rows[i][j], sign="positive") if i == j else rows[i][j] for j in range(3))
-        for i in range(3)
+        (*[None] * i, replace(row[i], sign="positive"), *row[i + 1 :]) for i, row in enumerate(rows)
     )
 
 
@@ -144,19 +157,124 @@ def _parts(number: Number) -> list[float]:
     return [number.given] if isinstance(number.given, float) else [*vars(number.given).values()]
 
 
-def fixed(dimension: Dimension) -> PlainValidator:
+def _one_or_each(given: Any, dimension: Dimension, sign: Sign) -> Number | tuple[Number, ...]:
+    parts = given.values() if isinstance(given, dict) else [given]
+    lengths = [len(part) for part in parts if isinstance(part, list)]
+    if lengths == [0]:
+        raise Refusal("the list is empty.\nGive at least one number.")
+    return (
+        _vector(given, dimension, lengths[0], sign) if lengths else _number(given, dimension, sign)
+    )
+
+
+def _axes(given: Any, dimension: Dimension, sign: Sign) -> Number | tuple[Number, ...]:
+    one = _one_or_each(given, dimension, sign)
+    return one if isinstance(one, Number) else _vector(given, dimension, 3, sign)
+
+
+def _points(given: Any, most: int, planar: bool) -> tuple[tuple[Number, ...], ...]:
+    if not isinstance(given, list) or not 0 < len(given) <= most:
+        raise Refusal(
+            f"this must be a list of 1 to {most:,} points.\nWrite [[0, 0, 1], [2, 0, 1]]."
+        )
+    given = [[*p, 0] if planar and isinstance(p, list) and len(p) == 2 else p for p in given]
+    return _each(given, len(given), lambda p: _vector(p, units.LENGTH, 3, "finite"))
+
+
+def _whole(given: Any, least: int, most: int) -> int:
+    if isinstance(given, bool) or given not in range(least, most + 1):
+        raise Refusal(
+            f"{reprlib.repr(given)} is no choice.\nGive a whole number, {least} to {most}."
+        )
+    return int(given)
+
+
+def _flag(given: Any) -> bool:
+    if (word := str(given).strip().lower()) not in ("true", "false"):
+        raise Refusal(f"{reprlib.repr(given)} is no choice.\nWrite true or false.")
+    return word == "true"
+
+
+def read_name(given: Any, names: Collection[str]) -> str:
+    name = str(given).strip().lower().replace("-", "_").replace(" ", "_")
+    if name not in names:
+        raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
+    return name
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a key's value, and says what it takes for the reference."""
+
+    read: Callable[[Any], Any]
+    takes: str
+    unit: str = ""
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+
+def fixed(dimension: Dimension) -> Reader:
     """A positive number that all runs share."""
-    return PlainValidator(lambda given: _fixed(given, dimension, "positive"))
+    return Reader(lambda given: _fixed(given, dimension, "positive"), "fixed", dimension.unit)
 
 
-def number(dimension: Dimension, sign: Sign = "finite") -> PlainValidator:
-    return PlainValidator(lambda given: _number(given, dimension, sign))
+def number(dimension: Dimension, sign: Sign = "finite") -> Reader:
+    return Reader(lambda given: _number(given, dimension, sign), "number", dimension.unit)
 
 
-def vector(dimension: Dimension, length: int = 3) -> PlainValidator:
-    return PlainValidator(lambda given: _vector(given, dimension, length, "finite"))
+def vector(dimension: Dimension, length: int = 3) -> Reader:
+    return Reader(
+        lambda given: _vector(given, dimension, length, "finite"),
+        f"{length} numbers",
+        dimension.unit,
+    )
 
 
-def inertia() -> PlainValidator:
+def axes(dimension: Dimension, sign: Sign = "zero or positive") -> Reader:
+    """One number for three axes, or one for each."""
+    return Reader(lambda given: _axes(given, dimension, sign), "1 or 3 numbers", dimension.unit)
+
+
+def one_or_each(dimension: Dimension, sign: Sign = "finite") -> Reader:
+    """One number for all things of a kind, or a list with one for each."""
+    return Reader(
+        lambda given: _one_or_each(given, dimension, sign), "number or list", dimension.unit
+    )
+
+
+def points(most: int, planar: bool = False) -> Reader:
+    """If `planar`, z may be left out."""
+    return Reader(lambda given: _points(given, most, planar), "points", "m")
+
+
+def whole(least: int, most: int) -> Reader:
+    return Reader(lambda given: _whole(given, least, most), "whole number")
+
+
+def flag() -> Reader:
+    return Reader(_flag, "true or false")
+
+
+def one_of(*names: str) -> Reader:
+    return Reader(lambda given: read_name(given, names), " or ".join(f'"{n}"' for n in names))
+
+
+def inertia() -> Reader:
     """Three principal moments, or three rows of a symmetric tensor."""
-    return PlainValidator(_inertia)
+    return Reader(_inertia, "3 numbers or 3 × 3", INERTIA.unit)
+
+
+def vec3(drawn: Any) -> Vec3:
+    """Of a `vector` or of `axes`, once drawn."""
+    return Vec3(*drawn) if isinstance(drawn, tuple) else Vec3(drawn, drawn, drawn)
+
+
+def stacked(numbers: Iterable[Any]) -> Array:
+    """Drawn numbers side by side, after an axis of runs if any of them has one."""
+    return np.stack(np.broadcast_arrays(*numbers), axis=-1)
+
+
+def is_zero(drawn: Any) -> bool:
+    """Whether it is zero for certain, so that its term need not be computed."""
+    return all(isinstance(leaf, float) and leaf == 0.0 for leaf in leaves(drawn))

@@ -17,11 +17,12 @@ MAX_STEPS = 10**12
 class Schedule:
     duration: float
     step: float
+    physics_rate: float
     sample_rate: float
 
     @staticmethod
-    def of(source: Source) -> "Schedule":
-        duration, step = source.scenario.duration, source.scenario.step
+    def of(source: Source, duration: float | None) -> "Schedule":
+        step = source.scenario.step
         if duration is None:
             message = "this is required.\nAdd it at the top, such as duration = 10."
             raise InputError(source.about("duration", message))
@@ -31,12 +32,16 @@ class Schedule:
                 "steps.\nLengthen the step or shorten the duration."
             )
             raise InputError(source.about("step", message))
-        every_step = float(snapped(np.array(1.0 / step)))
-        return Schedule(duration, step, source.scenario.sample_rate or every_step)
+        physics_rate = float(snapped(np.array(1.0 / step)))
+        return Schedule(duration, step, physics_rate, source.scenario.sample_rate or physics_rate)
 
     @property
     def rows(self) -> int:
         return row_count(self.duration, self.sample_rate)
+
+    def ticks(self, every: float) -> int:
+        """How often a sensor reads: at the start, and then every so many steps."""
+        return int(self.in_steps(np.array([self.duration]))[0][0] // every) + 1
 
     def times(self) -> Array:
         return row_times(self.duration, self.sample_rate)

@@ -3,103 +3,150 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
-import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from polhode.algebra.matrix import Diagonal, Mat3
-from polhode.algebra.quaternion import Quat
-from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, norm
-from polhode.errors import InputError, warn
-from polhode.groups.arrays import Floats
-from polhode.groups.so3 import SO3
-from polhode.jit import threads
+from polhode.algebra.noise import Noise
+from polhode.algebra.vector import ZERO, Vec3, norm
+from polhode.control.mission import Mission
+from polhode.control.mixer import Actuation
+from polhode.errors import warn
+from polhode.integrators import INTEGRATORS
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.physics.body import Body, Inertia
-from polhode.physics.vehicles import VEHICLES, Command
-from polhode.physics.world import FlatWorld
-from polhode.simulation.dispersion import probabilities
-from polhode.simulation.flight import Flight, Model
-from polhode.simulation.quantities import Number, violates
-from polhode.simulation.source import Source
+from polhode.jit.stepping import Stepper, columns
+from polhode.physics.ground import RESTING
+from polhode.physics.rotors import IDLE, Speeds
+from polhode.physics.vehicles import Multirotor, Vehicle
+from polhode.physics.wind import Lags
+from polhode.simulation import feasibility, flight
+from polhode.simulation.dispersion import key_of
+from polhode.simulation.draws import Checks, Draws
+from polhode.simulation.model import Flight, Model, Motion, Pilot, Score
+from polhode.simulation.nominal import Nominal
+from polhode.simulation.parts.control import Known, Seat
+from polhode.simulation.parts.custom import flat
+from polhode.simulation.parts.mission import planned
+from polhode.simulation.parts.rotors import for_each_rotor
+from polhode.simulation.quantities import is_zero, vec3
+from polhode.simulation.rates import every
 
-MAX_RUNS = 10**9
-BYTES_A_RUN = 500  # The most that a run needs besides its recorded rows.
-
-
-def whole_number(name: str, given: Any, least: int, most: int) -> int:
-    try:
-        number = None if isinstance(given, bool) else operator.index(given)
-    except TypeError:
-        number = None
-    if number is None or not least <= number <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {given!r}.")
-    return number
+_LEAST_BYTES_A_RUN = 500
 
 
-@dataclass(frozen=True)
-class Options:
-    """The arguments that choose an ensemble and how it is run, checked."""
-
-    runs: int | None
-    seed: int
-    workers: int
-
-    @staticmethod
-    def of(runs: Any, seed: Any, workers: Any) -> "Options":
-        if workers is None:
-            workers = threads.available()
-        return Options(
-            None if runs is None else whole_number("runs", runs, 1, MAX_RUNS),
-            whole_number("seed", seed, 0, 2**128 - 1),
-            whole_number("workers", workers, 1, threads.MAX_WORKERS),
-        )
-
-    @property
-    def bodies(self) -> int:
-        return self.runs or 1
-
-    def shaped(self, by_run: Array) -> Array:
-        """Drop the leading axis of runs, unless the caller asked for it."""
-        return cast(Array, by_run[0]) if self.runs is None else by_run
+def bytes_a_run(nominal: Nominal, runs: int) -> int:
+    """About the most that a run needs besides its recorded rows."""
+    if runs < 10_000 or (nominal.mission is None and not nominal.scenario.vehicle.rotors):
+        return _LEAST_BYTES_A_RUN
+    few = Setup(nominal, 0, range(2), compiled=False)
+    arrays = [np.asarray(getattr(leaf, "rows", leaf)) for leaf in leaves(few.model)]
+    drawn = sum(each.nbytes // 2 for each in arrays if each.shape[:1] == (2,))
+    return _LEAST_BYTES_A_RUN + 3 * drawn + 16 * len(leaves(few.start))
 
 
 class Setup:
     """The model and the start of some runs, and in `drawn` their dispersed numbers by key."""
 
-    def __init__(self, source: Source, seed: int, runs: range) -> None:
-        self._source, self._seed, self._runs = source, seed, runs
-        self.drawn: dict[str, Array] = {}
-        self._doubts: list[str] = []
-        self._too_coarse = False
-        scenario, vehicle = source.scenario, source.scenario.vehicle
-        with np.errstate(all="ignore"):
-            body = Body(
-                1.0 / self._number("vehicle.mass", vehicle.mass),
-                self._inertia("vehicle.inertia", vehicle.inertia),
-                self._number("vehicle.drag", vehicle.drag),
+    @np.errstate(all="ignore")
+    def __init__(self, nominal: Nominal, seed: int, runs: range, compiled: bool = True) -> None:
+        self.nominal, self._compiled, self._too_coarse = nominal, compiled, False
+        self._checks = checks = Checks(nominal.source.name, runs)
+        draws = Draws(seed, checks)
+        self._scenario = draws.of(nominal.source.scenario)
+        scenario: Any = self._scenario  # Its absent tables are None, and so are their parts.
+        self.drawn, step = draws.drawn, scenario.step
+
+        vehicle, state = scenario.vehicle.build(step, checks), scenario.initial.build(checks)
+        contact = scenario.ground and scenario.ground.contact(state, checks)
+        actual = Known.of(vehicle, scenario.world.gravity, checks)
+        if actual.mixer:
+            feasibility.check_thrust(nominal.peak, nominal.known, actual, checks)
+        speeds = self._rotor_speeds(actual, contact)
+        own = scenario.model.state if scenario.model else {}
+        pilot, memory = self._pilot(actual, own)
+        imu, biases = (
+            scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
+        )
+        fixes = scenario.fixes and scenario.fixes.build(step, checks)
+        gusts = scenario.wind and scenario.wind.build_gusts(step, checks)
+        self.model = Model(
+            INTEGRATORS[scenario.integrator],
+            step,
+            vehicle,
+            scenario.model and scenario.model.build(vehicle.body, len(speeds), compiled, checks),
+            pilot,
+            scenario.world.build(),
+            scenario.ground and scenario.ground.build(),
+            self._wind(vehicle),
+            gusts,
+            imu,
+            fixes,
+            _noise(seed, runs) if gusts or imu or fixes else None,
+        )
+        lags = isinstance(vehicle, Multirotor) and vehicle.rotors.time_constant is not None
+        self.start = Flight(
+            Motion(state, speeds if lags else (), flat(own)),
+            contact,
+            pilot.controller and Actuation(IDLE, speeds, 0.0),
+            memory,
+            None if pilot.mission is None else Score(0.0, 0.0),
+            gusts and Lags(ZERO, ZERO),
+            biases,
+            steps=0.0,
+        )
+
+    def _rotor_speeds(self, actual: Known, contact: Any) -> Speeds:
+        key, given = "initial.rotor_speeds", self._scenario.initial.rotor_speeds
+        if given is not None:
+            return for_each_rotor(key, given, actual.rotor_count, self._checks)
+        slowest = actual.mixer.rotors.slowest if actual.mixer else 0.0
+        speeds: Any = [np.where(contact == RESTING, slowest, s)[()] for s in actual.hover_speeds()]
+        return tuple(speeds)
+
+    def _pilot(self, actual: Known, own: dict[str, Any]) -> tuple[Pilot, Any]:
+        """With the controller's memory at the start."""
+        control, step, checks = self._scenario.control, self._scenario.step, self._checks
+        has_say = control.FOLLOWS_MISSION or actual.mixer
+        known = self.nominal.known if has_say and not control.knows_draws else actual
+        when = every("control.rate", control.rate, step, checks)
+        order, controller, memory = control.build(
+            Seat(known, when.steps * step, own, self._compiled), checks
+        )
+        return Pilot(when, order, controller, known.mixer, self._mission()), memory
+
+    def _mission(self) -> Mission | None:
+        """The nominal one, unless something in it is drawn."""
+        knows = self._scenario.control.knows_draws
+        keys = ("mission", "initial", "ground") if knows else ("mission",)
+        if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
+            return self.nominal.mission
+        start = self._scenario if knows else self.nominal.scenario
+        return planned(self._scenario.mission, start.initial, start.ground, self._checks).finished()
+
+    def _wind(self, vehicle: Vehicle) -> Vec3 | None:
+        if (wind := self._scenario.wind) is None:
+            return None
+        drags = vehicle.body.drag, vehicle.rotors.drag if isinstance(vehicle, Multirotor) else None
+        message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
+        self._checks.doubt("wind", is_zero(drags) and not self._scenario.model, message)
+        return vec3(wind.velocity)
+
+    def begun(self) -> Array:
+        """The `Flight` of each run as a row, with its first command and its first gust."""
+        states = columns(self.start, bodies := len(self._checks.runs))
+        if self.model.gusts or self.model.pilot.mission is not None:
+            first = Stepper(
+                flight.begin, self.model, self.start, bodies, states=states, compiled=self._compiled
             )
-            self.model = Model(
-                VEHICLES[vehicle.type](body),
-                FlatWorld(self._number("world.gravity", scenario.world.gravity)),
-                Command(
-                    self._number("control.thrust", scenario.control.thrust),
-                    Vec3(*self._numbers("control.torque", scenario.control.torque)),
-                ),
-                scenario.step,
-            )
-            self.start = Flight(self._initial_state(), finite_steps=0.0)
+            first.advance(1, workers=1)
+        return states
 
     def warn(self) -> None:
-        for doubt in self._doubts:
+        for doubt in dict.fromkeys([*self._checks.doubts, *self.nominal.doubts]):
             warn(doubt)
-        self.check_step(
-            "at the start", self.start.state.velocity, self.start.state.angular_velocity
-        )
+        state = self.start.motion.state
+        self.check_step("at the start", state.velocity, state.angular_velocity)
 
     def check_step(self, when: str, velocity: Vec3, rate: Vec3) -> None:
         """Warn, once, if a body changes too much in one step for the result to mean anything."""
@@ -114,99 +161,14 @@ class Setup:
         for what, change in changes.items():
             if not self._too_coarse and np.any(coarse := np.greater(change, 1.0)):
                 self._too_coarse = True
-                size = np.ravel(change)[np.argmax(coarse)]
                 message = (
-                    f"{when}{self._in_run(coarse)}, {what.format(size)}, too much for an accurate "
-                    "result. Shorten the step, or check the units."
+                    f"{when}{{run}}, {what}, too much for an accurate result. Shorten the step, or "
+                    "check the units."
                 )
-                warn(self._source.about("step", message))
-
-    def _in_run(self, flags: Any) -> str:
-        """Words for the first run that is flagged, or none if all runs are the same."""
-        return f" in run {self._runs[np.argmax(flags)]}" if np.ndim(flags) else ""
-
-    def _number(self, key: str, number: Number) -> Any:
-        if isinstance(number.given, float):
-            return number.given
-        if number.doubt:
-            self._doubts.append(self._source.about(key, number.doubt))
-        drawn = self.drawn[key] = number.given.quantile(probabilities(self._seed, key, self._runs))
-        if (bad := violates(drawn, number.sign)).any():
-            message = (
-                f"the distribution draws {drawn[bad.argmax()]:.4g}{self._in_run(bad)}, which is "
-                f"not {number.sign}.\nNarrow it, or bound it with {{ min = ..., max = ... }}."
-            )
-            raise InputError(self._source.about(key, message))
-        return drawn
-
-    def _numbers(self, key: str, numbers: Sequence[Number]) -> list[Any]:
-        return [self._number(f"{key}[{index}]", each) for index, each in enumerate(numbers)]
-
-    def _inertia(self, key: str, given: Sequence[Any]) -> Inertia:
-        if isinstance(given[0], Number):
-            moments = self._numbers(key, given)
-            self._check_moments(key, np.sort(_stacked(moments)))
-            return Inertia(Diagonal(Vec3(*moments)), Diagonal(Vec3(*(1.0 / m for m in moments))))
-        upper = {
-            (i, j): self._number(f"{key}[{i}][{j}]", given[i][j])
-            for i in range(3)
-            for j in range(i, 3)
-        }
-        rows = [[upper[min(i, j), max(i, j)] for j in range(3)] for i in range(3)]
-        tensor = _stacked([entry for row in rows for entry in row])
-        tensor = tensor.reshape(*tensor.shape[:-1], 3, 3)
-        self._check_moments(key, np.linalg.eigvalsh(tensor))
-        inverse = np.moveaxis(np.linalg.inv(tensor), (-2, -1), (0, 1))
-        return Inertia(Mat3(*(Vec3(*row) for row in rows)), Mat3(*(Vec3(*row) for row in inverse)))
-
-    def _check_moments(self, key: str, ascending: Floats) -> None:
-        least, middle, most = np.moveaxis(ascending, -1, 0)
-
-        def moments(flags: Any) -> str:
-            listed = ", ".join(f"{m:.6g}" for m in ascending.reshape(-1, 3)[np.argmax(flags)])
-            return f"the principal moments{self._in_run(flags)} ({listed})"
-
-        if np.any(bad := ~(least > 1e-14 * most)):  # Eigenvalues are known to a few eps of `most`.
-            message = (
-                f"the tensor is not positive definite: {moments(bad)} must all be above zero.\n"
-                "Check the moments, and the size of the products of inertia."
-            )
-            raise InputError(self._source.about(key, message))
-        if np.any(bad := least + middle < most * (1.0 - 1e-12)):
-            message = (
-                f"{moments(bad)} break the triangle inequality: no real body has one above the "
-                "sum of the other two. They are used as given."
-            )
-            self._doubts.append(self._source.about(key, message))
-
-    def _initial_state(self) -> State:
-        initial = self._source.scenario.initial
-        return State(
-            Vec3(*self._numbers("initial.position", initial.position)),
-            Vec3(*self._numbers("initial.velocity", initial.velocity)),
-            Quat(*self._attitude().as_wxyz().T),
-            Vec3(*self._numbers("initial.angular_velocity", initial.angular_velocity)),
-        )
-
-    def _attitude(self) -> SO3:
-        attitude = self._source.scenario.initial.attitude
-        (form,) = attitude.model_fields_set - {"sequence"}
-        key = f"initial.attitude.{form}"
-        numbers = _stacked(self._numbers(key, getattr(attitude, form)))
-        try:
-            if attitude.sequence:
-                if numbers.ndim == 1 and np.abs(numbers).max() > 2.0 * np.pi * (1.0 + 1e-9):
-                    message = 'an angle is over a whole turn. Degrees are written as "90 deg".'
-                    self._doubts.append(self._source.about(key, message))
-                return SO3.from_euler(attitude.sequence, numbers)
-            rotation = SO3.from_wxyz(numbers) if form == "wxyz" else SO3.from_xyzw(numbers)
-        except InputError as error:
-            raise InputError(self._source.about(key, str(error).partition(": ")[2])) from None
-        if numbers.ndim == 1 and abs((length := np.linalg.norm(numbers)) - 1.0) > 0.01:
-            message = f"the quaternion's length is {length:.4g}, and was scaled to one."
-            self._doubts.append(self._source.about(key, message))
-        return rotation
+                warn(self._checks.worded("step", coarse, message, change))
 
 
-def _stacked(numbers: Sequence[Any]) -> Array:
-    return np.stack(np.broadcast_arrays(*numbers), axis=-1)
+def _noise(seed: int, runs: range) -> Noise:
+    key = key_of(seed, "noise")
+    numbers: Any = np.arange(runs.start, runs.stop, dtype=np.float64)
+    return Noise((float(key % 2**32), float((key >> 32) % 2**32)), numbers)

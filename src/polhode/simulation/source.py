@@ -1,14 +1,17 @@
 """Finds a scenario, reads it and checks it, naming the file and key of whatever is wrong."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from polhode.errors import InputError
+from polhode.errors import InputError, suggestion
 from polhode.formats import toml
+from polhode.simulation.parts.table import FOLDER, UnknownKey, tables_in
+from polhode.simulation.quantities import Nested
 from polhode.simulation.schema import Scenario
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -17,34 +20,74 @@ ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 @dataclass(frozen=True)
 class Source:
     name: str  # For messages.
-    given: dict[str, Any]  # As it was written, in the types of JSON.
+    given: dict[str, Any]  # As it was written, in the types of JSON and perhaps with functions.
+    folder: Path
     scenario: Scenario
 
     def about(self, key: str, message: str) -> str:
         return f"{self.name}, {key}: {message}"
 
+    @property
+    def written(self) -> dict[str, Any]:
+        """`given`, with the name of each function in its place."""
+        written = dict(self.given)
+        for key in ("model", "control"):
+            table = written.get(key)
+            if isinstance(table, dict) and callable(function := table.get("function")):
+                name = getattr(function, "__qualname__", type(function).__name__)
+                written[key] = table | {"function": f"{function.__module__}:{name}"}
+        return written
+
 
 def load(scenario: ScenarioLike) -> Source:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
     if isinstance(scenario, Mapping):
-        name, tree = "scenario", scenario
-    elif isinstance(scenario, str | os.PathLike):
-        name = os.fspath(scenario)
-        tree = toml.parse(name, toml.read(name, "simulate"))
-    else:
+        return checked("scenario", toml.plain("scenario", scenario), Path())
+    if not isinstance(scenario, str | os.PathLike):
         raise InputError(
             f"A scenario is a path, an example's name or a dict, not {type(scenario).__name__}."
         )
-    given = toml.plain(name, tree)
+    name = os.fspath(scenario)
+    tree = toml.parse(name, toml.read(name, "simulate"))
+    return checked(name, toml.plain(name, tree), Path(name).parent)
+
+
+def checked(name: str, given: dict[str, Any], folder: Path) -> Source:
+    token = FOLDER.set(folder)
     try:
-        return Source(name, given, Scenario.model_validate(given))
+        return Source(name, given, folder.absolute(), Scenario.model_validate(given))
     except ValidationError as error:
-        raise InputError("\n".join(_explain(name, each) for each in error.errors())) from None
+        raise InputError("\n".join(f"{name}, {each}" for each in _explained(error, ()))) from None
+    finally:
+        FOLDER.reset(token)
 
 
-def _explain(name: str, error: Mapping[str, Any]) -> str:
-    cause = error.get("ctx", {}).get("error")
-    key = toml.key_of((*error["loc"], *getattr(cause, "below", ())))
-    if error["type"] == "missing":
-        cause = f"this is required.\nAdd it: `polhode example hover` shows how {key} is written."
-    return f"{name}, {key[:200]}: {cause or error['msg']}"
+def _explained(errors: ValidationError, above: toml.Path) -> Iterator[str]:
+    for error in errors.errors():
+        cause: Any = error.get("ctx", {}).get("error")
+        path = (*above, *error["loc"], *getattr(cause, "below", ()))
+        if isinstance(cause, Nested):
+            yield from _explained(cause.error, path)
+            continue
+        if isinstance(cause, UnknownKey):
+            cause = f"{cause}\n{_where_it_belongs(cause, path[:-1])}"
+        elif error["type"] == "missing":
+            example = "hover" if len(path) < 3 else "mission"
+            cause = f"this is required.\nAdd it: `polhode example {example}` shows such keys."
+        yield f"{toml.key_of(path)[:200]}: {cause or error['msg']}"
+
+
+def _where_it_belongs(unknown: UnknownKey, path: toml.Path) -> str:
+    key, near = unknown.key, suggestion(unknown.key, unknown.table.model_fields)
+    if key in Scenario.model_fields and path[:1] != ("mission",):
+        return f"'{key}' belongs at the top, above the first [table]."
+    if key in ("runs", "seed", "workers"):
+        return f"Pass it when you simulate: --{key} N, or {key}=N in Python."
+    homes = [
+        (place, kind) for place, kind, table in tables_in(Scenario) if key in table.model_fields
+    ]
+    if kinds := [f'"{kind}"' for place, kind in homes if kind and place == path[:1]]:
+        return f"It is a key of type = {' or '.join(kinds)}. {near}"
+    if homes and key != "type" and (len(path) < 2 or not near.startswith("Did")):
+        return f"'{key}' belongs under [{toml.key_of(homes[0][0])}]."
+    return near

@@ -1,26 +1,34 @@
 """A simulation that its caller steps, with commands from outside."""
 
 from dataclasses import astuple, replace
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from polhode import memory
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3
 from polhode.attitude.kinematics import renormalize
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
-from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Stepper
+from polhode.jit.step_loop import Kernel
+from polhode.jit.stepping import Recording, Stepper
+from polhode.physics.ground import CRASHED, FLYING
+from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
-from polhode.simulation import flight
-from polhode.simulation.divergence import rounded_time, warn_diverged
+from polhode.simulation import dynamics, flight, observing
+from polhode.simulation.endings import rounded_time, warn_diverged
+from polhode.simulation.model import Flight, Model
+from polhode.simulation.nominal import Nominal
+from polhode.simulation.options import Options, whole_number
 from polhode.simulation.schedule import MAX_STEPS
-from polhode.simulation.setup import BYTES_A_RUN, Options, Setup, whole_number
-from polhode.simulation.source import ScenarioLike, Source, load
+from polhode.simulation.setup import bytes_a_run
+from polhode.simulation.slots import Slots
+from polhode.simulation.source import ScenarioLike, Source, checked, load
 
 _POSITION, _VELOCITY, _ATTITUDE, _RATE = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 13)
 _STATE = slice(0, 13)
@@ -49,19 +57,22 @@ class Simulation:
         compiled: bool = True,
     ) -> None:
         self._prepare(load(scenario), Options.of(runs, seed, workers), compiled)
-        self._setup.warn()
+        self._slots.setup.warn()
 
     def _prepare(self, source: Source, options: Options, compiled: bool) -> None:
-        self._source, self._options = source, options
-        bodies = self._options.bodies
-        memory.require(bodies * BYTES_A_RUN, f"{bodies:,} runs", "Ask for fewer runs.")
-        self._setup = setup = Setup(self._source, self._options.seed, range(bodies))
-        self._scenario_commands = np.stack(np.broadcast_arrays(*leaves(setup.model.command)), -1)
-        self._commands = np.empty((bodies, 4))  # The kernels read this in place.
-        self._model = replace(setup.model, command=rebuild(setup.model.command, self._commands.T))
-        self._compiled = compiled
-        step = flight.STEPPING[self._source.scenario.integrator].step
-        self._stepper = Stepper(step, self._model, setup.start, bodies, compiled=compiled)
+        self._source, self._options, self._compiled = source, options, compiled
+        nominal, bodies = Nominal(source), options.bodies
+        memory.require(bodies * bytes_a_run(nominal, bodies), f"{bodies:,} runs", "Ask for fewer.")
+        self._slots = Slots(nominal, options.seed, bodies, compiled)
+        self._states, self._flights = self._slots.states, self._slots.flights
+        self._model = model = self._slots.setup.model
+        # The kernels read these in place. Each kind of order has a model and loops of its own.
+        self._orders = {"commands": np.zeros((bodies, 4))}
+        if model.pilot.mixer:
+            self._orders["rotor_speeds"] = np.zeros((bodies, len(model.pilot.mixer.shares)))
+        self._ordered_by: str | None = None
+        self._steppers: dict[tuple[Kernel, str | None], tuple[Stepper, Array]] = {}
+        self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
 
     # The kernels hold addresses, so a copy is set up afresh and given the state.
@@ -69,43 +80,88 @@ class Simulation:
         return {
             "name": self._source.name,
             "scenario": self._source.given,
+            "folder": self._source.folder,
             "options": astuple(self._options),
             "compiled": self._compiled,
-            "states": self._stepper.states,
-            "steps": self._stepper.steps_done,
+            "states": self._states,
+            "steps": self._steps_done,
             "diverged": self.diverged,
+            "run_numbers": self._slots.run_numbers,
+            "reset_at": self._reset_at,
+            "orders": (self._ordered_by, self._orders),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        source = replace(load(saved["scenario"]), name=saved["name"])
+        source = checked(saved["name"], saved["scenario"], saved.get("folder", Path()))
         self._prepare(source, Options(*saved["options"]), saved["compiled"])
-        self._stepper.states[:], self._stepper.steps_done = saved["states"], saved["steps"]
-        self._diverged = saved["diverged"]
+        runs = saved.get("run_numbers", self._slots.run_numbers)
+        if len(slots := np.flatnonzero(runs >= len(runs))):
+            slots = slots[runs[slots].argsort()]
+            self._slots.load(slots, runs[slots])
+        self._states[:], self._steps_done = saved["states"], saved["steps"]
+        self._diverged, self._reset_at[:] = saved["diverged"], saved.get("reset_at", 0)
+        self._ordered_by, orders = saved.get("orders", (None, {}))
+        for kind, order in orders.items():
+            self._orders[kind][:] = order
 
-    def step(self, commands: ArrayLike | None = None, steps: int = 1) -> None:
+    def step(
+        self,
+        commands: ArrayLike | None = None,
+        steps: int = 1,
+        *,
+        rotor_speeds: ArrayLike | None = None,
+    ) -> None:
         """Take `steps` of the scenario's step with the commands held.
 
-        `commands` is thrust in N and three body torques in N m: (runs, 4), or one row for all.
-        None stands for the scenario's `[control]`, and is all that a `rigid_body` takes.
+        `commands` is thrust in N and three body torques in N m: (runs, 4), or one row for all. In
+        its place `rotor_speeds`, in rad/s, go past the mixer. With neither, the scenario's
+        `[control]` flies. A run that has crashed stays as it is until it is reset.
         """
         steps = whole_number("steps", steps, 0, MAX_STEPS)
-        self._set_commands(commands)
-        stepper, before = self._stepper, self._stepper.steps_done
+        self._set_order(commands, rotor_speeds)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
-        saved = stepper.states.copy()
+        saved = self._states.copy()
         try:
-            stepper.advance(steps, self._options.workers)
+            self._stepper(flight.step)[0].advance(steps, self._options.workers)
         except BaseException:
-            stepper.states[:], stepper.steps_done = saved, before
+            self._states[:] = saved
             raise
-        finite_steps = flight.finite_steps(stepper.states)
-        if finite_steps.min() < stepper.steps_done:
-            stopped = finite_steps < stepper.steps_done
-            stepper.states[stopped, _STATE] = np.nan
-            runs = np.flatnonzero(stopped & (finite_steps >= before)).tolist()
-            new = {run: rounded_time((finite_steps[run] + 1) * self._model.step) for run in runs}
+        self._steps_done += steps
+        taken = self._flights.steps
+        stopped = (taken < saved[:, -1] + steps) & (self._flights.contact != CRASHED)
+        if stopped.any():
+            self._states[stopped, _STATE] = np.nan
+            runs = [run for run in np.flatnonzero(stopped).tolist() if run not in self._diverged]
+            new = {run: rounded_time((taken[run] + 1) * self.step_size) for run in runs}
             self._diverged |= new
-            warn_diverged(self._source.name, new)
+            warn_diverged(self._source, new)
+
+    def reset(self, runs: ArrayLike | None = None, *, redraw: bool = False) -> None:
+        """Put some runs, or all, back at their start. The others are not disturbed.
+
+        `runs` is a list of indices, or a flag for each run. A run that is reset has its own clock,
+        `elapsed`, and flies with the same draws and noise as before. With `redraw` its place goes
+        to the next run that has not flown yet, whose number is then in `run_numbers`.
+
+        >>> sim = ph.Simulation("flip", runs=3)
+        >>> sim.step(steps=500)
+        >>> sim.reset([1], redraw=True)
+        >>> sim.elapsed, sim.run_numbers
+        (array([0.5, 0. , 0.5]), array([0, 3, 2]))
+        """
+        chosen, bodies = np.atleast_1d(True if runs is None else runs), self._options.bodies
+        flags = np.full(bodies, runs is None)
+        if runs is not None and chosen.size:
+            try:
+                flags[chosen] = True
+            except IndexError:
+                raise InputError(
+                    f"reset: {np.array2string(chosen, threshold=8)} chooses no runs. Give indices "
+                    f"from 0 to {bodies - 1}, or {bodies} flags."
+                ) from None
+        (self._slots.replace if redraw else self._slots.restart)(np.flatnonzero(flags))
+        self._reset_at[flags] = self._steps_done
+        self._diverged = {run: time for run, time in self._diverged.items() if not flags[run]}
 
     def derivative(
         self, commands: ArrayLike | None = None, *, state: ArrayLike | None = None
@@ -114,43 +170,69 @@ class Simulation:
 
         It is taken at the present state, or at the one given: (runs, 13), or one row for all.
         Nothing is stepped. The attitude is taken to be of unit length, so keep it near that.
+        Rotors that lag keep their present speeds, and the ground is left out.
 
         >>> ph.Simulation("hover").derivative([0, 0, 0, 0])[3:6]
         array([ 0.  ,  0.  , -9.81])
         """
-        self._set_commands(commands)
-        states = (
-            self._stepper.states[:, _STATE] if state is None else self._rows("state", state, 13)
-        )
-        self._slope.states[:], self._slope.steps_done = states, self._stepper.steps_done
-        self._slope.advance(1, self._options.workers)
-        slopes = self._slope.states.copy()
+        present = self._states[:, _STATE].copy()
+        states = present if state is None else self._rows("state", state, 13)
+        self._set_order(commands, None)
+        self._states[:, _STATE] = states
+        try:
+            slopes = self._seen(_slope, 13)
+        finally:
+            self._states[:, _STATE] = present
         if (bad := not_finite(slopes, 1) & ~not_finite(states, 1)).any():
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
 
-    @cached_property
-    def _slope(self) -> Stepper:
-        """A stepper whose step replaces a state by its derivative."""
-        return Stepper(
-            flight.slope,
-            self._model,
-            self._setup.start.state,
-            self._options.bodies,
-            compiled=self._compiled,
-        )
-
-    def _set_commands(self, commands: ArrayLike | None) -> None:
-        if commands is None:
-            self._commands[:] = self._scenario_commands
-            return
-        rows = self._rows("commands", commands, 4)
-        if isinstance(self._model.vehicle, RigidBody) and rows.any():
-            raise InputError(
-                "commands: a rigid_body takes no thrust or torque. Leave them out, or set "
-                'vehicle.type = "quadrotor".'
+    def _stepper(self, kernel: Kernel, width: int = 0) -> tuple[Stepper, Array]:
+        """Under the present kind of order. With a width it steps nothing, and records one row."""
+        if (key := (kernel, self._ordered_by)) not in self._steppers:
+            model, bodies = self._model, self._options.bodies
+            if self._ordered_by:
+                numbers: Any = tuple(self._orders[self._ordered_by].T)
+                is_command = self._ordered_by == "commands"
+                order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
+                model = replace(model, pilot=replace(model.pilot, order=order))
+            row = np.empty((bodies, 1, width))
+            stepper = Stepper(
+                _stay if width else kernel,
+                model,
+                self._slots.setup.start,
+                bodies,
+                states=self._states,
+                recordings=[Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
+                * bool(width),
+                compiled=self._compiled,
             )
-        self._commands[:] = rows
+            self._steppers[key] = stepper, row[:, 0]
+        return self._steppers[key]
+
+    def _seen(self, kernel: Kernel, width: int) -> Array:
+        stepper, row = self._stepper(kernel, width)
+        stepper.rewind()
+        stepper.advance(0, self._options.workers)
+        return row.copy()
+
+    def _set_order(self, commands: ArrayLike | None, rotor_speeds: ArrayLike | None) -> None:
+        kind, given = (
+            ("commands", commands) if rotor_speeds is None else ("rotor_speeds", rotor_speeds)
+        )
+        if rotor_speeds is not None and (commands is not None or kind not in self._orders):
+            raise InputError(
+                "rotor_speeds takes the place of commands, and needs [vehicle.rotors]."
+            )
+        if given is not None:
+            rows = self._rows(kind, given, self._orders[kind].shape[1])
+            if isinstance(self._model.vehicle, RigidBody) and not self._model.forces and rows.any():
+                raise InputError(
+                    "commands: a rigid_body takes no thrust or torque. Leave them out, or set "
+                    'vehicle.type = "quadrotor".'
+                )
+            self._orders[kind][:] = rows
+        self._ordered_by = None if given is None else kind
 
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
         """A row for each run, which must be finite unless the run has diverged."""
@@ -173,31 +255,47 @@ class Simulation:
         return rows
 
     def _columns(self, columns: slice) -> Array:
-        return self._options.shaped(self._stepper.states[:, columns].copy())
+        return self._options.shaped(self._states[:, columns].copy())
 
     @property
     def time(self) -> float:
-        """Seconds since the start."""
-        return rounded_time(self._stepper.steps_done * self._model.step)
+        """Seconds since the start, whatever was reset."""
+        return rounded_time(self._steps_done * self.step_size)
+
+    @property
+    def elapsed(self) -> Array:
+        """For each run, the seconds from its own start to now, or to its end if it has ended."""
+        return self._options.shaped(self._flights.steps * self.step_size)
+
+    @property
+    def run_numbers(self) -> NDArray[np.intp]:
+        """Which run of the ensemble flies in each place."""
+        numbers: Any = self._slots.run_numbers.copy()
+        return self._options.shaped(numbers)  # type: ignore[return-value]
 
     @property
     def state(self) -> Array:
         """Position, velocity, attitude as w, x, y, z, and angular velocity: 13 numbers a run.
 
         To change it, assign the whole array: `sim.state = edited`. That renormalises the attitudes,
-        and revives each diverged run that is given finite numbers.
+        and revives each diverged or crashed run that is given new, finite numbers.
         """
         return self._columns(_STATE)
 
     @state.setter
     def state(self, state: ArrayLike) -> None:
         rows = self._rows("state", state, 13).copy()
-        states, live = self._stepper.states, ~not_finite(rows, 1)
+        states, live = self._states, ~not_finite(rows, 1)
         changed = live & (rows[:, _ATTITUDE] != states[:, _ATTITUDE]).any(axis=1)
         unit = renormalize(np.where(changed[:, None], rows[:, _ATTITUDE], 1.0))
         rows[changed, _ATTITUDE] = unit[changed]
+        if len(revived := [run for run in self._diverged if live[run]]):
+            since = self._steps_done - self._reset_at[revived]
+            self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
+            self._flights.steps[revived] = since
+        if self._model.ground:
+            self._flights.contact[live & (rows != states[:, _STATE]).any(axis=1)] = FLYING
         states[live, _STATE] = rows[live]
-        flight.finite_steps(states)[live] = self._stepper.steps_done
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
 
     @property
@@ -226,15 +324,56 @@ class Simulation:
         return self._columns(_RATE)
 
     @property
+    def extras(self) -> dict[str, Array]:
+        """What `simulate` records besides the state, such as `rotor_1`, as it is now."""
+        names = observing.extra_names(self._model, self._slots.setup.start)
+        seen = self._seen(_extras, len(names)).T if names else ()
+        return {name: self._options.shaped(each) for name, each in zip(names, seen, strict=True)}
+
+    @property
+    def wanted(self) -> Array:
+        """The mission's position, velocity, acceleration and yaw now: 10 numbers a run."""
+        if self._model.pilot.mission is None:
+            raise InputError(f"{self._source.name} has no mission. Add a [[mission]] segment.")
+        return self._options.shaped(self._seen(observing.wanted, 10))
+
+    @property
+    def imu(self) -> Array:
+        """What the gyro, the accelerometer and any magnetometer read now: 6 or 9 numbers a run."""
+        if self._model.imu is None:
+            raise InputError(f"{self._source.name} has no IMU. Add [imu].")
+        return self._options.shaped(self._seen(observing.imu, 3 * len(self._model.imu[1].triads)))
+
+    @property
     def parameters(self) -> dict[str, Array]:
         """What each run drew for each dispersed number, by its key in the scenario."""
-        return {key: self._options.shaped(each.copy()) for key, each in self._setup.drawn.items()}
+        return {
+            key: self._options.shaped(each.copy()) for key, each in self._slots.setup.drawn.items()
+        }
 
     @property
     def diverged(self) -> dict[int, float]:
         """For each run that has diverged, the time at which it did. Its state is NaN."""
         return dict(self._diverged)
 
+    @property
+    def crashed(self) -> dict[int, float]:
+        """For each run that has crashed, the time at which it did. Its state is that at impact."""
+        runs = np.flatnonzero(self._flights.contact == CRASHED).tolist()
+        return {run: rounded_time(self._flights.steps[run] * self.step_size) for run in runs}
+
     def __repr__(self) -> str:
         runs = "" if self._options.runs is None else f", {self._options.runs} runs"
         return f"<Simulation: {self._source.name}{runs}, t = {self.time:g} s>"
+
+
+def _stay(model: Model, flight: Flight, _: float) -> Flight:
+    return flight
+
+
+def _slope(model: Model, flight: Flight, _: float) -> State:
+    return dynamics.slope(model, flight).state
+
+
+def _extras(model: Model, flight: Flight, _: float) -> tuple[float, ...]:
+    return observing.row(model, flight, 0.0)[1]

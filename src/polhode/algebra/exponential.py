@@ -1,0 +1,57 @@
+"""exp and log as polynomials, for the reasons given in `elementary.py`."""
+
+import math
+import sys
+
+from polhode.algebra.elementary import clip, nearest_integer, polynomial, series
+from polhode.jit import branches, select
+from polhode.jit.words import MANTISSA, bits, from_bits, to_float, to_word
+
+# ln 2 in two parts. The first has 32 bits, so its multiples are exact (Cody and Waite).
+_LN2 = float.fromhex("0x1.62e42feep-1"), float.fromhex("0x1.a39ef35793c76p-33")
+_BIAS = 1023.0
+
+_EXPM1 = series(lambda n: 1.0 / math.factorial(n + 1), 0.5 * math.log(2.0))
+_ATANH = series(lambda n: 2.0 / (2 * n + 1), (3.0 - math.sqrt(8.0)) ** 2)
+_ROOT_HALF = bits(math.sqrt(0.5))
+
+
+def _power_of_two(exponent: float) -> float:
+    return from_bits((to_word(exponent + _BIAS) & 0x7FF) << 52)
+
+
+def _small_expm1(x: float) -> float:
+    return x * polynomial(_EXPM1, x)
+
+
+def exp(x: float) -> float:
+    """2ᵏ exp(x − k ln 2). The power of two comes in two halves, so that each is a normal float."""
+    x = clip(x, -800.0, 800.0)
+    k = nearest_integer(x * math.log2(math.e))
+    half = nearest_integer(0.5 * k)
+    rest = 1.0 + _small_expm1((x - k * _LN2[0]) - k * _LN2[1])
+    return rest * _power_of_two(half) * _power_of_two(k - half)
+
+
+@branches
+def expm1(x: float) -> float:
+    """exp x − 1, without cancelling near zero."""
+    return _small_expm1(x) if abs(x) < 0.5 * math.log(2.0) else exp(x) - 1.0
+
+
+def log_of_normal(x: float) -> float:
+    """For a positive, finite, normal x = 2ᵏ m with √½ ≤ m < √2: k ln 2 + 2 atanh((m−1)/(m+1))."""
+    shifted = bits(x) + (bits(1.0) - _ROOT_HALF)
+    k, m = to_float(shifted >> 52) - _BIAS, from_bits((shifted & MANTISSA) + _ROOT_HALF)
+    s = (m - 1.0) / (m + 1.0)
+    return k * _LN2[0] + (k * _LN2[1] + s * polynomial(_ATANH, s * s))
+
+
+@branches
+def log(x: float) -> float:
+    """−inf at zero, and NaN below."""
+    if (x >= sys.float_info.min) & (x < math.inf):
+        return log_of_normal(x)
+    if (x > 0.0) & (x < 1.0):
+        return log_of_normal(x * 2.0**64) - 64.0 * math.log(2.0)
+    return select(x == 0.0, -math.inf, select(x > 0.0, x, math.nan))

@@ -1,0 +1,1 @@
+"""Missions, the controllers that follow them, and the mixer that turns commands into speeds."""

@@ -1,0 +1,149 @@
+"""Joins the segments of a mission into pieces, each starting from where the last left off.
+
+Vectors are (runs, 3) arrays and numbers (runs, 1), where 1 stands for all runs.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polhode import memory
+from polhode.algebra.vector import Vec3
+from polhode.control.mission import Mission, Piece, Wave, derivatives
+from polhode.control.splines import JERK, SNAP, smoothest
+from polhode.jit import Table, leaves
+from polhode.jit.elementwise import Array
+
+_NONE, _STILL = np.zeros((1, 1)), np.zeros((1, 3))
+_NO_WAVE: Any = Wave(*[_STILL] * 3)  # type: ignore[arg-type]
+
+# A join takes long enough to need about this acceleration, in m/s², and at least a second.
+_JOINING = 3.0
+_LONGEST_STOP = 1e3  # In seconds.
+_PEAK_FOR_DISTANCE, _PEAK_FOR_SPEED = 7.5, 5.0  # Of a minimum-snap leg of unit duration.
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A piece while it is planned. Its wave holds all three axes."""
+
+    start: Array
+    duration: Array
+    path: Sequence[Array]
+    yaw: Sequence[Array]
+    wave: Any = None
+    landed: Any = 0.0
+
+    def motion(self, elapsed: Array) -> list[Array]:
+        """Position, velocity, acceleration and jerk."""
+        smooth = derivatives([*self.path, *[_STILL] * 3], elapsed, 4)
+        return [a + b for a, b in zip(smooth, _waving(self.wave, elapsed), strict=False)]
+
+    def samples(self) -> tuple[Array, Array, Array]:
+        """Times close enough to show every peak, positions and accelerations. For a lone run."""
+        cycles = 0.0 if self.wave is None else np.abs(self.wave.frequency[0]).max() / math.tau
+        count = int(min(32.0 * (1.0 + cycles * self.duration[0, 0]), 1e5))
+        elapsed = np.linspace(0.0, self.duration[0], count + 1)
+        position, _, acceleration, _ = self.motion(elapsed)
+        return self.start[0, 0] + elapsed[:, 0], position, acceleration
+
+
+def _waving(wave: Any, elapsed: Array) -> Any:
+    return (wave or _NO_WAVE).derivatives(elapsed, lambda x: (np.sin(x), np.cos(x)))
+
+
+def length(vector: Array) -> Any:
+    return np.linalg.norm(vector, axis=-1, keepdims=True)
+
+
+class Route:
+    """A mission so far. Each method adds a segment."""
+
+    def __init__(self, position: Array, velocity: Array, yaw: Array, ground: Array | None) -> None:
+        self.legs: list[Leg] = []
+        self.ends: list[Array] = []  # Of the segments.
+        self.time, self.ground, self._yaw = _NONE, ground, yaw
+        self._motion = [position, velocity, _STILL, _STILL]
+
+    @property
+    def position(self) -> Array:
+        return self._motion[0]
+
+    def through(
+        self, order: int, points: Sequence[Array], durations: Sequence[Array], yaws: Sequence[Any]
+    ) -> None:
+        """To rest at the last point, with the least jerk or snap. A yaw of None keeps the last."""
+        paths = smoothest(order, self._motion, points, durations)
+        for duration, path, yaw in zip(durations, paths, self._turn(yaws, durations), strict=True):
+            self._add(duration, path, yaw)
+        self._motion = [points[-1], _STILL, _STILL, _STILL]
+
+    def around(self, centre: Array, wave: Any, duration: Array, ramp: Any, yaw: Any) -> None:
+        """Follow a wave about a centre, or with None hover there.
+
+        What the vehicle lacks at the start, in position and its first three derivatives, is added
+        to the curve and faded out over `ramp`. A ramp of zero is a jump.
+        """
+        first, *rest = _waving(wave, _NONE)
+        lack = [
+            now - then for now, then in zip(self._motion, [centre + first, *rest], strict=False)
+        ]
+        if ramp is None:
+            for_distance = np.sqrt(_PEAK_FOR_DISTANCE * length(lack[0]) / _JOINING)
+            ramp = np.maximum(for_distance, _PEAK_FOR_SPEED * length(lack[1]) / _JOINING).clip(1.0)
+        ramp = np.minimum(ramp, duration)
+        if jumps := not ramp.all():
+            self._yaw = self._yaw if yaw is None else yaw
+        (turn,) = self._turn([yaw], [duration])
+        landed: Any = 0.0
+        if wave is None and self.ground is not None:
+            landed = centre[:, 2:] <= self.ground
+        if not jumps:
+            (fade,) = smoothest(SNAP, lack, [_STILL], [ramp])
+            there = length(lack[0]) + length(lack[1]) == 0.0
+            self._add(ramp, [fade[0] + centre, *fade[1:]], turn, wave, landed * there)
+        later = wave and Wave(wave.amplitude, wave.frequency, wave.phase + wave.frequency * ramp)
+        turn = [d / math.factorial(n) for n, d in enumerate(derivatives(turn, ramp, len(turn)))]
+        self._add(duration - ramp, [centre], turn, later, landed)
+        self._motion = self.legs[-1].motion(duration - ramp)
+
+    def _turn(self, yaws: Sequence[Any], durations: Sequence[Array]) -> list[list[Array]]:
+        start, yaws = [self._yaw, _NONE, _NONE], [self._yaw if y is None else y for y in yaws]
+        self._yaw = yaws[-1]
+        return smoothest(JERK, start, yaws, durations)
+
+    def _add(self, duration: Array, *shape: Any) -> None:
+        self.legs.append(Leg(self.time, duration, *shape))
+        self.time = self.time + duration
+
+    def finished(self) -> Mission:
+        """The table, with a last hover that never ends."""
+        self.around(self.position, None, _NONE + _LONGEST_STOP, None, None)
+        waves = any(leg.wave for leg in self.legs)
+        pieces = [_piece(leg, waves) for leg in self.legs]
+        numbers = [leaves(piece) for piece in pieces]
+        runs = max(np.size(number) for row in numbers for number in row)
+        what = f"The missions of {runs:,} runs"
+        memory.require(8 * runs * len(pieces) * len(numbers[0]), what, "Ask for fewer runs.")
+        rows = np.empty((runs, len(pieces), len(numbers[0])))
+        for index, row in enumerate(numbers):
+            for column, number in enumerate(row):
+                rows[:, index, column] = np.ravel(number)
+        return Table(pieces[0], rows)
+
+
+def _piece(leg: Leg, waves: bool) -> Piece:
+    path = [*leg.path, *[_STILL] * (2 * SNAP - len(leg.path))]
+    by_axis = zip(*(part.T for part in leaves(leg.wave or _NO_WAVE)), strict=True)
+    anything: Any = Piece
+    piece: Piece = anything(
+        leg.start,
+        leg.landed,
+        tuple(Vec3(*coefficient.T) for coefficient in path),
+        tuple(leg.yaw),
+        tuple(Wave(*axis) for axis in by_axis) if waves else (),
+    )
+    return piece

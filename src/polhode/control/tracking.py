@@ -1,0 +1,90 @@
+"""What controllers are told, and what the built-in ones share."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+from polhode.algebra.elementary import greatest
+from polhode.algebra.matrix import Diagonal, Mat3, unskew
+from polhode.algebra.quaternion import as_matrix
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, along_z, dot, shortened
+from polhode.control.mission import Wanted
+from polhode.jit import leaves, rebuild, select, value
+from polhode.physics.body import Body
+from polhode.physics.rotors import IDLE, Command, Speeds
+
+SINK_SPEED = 0.2  # In m/s, for a vehicle that is not yet down when its landing ends.
+
+
+@value
+class Situation:
+    t: float
+    dt: float  # The time between updates.
+    state: State
+    wanted: Wanted
+    rotor_speeds: Speeds
+    own: tuple[float, ...]  # The state of the user's model.
+    resting: bool
+    saturated: bool  # Whether the last command was more than the rotors could give.
+
+
+class Controller(Protocol):
+    def update(self, now: Situation, memory: Any) -> tuple[Command | Speeds, Any]:
+        """What to hold until the next update, and what to remember until then."""
+
+
+@value
+class Gains:
+    kp: Diagonal
+    kd: Diagonal
+    ki: Diagonal
+    max_integral: Vec3
+
+
+@value
+class Tracker:
+    """A controller that points the thrust to correct the position, and turns the body to that."""
+
+    body: Body  # As the controller believes it to be.
+    gravity: float
+    rotor_drag: tuple[float, float]  # At hover, in 1/s: across body z, and along it.
+    position: Gains  # From metres to m/s².
+    attitude: Gains  # From radians to N m.
+    max_correction: float
+
+    def blank_memory(self) -> Any:
+        return ()
+
+    def law(self, now: Situation, wanted: Wanted, memory: Any) -> tuple[Command, Any]:
+        raise NotImplementedError
+
+    def update(self, now: Situation, memory: Any) -> tuple[Command, Any]:
+        """Once a mission has landed, sink until the ground is met and then cut the rotors."""
+        wanted = now.wanted
+        sunk = along_z(SINK_SPEED * greatest(wanted.landed_for, 0.0))
+        flying = self.law(now, replace(wanted, position=wanted.position - sunk), memory)
+        parked = (IDLE, rebuild(memory, [0.0] * len(leaves(memory))))
+        return select(now.resting & (wanted.landed_for >= 0.0), parked, flying)
+
+    def correction(self, state: State, wanted: Wanted) -> Vec3:
+        """kp e + kd ė. Limiting the first term limits the speed of approach from afar."""
+        pull = self.position.kp @ (wanted.position - state.position)
+        damping = self.position.kd @ (wanted.velocity - state.velocity)
+        return shortened(pull, 2.0 * self.max_correction) + damping
+
+    def push(self, wanted: Wanted, correction: Vec3) -> Vec3:
+        """The thrust per unit mass that is wanted: a + g ẑ + d v, and a limited correction."""
+        ahead = wanted.acceleration + along_z(self.gravity) + wanted.velocity * self.rotor_drag[0]
+        return ahead + shortened(correction, self.max_correction)
+
+    def thrust(self, state: State, wanted: Wanted, push: Vec3) -> float:
+        """The part of `push` along the present body z. Rotors cannot pull."""
+        across, along = self.rotor_drag
+        up = as_matrix(state.attitude).T.z
+        return greatest(self.body.mass * dot(push + wanted.velocity * (along - across), up), 0.0)
+
+
+def attitude_error(state: State, axes: Mat3) -> tuple[Vec3, Mat3]:
+    """e_R = ½ (R_dᵀR − RᵀR_d)ᵛ, and RᵀR_d. The rows of `axes` are the columns of R_d."""
+    relative = axes @ as_matrix(state.attitude)
+    return unskew(relative), relative.T

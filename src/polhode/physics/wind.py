@@ -1,0 +1,72 @@
+"""Steady wind, and Dryden's gusts (MIL-F-8785C).
+
+With T = L / V, the gust along the wind is white noise through 1 / (1 + Ts). The two across it are
+white noise through (1 + √3 Ts) / (1 + Ts)², which is √3 of that first lag and 1 − √3 of a second.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.matrix import Diagonal
+from polhode.algebra.vector import Vec3
+from polhode.jit import value
+
+_OF_FIRST = Diagonal(Vec3(1.0, math.sqrt(1.5), math.sqrt(1.5)))
+_OF_SECOND = Diagonal(Vec3(0.0, math.sqrt(0.5) - math.sqrt(1.5), math.sqrt(0.5) - math.sqrt(1.5)))
+
+
+@value
+class Lags:
+    """The outputs of two lags in a row, on each axis. Their covariance is [[1, ½], [½, ½]]."""
+
+    first: Vec3
+    second: Vec3
+
+    @staticmethod
+    def settled(a: Vec3, b: Vec3) -> "Lags":
+        """A draw from that distribution, given standard normal numbers."""
+        return Lags(a, (a + b) * 0.5)
+
+
+@value
+class Gusts:
+    intensity: Diagonal  # σ along the wind, across it, and up.
+    downwind: tuple[float, float]  # East and north.
+    decay: Diagonal
+    coupling: Diagonal
+    drive: tuple[Diagonal, Diagonal, Diagonal]  # The Cholesky factor of a period's noise.
+
+    @staticmethod
+    def of(intensity: Vec3, downwind: tuple[float, float], period_over_t: Any) -> "Gusts":
+        """Sampled exactly, at any period. Its ratio to T is an array with the three axes first."""
+        from scipy.special import gammainc
+
+        h, decay = period_over_t, np.exp(-period_over_t)
+        first = np.sqrt(gammainc(1, 2.0 * h))
+        cross = 0.5 * gammainc(2, 2.0 * h) / first
+        second = np.sqrt(0.5 * gammainc(3, 2.0 * h) - cross * cross)
+        a, b, c, d, e = (Diagonal(Vec3(*x)) for x in (decay, h * decay, first, cross, second))
+        return Gusts(Diagonal(intensity), downwind, a, b, (c, d, e))
+
+    def advanced(self, lags: Lags, a: Vec3, b: Vec3) -> Lags:
+        """One period later, given standard normal numbers."""
+        first, cross, second = self.drive
+        return Lags(
+            self.decay @ lags.first + first @ a,
+            self.decay @ lags.second + self.coupling @ lags.first + cross @ a + second @ b,
+        )
+
+    def velocity(self, lags: Lags) -> Vec3:
+        """In world axes."""
+        along, across, up = self.intensity @ (_OF_FIRST @ lags.first + _OF_SECOND @ lags.second)
+        east, north = self.downwind
+        return Vec3(along * east - across * north, along * north + across * east, up)
+
+
+def low_altitude(altitude: Any) -> tuple[Vec3, Vec3]:
+    """Intensities for each m/s of wind, and scale lengths, up to 1000 ft (MIL-F-8785C, 3.7.3.4)."""
+    factor = 0.177 + 0.000823 * altitude / 0.3048
+    intensity, length = 0.1 / factor**0.4, altitude / factor**1.2
+    return Vec3(intensity, intensity, 0.1), Vec3(length, length, altitude)

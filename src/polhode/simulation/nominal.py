@@ -1,0 +1,44 @@
+"""The scenario with every distribution at its middle, which is what a controller knows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from polhode.control.mission import Mission
+from polhode.simulation import feasibility
+from polhode.simulation.draws import Checks, Draws
+from polhode.simulation.parts.control import Known
+from polhode.simulation.parts.mission import planned
+from polhode.simulation.source import Source
+
+
+class Nominal:
+    """Making one checks the mission, before anything is drawn."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.scenario = scenario = Draws(None, self._checks()).of(source.scenario)
+        self.mission: Mission | None = None
+        self.duration, self.doubts = scenario.duration, list[str]()
+        self.peak = feasibility.Peak("vehicle", 0.0, 0.0)
+        if not scenario.mission and not scenario.control.FOLLOWS_MISSION:
+            return
+        with np.errstate(all="ignore"):
+            route = planned(scenario.mission, scenario.initial, scenario.ground, self._checks())
+            if route.ends:
+                checks = self._checks()
+                self.peak = feasibility.check_route(route, scenario.world.gravity, checks)
+                self.doubts = checks.doubts
+                self.duration = self.duration or float(f"{route.ends[-1][0, 0]:.12g}")
+            self.mission = route.finished()
+
+    def _checks(self) -> Checks:
+        """Most of its doubts are let go, since the runs' own numbers raise the same."""
+        return Checks(self.source.name, range(1))
+
+    @cached_property
+    def known(self) -> Known:
+        scenario, checks = self.scenario, self._checks()
+        return Known.of(
+            scenario.vehicle.build(scenario.step, checks), scenario.world.gravity, checks
+        )

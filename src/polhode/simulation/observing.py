@@ -1,0 +1,102 @@
+"""The kernels that give a run's rows, and its sensors' readings."""
+
+from dataclasses import replace
+from typing import Any
+
+from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO, Vec3
+from polhode.control.mission import wanted_at
+from polhode.jit import branches, select, sqrt
+from polhode.jit.stepping import first_body
+from polhode.physics.ground import CRASHED, RESTING
+from polhode.physics.vehicles import Multirotor
+from polhode.simulation import dynamics
+from polhode.simulation.flight import moved
+from polhode.simulation.model import FIXES, IMU_NOISE, Flight, Model, Score
+from polhode.simulation.user_kernels import UserController
+
+
+def _axes(name: str, vector: Vec3) -> dict[str, float]:
+    return {name + axis: entry for axis, entry in zip("xyz", vector, strict=True)}
+
+
+def _flattened(named: dict[str, Any]) -> dict[str, float]:
+    columns: dict[str, float] = {}
+    for name, each in named.items():
+        if isinstance(each, tuple):
+            columns |= {f"{name}_{number}": entry for number, entry in enumerate(each, 1)}
+        else:
+            columns |= _axes(f"{name}_", each) if isinstance(each, Vec3) else {name: each}
+    return columns
+
+
+def extras(model: Model, flight: Flight, extra_time: float) -> dict[str, float]:
+    """The columns besides the state, by name."""
+    pilot, columns = model.pilot, dict[str, float]()
+    held, actuation = dynamics.inputs(model, flight), dynamics.actuation(model, flight)
+    if pilot.mission is not None:
+        wanted = wanted_at(pilot.mission, flight.steps * model.step + extra_time)
+        columns |= _axes("wanted_p", wanted.position) | {"wanted_yaw": wanted.yaw}
+        columns["tracking_rmse"] = sqrt(flight.score.squared_error / flight.score.updates)
+    if pilot.controller or pilot.mixer:
+        columns |= {"thrust": held.command.thrust} | _axes("torque_", held.command.torque)
+    if isinstance(model.vehicle, Multirotor):
+        columns |= _flattened({"rotor": dynamics.rotor_speeds(held, flight.motion)})
+        columns["saturated"] = actuation.saturated
+    if model.gusts and held.wind:
+        columns |= _axes("wind_", held.wind)
+    if model.forces:
+        columns |= _flattened(
+            {f"model_{k}": v for k, v in model.forces.state_names(flight.motion.own).items()}
+        )
+    if isinstance(pilot.controller, UserController):
+        columns |= _flattened(
+            {f"control_{k}": v for k, v in pilot.controller.state_names(flight.memory).items()}
+        )
+    return columns
+
+
+def extra_names(model: Model, flight: Flight) -> list[str]:
+    model, flight = first_body((model, flight))
+    return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0)), 0.0))
+
+
+def row(model: Model, flight: Flight, extra_time: float) -> tuple[State, tuple[float, ...]]:
+    """For rows that all fall on steps."""
+    return flight.motion.state, tuple(extras(model, flight, extra_time).values())
+
+
+@branches
+def _later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, float]:
+    if (extra_time > 0.0) & (flight.contact != CRASHED):
+        return moved(model, flight, extra_time), extra_time
+    return flight, 0.0
+
+
+def row_between(model: Model, flight: Flight, extra_time: float) -> tuple[State, tuple[float, ...]]:
+    """A part of a step later. The run itself goes on from where it was."""
+    return row(model, *_later(model, flight, extra_time))
+
+
+def wanted(model: Model, flight: Flight, _: float) -> tuple[Vec3, Vec3, Vec3, float]:
+    assert model.pilot.mission is not None
+    now = wanted_at(model.pilot.mission, flight.steps * model.step)
+    return now.position, now.velocity, now.acceleration, now.yaw
+
+
+def imu(model: Model, flight: Flight, _: float) -> tuple[Vec3, ...]:
+    assert model.imu is not None
+    assert model.noise is not None
+    sensor, slope = model.imu[1], dynamics.slope(model, flight).state
+    changes = slope.velocity, slope.angular_velocity
+    acceleration, rate_change = select(flight.contact == RESTING, (ZERO, ZERO), changes)
+    truth = sensor.truth(flight.motion.state, acceleration + model.world.support(), rate_change)
+    normals = model.noise.vectors(IMU_NOISE, flight.steps, len(truth))
+    each = zip(sensor.triads, truth, flight.biases, normals, strict=True)
+    return tuple(triad.read(*parts) for triad, *parts in each)
+
+
+def fix(model: Model, flight: Flight, _: float) -> Vec3:
+    assert model.fixes is not None
+    assert model.noise is not None
+    return model.fixes[1].read(flight.motion.state, *model.noise.vectors(FIXES, flight.steps, 1))

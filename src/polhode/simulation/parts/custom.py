@@ -1,0 +1,105 @@
+"""[model], and [control] with a function: users' own code."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from polhode import units
+from polhode.algebra.quaternion import Quat
+from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO, Vec3
+from polhode.control.mission import Wanted
+from polhode.control.tracking import Situation
+from polhode.jit import leaves
+from polhode.physics.body import Body, Load
+from polhode.physics.rotors import IDLE
+from polhode.simulation.draws import Checks
+from polhode.simulation.parts.control import Built, Control, Seat
+from polhode.simulation.parts.table import FOLDER, Table, default
+from polhode.simulation.quantities import Reader, Refusal, one_or_each, within
+from polhode.simulation.user_code import UserCode, found
+from polhode.simulation.user_kernels import Instant, UserController, UserModel
+
+MAX_NUMBERS = 1000
+_ANY_STATE = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
+_RESERVED = ("t", "dt", "state", "command", "wanted", "rotor_speeds", "thrust", "torque")
+
+
+def _named_numbers(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise Refusal("this must be a table.\nWrite { gain = 2.5, offset = [0, 0, 1] }.")
+    for name in given:
+        if not name.isidentifier() or name in _RESERVED:
+            raise Refusal("this cannot be the name of an argument of your own.\nRename it.", name)
+    read = {name: within(name, one_or_each(units.ANY).read, each) for name, each in given.items()}
+    if sum(len(each) if isinstance(each, tuple) else 1 for each in read.values()) > MAX_NUMBERS:
+        raise Refusal(f"there are over {MAX_NUMBERS} numbers, the limit.\nUse fewer.")
+    return read
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names of some flat numbers, and for each list its length. Three make a `Vec3`."""
+
+    lengths: tuple[tuple[str, int | None], ...] = ()
+
+    @staticmethod
+    def of(named: Mapping[str, Any]) -> "Layout":
+        return Layout(
+            tuple((k, len(v) if isinstance(v, tuple) else None) for k, v in named.items())
+        )
+
+    def __call__(self, numbers: Sequence[float]) -> dict[str, Any]:
+        remaining, named = iter(numbers), dict[str, Any]()
+        for name, length in self.lengths:
+            part = tuple(itertools.islice(remaining, length or 1))
+            named[name] = part[0] if length is None else Vec3(*part) if length == 3 else part
+        return named
+
+
+def flat(named: Mapping[str, Any]) -> tuple[float, ...]:
+    return tuple(leaves(tuple(named.values())))
+
+
+class Code(Table):
+    function: Annotated[Any, Reader(lambda given: found(given, FOLDER.get()), "function")]
+    """`"file.py:name"`, `"module:name"`, or in a dict the function itself."""
+    parameters: Annotated[Any, Reader(_named_numbers, "named numbers", "SI")] = default({})
+    """Its constants by name: numbers, or lists of them."""
+    state: Annotated[Any, Reader(_named_numbers, "named numbers", "SI")] = default({})
+    """Its own state at the start, in the same form."""
+
+    def _bound(self, key: str, offered: Mapping[str, Any], checks: Checks) -> UserCode:
+        code = UserCode(checks.worded(f"{key}.function", True, "")[:-2], self.function, offered)
+        for name in self.parameters:
+            message = "the function has no argument of this name.\nAdd one, or remove this."
+            checks.refuse(f"{key}.parameters.{name}", not code.takes(name), message)
+            message = "this is also the name of a state.\nRename one."
+            checks.refuse(f"{key}.parameters.{name}", name in self.state, message)
+        return code
+
+
+class Model(Code):
+    def build(self, body: Body, rotors: int, compiled: bool, checks: Checks) -> UserModel:
+        example = Instant(0.0, _ANY_STATE, ZERO, IDLE, (0.0,) * rotors, body, 0.0)
+        own, names = flat(self.state), (Layout.of(self.parameters), Layout.of(self.state))
+        model = UserModel(None, *names, flat(self.parameters))
+        model = replace(model, code=self._bound("model", model.offered(example, own), checks))
+        if compiled:
+            model.code.check(UserModel.added_to, model, Load(ZERO, ZERO), example, own)
+        return model
+
+
+class Function(Code, Control):
+    def build(self, seat: Seat, checks: Checks) -> Built:
+        known, own, memory = seat.known, flat(seat.model_state), flat(self.state)
+        wanted = Wanted(ZERO, ZERO, ZERO, ZERO, ZERO, 0.0, 0.0, 0.0, 0.0)
+        speeds = (0.0,) * known.rotor_count
+        example = Situation(0.0, 0.0, _ANY_STATE, wanted, speeds, own, False, False)
+        layouts = Layout.of(self.parameters), Layout.of(self.state), Layout.of(seat.model_state)
+        pilot = UserController(None, *layouts, flat(self.parameters), known.body, known.gravity)
+        pilot = replace(pilot, code=self._bound("control", pilot.offered(example, memory), checks))
+        if seat.compiled:
+            pilot.code.check(UserController.update, pilot, example, memory)
+        return Built(None, pilot, memory)

@@ -1,0 +1,32 @@
+"""What can be told from a scenario that was stored with a log.
+
+A log may come from anyone, so no file or function that its scenario names is ever opened.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polhode.jit import leaves
+from polhode.physics.body import Body
+from polhode.simulation.draws import Checks, Draws
+from polhode.simulation.parts.control import Constant
+from polhode.simulation.source import checked
+
+
+def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> Body | None:
+    """The body of a run, if no torque can have acted on it."""
+    control = stored.get("control") or {}
+    if any(stored.get(key) not in (None, False) for key in ("model", "ground", "mission")):
+        return None
+    if "function" in control or str(control.get("type", "constant")).strip().lower() != "constant":
+        return None
+    harmless = {key: stored[key] for key in ("step", "vehicle", "control") if key in stored}
+    checks = Checks("the log's scenario", range(run, run + 1))
+    scenario = Draws(seed, checks).of(checked("the log's scenario", harmless, Path()).scenario)
+    assert isinstance(scenario.control, Constant)
+    if scenario.vehicle.rotors or any(map(np.any, leaves(scenario.control.torque))):
+        return None
+    return scenario.vehicle.body(checks)
