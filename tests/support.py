@@ -116,3 +116,32 @@ def cli(*arguments):
     from polhode.cli.app import app
 
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+ROTORS = {
+    "layout": "x",
+    "arm": 0.2,
+    "thrust_coefficient": 1e-5,
+    "moment_coefficient": 2e-7,
+    "max_speed": 900,
+}
+LOOP = {
+    "type": "lissajous",
+    "center": [0, 0, 2],
+    "amplitude": [1, 0.5, 0.2],
+    "frequency": [0.2, 0.4, 0.2],
+}
+
+
+def flight(**changes):
+    """A vehicle at rest 2 m up with no controller, changed as in `scenario`."""
+    still = {"initial": {"position": [0, 0, 2]}, "control": None, "vehicle__drag": 0}
+    return scenario(**copy.deepcopy(still | {"sample_rate": 100} | changes))
+
+
+def columns(run, *names):
+    return np.stack([run.extras[name] for name in names], axis=-1)
+
+
+def wanted(run):
+    return columns(run, "wanted_px", "wanted_py", "wanted_pz")

@@ -1,6 +1,6 @@
 """Runs the examples in the README and docs, each page from top to bottom in an empty folder.
 
-A `toml` block is saved under the name in its first line. A `sh` block has its `polhode` commands
+A block that starts with a file's name is saved under it. A `sh` block has its `polhode` commands
 run. A `python` block is run, and a `pycon` block is also checked against the output that it shows.
 """
 
@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 from support import cli
+
+from tools.keys import FILES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +27,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert os.path.exists(page.parent / link)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "toml":
+        if language == "toml" or (language == "python" and re.match(r"# \w+\.py\n", block)):
             Path(block.split()[1]).write_text(block, encoding="utf-8")
         elif language == "python":
             exec(compile(block, page.name, "exec"), names)
@@ -38,3 +40,8 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
             for command in re.findall(r"(?:^|bin/)polhode (.*)", block, re.MULTILINE):
                 done = cli(*shlex.split(command, comments=True))
                 assert done.exit_code == 0, done.stderr
+
+
+def test_the_derived_files_are_current():
+    for path, text in FILES.items():
+        assert path.read_text(encoding="utf-8") == text(), "Run: python -m tools"

@@ -1,5 +1,9 @@
 import contextlib
+import copy
+import functools
 import math
+import operator
+import tomllib
 import warnings
 
 import numpy as np
@@ -7,11 +11,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from support import EPS, same_bits, scenario, states, toml
+from support import EPS, ROTORS, same_bits, scenario, states, toml
 
 import polhode as ph
 from polhode import units
 from polhode.examples import examples
+
+STILL = {"type": "hover", "duration": 9}
+
+
+def listed(positions):
+    return {k: v for k, v in ROTORS.items() if k not in ("layout", "arm")} | {
+        "positions": positions
+    }
+
 
 REFUSED = [
     ({"durration": 1}, "durration", "Did you mean 'duration'"),
@@ -60,6 +73,41 @@ REFUSED = [
         "not an Euler sequence",
     ),
     ({"vehicle__type": "rigid_body"}, "control", "takes no thrust"),
+    (
+        {"vehicle__rotors": ROTORS | {"max_speed": 500}},
+        "vehicle",
+        "cannot lift itself.*12.75 N.*10 N",
+    ),
+    ({"vehicle__rotors": ROTORS | {"moment_coefficient": 0}}, "vehicle.rotors", "control of yaw"),
+    ({"vehicle__rotors": ROTORS | {"spins": ["cw"] * 4}}, "vehicle.rotors", "control of yaw"),
+    ({"vehicle__rotors": ROTORS | {"spins": ["cw"]}}, "vehicle.rotors.spins", "1 entries for 4"),
+    ({"vehicle__rotors": listed([[1, 0], [2, 0], [-2, 0], [-1, 0]])}, "vehicle.rotors", "of roll"),
+    ({"vehicle__rotors": listed([[1, 1], [1, -1], [2, -1], [2, 1]])}, "vehicle.rotors", "to pull"),
+    ({"vehicle__rotors": ROTORS | {"time_constant": 1e-4}}, "vehicle.rotors.time_constant", "half"),
+    ({"vehicle__rotors": ROTORS | {"arms": 1}}, "vehicle.rotors.arms", "Did you mean 'arm'"),
+    (
+        {
+            "vehicle__rotors": ROTORS,
+            "mission": [STILL, {"type": "line", "to": [9, 2, 3], "duration": 1}],
+        },
+        r"mission\[1\]",
+        r"t = \S+ s it needs \S+ N of thrust, and there is 32.4 N",
+    ),
+    ({"mission": [STILL, {"type": "line", "duration": 1}]}, r"mission\[1\].to", "required"),
+    ({"mission": [STILL | {"radius": 1}]}, r"mission\[0\].radius", 'type = "circle"'),
+    ({"mission": [{"type": "cirlce"}]}, r"mission\[0\].type", "Did you mean 'circle'"),
+    (
+        {"mission": {"type": "waypoints", "points": [[1, 2, 3]], "speed": 1}},
+        r"mission\[0\].points",
+        "already",
+    ),
+    ({"control__rate": 300}, "control.rate", "nearest that does, 333.333 Hz or 250 Hz"),
+    ({"imu__rate": 2000}, "imu.rate", "nearest that does, 1000 Hz,"),
+    ({"control__rotor_speeds": 1}, "control.rotor_speeds", "Keep one"),
+    ({"control": {"rotor_speeds": 1}}, "control.rotor_speeds", "no rotors"),
+    ({"control": {"type": "geometric", "position": {"ki": 1}}}, "control.position.ki", "unknown"),
+    ({"ground__height": 4}, "initial.position", "below the ground"),
+    ({"wind__gusts": True}, "wind.gusts.intensity", "required"),
 ]
 
 
@@ -146,6 +194,9 @@ def test_every_form_of_attitude_means_what_scipy_does():
         ({"control__thrust": {"mean": "3 lbf", "std": 1}}, "std = 1 is taken in N"),
         ({"vehicle__drag": 1000}, "drag takes 2.88 times"),
         ({"initial__angular_velocity": [0, 0, 1800]}, "1.8 rad a step"),
+        ({"vehicle__drag": 0, "wind__velocity": [1, 0, 0]}, "no effect"),
+        ({"mission": {"type": "line", "to": [1, 2, -9], "duration": 1}}, "faster than free fall"),
+        ({"mission": STILL | {"position": [0, 0, -1]}, "ground": True}, "1 m below the ground"),
     ],
 )
 def test_doubtful_input_gets_a_warning_at_the_callers_line(changes, doubt):
@@ -172,3 +223,33 @@ def test_any_value_is_used_or_refused_cleanly(key, anything):
     with contextlib.suppress(ph.InputError), warnings.catch_warnings():
         warnings.simplefilter("ignore", ph.InputWarning)
         assert np.isfinite(ph.Simulation(scenario(**{key: anything}), runs=2).state).all()
+
+
+def test_runs_that_draw_too_much_weight_are_named_and_flown():
+    heavy = scenario(vehicle__rotors=ROTORS, vehicle__mass={"min": 1, "max": 4})
+    with pytest.warns(ph.InputWarning, match=r"cannot lift itself in run \d+.* of the 50 runs"):
+        assert not ph.simulate(heavy, runs=50).diverged
+
+
+def places(tree, path=()):
+    for key, entry in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield *path, key
+        if isinstance(entry, dict) or key == "mission":
+            yield from places(entry, (*path, key))
+
+
+FULL = tomllib.loads(examples()["mission"]) | {
+    "wind": {"velocity": [1, 0, 0], "gusts": {"intensity": 1, "length": 9, "speed": 1, "rate": 10}},
+    "ground": {"height": 0, "crash_speed": 1},
+}
+FULL["vehicle"]["rotors"] = ROTORS | {"count": 4, "drag": 1e-6, "failure": {"rotor": 1, "time": 1}}
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(list(places(FULL))), ANYTHING)
+def test_any_value_in_a_closed_loop_scenario_is_used_or_refused_cleanly(place, anything):
+    changed = copy.deepcopy(FULL)
+    functools.reduce(operator.getitem, place[:-1], changed)[place[-1]] = anything
+    with contextlib.suppress(ph.InputError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ph.InputWarning)
+        assert np.isfinite(ph.Simulation(changed, runs=2, compiled=False).state).all()

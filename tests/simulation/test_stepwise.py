@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import same_bits, scenario, states
+from support import LOOP, flight, same_bits, scenario, states, wanted
 
 import polhode as ph
 from polhode.jit import threads
@@ -13,12 +13,12 @@ COMMAND = [15.0, 0.01, -0.02, 0.005]
 
 @pytest.mark.parametrize("commands", [None, COMMAND, [COMMAND], [COMMAND] * 5])
 def test_stepping_gives_the_bits_of_simulate(commands):
-    flight = scenario(vehicle__mass={"min": 1, "max": 2})
-    sim = ph.Simulation(flight, runs=5, seed=1)
+    heavy = scenario(vehicle__mass={"min": 1, "max": 2})
+    sim = ph.Simulation(heavy, runs=5, seed=1)
     for steps in (1, 0, 299, 700):
         sim.step(commands, steps)
     assert sim.time == 1.0
-    assert same_bits(states(sim), states(ph.simulate(flight, 5, 1))[:, -1])
+    assert same_bits(states(sim), states(ph.simulate(heavy, 5, 1))[:, -1])
     assert same_bits(states(sim), sim.state)
 
 
@@ -95,3 +95,56 @@ def test_an_interrupted_step_leaves_every_run_where_it_was(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         sim.step(steps=10**6)
     assert (sim.time, same_bits(sim.state, before)) == (0, True)
+
+
+GUSTY = flight(
+    vehicle={"preset": "crazyflie2", "mass": {"min": 0.028, "max": 0.032}},
+    control={"type": "pid", "rate": 250},
+    mission=[LOOP | {"duration": 9, "amplitude": {"min": [0, 0, 0], "max": 0.3}}],
+    wind={"velocity": [1, 0, 0], "gusts": True},
+    imu={"gyro_noise": 0.01, "gyro_walk": 0.01},
+    ground=True,
+    duration=0.2,
+)
+
+
+def test_runs_that_are_reset_fly_as_they_did_and_the_others_go_on():
+    sim, truth = ph.Simulation(GUSTY, runs=6), ph.simulate(GUSTY, runs=6)
+    sim.step(steps=70)
+    sim.reset([1, 4])
+    sim.step(steps=130)
+    rows = np.array([20, 13, 20, 20, 13, 20])
+    assert np.allclose(sim.elapsed, rows / 100)
+    assert same_bits(sim.state, states(truth)[range(6), rows])
+    assert same_bits(sim.imu[:, :3], truth.imu.gyro[range(6), 10 * rows])
+    assert same_bits(sim.wanted[:, :3], wanted(truth)[range(6), rows])
+    assert same_bits(sim.extras["rotor_2"], truth.extras["rotor_2"][range(6), rows])
+
+
+@pytest.mark.parametrize("runs", [1, 700])
+def test_a_redrawn_run_is_the_next_of_the_ensemble(runs):
+    sim = ph.Simulation(GUSTY, runs=runs)
+    for chosen in (np.arange(runs) % 2 == 0, None, [0]):
+        sim.reset(chosen, redraw=True)
+    sim, numbers = copy.copy(sim), sim.run_numbers
+    sim.step(steps=200)
+    truth = ph.simulate(GUSTY, runs=numbers.max() + 1)
+    assert numbers[0] == numbers.max() == 2 * runs + (runs + 1) // 2
+    assert same_bits(sim.state, states(truth)[numbers, -1])
+    assert same_bits(sim.parameters["vehicle.mass"], truth.parameters["vehicle.mass"][numbers])
+
+
+def test_a_crash_holds_a_run_until_it_is_reset():
+    sim = ph.Simulation(GUSTY, runs=2)
+    sim.step([[0.3, 0, 0, 0], [0, 0, 0, 0]], steps=1000)
+    assert (list(sim.crashed), sim.diverged, sim.elapsed[1]) == (
+        [1],
+        {},
+        pytest.approx(sim.crashed[1]),
+    )
+    sim.reset(list(sim.crashed))
+    assert (sim.crashed, sim.position[1].tolist()) == ({}, [0, 0, 2])
+    with pytest.raises(ph.InputError, match="indices from 0 to 1"):
+        sim.reset([2])
+    with pytest.raises(ph.InputError, match="rotor_speeds for run 1"):
+        sim.step(rotor_speeds=[[0] * 4, [np.nan] * 4])

@@ -22,14 +22,15 @@ class Pid(Tracker):
 
     def law(self, now: Situation, wanted: Wanted, memory: Integrals) -> tuple[Command, Integrals]:
         state, outer, inner = now.state, self.position, self.attitude
-        correction = self.correction(state, wanted) + outer.ki @ memory[0]
+        correction, far = self.correction(state, wanted)
+        correction += outer.ki @ memory[0]
         push = self.push(wanted, correction)
         error, to_body = attitude_error(state, axes := flatness.axes(push, wanted.yaw))
         aim = to_body @ (axes.T.z * wanted.yaw_rate)
         torque = inner.ki @ memory[1] - inner.kp @ error + inner.kd @ (aim - state.angular_velocity)
 
         stuck = now.saturated | now.resting
-        limited = dot(correction, correction) > self.max_correction * self.max_correction
+        limited = far | (dot(correction, correction) > self.max_correction * self.max_correction)
         memory = (
             _integrated(
                 outer, memory[0], (wanted.position - state.position) * now.dt, stuck | limited

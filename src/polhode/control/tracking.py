@@ -8,11 +8,13 @@ from polhode.algebra.matrix import Diagonal, Mat3, unskew
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, along_z, dot, shortened
+from polhode.control.flatness import inverse_length
 from polhode.control.mission import Wanted
-from polhode.jit import leaves, rebuild, select, value
+from polhode.jit import branches, copysign, leaves, rebuild, select, sqrt, value
 from polhode.physics.body import Body
 from polhode.physics.rotors import IDLE, Command, Speeds
 
+_TINY = 1e-30
 SINK_SPEED = 0.2  # In m/s, for a vehicle that is not yet down when its landing ends.
 
 
@@ -51,6 +53,7 @@ class Tracker:
     position: Gains  # From metres to m/s².
     attitude: Gains  # From radians to N m.
     max_correction: float
+    braking: float  # The deceleration that is counted on when approaching from afar.
 
     def blank_memory(self) -> Any:
         return ()
@@ -66,11 +69,17 @@ class Tracker:
         parked = (IDLE, rebuild(memory, [0.0] * len(leaves(memory))))
         return select(now.resting & (wanted.landed_for >= 0.0), parked, flying)
 
-    def correction(self, state: State, wanted: Wanted) -> Vec3:
-        """kp e + kd ė. Limiting the first term limits the speed of approach from afar."""
-        pull = self.position.kp @ (wanted.position - state.position)
-        damping = self.position.kd @ (wanted.velocity - state.velocity)
-        return shortened(pull, 2.0 * self.max_correction) + damping
+    def correction(self, state: State, wanted: Wanted) -> tuple[Vec3, bool]:
+        """kp e + kd ė, and whether the vehicle is so far off that the first term is eased."""
+        gains = self.position
+        linear = Vec3(
+            *(
+                greatest(self.braking * kd * kd / (kp + _TINY), self.max_correction)
+                for kp, kd in zip(gains.kp.entries, gains.kd.entries, strict=True)
+            )
+        )
+        pull, far = _eased(gains.kp @ (wanted.position - state.position), linear)
+        return pull + gains.kd @ (wanted.velocity - state.velocity), far
 
     def push(self, wanted: Wanted, correction: Vec3) -> Vec3:
         """The thrust per unit mass that is wanted: a + g ẑ + d v, and a limited correction."""
@@ -84,7 +93,26 @@ class Tracker:
         return greatest(self.body.mass * dot(push + wanted.velocity * (along - across), up), 0.0)
 
 
+@branches
+def _eased(pull: Vec3, linear: Vec3) -> tuple[Vec3, bool]:
+    """Past `linear` it grows as a square root: a speed of approach that can still be braked."""
+    if (abs(pull.x) <= linear.x) & (abs(pull.y) <= linear.y) & (abs(pull.z) <= linear.z):
+        return pull, False
+    eased = (
+        select(abs(p) <= most, p, copysign(sqrt(most * abs(2.0 * abs(p) - most)), p))
+        for p, most in zip(pull, linear, strict=True)
+    )
+    return Vec3(*eased), True
+
+
+@branches
 def attitude_error(state: State, axes: Mat3) -> tuple[Vec3, Mat3]:
-    """e_R = ½ (R_dᵀR − RᵀR_d)ᵛ, and RᵀR_d. The rows of `axes` are the columns of R_d."""
+    """e_R = ½ (R_dᵀR − RᵀR_d)ᵛ, and RᵀR_d. The rows of `axes` are the columns of R_d.
+
+    That has the length sin θ, which would fade again past a quarter turn. There it is kept at one.
+    """
     relative = axes @ as_matrix(state.attitude)
-    return unskew(relative), relative.T
+    error = unskew(relative)
+    if relative.x.x + relative.y.y + relative.z.z < 1.0:
+        return error * inverse_length(error), relative.T
+    return error, relative.T

@@ -119,6 +119,8 @@ class Constant(Control):
 
 
 class PdGains(Table):
+    """With `type = "geometric"`. Those that are left out follow from the vehicle."""
+
     kp: Annotated[Any, axes(units.ANY)] = None
     """On the error."""
     kd: Annotated[Any, axes(units.ANY)] = None
@@ -133,6 +135,8 @@ class PdGains(Table):
 
 
 class PidGains(PdGains):
+    """With `type = "pid"`. Those that are left out follow from the vehicle."""
+
     ki: Annotated[Any, axes(units.ANY)] = None
     """On its integral."""
     max_integral: Annotated[Any, axes(units.ANY)] = None
@@ -163,6 +167,10 @@ class Geometric(Control):
             self.position.build(*_position_gains(position, self.max_correction)),
             self.attitude.build(*_attitude_gains(attitude, Diagonal(moments))),
             self.max_correction,
+            0.5
+            * np.minimum(
+                self.max_correction, known.most_thrust() / known.body.mass - known.gravity
+            ),
         )
         return Built(None, tracker, tracker.blank_memory())
 

@@ -152,6 +152,8 @@ class Waypoints(Segment):
 
 
 class Land(_Timed):
+    """Straight down to the ground, with the least jerk."""
+
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         below = np.where([False, False, True], route.ground, route.position)  # type: ignore[arg-type]
         route.through(JERK, [below], [_rows(self.duration)], [_rows(self.yaw)])

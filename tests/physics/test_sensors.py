@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support import GRAVITY, cli, flight, same_bits, scenario, toml
+
+import polhode as ph
+from polhode import units
+
+NOISY = {"gyro_noise": 2e-3, "gyro_walk": 1e-3, "accel_noise": 1e-2, "accel_walk": 3e-2}
+
+
+def resting(**changes):
+    return flight(ground={"height": 2}, **changes)
+
+
+def test_an_imu_reads_g_at_rest_and_nothing_in_free_fall():
+    assert np.array_equal(
+        ph.simulate(resting(imu=True)).imu.accel, np.tile([0, 0, GRAVITY], (1001, 1))
+    )
+    assert not ph.simulate(flight(imu=True)).imu.accel.any()
+
+
+def test_readings_are_those_of_the_sensors_own_path():
+    """The second difference of where the sensor is, in its own axes."""
+    mounting, arm, field = Rotation.from_rotvec([0.3, -1, 2]), [0.1, -0.2, 0.3], [1e-5, 2e-5, -4e-5]
+    imu = {"mounting": {"xyzw": mounting.as_quat()}, "lever_arm": arm}
+    sensors = {
+        "imu": imu,
+        "magnetometer": {"field": field},
+        "fixes": {"lever_arm": arm, "rate": 10},
+    }
+    run = ph.simulate(scenario(sample_rate=None, **sensors))
+    body = Rotation.from_quat(run.attitude.as_xyzw())
+    sensor, place = body * mounting, run.position + body.apply(arm)
+    force = np.diff(place, 2, axis=0) / 1e-6 + [0, 0, GRAVITY]
+    assert np.abs(sensor[1:-1].inv().apply(force) - run.imu.accel[1:-1]).max() < 1e-4
+    assert (
+        np.abs((sensor[:-2].inv() * sensor[2:]).as_rotvec() / 0.002 - run.imu.gyro[1:-1]).max()
+        < 1e-4
+    )
+    assert np.allclose(sensor.apply(run.imu.magnetometer), field, 1e-12, 0)
+    assert np.allclose(run.fixes.position, place[::100], 0, 1e-14)
+    assert np.array_equal(run.fixes.time, run.time[::100])
+
+
+def test_the_allan_deviation_matches_the_densities():
+    log = ph.simulate(
+        resting(imu=NOISY | {"rate": 50}, step=0.01, duration=600, sample_rate=1), 32
+    ).imu
+    for name in ("gyro", "accel"):
+        for size in (1, 10, 100, 1000):
+            means = getattr(log, name)[:, 1:].reshape(32, -1, size, 3).mean(axis=2)
+            tau, allan = size / 50, np.sqrt(0.5 * np.mean(np.diff(means, axis=1) ** 2))
+            truth = np.sqrt(
+                NOISY[f"{name}_noise"] ** 2 / tau + NOISY[f"{name}_walk"] ** 2 * tau / 3
+            )
+            assert allan == pytest.approx(truth, rel=0.05)
+
+
+def test_the_six_bias_walks_are_independent():
+    log = ph.simulate(resting(imu={"gyro_walk": 1, "accel_walk": 1}, duration=10)).imu
+    steps = np.diff(np.c_[log.gyro, log.accel], axis=0)
+    assert np.abs(np.cov(steps.T) / 0.001 - np.eye(6)).max() < 0.05
+
+
+def test_noise_depends_on_the_seed_and_the_run_alone():
+    def gyro(runs, seed, workers=None, **more):
+        return ph.simulate(resting(imu=NOISY, **more), runs, seed, workers=workers).imu.gyro
+
+    few = gyro(3, 7)
+    assert same_bits(
+        few, gyro(70, 7, 1, sample_rate=3, fixes={"noise": 1}, magnetometer={"noise": 1})[:3]
+    )
+    assert same_bits(few[0], gyro(None, 7))
+    assert not np.isin(few[0], np.r_[few[1], gyro(None, 8)]).any()
+
+
+def test_bias_and_clipping_and_the_noise_of_fixes():
+    imu = {"gyro_bias": [0.1, -9, 0], "gyro_range": "250 deg/s", "accel_range": "0.5 g"}
+    run = ph.simulate(resting(imu=imu, fixes={"rate": 1000, "noise": [1, 2, 3]}, duration=10))
+    assert np.allclose(run.imu.gyro, [0.1, -np.radians(250), 0])
+    assert np.allclose(run.imu.accel, [0, 0, 9.80665 / 2])
+    assert np.allclose(run.fixes.position.std(axis=0), [1, 2, 3], rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "dimension", "si"),
+    [
+        ("0.3 deg/sqrt(h)", units.GYRO_NOISE, np.radians(0.3) / 60),
+        ("0.3 °/√hr", units.GYRO_NOISE, np.radians(0.3) / 60),
+        ("2.8 mdps/√Hz", units.GYRO_NOISE, np.radians(0.0028)),
+        ("0.01 deg/s/rtHz", units.GYRO_NOISE, np.radians(0.01)),
+        ("70 µg/√Hz", units.ACCEL_NOISE, 70e-6 * 9.80665),
+        ("0.06 m/s/sqrt(h)", units.ACCEL_NOISE, 0.001),
+        ("6 mg/sqrt(h)", units.ACCEL_WALK, 1e-4 * 9.80665),
+        ("20 mg", units.ACCELERATION, 0.02 * 9.80665),
+        ("3 mG", units.FLUX_DENSITY, 3e-7),
+        ("1 N/rpm^2", units.THRUST_COEFFICIENT, (30 / np.pi) ** 2),
+        ("2 N/(rad/s)^2", units.THRUST_COEFFICIENT, 2),
+        ("2 g cm^2", units.ANY, 2e-7),
+    ],
+)
+def test_units_as_datasheets_print_them(text, dimension, si):
+    assert units.to_si(text, dimension) == pytest.approx(si, rel=1e-14)
+
+
+def test_a_kalibr_file_stands_for_its_numbers(data):
+    numbers = {
+        "gyro_noise": 1.6968e-4,
+        "gyro_walk": 1.9393e-5,
+        "accel_noise": 2e-3,
+        "accel_walk": 3e-3,
+    }
+    by_file = ph.simulate(resting(imu={"kalibr": data / "euroc/imu0_sensor.yaml"})).imu
+    by_hand = ph.simulate(resting(imu=numbers | {"rate": 200})).imu
+    assert same_bits(np.c_[by_file.gyro, by_file.accel], np.c_[by_hand.gyro, by_hand.accel])
+
+
+KALIBR = """accelerometer_noise_density: 1e-2
+accelerometer_random_walk: 0.03
+gyroscope_noise_density: 2.0e-3
+gyroscope_random_walk: 0.001
+update_rate: 100.0
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + KALIBR.upper().replace("\n", "\r\n\r\n").replace(".", ","),
+        "%YAML:1.0\n---\nimu0:\n" + "".join(f"\t{line}\n" for line in KALIBR.splitlines()),
+    ],
+)
+def test_a_kalibr_file_as_people_save_it_is_found_beside_the_scenario(tmp_path, text):
+    (tmp_path / "imu.yaml").write_bytes(text.encode())
+    (tmp_path / "a.toml").write_text(toml(resting(imu={"kalibr": "imu.yaml"})))
+    truth = ph.simulate(resting(imu=NOISY | {"rate": 100})).imu
+    assert same_bits(ph.simulate(tmp_path / "a.toml").imu.accel, truth.accel)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (KALIBR.replace("gyroscope_r", "gyro_r"), "has no gyroscope_random_walk"),
+        (KALIBR.replace("0.03", "lots"), "accelerometer_random_walk: 'lots' is not a number"),
+        ("My IMU\n" + KALIBR, "line 2.*title"),
+        ("[" * 100_000, "nested"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_kalibr_file_is_explained(tmp_path, text, cause):
+    (path := tmp_path / "imu.yaml").write_text(text)
+    with pytest.raises(ph.InputError, match=f"(?s)imu.kalibr: .*imu.yaml.*{cause}"):
+        ph.simulate(resting(imu={"kalibr": path}))
+
+
+@pytest.mark.parametrize("runs", [None, 3])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_the_logs_open_in_our_readers(tmp_path, suffix, runs):
+    sensed = flight(imu=NOISY, magnetometer=True, fixes={"rate": 5}, control={"type": "pid"})
+    (tmp_path / "a.toml").write_text(toml(sensed))
+    imu, fixes, truth = (tmp_path / f"{name}.{suffix}" for name in ("imu", "fixes", "truth"))
+    more = ["--runs", runs] if runs else []
+    assert (
+        cli(
+            "simulate", tmp_path / "a.toml", "--imu", imu, "--fixes", fixes, "-o", truth, *more
+        ).exit_code
+        == 0
+    )
+    run, read = ph.simulate(sensed, runs), ph.read_imu(imu)
+    for name in ("time", "gyro", "accel", "magnetometer"):
+        assert same_bits(getattr(read, name), getattr(run.imu, name))
+    assert same_bits(ph.read_trajectory(fixes).position, run.fixes.position)
+    assert same_bits(ph.read_trajectory(truth).position, run.position)
+    assert np.array_equal(ph.read_trajectory(truth).tracking_rmse, run.tracking_rmse)
