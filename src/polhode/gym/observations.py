@@ -1,0 +1,66 @@
+"""What a policy sees, and the reward that it gets by default.
+
+World vectors and the attitude are given in the heading frame: the world turned about the vertical
+by the mission's yaw. So a policy needs no input for that yaw.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.jit.elementwise import Array
+
+Observations = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+
+POSITION_ERROR, VELOCITY_ERROR = slice(0, 3), slice(3, 6)
+ATTITUDE, RATE, ROTORS = slice(6, 15), slice(15, 18), slice(24, None)
+_LIMIT = 1000.0  # Of all that has no bound of its own, in SI units.
+
+
+def limits(rotors: int) -> Observations:
+    """The greatest size of each entry."""
+    most = np.full(ROTORS.start + rotors, _LIMIT, np.float32)
+    most[ATTITUDE] = most[ROTORS] = 1.0
+    return most
+
+
+@np.errstate(all="ignore")
+def observe(state: Array, wanted: Array, rotors: list[Array]) -> Observations:
+    """A row for each run, not yet within `limits`. That of a diverged run has NaN in it."""
+    state, wanted = state.T, wanted.T
+    cos, sin = np.cos(wanted[9]), np.sin(wanted[9])
+
+    def turned(x: Any, y: Any, z: Any) -> list[Array]:
+        return [cos * x + sin * y, cos * y - sin * x, z]
+
+    matrix = as_matrix(Quat(*state[6:10])).rows
+    body_axes = [turned(*axis) for axis in zip(*matrix, strict=True)]
+    columns = [
+        *turned(*(wanted[0:3] - state[0:3])),
+        *turned(*(wanted[3:6] - state[3:6])),
+        *(entry for row in zip(*body_axes, strict=True) for entry in row),
+        *state[10:13],
+        *turned(*wanted[3:6]),
+        *turned(*wanted[6:9]),
+        *rotors,
+    ]
+    return np.ascontiguousarray(np.array(columns, np.float32).T)
+
+
+def _length(rows: Observations) -> Array:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)), np.float64)
+
+
+def usual_reward(observations: Observations, actions: Array, terminated: Flags) -> Array:
+    """From 0 to 1. It is never negative, so that nothing is gained by ending an episode early."""
+    cost = (
+        2.0 * _length(observations[:, POSITION_ERROR])
+        + 0.2 * _length(observations[:, VELOCITY_ERROR])
+        + 0.05 * _length(observations[:, RATE])
+        + 0.5 * (1.0 - observations[:, ATTITUDE.start])
+        + 0.1 * np.square(actions).mean(axis=1)
+    )
+    return np.where(terminated, 0.0, np.exp(-cost))

@@ -1,0 +1,69 @@
+"""Turns a scenario into one that a policy flies."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from polhode.errors import InputError
+from polhode.jit.elementwise import Array
+from polhode.simulation.draws import Checks
+from polhode.simulation.nominal import Nominal
+from polhode.simulation.options import Options
+from polhode.simulation.rates import every
+from polhode.simulation.source import ScenarioLike, Source, checked, load
+from polhode.simulation.stepwise import Simulation
+
+_USUAL_RATE, _USUAL_DURATION = 50.0, 10.0
+
+
+def positive(name: str, given: Any, unit: str, *, finite: bool = True) -> float:
+    is_number = isinstance(given, Real) and not isinstance(given, bool)
+    if not (is_number and given > 0.0) or (finite and math.isinf(given)):
+        raise InputError(f"{name} must be a positive number of {unit}, not {given!r}.")
+    return float(given)
+
+
+class _Prepared(Simulation):
+    """Of a checked scenario, which keeps its name for messages and its folder for user code."""
+
+    def __init__(self, source: Source, options: Options, *, warn: bool) -> None:
+        self._prepare(source, options, compiled=True)
+        if warn:
+            self._slots.setup.warn()
+
+
+def lagging_speeds(simulation: Simulation) -> tuple[Array, ...]:
+    """Of each rotor, if they lag. These are views, where `extras` would compute every column."""
+    speeds: tuple[Array, ...] = simulation._flights.motion.rotors
+    return speeds
+
+
+class Task:
+    """An action is held for `substeps` of the physics, and an episode has `length` actions."""
+
+    def __init__(self, scenario: ScenarioLike, rate: float | None, duration: float | None) -> None:
+        source = load(scenario)
+        given, step = source.scenario, source.scenario.step
+        if given.vehicle.type == "rigid_body" and not given.model:
+            message = 'a rigid_body takes no thrust or torque.\nSet it to "quadrotor".'
+            raise InputError(source.about("vehicle.type", message))
+        key = "control.rate" if rate is None else "rate"
+        rate = given.control.rate if rate is None else positive("rate", rate, "Hz")
+        when = every(key, rate, step, Checks(source.name, range(1)), usual=_USUAL_RATE)
+        self.substeps = int(when.steps)
+        self.rate = 1.0 / (self.substeps * step)
+
+        # Tracking is scored at control.rate, so that is made no faster than the policy.
+        changes: dict[str, Any] = {
+            "control": {"rate": self.rate, "knows_draws": given.control.knows_draws}
+        }
+        if not given.mission:
+            changes["mission"] = [{"type": "hover", "duration": _USUAL_DURATION, "ramp": 0.0}]
+        self._source = checked(source.name, source.given | changes, source.folder)
+        nominal = Nominal(self._source)
+        self.known = nominal.known
+        seconds = positive("duration", nominal.duration if duration is None else duration, "s")
+        self.length = max(1, math.ceil(round(seconds * self.rate, 6)))
+
+    def simulation(self, options: Options, *, warn: bool = False) -> Simulation:
+        return _Prepared(self._source, options, warn=warn)
