@@ -142,6 +142,8 @@ def test_plain_python_one_run_and_lanes_give_the_same_bits():
     assert 0 < len(lanes.crashed) < 11
     assert lanes.crashed == plain.crashed
     assert all(map(same_bits, numbers(lanes), numbers(plain)))
+    many = ph.simulate(everything, 100, 3)  # These look their mission up in a table.
+    assert all(map(same_bits, numbers(lanes.of_run(9)), numbers(many.of_run(9))))
     assert all(
         map(same_bits, numbers(lanes.of_run(0)), numbers(ph.simulate(everything, 1, 3).of_run(0)))
     )

@@ -4,7 +4,6 @@ Mellinger and Kumar, "Minimum snap trajectory generation and control for quadrot
 with the yaw terms and rotor drag of Faessler, Franchi and Scaramuzza, arXiv:1712.02402.
 """
 
-from polhode.algebra.elementary import sin_cos
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import Vec3, cross, dot
 from polhode.control.mission import Wanted
@@ -17,23 +16,23 @@ def inverse_length(v: Vec3) -> float:
     return 1.0 / sqrt(dot(v, v) + _TINY)
 
 
-def _heading(yaw: float) -> tuple[Vec3, Vec3]:
+def _heading(wanted: Wanted) -> tuple[Vec3, Vec3]:
     """Level directions: ahead, and to the left."""
-    sin, cos = sin_cos(yaw)
+    sin, cos = wanted.heading
     return Vec3(cos, sin, 0.0), Vec3(-sin, cos, 0.0)
 
 
-def axes(push: Vec3, yaw: float) -> Mat3:
-    """As rows, the body axes that have z along `push`, and this yaw in the sequence ZYX."""
+def axes(push: Vec3, wanted: Wanted) -> Mat3:
+    """As rows, the body axes that have z along `push`, and the wanted yaw in the sequence ZYX."""
     z = push * inverse_length(push)
-    forward = cross(_heading(yaw)[1], z)
+    forward = cross(_heading(wanted)[1], z)
     x = forward * inverse_length(forward)
     return Mat3(x, cross(z, x), z)
 
 
 def turning(push: Vec3, jerk: Vec3, snap: Vec3, wanted: Wanted) -> tuple[Vec3, Vec3]:
     """The rate of `axes` and its derivative, in those axes, given two derivatives of `push`."""
-    frame, (ahead, left), yaw_rate = axes(push, wanted.yaw), _heading(wanted.yaw), wanted.yaw_rate
+    frame, (ahead, left), yaw_rate = axes(push, wanted), _heading(wanted), wanted.yaw_rate
     per_push, per_level = inverse_length(push), inverse_length(cross(left, frame.z))
     j, s, a, b = frame @ jerk * per_push, frame @ snap * per_push, frame @ ahead, frame @ left
     p, q = -j.y, j.x

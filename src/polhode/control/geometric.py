@@ -15,7 +15,7 @@ class Geometric(Tracker):
         """M = −k_R e_R − k_Ω e_Ω + Ω × JΩ − J(Ω × RᵀR_d Ω_d − RᵀR_d Ω̇_d)."""
         state, inertia, drag = now.state, self.body.inertia.tensor, self.rotor_drag[0]
         push = self.push(wanted, self.correction(state, wanted)[0])
-        error, to_body = attitude_error(state, flatness.axes(push, wanted.yaw))
+        error, to_body = attitude_error(state, flatness.axes(push, wanted))
         jerk, snap = wanted.jerk + wanted.acceleration * drag, wanted.snap + wanted.jerk * drag
         aim, aim_change = (to_body @ each for each in flatness.turning(push, jerk, snap, wanted))
         rate = state.angular_velocity

@@ -5,9 +5,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from polhode.algebra.elementary import sin_cos
-from polhode.algebra.vector import Vec3
-from polhode.jit import Table, branches, value
+from polhode.algebra.vector import ZERO, Vec3
+from polhode.jit import Table, branches, leaves, value
+from polhode.jit.elementwise import Array
+from polhode.jit.stepping import Recording, Stepper, stay
 
 Derivatives = tuple[Vec3, ...]  # Position, velocity, acceleration, jerk and snap.
 
@@ -24,6 +28,7 @@ class Wanted:
     yaw: float
     yaw_rate: float
     yaw_acceleration: float
+    heading: tuple[float, float]  # The sine and cosine of the yaw.
     landed_for: float  # Seconds, and negative while the mission is in the air.
 
 
@@ -51,6 +56,8 @@ class Piece:
     yaw: tuple[float, ...]
     waves: tuple[Wave, ...]  # One for each axis, or none in the whole mission.
 
+
+ANYWHERE = Wanted(ZERO, ZERO, ZERO, ZERO, ZERO, 0.0, 0.0, 0.0, (0.0, 1.0), 0.0)
 
 Mission = Table[Piece]
 
@@ -80,5 +87,18 @@ def wanted_at(mission: Mission, t: float) -> Wanted:
     if piece.waves:
         motion = _with_waves(motion, piece.waves, elapsed)
     landed_for = piece.landed * elapsed + (piece.landed - 1.0)
-    fields: list[Any] = [*motion, *derivatives(piece.yaw, elapsed, 3), landed_for]
+    yaw = derivatives(piece.yaw, elapsed, 3)
+    fields: list[Any] = [*motion, *yaw, sin_cos(yaw[0]), landed_for]
     return Wanted(*fields)
+
+
+def _sample(mission: Mission, _: Any, t: float) -> Wanted:
+    return wanted_at(mission, t)
+
+
+def timetable(mission: Mission, times: Array) -> Table[Wanted]:
+    """`wanted_at` each time, worked out once for all the runs that share a mission."""
+    rows = np.empty((1, len(times), len(leaves(ANYWHERE))))
+    samples = Recording(_sample, np.zeros(len(times), np.int64), times, [rows])
+    Stepper(stay, mission, (), 1, recordings=[samples]).advance(0, workers=1)
+    return Table(ANYWHERE, rows)

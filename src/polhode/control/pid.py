@@ -25,7 +25,7 @@ class Pid(Tracker):
         correction, far = self.correction(state, wanted)
         correction += outer.ki @ memory[0]
         push = self.push(wanted, correction)
-        error, to_body = attitude_error(state, axes := flatness.axes(push, wanted.yaw))
+        error, to_body = attitude_error(state, axes := flatness.axes(push, wanted))
         aim = to_body @ (axes.T.z * wanted.yaw_rate)
         torque = inner.ki @ memory[1] - inner.kp @ error + inner.kd @ (aim - state.angular_velocity)
 

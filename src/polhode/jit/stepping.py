@@ -65,6 +65,11 @@ def columns(item: Any, bodies: int) -> Array:
     return table
 
 
+def stay(parameters: Any, state: T, number: float) -> T:
+    """The step of a `Stepper` that is only there to record."""
+    return state
+
+
 def first_body(item: T) -> T:
     """A value with plain floats in place of arrays."""
     return rebuild(item, [_of_body(_column(leaf), 0) for leaf in leaves(item)])

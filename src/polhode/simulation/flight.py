@@ -41,8 +41,11 @@ def _piloted(model: Model, flight: Flight) -> Flight:
     pilot, state, t = model.pilot, flight.motion.state, flight.steps * model.step
     if pilot.mission is None or not pilot.every.is_due(flight.steps):
         return flight
-    wanted, score = wanted_at(pilot.mission, t), flight.score
-    error = wanted.position - state.position
+    if pilot.timetable is None:
+        wanted = wanted_at(pilot.mission, t)
+    else:
+        wanted = pilot.timetable[pilot.every.count(flight.steps)]
+    error, score = wanted.position - state.position, flight.score
     flight = replace(
         flight, score=Score(score.updates + 1.0, score.squared_error + dot(error, error))
     )
@@ -66,7 +69,7 @@ def _piloted(model: Model, flight: Flight) -> Flight:
 def _gusted(model: Model, flight: Flight) -> Flight:
     if not (model.gusts and model.noise and model.gusts[0].is_due(flight.steps)):
         return flight
-    normals = model.noise.vectors(GUSTS, flight.steps, 2)
+    normals = model.noise.vectors(GUSTS, model.gusts[0].count(flight.steps), 2)
     return replace(flight, gusts=model.gusts[1].advanced(flight.gusts, *normals))
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from polhode.algebra.noise import Noise
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
-from polhode.control.mission import Mission
+from polhode.control.mission import Mission, Wanted
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracking import Controller
 from polhode.integrators.system import Integrator
-from polhode.jit import value
+from polhode.jit import Table, value
 from polhode.physics.ground import Ground
 from polhode.physics.rotors import Command, Speeds
 from polhode.physics.sensors import Imu, Receiver
@@ -34,6 +34,7 @@ class Pilot:
     controller: Controller | None
     mixer: Mixer | None
     mission: Mission | None
+    timetable: Table[Wanted] | None = None  # The mission at each update, where that saves time.
 
 
 @value

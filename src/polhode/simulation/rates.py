@@ -13,8 +13,12 @@ _TYPED = 1e-5  # A rate such as 333.333 Hz is close enough to the one that it st
 class Every:
     steps: float
 
+    def count(self, steps_done: float) -> float:
+        """The number of the nearest update."""
+        return nearest_integer(steps_done * (1.0 / self.steps))
+
     def is_due(self, steps_done: float) -> bool:
-        return nearest_integer(steps_done * (1.0 / self.steps)) * self.steps == steps_done
+        return self.count(steps_done) * self.steps == steps_done
 
 
 def every(key: str, rate: float | None, step: float, checks: Checks, usual: float = 0.0) -> Every:

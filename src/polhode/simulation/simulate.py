@@ -1,11 +1,13 @@
 """Runs a scenario from start to end."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from polhode import memory
 from polhode.algebra.vector import Vec3
+from polhode.control.mission import timetable
 from polhode.groups.arrays import not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import rebuild
@@ -17,7 +19,7 @@ from polhode.logs.trajectory import Trajectory
 from polhode.physics.ground import CRASHED
 from polhode.simulation import flight, observing
 from polhode.simulation.endings import rounded_time, warn_diverged
-from polhode.simulation.model import Flight
+from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options
 from polhode.simulation.schedule import Schedule
@@ -25,6 +27,7 @@ from polhode.simulation.setup import Setup, bytes_a_run
 from polhode.simulation.source import ScenarioLike, Source, load
 
 _WIDTHS = (3, 3, 4, 3)  # Of position, velocity, attitude and angular velocity.
+_LONGEST_TIMETABLE = 100_000  # A longer one would not stay in the cache.
 _BYTES_A_ROW = 80  # For the schedule, which all runs share.
 
 
@@ -57,6 +60,14 @@ def simulate(
     return Job(load(scenario), Options.of(runs, seed, workers), compiled).run(progress)
 
 
+def _with_timetable(model: Model, schedule: Schedule) -> Model:
+    mission, every = model.pilot.mission, model.pilot.every.steps
+    if mission is None or len(mission.rows) > 1 or schedule.ticks(every) > _LONGEST_TIMETABLE:
+        return model
+    times = np.arange(schedule.ticks(every)) * every * model.step
+    return replace(model, pilot=replace(model.pilot, timetable=timetable(mission, times)))
+
+
 class Job:
     """An ensemble that is checked and ready to run."""
 
@@ -67,7 +78,7 @@ class Job:
         self._require(schedule.rows, schedule.rows * sum(_WIDTHS), bytes_a_run(nominal, bodies))
         self._setup = setup = Setup(nominal, options.seed, range(bodies), compiled)
         setup.warn()
-        model = setup.model
+        model = _with_timetable(setup.model, schedule) if compiled and bodies >= 64 else setup.model
         self._extras = observing.extra_names(model, setup.start)
         widths = (*_WIDTHS, len(self._extras)) if self._extras else _WIDTHS
         sensors = {

@@ -18,7 +18,7 @@ _LEAST_DRAWN = 1024  # Runs are drawn ahead in batches, as a few cost nearly as 
 def _by_run(setup: Setup) -> list[Any]:
     """All its arrays whose first axis could be that of the runs, in an order that never changes."""
     numbers = [getattr(leaf, "rows", leaf) for leaf in leaves(setup.model)]
-    return [*numbers, *setup.drawn.values()]
+    return [each for each in (*numbers, *setup.drawn.values()) if np.ndim(each)]
 
 
 class Slots:
@@ -29,6 +29,7 @@ class Slots:
         self.setup = setup = Setup(nominal, seed, range(count), compiled)
         self.states = setup.begun()
         self.run_numbers = np.arange(count)
+        self._arrays = _by_run(setup)
         self._starts: Array | None = None  # Kept only once a run is reset.
         self._ahead: tuple[range, list[Any], Array] | None = None
 
@@ -60,8 +61,8 @@ class Slots:
             done = stop
         for places, rows, (drawn, arrays, begun) in changes:
             starts[places] = begun[rows]
-            for ours, theirs in zip(_by_run(self.setup), arrays, strict=True):
-                if np.ndim(theirs) and len(theirs) == len(drawn):
+            for ours, theirs in zip(self._arrays, arrays, strict=True):
+                if len(theirs) == len(drawn):
                     ours[places] = theirs[rows]
         self.run_numbers[slots], self._ahead = runs, ahead
 

@@ -39,8 +39,10 @@ class Source:
         return written
 
 
-def load(scenario: ScenarioLike) -> Source:
+def load(scenario: ScenarioLike | Source) -> Source:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
+    if isinstance(scenario, Source):
+        return scenario
     if isinstance(scenario, Mapping):
         return checked("scenario", toml.plain("scenario", scenario), Path())
     if not isinstance(scenario, str | os.PathLike):

@@ -1,6 +1,7 @@
 """A simulation that its caller steps, with commands from outside."""
 
 from dataclasses import astuple, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Recording, Stepper
+from polhode.jit.stepping import Recording, Stepper, stay
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
@@ -198,7 +199,7 @@ class Simulation:
                 model = replace(model, pilot=replace(model.pilot, order=order))
             row = np.empty((bodies, 1, width))
             stepper = Stepper(
-                _stay if width else kernel,
+                stay if width else kernel,
                 model,
                 self._slots.setup.start,
                 bodies,
@@ -326,9 +327,13 @@ class Simulation:
     @property
     def extras(self) -> dict[str, Array]:
         """What `simulate` records besides the state, such as `rotor_1`, as it is now."""
-        names = observing.extra_names(self._model, self._slots.setup.start)
+        names = self._extra_names
         seen = self._seen(_extras, len(names)).T if names else ()
         return {name: self._options.shaped(each) for name, each in zip(names, seen, strict=True)}
+
+    @cached_property
+    def _extra_names(self) -> list[str]:
+        return observing.extra_names(self._model, self._slots.setup.start)
 
     @property
     def wanted(self) -> Array:
@@ -365,10 +370,6 @@ class Simulation:
     def __repr__(self) -> str:
         runs = "" if self._options.runs is None else f", {self._options.runs} runs"
         return f"<Simulation: {self._source.name}{runs}, t = {self.time:g} s>"
-
-
-def _stay(model: Model, flight: Flight, _: float) -> Flight:
-    return flight
 
 
 def _slope(model: Model, flight: Flight, _: float) -> State:

@@ -9,7 +9,7 @@ from polhode import units
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.control.mission import Wanted
+from polhode.control.mission import ANYWHERE
 from polhode.control.tracking import Situation
 from polhode.jit import leaves
 from polhode.physics.body import Body, Load
@@ -94,9 +94,8 @@ class Model(Code):
 class Function(Code, Control):
     def build(self, seat: Seat, checks: Checks) -> Built:
         known, own, memory = seat.known, flat(seat.model_state), flat(self.state)
-        wanted = Wanted(ZERO, ZERO, ZERO, ZERO, ZERO, 0.0, 0.0, 0.0, 0.0)
         speeds = (0.0,) * known.rotor_count
-        example = Situation(0.0, 0.0, _ANY_STATE, wanted, speeds, own, False, False)
+        example = Situation(0.0, 0.0, _ANY_STATE, ANYWHERE, speeds, own, False, False)
         layouts = Layout.of(self.parameters), Layout.of(self.state), Layout.of(seat.model_state)
         pilot = UserController(None, *layouts, flat(self.parameters), known.body, known.gravity)
         pilot = replace(pilot, code=self._bound("control", pilot.offered(example, memory), checks))
