@@ -7,9 +7,9 @@ from polhode.algebra.vector import Vec3
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
-from polhode.report.motion import featured, featured_attitude, of_featured
 from polhode.report.page import Plot, Section
 from polhode.report.plots import AXIS_COLOURS, FAINT, curves, in_space, over_time, point
+from polhode.report.runs import featured, featured_attitude, of_featured
 from polhode.simulation.stored import torque_free
 
 _MOST_POINTS = 20_000

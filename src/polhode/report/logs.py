@@ -1,7 +1,6 @@
 """The page of a trajectory, of an IMU log, or of both."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,34 +10,15 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
-from polhode.report import motion
+from polhode.report import additions, endings, motion
+from polhode.report.commands import commands
 from polhode.report.free_body import free_body
 from polhode.report.page import Page, Section
-from polhode.report.sensors import sensors
-
-_MOST_LISTED = 20
-
-
-def _diverged(log: Trajectory) -> Section | None:
-    if not log.diverged:
-        return None
-    listed = list(log.diverged.items())[:_MOST_LISTED]
-    text = f"{len(log.diverged):,} of {log.runs or 1:,} diverged. Shorten the step."
-    return Section("Diverged", text, {f"Run {run}": f"at {t:g} s" for run, t in listed}, alert=True)
-
-
-def _keys(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, entry in table.items():
-        if isinstance(entry, Mapping):
-            yield from ((f"{key}.{k}", json.dumps(e, ensure_ascii=False)) for k, e in entry.items())
-        else:
-            yield key, json.dumps(entry, ensure_ascii=False)
-
-
-def _scenario(log: Trajectory) -> Section | None:
-    if log.scenario is None:
-        return None
-    return Section("Scenario", facts={**dict(_keys(log.scenario)), "seed": str(log.seed)})
+from polhode.report.replay import replay
+from polhode.report.runs import featured
+from polhode.report.scenario import scenario
+from polhode.report.sensors import sensors, simulated_imu
+from polhode.report.tracking import tracking
 
 
 def _reading(log: Log) -> Section | None:
@@ -63,12 +43,19 @@ def _reading(log: Log) -> Section | None:
 SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | None], ...]] = {
     Trajectory: (
         _reading,
-        _diverged,
+        endings.diverged,
+        endings.crashed,
         motion.path,
+        tracking,
+        replay,
         motion.attitude,
         motion.rates,
+        commands,
+        additions.wind,
+        additions.own_states,
         free_body,
-        _scenario,
+        simulated_imu,
+        scenario,
     ),
     ImuLog: (_reading, sensors),
 }
@@ -81,8 +68,8 @@ def log_page(title: str, logs: Sequence[Log]) -> Page:
     subtitle = f"{len(log):,} rows over {log.time[-1] - log.time[0]:g} s."
     if isinstance(log, Trajectory) and log.runs is not None:
         subtitle += (
-            f" {log.runs:,} runs: lines show run {motion.featured(log)}, and shading shows the "
-            "range of all that finished."
+            f" {log.runs:,} runs: lines show run {featured(log)}, and shading shows the "
+            "range of all that did not diverge."
         )
     with np.errstate(all="ignore"):  # A run may grow enormous before it diverges.
         sections = [build(each) for each in logs for build in SECTIONS[type(each)]]

@@ -4,54 +4,59 @@ from typing import Any
 
 import numpy as np
 
-from polhode.groups.so3 import SO3
-from polhode.jit.elementwise import Array
 from polhode.logs.timing import gaps
 from polhode.logs.trajectory import Trajectory
+from polhode.report.extras import wanted_position
 from polhode.report.page import Plot, Section
-from polhode.report.plots import AXIS_COLOURS, FAINT, INK, curves, in_space, over_time, point
+from polhode.report.plots import (
+    ALARM,
+    AXIS_COLOURS,
+    FAINT,
+    INK,
+    WANTED,
+    curves,
+    dashed,
+    in_space,
+    over_time,
+    point,
+)
+from polhode.report.runs import featured, featured_attitude, of_featured, plot_of_runs, rows_flown
 from polhode.report.thinning import kept_rows
 
 _WORLD = ("east", "north", "up")
 _OTHER_PATHS, _POINTS_A_PATH, _TRIADS = 50, 200, 16
 
 
-def featured(log: Trajectory) -> int:
-    """The run of an ensemble that is drawn in full: the first that finished, if any did."""
-    return next((run for run in range(log.runs or 1) if run not in log.diverged), 0)
-
-
-def of_featured(log: Trajectory, table: Array) -> Array:
-    return table if log.runs is None else table[featured(log)]
-
-
-def featured_attitude(log: Trajectory) -> SO3:
-    return log.attitude if log.runs is None else log.attitude[featured(log)]
-
-
-def _plot(log: Trajectory, title: str, table: Array, names: tuple[str, ...], unit: str) -> Plot:
-    # A run grows without bound before it diverges, and would flatten all the others.
-    finished = [run for run in range(log.runs or 0) if run not in log.diverged]
-    ensemble = (table[finished] if log.diverged else table) if finished else None
-    columns = of_featured(log, table)
-    return Plot(title, over_time(log.time, columns, names, unit, ensemble=ensemble, least=1e-6))
+def world_axes(log: Trajectory) -> tuple[str, ...]:
+    return _WORLD if log.world == "ENU" else ("x", "y", "z")
 
 
 def path(log: Trajectory) -> Section | None:
-    names = _WORLD if log.world == "ENU" else ("x", "y", "z")
+    names = world_axes(log)
     plots = [
-        _plot(log, title, table, names, unit)
+        plot_of_runs(log, title, table, names, unit)
         for title, table, unit in (
             ("Position", log.position, "m"),
             ("Velocity", log.velocity, "m/s"),
         )
         if table is not None
     ]
-    if log.position is not None and np.isfinite(of_featured(log, log.position)).all(axis=1).any():
+    wanted = None if log.position is None else wanted_position(log)
+    if wanted is not None:
+        wanted = of_featured(log, wanted)
+        dashed(plots[0].figure, log.time, wanted, "wanted")
+    if (
+        log.position is not None
+        and np.isfinite(of_featured(log, log.position)[rows_flown(log)]).all(axis=1).any()
+    ):
         title = "Path" if log.attitude is None else "Path and body axes"
-        plots.insert(
-            0, Plot(title, in_space(_path_traces(log), [f"{n} (m)" for n in names]), wide=True)
-        )
+        traces = _path_traces(log, "path" if wanted is None else "flown")
+        if wanted is not None:
+            title = "Flown and wanted path"
+            # Wide dashes leave the flown line in sight where the two coincide.
+            line = curves([wanted[kept_rows(wanted)]], "wanted", WANTED, 7)
+            traces.insert(1, line.update(line_dash="dash"))
+        plots.insert(0, Plot(title, in_space(traces, [f"{n} (m)" for n in names]), wide=True))
     return (
         Section("Path", "Drag to turn the view, and scroll to zoom.", plots=plots)
         if plots
@@ -59,12 +64,14 @@ def path(log: Trajectory) -> Section | None:
     )
 
 
-def _path_traces(log: Trajectory) -> list[Any]:
+def _path_traces(log: Trajectory, label: str) -> list[Any]:
     position = of_featured(log, log.position)
-    drawn = np.flatnonzero(np.isfinite(position).all(axis=1))
+    drawn = np.flatnonzero(np.isfinite(position[rows_flown(log)]).all(axis=1))
     rows = kept_rows(position)
     pieces = np.split(position[rows], np.unique(log.time[rows].searchsorted(gaps(log.time)[:, 1])))
-    traces = [curves(pieces, "path", INK, 4), point(position[drawn[0]], "start")]
+    traces = [curves(pieces, label, INK, 4), point(position[drawn[0]], "start")]
+    if log.crashed.get(featured(log), np.inf) <= log.time[-1]:
+        traces.append(point(position[drawn[-1]], "crash", ALARM, 6))
     if log.runs is not None and log.runs > 1:
         rows = np.unique(np.linspace(0, len(log.time) - 1, _POINTS_A_PATH).astype(int))
         others = log.position[:_OTHER_PATHS, rows]
@@ -103,5 +110,5 @@ def attitude(log: Trajectory) -> Section | None:
 def rates(log: Trajectory) -> Section | None:
     if log.angular_velocity is None:
         return None
-    plot = _plot(log, "Angular velocity", log.angular_velocity, ("x", "y", "z"), "rad/s")
+    plot = plot_of_runs(log, "Angular velocity", log.angular_velocity, ("x", "y", "z"), "rad/s")
     return Section("Rates", "In body axes, as a gyro reads them.", plots=[plot])

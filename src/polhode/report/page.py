@@ -17,6 +17,7 @@ class Plot:
     title: str
     figure: Figure
     wide: bool = False
+    frames: Mapping[str, object] | None = None  # For `replay.js`, which adds a player.
 
     @property
     def specification(self) -> object:

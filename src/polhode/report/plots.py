@@ -1,6 +1,8 @@
 """The kinds of plot that pages are made of, in one style."""
 
+import html
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,11 @@ from polhode.report.thinning import kept_rows
 # Okabe and Ito's colours, which stay apart for colour-blind readers, for x, y and z.
 AXIS_COLOURS = ("#d55e00", "#009e73", "#0072b2")
 INK, GRID, FAINT, WARNING = "#1d2433", "#e4e7ed", "#b4bcc9", "#e69f00"
+WANTED, ALARM = "#e69f00", "#cc0000"
+_SERIES = (*AXIS_COLOURS, "#cc79a7", "#e69f00", "#56b4e9", INK, "#8a93a3")
 
 _MOST_IN_THE_SKY = 50_000
+_FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
 
 
@@ -27,6 +32,13 @@ def _figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
         "showlegend": True,
     }
     return go.Figure(list(traces), style | layout)
+
+
+def _colours(names: Sequence[str]) -> list[str]:
+    """An axis has the same colour in every plot."""
+    if set(names) <= set("wxyz"):
+        return [(INK, *AXIS_COLOURS)["wxyz".index(name)] for name in names]
+    return [INK] if len(names) == 1 else [c for c, _ in zip(cycle(_SERIES), names, strict=False)]
 
 
 def over_time(
@@ -44,9 +56,9 @@ def over_time(
     The range of an `ensemble` (runs, n, k) is shaded. Lines are broken at gaps, and where a
     quantity wraps with `period`. The axis reaches ±`least`, so that rounding looks like nothing.
     """
-    colours = (INK, *AXIS_COLOURS) if len(names) in (1, 4) else AXIS_COLOURS
     traces, holes = [], gaps(time)
-    for index, (name, colour) in enumerate(zip(names, colours, strict=False)):
+    for index, (text, colour) in enumerate(zip(names, _colours(names), strict=True)):
+        name = html.escape(text, quote=False)  # Plotly reads tags in names.
         if ensemble is not None:
             traces.append(_band(time, ensemble[..., index], name, colour))
         rows = kept_rows(columns[:, index, None])
@@ -81,8 +93,50 @@ def mark(figure: go.Figure, time: Array, values: Array, name: str) -> None:
     """Ring some points of a plot over time."""
     if len(time):
         rows = kept_rows(values[:, None])
-        marker = {"color": "#cc0000", "size": 7, "symbol": "circle-open"}
+        marker = {"color": ALARM, "size": 7, "symbol": "circle-open"}
         figure.add_scatter(x=time[rows], y=values[rows], name=name, mode="markers", marker=marker)
+
+
+def dashed(figure: go.Figure, time: Array, columns: Array, name: str) -> None:
+    """Lay an (n, 3) table over the lines of a plot over time, as one entry in its legend."""
+    for index, axis in enumerate("xyz"):
+        rows = kept_rows(columns[:, index, None])
+        figure.add_scatter(
+            x=time[rows],
+            y=columns[rows, index],
+            name=name if index == 0 else f"{name} {axis}",
+            legendgroup=name,
+            showlegend=index == 0,
+            hovertemplate=f"{name} {axis} : %{{y}}<extra></extra>",
+            mode="lines",
+            line={"color": INK, "width": 1.1, "dash": "3px,5px"},
+        )
+
+
+def level(figure: go.Figure, time: Array, height: float, name: str, colour: str) -> None:
+    """Rule a line across a plot over time."""
+    line = {"color": colour, "width": 1.4, "dash": "dash"}
+    figure.add_scatter(
+        x=time[[0, -1]], y=[height] * 2, name=name, mode="lines", line=line, hoverinfo="skip"
+    )
+
+
+def shade(figure: go.Figure, stretches: Array, name: str) -> None:
+    """Shade (k, 2) stretches of a plot over time. The outline keeps the shortest in sight."""
+    figure.add_scatter(
+        x=np.c_[stretches[:, [0, 0, 1, 1]], np.full(len(stretches), np.nan)].ravel(),
+        y=np.tile([-1.0, 2.0, 2.0, -1.0, np.nan], len(stretches)),
+        yaxis="y2",
+        name=name,
+        mode="lines",
+        line={"color": ALARM, "width": 0.7},
+        fill="toself",
+        fillcolor=ALARM,
+        opacity=0.14,
+        hoverinfo="skip",
+    )
+    axis = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
+    figure.update_layout(yaxis2=axis)
 
 
 def _band(time: Array, by_run: Array, name: str, colour: str) -> go.Scatter:
@@ -109,16 +163,23 @@ def curves(pieces: Sequence[Array] | Array, name: str, colour: str, width: float
     return go.Scatter3d(x=x, y=y, z=z, name=name, mode="lines", line=line)
 
 
-def point(where: Array, name: str) -> go.Scatter3d:
+def point(where: Array, name: str, colour: str = INK, size: float = 4) -> go.Scatter3d:
     x, y, z = where[:, None]
-    marker = {"color": INK, "size": 4}
+    marker = {"color": colour, "size": size}
     return go.Scatter3d(x=x, y=y, z=z, name=name, mode="markers", marker=marker)
 
 
-def in_space(traces: Sequence[Any], titles: Sequence[str]) -> go.Figure:
-    """Traces in a box that has the same scale on all axes, and no side too thin to read."""
-    points = [np.concatenate([np.ravel(trace[axis]) for trace in traces]) for axis in "xyz"]
-    low, high = (np.array([end(each) for each in points]) for end in (np.nanmin, np.nanmax))
+def in_space(
+    traces: Sequence[Any], titles: Sequence[str], around: Array | None = None
+) -> go.Figure:
+    """Traces in a box that has the same scale on all axes, and no side too thin to read.
+
+    The box holds the (n, 3) points of `around`, or else all that the traces have.
+    """
+    if around is None:
+        around = np.vstack([np.c_[trace.x, trace.y, trace.z] for trace in traces])
+    around = np.clip(around, -_FARTHEST, _FARTHEST)
+    low, high = np.nanmin(around, axis=0), np.nanmax(around, axis=0)
     longest = (high - low).max() or 1.0
     sides = 1.05 * np.maximum(high - low, 0.45 * longest)
     scene: dict[str, Any] = {
@@ -133,7 +194,13 @@ def in_space(traces: Sequence[Any], titles: Sequence[str]) -> go.Figure:
         for axis, title, middle, side in zip("xyz", titles, (low + high) / 2, sides, strict=True)
     }
     scene["aspectratio"] = dict(zip("xyz", 1.9 * sides / np.linalg.norm(sides), strict=True))
-    scene["camera"] = {"eye": {"x": 1.35, "y": -1.85, "z": 0.8}, "center": {"z": -0.12}}
+    # The plot is wider than it is high, so a low box is seen from nearer, and more from above.
+    tall = np.clip((sides[2] / sides[:2].max() - 0.45) / 0.55, 0.0, 1.0)
+    eye = (1.0 - tall) * np.array([0.8, -1.55, 0.95]) + tall * np.array([1.35, -1.85, 0.8])
+    scene["camera"] = {
+        "eye": dict(zip("xyz", eye, strict=True)),
+        "center": {"z": 0.1 * tall - 0.22},
+    }
     return _figure(traces, 560, margin={"l": 0, "r": 0, "t": 30, "b": 0}, scene=scene)
 
 

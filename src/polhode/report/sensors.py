@@ -3,8 +3,10 @@
 import numpy as np
 
 from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
+from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Plot, Section
 from polhode.report.plots import mark, over_time
+from polhode.report.runs import featured
 
 _SENSORS = {
     "gyro": ("Gyro", "rad/s", 1.0),
@@ -26,3 +28,9 @@ def sensors(log: ImuLog) -> Section:
             facts[f"{title} clipping"] = f"{count:,} samples" if count else "none found"
     text = "In body axes. At rest the accelerometer reads +g upwards."
     return Section("IMU", text, facts, plots)
+
+
+def simulated_imu(log: Trajectory) -> Section | None:
+    if log.imu is None or not len(log.imu):
+        return None
+    return sensors(log.imu if log.imu.runs is None else log.imu.of_run(featured(log)))

@@ -1,0 +1,59 @@
+"""The section for what the controller asked for, and whether the rotors could give it."""
+
+import numpy as np
+
+from polhode.jit.elementwise import Array
+from polhode.logs.trajectory import Trajectory
+from polhode.report.extras import axes_of, rotors_of, table_of
+from polhode.report.page import Section
+from polhode.report.plots import shade
+from polhode.report.runs import of_featured, plot_of_runs, rows_flown
+
+_FINEST = 1e-3  # Of the plot's width. Stretches closer than this are shaded as one.
+
+
+def commands(log: Trajectory) -> Section | None:
+    plots = [
+        plot_of_runs(log, title, table, list(columns), unit, wide)
+        for title, columns, unit, wide in (
+            ("Thrust", {"thrust": "thrust"}, "N", False),
+            ("Torque", axes_of(log, "torque_"), "N m", False),
+            ("Rotor speeds", rotors_of(log), "rad/s", True),
+        )
+        if (table := table_of(log, *columns.values())) is not None
+    ]
+    text, facts = "Thrust and torque are as commanded, in body axes.", {}
+    if (flags := table_of(log, "saturated")) is not None:
+        saturated, flown = flags[..., 0] > 0.0, rows_flown(log)
+        time = log.time[flown]
+        stretches = _stretches(time, of_featured(log, flags)[flown, 0])
+        facts["Saturated"] = _share(time, stretches)
+        if log.runs is not None:
+            facts["Runs that saturated"] = f"{saturated.any(axis=1).sum():,} of {log.runs:,}"
+        if len(stretches):
+            text += " In the shaded stretches the rotors were asked for more than they can give."
+            for plot in plots:
+                shade(plot.figure, _joined(stretches, _FINEST * np.ptp(time)), "saturated")
+    return Section("Commands", text, facts, plots) if plots or facts else None
+
+
+def _stretches(time: Array, flags: Array) -> Array:
+    """The start and end of each stretch, (k, 2). A row's flag holds until the next row."""
+    edges = np.flatnonzero(np.diff(np.r_[False, flags > 0.0, False]))
+    return time[np.minimum(edges, len(time) - 1)].reshape(-1, 2)
+
+
+def _joined(stretches: Array, nearest: float) -> Array:
+    apart = stretches[1:, 0] - stretches[:-1, 1] > nearest
+    return np.stack([stretches[np.r_[True, apart], 0], stretches[np.r_[apart, True], 1]], axis=1)
+
+
+def _share(time: Array, stretches: Array) -> str:
+    if not (count := len(stretches)):
+        return "in none of the rows"
+    seconds = np.diff(stretches).sum()
+    percent = 100.0 * seconds / (np.ptp(time) or 1.0)
+    return (
+        f"{percent:.3g}% of the flight: {seconds:.4g} s in {count:,} "
+        f"stretch{'es' * (count > 1)}, from {stretches[0, 0]:g} s"
+    )

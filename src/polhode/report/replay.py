@@ -1,0 +1,70 @@
+"""The section that plays a flight back. `replay.js` moves what is drawn here."""
+
+from typing import Any
+
+import numpy as np
+
+from polhode.jit.elementwise import Array
+from polhode.logs.trajectory import Trajectory
+from polhode.report.airframe import airframe
+from polhode.report.extras import rotors_of, wanted_position
+from polhode.report.motion import world_axes
+from polhode.report.page import Plot, Section
+from polhode.report.plots import AXIS_COLOURS, FAINT, INK, WANTED, curves, in_space, point
+from polhode.report.runs import featured_attitude, of_featured, rows_flown
+
+MOST_FRAMES = 1500
+_ARM = 0.085  # Of the flight's extent.
+_FARTHEST = 1e12  # In metres. Only a run that is diverging gets there.
+_LOOKS = {"arms": (INK, 7.0), "rotors": (INK, 3.0)} | {
+    f"body {axis}": (colour, 6.0) for axis, colour in zip("xyz", AXIS_COLOURS, strict=True)
+}
+
+
+def replay(log: Trajectory) -> Section | None:
+    wanted = wanted_position(log)
+    if log.position is None or log.attitude is None or (wanted is None and not rotors_of(log)):
+        return None
+    position, attitude = of_featured(log, log.position), featured_attitude(log)
+    known = np.c_[np.abs(position) < _FARTHEST, np.isfinite(attitude.as_wxyz())]
+    rows = np.flatnonzero(known[rows_flown(log)].all(axis=1))
+    if len(rows) < 2:
+        return None
+    rows = rows[np.argsort(log.time[rows], kind="stable")]
+    stride = -(-(len(rows) - 1) // (MOST_FRAMES - 1))
+    rows = np.r_[rows[:-1:stride], rows[-1]]
+    position = position[rows]
+    wanted = None if wanted is None else of_featured(log, wanted)[rows]
+
+    everywhere = position if wanted is None else np.vstack([position, wanted])
+    low, high = np.nanmin(everywhere, axis=0), np.nanmax(everywhere, axis=0)
+    arm = _ARM * max((high - low).max(), 1.0)
+    parts = {name: [arm * line for line in lines] for name, lines in airframe(log).items()}
+    traces = [
+        curves([position], "whole flight", FAINT, 2),
+        curves([position[:1]], "trail", "#56b4e9", 6),
+    ]
+    if wanted is not None:
+        traces.append(point(wanted[0], "wanted", WANTED, 7))
+    for name, lines in parts.items():
+        placed = [position[0] + attitude[int(rows[0])].rotate(line) for line in lines]
+        traces.append(curves(placed, name, *_LOOKS[name]).update(showlegend=name != "rotors"))
+    titles = [f"{name} (m)" for name in world_axes(log)]
+    figure = in_space(traces, titles, around=np.stack([low - 1.3 * arm, high + 1.3 * arm]))
+    figure.update_layout(scene_hovermode=False)
+    frames = {
+        "time": log.time[rows].tolist(),
+        "position": _listed(position),
+        "matrix": _listed(attitude[rows].as_matrix()),
+        "wanted": None if wanted is None else _listed(wanted),
+        "parts": {name: list(map(_listed, lines)) for name, lines in parts.items()},
+    }
+    text = "The vehicle is not to scale. Drag to turn the view, even while it plays."
+    return Section("Replay", text, plots=[Plot("Flight", figure, wide=True, frames=frames)])
+
+
+def _listed(numbers: Array) -> Any:
+    """For JSON, which has no NaN, and to the micrometre, which halves its size."""
+    listed = numbers.round(6).astype(object)
+    listed[~np.isfinite(numbers)] = None
+    return listed.tolist()
