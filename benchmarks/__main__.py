@@ -10,6 +10,7 @@ from llvmlite.binding import get_host_cpu_name
 
 BENCHMARKS = (
     "simulate",
+    "flight",
     "scaling",
     "start",
     "groups",

@@ -66,7 +66,6 @@ def like_crazyflows(theirs: Table) -> Table:
         "drag": level,
         "axial_drag": axial,
     }
-    # Crazyflow multiplies by the whole tensor, so we are given it whole too.
     return {"type": "quadrotor", "mass": theirs["mass"], "inertia": theirs["J"], "rotors": rotors}
 
 
@@ -157,7 +156,7 @@ def against_crazyflow(python: str) -> None:
         trials = [[name, f"{RUNS * TRIAL_STEPS / times[name] / 1e6:.3g}"] for name in ranked]
         # Its own loop does the same work at any rate, so it cannot gain from the lower one.
         lean = next(name for name in ranked if not forms[name][1])
-        for rate, name in ((500, ranked[0]), (100, lean)):
+        for rate, name in ((500, lean), (100, lean), (500, next(iter(forms)))):
             peer, stock = forms[name]
             rows.append(race(vehicle, RUNS, rate, STEPS, {name: partial(peer.fly, rate, stock)}))
     with crazyflow(python, {"vehicles": 1}) as peer:

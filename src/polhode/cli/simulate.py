@@ -123,7 +123,7 @@ def _print(summary: dict[str, Any]) -> None:
     if lost:
         print(f"Diverged: {lost:,}")
     if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:
-        print(f"Crashed: {len(crashes):,} ({listed(crashes)})")
+        print(f"Crashed: {len(crashes):,} ({listed(crashes)}). The figures are up to the impact.")
     if summary["tracking_rmse"] is not None:
         print(f"tracking_rmse: {summary['tracking_rmse']:.4g} m")
     headings = {"final": "At the end", "final_std": "Standard deviation"}

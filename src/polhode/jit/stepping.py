@@ -76,11 +76,15 @@ def first_body(item: T) -> T:
 
 
 def _column(leaf: Any) -> Any:
-    return leaf if isinstance(leaf, Table) else np.asarray(leaf, np.float64).reshape(-1)
+    if isinstance(leaf, np.ndarray) and leaf.ndim:
+        return np.asarray(leaf, np.float64)
+    return leaf if isinstance(leaf, Table) else float(leaf)
 
 
 def _of_body(column: Any, body: int) -> Any:
-    return column.of_body(body) if isinstance(column, Table) else float(column[body % len(column)])
+    if isinstance(column, np.ndarray):
+        return float(column[body % len(column)])
+    return column.of_body(body) if isinstance(column, Table) else column
 
 
 class Stepper:
@@ -192,9 +196,12 @@ class Stepper:
         stops, words = self._stops, [0] * len(Leg._fields)
         words += [array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)]
         words += _address(self.states)
-        for each in self._parameters:
-            is_table = isinstance(each, Table)
-            words += [*_address(each.rows), len(each) - 1] if is_table else _address(each)
+        self._shared = np.array([each if type(each) is float else 0.0 for each in self._parameters])
+        for address, each in zip(itertools.count(self._shared.ctypes.data, 8), self._parameters):
+            if isinstance(each, Table):
+                words += [*_address(each.rows), len(each) - 1]
+            else:
+                words += [address, 0] if type(each) is float else _address(each)
         for first_row, recording in zip(stops.first_rows, self._recordings, strict=False):
             words += [first_row, len(recording.after_step)]
             words += [word for output in recording.outputs for word in _address(output, 2)]

@@ -1,6 +1,7 @@
 """Small records of numbers, and how to take them apart and put them together again."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
@@ -21,13 +22,21 @@ def value(cls: type[T]) -> type[T]:
     return dataclass(slots=True)(cls)
 
 
-def _members(item: Any) -> Iterable[Any] | None:
+def _members(item: Any) -> Sequence[Any] | None:
+    if (kind := type(item)) is float:
+        return None
     if isinstance(item, tuple):
         return item
     if _is_static(item):
         return ()
-    fields = getattr(item, "__dataclass_fields__", None)
-    return None if fields is None else [getattr(item, name) for name in fields]
+    names = _field_names(kind)
+    return None if names is None else [getattr(item, name) for name in names]
+
+
+@functools.lru_cache(maxsize=1024)
+def _field_names(kind: type) -> tuple[str, ...] | None:
+    fields = getattr(kind, "__dataclass_fields__", None)
+    return None if fields is None else tuple(fields)
 
 
 def _is_static(item: Any) -> bool:
@@ -36,8 +45,13 @@ def _is_static(item: Any) -> bool:
 
 def leaves(item: Any) -> list[Any]:
     """The numbers in a value, depth first."""
-    members = _members(item)
-    return [item] if members is None else [leaf for each in members for leaf in leaves(each)]
+    found, waiting = [], [item]
+    while waiting:
+        if type(item := waiting.pop()) is float or (members := _members(item)) is None:
+            found.append(item)
+        else:
+            waiting += members[::-1]
+    return found
 
 
 class Structure:
@@ -50,8 +64,14 @@ class Structure:
                 return getattr(item, "layout", None)
             return (item,) if _is_static(item) else (type(item), *map(types, members))
 
-        blanks = [leaf.blank() if hasattr(leaf, "layout") else 0.0 for leaf in leaves(item)]
-        self.example, self._types = rebuild(item, blanks), types(item)
+        self._item, self._types = item, types(item)
+
+    @functools.cached_property
+    def example(self) -> Any:
+        """With zeros for its numbers. It replaces the item, so a cache keeps no arrays alive."""
+        blanks = [leaf.blank() if hasattr(leaf, "layout") else 0.0 for leaf in leaves(self._item)]
+        self._item = rebuild(self._item, blanks)
+        return self._item
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Structure) and self._types == other._types

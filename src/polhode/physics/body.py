@@ -20,7 +20,7 @@ class Inertia:
 class Body:
     mass: float
     inertia: Inertia
-    drag: float  # c_d in the force −c_d |v| v, in kg/m.
+    drag: float | None  # c_d in the force −c_d |v| v, in kg/m.
 
     @property
     def inverse_mass(self) -> float:
@@ -43,10 +43,12 @@ def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
 def motion(body: Body, world: FlatWorld, state: State, air: Vec3, load: Load) -> State:
     """The state's derivative. `air` is the velocity through the air, in world axes."""
     rate = state.angular_velocity
-    drag = air * (body.drag * body.inverse_mass * norm(air))
+    acceleration = load.push_world - world.support()
+    if body.drag is not None:
+        acceleration -= air * (body.drag * body.inverse_mass * norm(air))
     return State(
         state.velocity,
-        load.push_world - world.support() - drag,
+        acceleration,
         quaternion.derivative(state.attitude, rate),
         angular_acceleration(body.inertia, rate, load.torque),
     )

@@ -3,6 +3,8 @@
 The model is that of Folk, Paulos and Kumar, "RotorPy", arXiv:2306.04485, without blade flapping.
 """
 
+import operator
+
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import clip
 from polhode.algebra.matrix import Diagonal
@@ -76,3 +78,20 @@ class Rotors:
         ]
         pairs = zip(self.each, forces, strict=True)
         return total(forces), total([cross(rotor.position, force) for rotor, force in pairs])
+
+
+class LevelRotors(Rotors):
+    """Rotors in the plane of the centre of mass, whose drag needs only six sums over them."""
+
+    def resistance(self, speeds: Speeds, air_body: Vec3, rate: Vec3) -> tuple[Vec3, Vec3]:
+        assert self.drag is not None
+        places = [(rotor.position.x, rotor.position.y) for rotor in self.each]
+        weights = zip(*((x, y, x * x, x * y, y * y) for x, y in places), strict=True)
+        x, y, xx, xy, yy = (total(map(operator.mul, speeds, each)) for each in weights)
+        (u, v, w), (p, q, r), (across, _, along) = air_body, rate, self.drag.entries
+        force = air_body * total(speeds) + Vec3(-(r * y), r * x, p * y - q * x)
+        return self.drag @ force, Vec3(
+            along * (w * y + p * yy - q * xy),
+            along * (q * xx - w * x - p * xy),
+            across * (v * x - u * y + r * (xx + yy)),
+        )

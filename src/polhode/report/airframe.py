@@ -1,24 +1,17 @@
 """A sketch of a vehicle in body axes, with its longest arm one unit long."""
 
-from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
-from polhode.errors import InputError
-from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 from polhode.report.extras import rotors_of
-from polhode.simulation.draws import Checks, Draws
-from polhode.simulation.source import checked
-
-_NAME = "the log's scenario"
+from polhode.simulation.stored import rotor_positions
 
 
 def airframe(log: Trajectory) -> dict[str, list[Array]]:
     """The (n, 3) lines of each part."""
-    hubs = _stored_hubs(log)
+    hubs = rotor_positions(log.scenario)
     if hubs is None:
         count = max(len(rotors_of(log)), 4)
         hubs = _ring(2.0 * np.pi * (0.5 - np.arange(count)) / count)
@@ -37,20 +30,3 @@ def airframe(log: Trajectory) -> dict[str, list[Array]]:
 
 def _ring(angles: Array) -> Array:
     return np.stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))], axis=1)
-
-
-def _stored_hubs(log: Trajectory) -> Array | None:
-    """Only the vehicle is read, since other tables can name code and a log may be anyone's."""
-    if not isinstance(log.scenario, Mapping):
-        return None
-    harmless = {key: log.scenario[key] for key in ("step", "vehicle") if key in log.scenario}
-    checks = Checks(_NAME, range(1))
-    try:
-        nominal = Draws(None, checks).of(checked(_NAME, harmless, Path()).scenario)
-        if not nominal.vehicle.rotors:
-            return None
-        rotors = nominal.vehicle.rotors.build(nominal.step, checks)
-    except InputError:
-        return None
-    hubs = np.array([np.hstack(leaves(rotor.position)) for rotor in rotors.each])
-    return hubs if hubs.any() else None

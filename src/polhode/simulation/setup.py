@@ -155,7 +155,9 @@ class Setup:
             changes = {
                 "the body turns {:.3g} rad a step": norm(rate) * step,
                 "drag takes {:.3g} times the speed a step": (
-                    body.drag * body.inverse_mass * norm(velocity) * step
+                    0.0
+                    if body.drag is None
+                    else body.drag * body.inverse_mass * norm(velocity) * step
                 ),
             }
         for what, change in changes.items():

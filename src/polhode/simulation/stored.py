@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from polhode.errors import InputError
 from polhode.jit import leaves
+from polhode.jit.elementwise import Array
 from polhode.physics.body import Body
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.parts.control import Constant
 from polhode.simulation.source import checked
+
+_NAME = "the log's scenario"
 
 
 def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> Body | None:
@@ -24,9 +28,25 @@ def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> Body | None:
     if "function" in control or str(control.get("type", "constant")).strip().lower() != "constant":
         return None
     harmless = {key: stored[key] for key in ("step", "vehicle", "control") if key in stored}
-    checks = Checks("the log's scenario", range(run, run + 1))
-    scenario = Draws(seed, checks).of(checked("the log's scenario", harmless, Path()).scenario)
+    checks = Checks(_NAME, range(run, run + 1))
+    scenario = Draws(seed, checks).of(checked(_NAME, harmless, Path()).scenario)
     assert isinstance(scenario.control, Constant)
     if scenario.vehicle.rotors or any(map(np.any, leaves(scenario.control.torque))):
         return None
     return scenario.vehicle.body(checks)
+
+
+def rotor_positions(stored: Any) -> Array | None:
+    """Those of the nominal vehicle, if it has any."""
+    if not isinstance(stored, Mapping):
+        return None
+    harmless = {key: stored[key] for key in ("step", "vehicle") if key in stored}
+    checks = Checks(_NAME, range(1))
+    try:
+        nominal = Draws(None, checks).of(checked(_NAME, harmless, Path()).scenario)
+        rotors = nominal.vehicle.rotors and nominal.vehicle.rotors.positions_in_body()
+    except InputError:
+        return None
+    return (
+        np.array([list(each) for each in rotors]) if rotors and any(leaves(tuple(rotors))) else None
+    )

@@ -207,7 +207,7 @@ def _bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3
 def _position_gains(bandwidth: Vec3, most: Any) -> tuple[Vec3, ...]:
     """A damping ratio of 0.9, and an integral that can supply all of the correction."""
     kp = Diagonal(bandwidth) @ bandwidth
-    ki = Diagonal(bandwidth) @ kp * 0.2
+    ki = Diagonal(bandwidth) @ kp * 0.15
     return kp, bandwidth * 1.8, ki, Vec3(*(most / each for each in ki))
 
 

@@ -93,7 +93,7 @@ class Rotors(Table):
             )
         return self
 
-    def _positions(self) -> list[Vec3]:
+    def positions_in_body(self) -> list[Vec3]:
         if self.positions:
             return [Vec3(*position) for position in self.positions]
         count, first = self.count or 4, 0.0 if self.layout == "plus" else 0.5
@@ -101,7 +101,7 @@ class Rotors(Table):
         return [Vec3(self.arm * math.cos(a), self.arm * math.sin(a), 0.0) for a in angles]
 
     def build(self, step: float, checks: Checks) -> physics.Rotors:
-        count = len(positions := self._positions())
+        count = len(positions := self.positions_in_body())
         spins = self.spins or (("cw", "ccw") * count)[:count]
         signs, thrusts, moments = (
             for_each_rotor(f"{_KEY}.{key}", given, count, checks)
@@ -129,7 +129,8 @@ class Rotors(Table):
         yaws = (sign * moment for sign, moment in zip(signs, moments, strict=True))
         drag = Diagonal(Vec3(self.drag, self.drag, self.axial_drag))
         each = tuple(map(physics.Rotor.of, positions, thrusts, yaws, fails))
-        return physics.Rotors(
+        level = is_zero(tuple(position.z for position in positions))
+        return (physics.LevelRotors if level else physics.Rotors)(
             each, self.min_speed, self.max_speed, lag, None if is_zero(drag) else drag
         )
 

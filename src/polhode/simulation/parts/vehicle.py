@@ -17,6 +17,7 @@ from polhode.simulation.parts.table import Optional, Table, default
 from polhode.simulation.quantities import (
     Refusal,
     inertia,
+    is_zero,
     number,
     one_of,
     read_name,
@@ -64,10 +65,12 @@ class Vehicle(Table):
         return vehicles.VEHICLES[self.type](body)
 
     def body(self, checks: Checks) -> Body:
-        return Body(self.mass, self._inertia(checks), self.drag)
+        return Body(self.mass, self._inertia(checks), None if is_zero(self.drag) else self.drag)
 
     def _inertia(self, checks: Checks) -> Inertia:
         given = self.inertia
+        if isinstance(given[0], tuple) and is_zero((given[0][1:], given[1][2])):
+            given = given[0][0], given[1][1], given[2][2]
         if not isinstance(given[0], tuple):
             _check_moments(np.sort(stacked(given)), checks)
             return Inertia(Diagonal(Vec3(*given)), Diagonal(Vec3(*(1.0 / m for m in given))))
