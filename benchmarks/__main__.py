@@ -11,6 +11,7 @@ from llvmlite.binding import get_host_cpu_name
 BENCHMARKS = (
     "simulate",
     "flight",
+    "integrators",
     "scaling",
     "start",
     "groups",

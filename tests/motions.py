@@ -129,3 +129,40 @@ def sweep(kind, count):
         ways = [way for way in WAYS if way[2][1] in ("z" if remounted else "yz")]
         motion, way = synthetic(kind, rng, remounted), ways[rng.integers(len(ways))]
         yield detect(motion, way), way, motion[5]
+
+
+def tumble(moments, rate, times):
+    """The body rates and attitudes of a free body that starts at the identity, exactly.
+
+    The rates are Jacobi's elliptic functions, and the precession an integral of the third kind
+    (Landau and Lifshitz, Mechanics, section 37). The moments must rise, and the polhode go round z.
+    """
+    import mpmath
+
+    (a, b, c), (p, q, r) = map(mpmath.mpf, moments), map(mpmath.mpf, rate)
+    with mpmath.workdps(30):
+        energy, squared = a * p**2 + b * q**2 + c * r**2, (a * p) ** 2 + (b * q) ** 2 + (c * r) ** 2
+        high, low, size = energy * c - squared, squared - energy * a, mpmath.sqrt(squared)
+        peaks = [
+            mpmath.sqrt(x) for x in (high / a / (c - a), high / b / (c - b), low / c / (c - a))
+        ]
+        speed, m = mpmath.sqrt((c - b) * low / (a * b * c)), (b - a) * high / ((c - b) * low)
+        assert m < 1 and r > 0  # noqa: PT018
+        start, quarter = mpmath.atan2(q / peaks[1], p / peaks[0]), mpmath.ellipk(m)
+        n = -c * (b - a) / (a * (c - b))
+        rates, angles = [], []
+        for t in (0, *times):
+            u = mpmath.ellipf(start, m) + speed * t
+            cn, sn, dn = (mpmath.ellipfun(name, u, m) for name in ("cn", "sn", "dn"))
+            amplitude = mpmath.atan2(sn, cn)
+            amplitude += (
+                2 * mpmath.pi * mpmath.nint((u / quarter / 4) - amplitude / (2 * mpmath.pi))
+            )
+            rates.append([peaks[0] * cn, peaks[1] * sn, peaks[2] * dn])
+            x, y, z = (moment * each for moment, each in zip((a, b, c), rates[-1], strict=True))
+            precession = size * t / c + size * (c - a) / (a * c * speed) * mpmath.ellippi(
+                n, amplitude, m
+            )
+            angles.append([precession % (2 * mpmath.pi), mpmath.acos(z / size), mpmath.atan2(x, y)])
+    turned = Rotation.from_euler("ZXZ", np.array(angles, float))
+    return np.array(rates, float)[1:], turned[0].inv() * turned[1:]

@@ -30,6 +30,9 @@ class Dimension:
 TIME = Dimension("a time", "s", "2 ms")
 FREQUENCY = Dimension("a frequency", "Hz", "1 kHz")
 MASS = Dimension("a mass", "kg", "27 g")
+AREA = Dimension("an area", "m^2", "0.2 ft^2")
+GRAVITATIONAL = Dimension("a gravitational parameter", "m^3/s^2", "398600 km^3/s^2")
+DEGREES = Dimension("an angle", "deg", "45 deg")
 LENGTH = Dimension("a length", "m", "30000 ft")
 SPEED = Dimension("a speed", "m/s", "20 km/h")
 ACCELERATION = Dimension("an acceleration", "m/s^2", "32.2 ft/s^2")
@@ -108,6 +111,7 @@ def _without_roots(unit: str) -> str:
     return _ROOT.sub(r"\1\2^0.5", unit)
 
 
+@functools.lru_cache(maxsize=256)
 def scale(unit: str, dimension: Dimension) -> float:
     """What takes a number in this unit to SI. Raises `ValueError` with the cause."""
     for name, choices in _AMBIGUOUS.items():
@@ -120,6 +124,8 @@ def scale(unit: str, dimension: Dimension) -> float:
     spelled = re.sub(r"(?<=[A-Za-z])[-.](?=[A-Za-z])", " ", spelled)  # "slug-ft^2", "N.m"
     spelled = re.sub(r"^\s*/", "1/", spelled)
     spelled = _without_roots(spelled)
+    if dimension is ANY and re.fullmatch(r"g|deg_?[CF]|°[CF]|(?i:celsius|fahrenheit)", spelled):
+        raise ValueError(f"'{unit}' could be read in two ways here. Use gram, g_n or K.")
     if dimension in _WITH_G:
         spelled = re.sub(r"\b([mµμu]?)g\b", r"\1g_n", spelled)
     if dimension is FLUX_DENSITY and re.fullmatch(r"m?(G|[Gg]auss)", spelled):  # Not SI to Pint.

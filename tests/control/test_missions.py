@@ -62,7 +62,7 @@ def test_two_hundred_uneven_waypoints_far_from_the_origin_stay_accurate(rng):
     rest = [(order, np.zeros(3)) for order in (1, 2, 3)]
     spline = make_interp_spline(times, points, k=7, bc_type=(rest, rest))
     segment = {"type": "waypoints", "points": points[1:] + 5e6, "durations": durations}
-    far = {"initial__position": points[0] + 5e6, "world__gravity": 0}
+    far = {"initial__position": points[0] + 5e6, "world__gravity": 0, "control": {"thrust": 0}}
     run = ph.simulate(flight(mission=[segment], duration=None, step=0.01, **far))
     assert run.time[-1] == pytest.approx(times[-1])
     assert np.abs(wanted(run) - 5e6 - spline(run.time)).max() < 1e-6
@@ -106,7 +106,7 @@ def test_each_segment_has_its_closed_form():
         },
         LOOP | {"phase": [0, 1, 0], "ramp": 3, "duration": 6},
     ]
-    run = ph.simulate(flight(mission=mission, duration=None))
+    run = ph.simulate(flight(mission=mission, duration=None, control={"thrust": 0}))
     s = (part := run.between(0, 2)).time / 2
     assert np.allclose(wanted(part)[:, 0], 2 * (10 * s**3 - 15 * s**4 + 6 * s**5), 0, 1e-13)
     angle = ((part := run.between(4, 6)).time - 2) * -np.pi / 4

@@ -4,7 +4,7 @@ from support import EPS, Coning, angle_between
 from polhode.algebra import quaternion
 from polhode.algebra.elementary import sin_cos
 from polhode.algebra.vector import Vec3
-from polhode.integrators import rk4
+from polhode.integrators.rk4 import rk4
 from polhode.jit import sqrt
 from polhode.jit.stepping import Stepper
 

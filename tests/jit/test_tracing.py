@@ -7,8 +7,9 @@ from support import same_bits
 
 from polhode.algebra.vector import Vec3
 from polhode.groups.forms import SCALAR, VEC3
-from polhode.jit import branches, copysign, elementwise, select, sqrt
+from polhode.jit import branches, copysign, elementwise, repeat, select, sqrt
 from polhode.jit.elementwise import Elementwise
+from polhode.jit.stepping import Stepper
 from polhode.jit.tracing import Trace
 
 AWKWARD = [0.0, -0.0, 1.0, -1e-17, 2.5, -3.0, 5e-324, 1e200, math.inf, -math.inf, math.nan]
@@ -66,6 +67,28 @@ def test_lanes_give_the_bits_of_plain_python(kernel, monkeypatch):
         monkeypatch.setattr(elementwise, "DIRECT_CALLS", calls)
         operation.plain(tables, result)
         assert same_bits(result, lanes)
+
+
+@branches
+def halvings(x, _state, _number):
+    """The loop would never end for the lanes that take the other side."""
+    if (x > 0.0) & (x < math.inf):
+        small, count = repeat(
+            lambda s: s[0] != 1.0, lambda s: (max(s[0] / 2, 1.0), s[1] + 1), (x, 0.0)
+        )
+        if count > 2:
+            return repeat(lambda y: y < count, lambda y: y * 1.5, small)
+        return repeat(lambda y: y < 10, lambda y: y * 3, small)
+    return -1.0
+
+
+def test_each_lane_loops_as_long_as_it_must():
+    given = np.array([*AWKWARD, 7.0, 3.0])
+    lanes, plain = (Stepper(halvings, given, 0.0, len(given), compiled=c) for c in (True, False))
+    for each in (lanes, plain):
+        each.advance(1, 1)
+    assert same_bits(lanes.states, plain.states)
+    assert lanes.states[-2:, 0].tolist() == [3.375, 27]
 
 
 def test_a_loop_on_the_data_is_refused():

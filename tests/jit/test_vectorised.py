@@ -4,8 +4,8 @@ import pytest
 from lane_code import faults
 
 from polhode.examples import examples
+from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.simulate import Job
 from polhode.simulation.source import load
 
 

@@ -98,9 +98,10 @@ REFUSED = [
     ({"mission": [{"type": "cirlce"}]}, r"mission\[0\].type", "Did you mean 'circle'"),
     (
         {"mission": {"type": "waypoints", "points": [[1, 2, 3]], "speed": 1}},
-        r"mission\[0\].points",
+        r"mission\[0\].points\[0\]",
         "already",
     ),
+    ({"vehicle__rotors": ROTORS | {"min_speed": 600}}, "vehicle.rotors.min_speed", "come down"),
     ({"control__rate": 300}, "control.rate", "nearest that does, 333.333 Hz or 250 Hz"),
     ({"imu__rate": 2000}, "imu.rate", "nearest that does, 1000 Hz,"),
     ({"control__rotor_speeds": 1}, "control.rotor_speeds", "Keep one"),
@@ -194,6 +195,8 @@ def test_every_form_of_attitude_means_what_scipy_does():
         ({"control__thrust": {"mean": "3 lbf", "std": 1}}, "std = 1 is taken in N"),
         ({"vehicle__drag": 1000}, "drag takes 2.88 times"),
         ({"initial__angular_velocity": [0, 0, 1800]}, "1.8 rad a step"),
+        ({"mission": STILL | {"yaw": 90}}, "yaws at 18.* rad/s"),
+        ({"mission": STILL | {"duration": {"min": 1, "max": 2}}, "duration": None}, "covers them"),
         ({"vehicle__drag": 0, "wind__velocity": [1, 0, 0]}, "no effect"),
         ({"mission": {"type": "line", "to": [1, 2, -9], "duration": 1}}, "faster than free fall"),
         ({"mission": STILL | {"position": [0, 0, -1]}, "ground": True}, "1 m below the ground"),
@@ -201,7 +204,7 @@ def test_every_form_of_attitude_means_what_scipy_does():
 )
 def test_doubtful_input_gets_a_warning_at_the_callers_line(changes, doubt):
     with pytest.warns(ph.InputWarning, match=doubt) as caught:
-        ph.Simulation(scenario(**changes))
+        ph.Simulation(scenario(**changes), runs=9)
     assert caught[0].filename == __file__
 
 

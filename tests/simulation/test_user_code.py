@@ -8,8 +8,8 @@ from lane_code import faults
 from support import DRAG, ROTORS, cli, columns, flight, same_bits, scenario, states, toml
 
 import polhode as ph
+from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.simulate import Job
 from polhode.simulation.source import load
 
 
@@ -124,6 +124,17 @@ def misspells(state):
     return {"thrust": state.postion.z}
 
 
+def latching():
+    high = set()
+
+    def push(state):
+        if state.position.z > 3:
+            high.add(True)
+        return {"force_body": [0, 0, 1 if high else 2]}
+
+    return push
+
+
 def raises_to_a_power(t):
     return {"thrust": t**1.5}
 
@@ -156,6 +167,8 @@ def test_a_compile_failure_points_at_the_users_line(function, cause):
         ({"function": lambda fuel: {}, "state": {"fuel": 1}}, "does not return 'fuel_rate'"),
         ({"function": lambda: {}, "parameters": {"k": 1}}, "parameters.k: .*no argument"),
         ({"function": lambda: {"force_body": [random.random(), 0, 0]}}, "different at each call"),
+        ({"function": latching()}, "different at each call"),
+        ({"function": lambda g: {}, "parameters": {"g": "2 g"}}, "two ways"),
         ({"function": "absent.py:f"}, "no file"),
         ({"function": "drag"}, "file.py:function"),
     ],

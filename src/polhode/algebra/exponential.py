@@ -39,12 +39,17 @@ def expm1(x: float) -> float:
     return _small_expm1(x) if abs(x) < 0.5 * math.log(2.0) else exp(x) - 1.0
 
 
+def twice_atanh_ratio(s: float) -> float:
+    """2 atanh(s) / s = log((1 + s) / (1 − s)) / s, for |s| ≤ 0.17."""
+    return polynomial(_ATANH, s * s)
+
+
 def log_of_normal(x: float) -> float:
     """For a positive, finite, normal x = 2ᵏ m with √½ ≤ m < √2: k ln 2 + 2 atanh((m−1)/(m+1))."""
     shifted = bits(x) + (bits(1.0) - _ROOT_HALF)
     k, m = to_float(shifted >> 52) - _BIAS, from_bits((shifted & MANTISSA) + _ROOT_HALF)
     s = (m - 1.0) / (m + 1.0)
-    return k * _LN2[0] + (k * _LN2[1] + s * polynomial(_ATANH, s * s))
+    return k * _LN2[0] + (k * _LN2[1] + s * twice_atanh_ratio(s))
 
 
 @branches

@@ -126,6 +126,11 @@ def rotate_z(q: Quat, length: float) -> Vec3:
     )
 
 
+def rate_of(q: Quat, slope: Quat) -> Vec3:
+    """The ω whose `derivative` is `slope`."""
+    return (q.conjugate() @ slope).vector * (2.0 / squared_norm(q))
+
+
 def derivative(q: Quat, rate_body: Vec3) -> Quat:
     """q̇ = ½ q ⊗ (0, ω), eq. 200."""
     return _times_vector(q, rate_body * 0.5)

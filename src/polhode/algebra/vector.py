@@ -65,6 +65,11 @@ def norm(a: Vec3) -> float:
     return sqrt(dot(a, a))
 
 
+def inverse_length(a: Vec3) -> float:
+    """1 / |a|, but finite, so that a vector of no length has the direction zero and not NaN."""
+    return 1.0 / sqrt(dot(a, a) + 1e-30)
+
+
 @branches
 def small_norm(a: Vec3) -> float:
     """`norm`, also of a vector so short that its square underflows."""

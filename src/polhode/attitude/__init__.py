@@ -1,5 +1,6 @@
-"""Attitude kinematics on plain arrays of quaternions: Hamilton, w, x, y, z, body to world."""
+"""Attitude kinematics and propagation. Quaternions are Hamilton, w, x, y, z, body to world."""
 
 from polhode.attitude.kinematics import quaternion_derivative, renormalize, step_constant_rate
+from polhode.attitude.propagation import propagate
 
-__all__ = ["quaternion_derivative", "renormalize", "step_constant_rate"]
+__all__ = ["propagate", "quaternion_derivative", "renormalize", "step_constant_rate"]

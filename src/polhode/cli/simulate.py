@@ -1,7 +1,7 @@
 """polhode simulate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,16 +14,6 @@ from polhode.cli.terminal import (
     require_distinct,
 )
 from polhode.errors import InputError
-
-if TYPE_CHECKING:
-    from polhode.logs.trajectory import Trajectory
-
-_LABELS = {
-    "position": "position (m)",
-    "velocity": "velocity (m/s)",
-    "attitude_wxyz": "attitude (w, x, y, z)",
-    "angular_velocity": "angular velocity (rad/s)",
-}
 
 
 def simulate(
@@ -39,11 +29,18 @@ def simulate(
     runs: Annotated[int | None, typer.Option(help="Fly an ensemble of this many runs.")] = None,
     seed: Annotated[int, typer.Option(help="The seed of dispersion and noise.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: all cores]")] = None,
+    check: Annotated[
+        bool,
+        typer.Option(
+            "--check", help="Estimate the error, by half the step or a tighter tolerance."
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Simulate a scenario, once or as an ensemble."""
+    from polhode.cli.flight_summary import print_summary, summary_of
+    from polhode.simulation.job import Job
     from polhode.simulation.options import Options
-    from polhode.simulation.simulate import Job
     from polhode.simulation.source import load
 
     logs = {"output": output, "imu": imu, "fixes": fixes}
@@ -56,8 +53,14 @@ def simulate(
         if getattr(source.scenario, sensor) is None:
             raise InputError(f"--{sensor}: {scenario} has no [{sensor}] table. Add one.")
 
+    options, error = Options.of(runs, seed, workers), None
     with progress_bar("Simulating") as progress:
-        run = Job(source, Options.of(runs, seed, workers)).run(progress)
+        run = Job(source, options).run(progress)
+    if check:
+        from polhode.simulation.checking import estimated_error
+
+        with progress_bar("Checking") as progress:
+            error = estimated_error(source, options, run, progress)
     for name, write in writers.items():
         with progress_bar("Writing") as progress:
             write(getattr(run, name, run), progress)
@@ -67,11 +70,11 @@ def simulate(
         log_page(Path(scenario).name, [run]).write(report)
 
     files = {name: path and str(path) for name, path in (logs | {"report": report}).items()}
-    summary = {"scenario": scenario, **_summary(run), **files}
+    summary = {"scenario": scenario, **summary_of(run), "estimated_error": error, **files}
     if json:
         print_json(summary)
     else:
-        _print(summary)
+        print_summary(summary)
     if run.diverged:
         raise typer.Exit(FAILED)
 
@@ -80,59 +83,3 @@ def _writer_for(path: Path) -> Any:
     from polhode.formats.writing import writer_for
 
     return writer_for(path)
-
-
-def _summary(run: "Trajectory") -> dict[str, Any]:
-    import numpy as np
-
-    finished = np.ones(run.runs or 1, bool)
-    finished[list(run.diverged)] = False
-    ends = {
-        "position": run.position[..., -1, :],
-        "velocity": run.velocity[..., -1, :],
-        "attitude_wxyz": run.attitude[..., -1].as_wxyz(),
-        "angular_velocity": run.angular_velocity[..., -1, :],
-    }
-    summary = {
-        "runs": len(finished),
-        "seed": run.seed,
-        "duration": run.time[-1],
-        "rows": len(run.time),
-        "diverged": [{"run": number, "time": time} for number, time in run.diverged.items()],
-        "crashed": [{"run": number, "time": time} for number, time in run.crashed.items()],
-        "tracking_rmse": None,
-        "final": ends if run.runs is None and finished.any() else None,
-        "final_std": None,
-    }
-    if run.tracking_rmse is not None and finished.any():
-        summary["tracking_rmse"] = np.sqrt(np.mean(np.atleast_1d(run.tracking_rmse)[finished] ** 2))
-    if run.runs is not None and finished.any():
-        del ends["attitude_wxyz"]  # The mean of quaternions' components is no attitude.
-        with np.errstate(all="ignore"):
-            summary["final"] = {name: end[finished].mean(axis=0) for name, end in ends.items()}
-            summary["final_std"] = {name: end[finished].std(axis=0) for name, end in ends.items()}
-    return summary
-
-
-def _print(summary: dict[str, Any]) -> None:
-    from polhode.simulation.endings import listed
-
-    runs, lost = summary["runs"], len(summary["diverged"])
-    count = "1 run" if runs == 1 else f"{runs:,} runs"
-    print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {summary['rows']:,} rows")
-    if lost:
-        print(f"Diverged: {lost:,}")
-    if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:
-        print(f"Crashed: {len(crashes):,} ({listed(crashes)}). The figures are up to the impact.")
-    if summary["tracking_rmse"] is not None:
-        print(f"tracking_rmse: {summary['tracking_rmse']:.4g} m")
-    headings = {"final": "At the end", "final_std": "Standard deviation"}
-    if summary["final_std"]:
-        headings["final"] = f"Mean at the end, over {runs - lost:,}"
-    for key, heading in headings.items():
-        if summary[key]:
-            print(f"{heading}:")
-            for name, numbers in summary[key].items():
-                print(f"  {_LABELS[name]:<25}" + "".join(f"{n + 0.0:>13.6g}" for n in numbers))
-    written = [summary[key] for key in ("output", "imu", "fixes", "report") if summary[key]]
-    print(f"Wrote {', '.join(written)}" if written else "Keep it with -o FILE or --report PAGE.")

@@ -5,15 +5,8 @@ with the yaw terms and rotor drag of Faessler, Franchi and Scaramuzza, arXiv:171
 """
 
 from polhode.algebra.matrix import Mat3
-from polhode.algebra.vector import Vec3, cross, dot
+from polhode.algebra.vector import Vec3, cross, inverse_length
 from polhode.control.mission import Wanted
-from polhode.jit import sqrt
-
-_TINY = 1e-30  # Keeps a vector of no length, which has no direction, from giving NaN.
-
-
-def inverse_length(v: Vec3) -> float:
-    return 1.0 / sqrt(dot(v, v) + _TINY)
 
 
 def _heading(wanted: Wanted) -> tuple[Vec3, Vec3]:

@@ -5,13 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from polhode.algebra.elementary import sin_cos
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.jit import Table, branches, leaves, value
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper, stay
+from polhode.jit.stepping import for_each
 
 Derivatives = tuple[Vec3, ...]  # Position, velocity, acceleration, jerk and snap.
 
@@ -92,13 +90,6 @@ def wanted_at(mission: Mission, t: float) -> Wanted:
     return Wanted(*fields)
 
 
-def _sample(mission: Mission, _: Any, t: float) -> Wanted:
-    return wanted_at(mission, t)
-
-
 def timetable(mission: Mission, times: Array) -> Table[Wanted]:
     """`wanted_at` each time, worked out once for all the runs that share a mission."""
-    rows = np.empty((1, len(times), len(leaves(ANYWHERE))))
-    samples = Recording(_sample, np.zeros(len(times), np.int64), times, [rows])
-    Stepper(stay, mission, (), 1, recordings=[samples]).advance(0, workers=1)
-    return Table(ANYWHERE, rows)
+    return Table(ANYWHERE, for_each(wanted_at, mission, times, len(leaves(ANYWHERE))))

@@ -42,13 +42,18 @@ class Leg:
         smooth = derivatives([*self.path, *[_STILL] * 3], elapsed, 4)
         return [a + b for a, b in zip(smooth, _waving(self.wave, elapsed), strict=False)]
 
-    def samples(self) -> tuple[Array, Array, Array]:
-        """Times close enough to show every peak, positions and accelerations. For a lone run."""
+    def samples(self) -> tuple[Array, ...]:
+        """For a lone run: times that show every peak, positions, accelerations and yaw rates."""
         cycles = 0.0 if self.wave is None else np.abs(self.wave.frequency[0]).max() / math.tau
         count = int(min(32.0 * (1.0 + cycles * self.duration[0, 0]), 1e5))
         elapsed = np.linspace(0.0, self.duration[0], count + 1)
         position, _, acceleration, _ = self.motion(elapsed)
-        return self.start[0, 0] + elapsed[:, 0], position, acceleration
+        return (
+            self.start[0, 0] + elapsed[:, 0],
+            position,
+            acceleration,
+            derivatives(self.yaw, elapsed, 2)[1],
+        )
 
 
 def _waving(wave: Any, elapsed: Array) -> Any:

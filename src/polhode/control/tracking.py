@@ -7,8 +7,7 @@ from polhode.algebra.elementary import greatest
 from polhode.algebra.matrix import Diagonal, Mat3, unskew
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, along_z, dot, shortened
-from polhode.control.flatness import inverse_length
+from polhode.algebra.vector import Vec3, along_z, dot, inverse_length, shortened
 from polhode.control.mission import Wanted
 from polhode.jit import branches, copysign, leaves, rebuild, select, sqrt, value
 from polhode.physics.body import Body

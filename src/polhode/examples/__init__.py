@@ -1,13 +1,17 @@
 """The bundled examples. Each is a TOML file in its command's folder, whose first line says what."""
 
+import re
 from importlib import resources
+from importlib.resources.abc import Traversable
 
 COMMANDS = ("simulate", "point")
 
 
+def _in_counting_order(file: Traversable) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), file.name)
+
+
 def examples(command: str = "simulate") -> dict[str, str]:
     """The text of each example, by name."""
-    files = sorted(
-        resources.files(__name__).joinpath(command).iterdir(), key=lambda file: file.name
-    )
+    files = sorted(resources.files(__name__).joinpath(command).iterdir(), key=_in_counting_order)
     return {file.name.removesuffix(".toml"): file.read_text(encoding="utf-8") for file in files}

@@ -1,5 +1,7 @@
 """Latitude, longitude and height on the WGS-84 ellipsoid."""
 
+from typing import Any
+
 import numpy as np
 
 from polhode.groups.so3 import SO3
@@ -9,11 +11,13 @@ EQUATORIAL_RADIUS = 6378137.0
 FLATTENING = 1.0 / 298.257223563
 
 
-def earth_fixed(geodetic: Array) -> Array:
+def earth_fixed(
+    geodetic: Array, radius: Any = EQUATORIAL_RADIUS, flattening: float = FLATTENING
+) -> Array:
     """Earth-centred coordinates of (..., 3) degrees of latitude and longitude, and metres."""
     latitude, longitude = np.moveaxis(np.radians(geodetic[..., :2]), -1, 0)
-    height, squashed = geodetic[..., 2], (1.0 - FLATTENING) ** 2
-    normal = EQUATORIAL_RADIUS / np.sqrt(1.0 - (1.0 - squashed) * np.sin(latitude) ** 2)
+    height, squashed = geodetic[..., 2], (1.0 - flattening) ** 2
+    normal = radius / np.sqrt(1.0 - (1.0 - squashed) * np.sin(latitude) ** 2)
     from_axis = (normal + height) * np.cos(latitude)
     north = (squashed * normal + height) * np.sin(latitude)
     return np.stack([from_axis * np.cos(longitude), from_axis * np.sin(longitude), north], axis=-1)

@@ -1,7 +1,10 @@
 """What an integrator asks of a system, and what it offers."""
 
 from collections.abc import Callable
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
+
+from polhode.algebra.state import State
+from polhode.jit import value
 
 
 class Vector(Protocol):
@@ -9,9 +12,38 @@ class Vector(Protocol):
     def __mul__(self, scale: float) -> Self: ...
 
 
+class Moving(Vector, Protocol):
+    """A rigid body's state, with any other numbers that have a derivative."""
+
+    @property
+    def state(self) -> State: ...
+    def with_state(self, state: State) -> Self: ...
+
+
 S = TypeVar("S", bound=Vector)
+M = TypeVar("M", bound=Moving)
+Derivative = Callable[[float, S], S]
 
 
-class Integrator(Protocol):
-    def __call__(self, derivative: Callable[[float, S], S], t: float, state: S, dt: float) -> S:
-        """The state at `t + dt`, not yet renormalised."""
+def renormalized(now: M) -> M:
+    return now.with_state(now.state.renormalized())
+
+
+@value
+class Integrator:
+    """A method that carries nothing from one step to the next needs only `step`."""
+
+    ORDER = 0
+
+    def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
+        raise NotImplementedError
+
+    def advance(
+        self, derivative: Derivative[M], t: float, now: M, dt: float, carried: Any, horizon: float
+    ) -> tuple[M, Any]:
+        """The state at `t + dt`, and what is carried on. `derivative` holds until `horizon`."""
+        return self.step(derivative, t, now, dt), carried
+
+    def carried(self, now: Any) -> Any:
+        """What it carries at the start, and after the state has been changed from outside."""
+        return None

@@ -7,7 +7,17 @@ vector instructions. LLVM itself is imported only then.
 
 from polhode.jit.operations import copysign, select, sqrt
 from polhode.jit.tables import Table
-from polhode.jit.tracing import branches
+from polhode.jit.tracing import branches, repeat
 from polhode.jit.values import leaves, rebuild, value
 
-__all__ = ["Table", "branches", "copysign", "leaves", "rebuild", "select", "sqrt", "value"]
+__all__ = [
+    "Table",
+    "branches",
+    "copysign",
+    "leaves",
+    "rebuild",
+    "repeat",
+    "select",
+    "sqrt",
+    "value",
+]

@@ -124,6 +124,11 @@ class Function:
     def least(self, a: str, b: str) -> str:
         return self.let(f"call i64 @llvm.smin.i64(i64 {a}, i64 {b})")
 
+    def choose(self, condition: str, kind: str, when_true: str, when_false: str) -> str:
+        return self.let(
+            f"select {self.condition} {condition}, {kind} {when_true}, {kind} {when_false}"
+        )
+
     def any(self, condition: str) -> str:
         bits = self.let(f"bitcast {self.condition} {condition} to i{self.lanes}")
         return self.let(f"icmp ne i{self.lanes} {bits}, 0")

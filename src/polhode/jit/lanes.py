@@ -50,9 +50,12 @@ class Evaluation:
         self.function, self.plan, self.nodes = function, plan, plan.nodes
         self.names: dict[int, Any] = {}  # A table and a row of it have several names each.
         self._name_given(fixed)
+        self._active = "splat (i1 true)"  # The lanes that the present place is meant for.
         steady: list[bool] = []
         for node in self.nodes:
-            given = node.operation != "input" or node.detail in fixed
+            given = (
+                node.detail in fixed if node.operation == "input" else node.operation != "carried"
+            )
             steady.append(given and all(steady[operand] for operand in node.operands))
         self._early: set[int] = set()
         early = [index for index in plan.work.get((), ()) if steady[index]]
@@ -80,6 +83,8 @@ class Evaluation:
         for index in indices:
             if self.nodes[index].operation == "fork":
                 self._write_fork(index, place)
+            elif self.nodes[index].operation == "loop":
+                self._write_loop(index, place)
             else:
                 self.names[index] = self._operation(self.nodes[index])
 
@@ -108,21 +113,48 @@ class Evaluation:
         kinds = [self._type(index) for index in side]
 
         def written() -> list[str]:
-            self.write(place)
+            self._write_for(place, taken)
             if others is None:
                 return [self.names[index] for index in side]
             return [
-                function.let(f"select {function.condition} {taken}, {k} {self.names[i]}, {k} {b}")
-                for k, i, b in zip(kinds, side, others, strict=True)
+                function.choose(taken, kind, self.names[index], other)
+                for kind, index, other in zip(kinds, side, others, strict=True)
             ]
 
         if self.plan.size(place) <= _WORTH_A_JUMP:
             return written()
         kept = list(map(function.variable, kinds, others or ["zeroinitializer"] * len(side)))
-        with function.when(function.any(taken)):
+        with function.when(function.any(self._among_active(taken))):
             for variable, name in zip(kept, written(), strict=True):
                 variable.set(name)
         return [variable.get() for variable in kept]
+
+    def _write_for(self, place: Place, lanes: str) -> None:
+        outer, self._active = self._active, self._among_active(lanes)
+        self.write(place)
+        self._active = outer
+
+    def _among_active(self, lanes: str) -> str:
+        return self.function.let(f"and {self.function.condition} {self._active}, {lanes}")
+
+    def _write_loop(self, loop: int, place: Place) -> None:
+        """Lanes on another side of an `if` hold anything at all, and must not keep it going."""
+        function, names, (carried, first, following) = (
+            self.function,
+            self.names,
+            self.plan.loop(loop),
+        )
+        state = [function.variable(function.number, names[index]) for index in first]
+        with function.repeat() as leave_if:
+            names.update(zip(carried, (variable.get() for variable in state), strict=True))
+            self.write((*place, (loop, True)))
+            going = self._among_active(names[self.nodes[loop].operands[0]])
+            leave_if(function.let(f"xor i1 {function.any(going)}, true"))
+            self._write_for((*place, (loop, True), (loop, False)), going)
+            for variable, old, new in zip(state, carried, following, strict=True):
+                variable.set(function.choose(going, function.number, names[new], names[old]))
+        for result in self.plan.results[loop]:
+            names[result] = state[self.nodes[result].detail].get()
 
     def _type(self, index: int) -> str:
         return self.function.condition if self.nodes[index].is_condition else self.function.number

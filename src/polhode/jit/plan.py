@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from polhode.jit.tracing import Trace
 
-# The sides of the `if`s that enclose an operation, outermost first: (fork, outcome) each.
+# The sides of the `if`s that enclose an operation, outermost first: (fork, outcome) each. A loop's
+# condition is on its True side, and its body is inside that, on its False side.
 Place = tuple[tuple[int, bool], ...]
 
 
@@ -19,7 +20,7 @@ class Plan:
             operation = self.nodes[index].operation
             if operation in ("input", "constant", "word"):
                 self.given.append(index)
-            elif operation != "result":
+            elif operation not in ("result", "carried"):
                 self.work[place].append(index)
 
     def size(self, place: Place = ()) -> int:
@@ -49,6 +50,14 @@ class Plan:
             node, here = self.nodes[index], places[index]
             if node.operation == "result":
                 self.results[node.operands[0]].append(index)
+            if node.operation == "loop":
+                _, first, following = self.loop(index)
+                need(node.operands[0], (*here, (index, True)))
+                for operand in following:
+                    need(operand, (*here, (index, True), (index, False)))
+                for operand in first:
+                    need(operand, here)
+                continue
             if node.operation != "fork":
                 for operand in node.operands:
                     need(operand, here)
@@ -58,6 +67,12 @@ class Plan:
                 for operand in self.side(index, outcome):
                     need(operand, (*here, (index, outcome)))
         return places
+
+    def loop(self, index: int) -> list[Sequence[int]]:
+        """The nodes of a loop's state, of its first values, and of its next."""
+        operands = self.nodes[index].operands[1:]
+        size = len(operands) // 3
+        return [operands[start : start + size] for start in (0, size, 2 * size)]
 
     def side(self, fork: int, outcome: bool) -> list[int]:
         """The nodes that a fork's used results are when its condition has this outcome."""

@@ -4,7 +4,7 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ T = TypeVar("T")
 _SLICE = 1 << 19
 _PLAIN_SLICE = 1 << 9
 _WORTH_A_THREAD = 1 << 13
+_WORTH_COMPILING = 100  # Calls of a kernel.
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Stepper:
     array with an entry for each. The arrays of `parameters` are read in place, so the caller may
     change them between calls. With `states`, a table from `columns`, that is stepped in place, and
     `state` only shows its structure. A function is traced once for each structure of its
-    arguments, so it must be pure.
+    arguments, so it must be pure. `weight` is for a step that may cost as much as that many.
     """
 
     def __init__(
@@ -107,7 +108,9 @@ class Stepper:
         states: Array | None = None,
         recordings: Sequence[Recording] = (),
         compiled: bool = True,
+        weight: int = 1,
     ) -> None:
+        self._weight = weight
         self._step, self._recordings, self._stops = step, recordings, Stops(recordings)
         self._like, self._compiled = (parameters, state), compiled
         self._parameters = [_column(leaf) for leaf in leaves(parameters)]
@@ -125,7 +128,7 @@ class Stepper:
         whole = Leg(self.steps_done, last_step, self._stops_done, last_stop)
         length = max(1, steps + last_stop - self._stops_done)
         run = self._compiled_runner() if self._compiled else self._run_plain
-        budget = _SLICE if self._compiled else _PLAIN_SLICE
+        budget = max(1, (_SLICE if self._compiled else _PLAIN_SLICE) // self._weight)
 
         # Several tasks a worker even out their speeds, but short tasks would not repay a thread.
         workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
@@ -218,6 +221,23 @@ class Stepper:
             for each in self._recordings
         )
         return write_loop(self._step, observers, Structure(self._like), lanes)
+
+
+def for_each(kernel: Callable[[Any, float], Any], shared: Any, numbers: Array, width: int) -> Array:
+    """`kernel(shared, number)` for each number, as rows. `shared` may hold tables to look in."""
+    results = np.empty((len(numbers), 1, width))
+    seen = Recording(_observer(kernel), np.zeros(1, np.int64), np.zeros(1), [results])
+    compiled = len(numbers) >= _WORTH_COMPILING
+    stepper = Stepper(
+        stay, (shared, numbers), (), len(numbers), recordings=[seen], compiled=compiled
+    )
+    stepper.advance(0, threads.available())
+    return results[:, 0]
+
+
+@cache
+def _observer(kernel: Callable[[Any, float], Any]) -> Kernel:
+    return lambda parameters, _state, _argument: kernel(*parameters)
 
 
 def _address(array: Any, axes: int = 1) -> list[int]:

@@ -36,7 +36,7 @@ class Table(Generic[T]):
         return int(self.rows.shape[1])
 
     def __getitem__(self, index: float) -> T:
-        """The value at a whole number from zero. Past the end it is the last."""
+        """The value at a whole number from zero. Out of range it is the last."""
         row: T = rebuild(self._like, self._row(index, self._width))
         return row
 
@@ -50,7 +50,7 @@ class Table(Generic[T]):
 
     def _row(self, index: float, width: int) -> list[Any]:
         if self._input is None:
-            return list(self.rows[0, min(int(index), len(self) - 1), :width].tolist())
+            return list(self.rows[0, min(int(index) % 2**32, len(self) - 1), :width].tolist())
         trace = self._input.trace
         row = trace.add(Node("row", (self._input.index, trace.number(index)), (self._width, width)))
         return [trace.add(Node("entry", (row.index,), column)) for column in range(width)]

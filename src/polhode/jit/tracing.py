@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from polhode.jit.values import leaves, rebuild
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_OPEN_CONDITIONS = 64
@@ -27,6 +28,8 @@ class Node(NamedTuple):
     Besides arithmetic there are four kinds. `input` and `constant` carry their position and value
     as `detail`. A `fork` is an `if`: its operands are the condition, the results when it holds
     and the results when it does not. A `result` is the `detail`-th result of a fork.
+    A `loop` is a `while`: its operands are the condition, the `carried` nodes that stand for its
+    state, their first values and their next. It has results as a fork does.
     `tables.py` and `words.py` add operations of their own.
     """
 
@@ -46,6 +49,8 @@ class Trace:
         self.nodes: list[Node] = []
         self._indices: dict[Node, int] = {}
         self._assumed: dict[int, bool] = {}
+        # Names the way taken so far, so that a loop is known again when its kernel is called again.
+        self._way, self._ways = 0, dict[tuple[int, Any], int]()
         symbols = [self.add(Node("input", detail=position)) for position in range(inputs)]
         token = _current.set(self)
         try:
@@ -71,14 +76,31 @@ class Trace:
     def decide(self, condition: "Symbol") -> bool:
         if condition.index not in self._assumed:
             raise _Undecided(condition)
+        self._pass((condition.index, self._assumed[condition.index]))
         return self._assumed[condition.index]
+
+    def _pass(self, landmark: Any) -> int:
+        self._way = self._ways.setdefault((self._way, landmark), len(self._ways) + 1)
+        return self._way
+
+    def loop(self, goes_on: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
+        name, first = self._pass("loop"), [self.number(number) for number in leaves(state)]
+        carried = [self.add(Node("carried", (), (name, at))) for at in range(len(first))]
+        current = rebuild(state, carried)
+        condition = self._condition(self.explore(lambda: goes_on(current)))
+        following = [self.number(number) for number in leaves(self.explore(lambda: body(current)))]
+        loop = self.add(Node("loop", (condition, *(c.index for c in carried), *first, *following)))
+        return rebuild(
+            state, (self.add(Node("result", (loop.index,), at)) for at in range(len(first)))
+        )
 
     def explore(self, call: Callable[[], Any]) -> Any:
         """Call once for each way through the `if`s, and join the results."""
-        ways = 1
+        ways, entry = 1, self._way
 
         def explored() -> Any:
             nonlocal ways
+            self._way = entry
             try:
                 return call()
             except _Undecided as undecided:
@@ -98,6 +120,8 @@ class Trace:
                 self._assumed[condition.index] = outcome
                 results.append(explored())
             del self._assumed[condition.index]
+            self._way = entry
+            self._pass(condition.index)
             return self._join(condition, *results)
 
         return explored()
@@ -229,3 +253,12 @@ def branches(kernel: F) -> F:
         return kernel(*arguments) if trace is None else trace.explore(lambda: kernel(*arguments))
 
     return cast(F, call)
+
+
+def repeat(goes_on: Callable[[T], bool], body: Callable[[T], T], state: T) -> T:
+    """`while goes_on(state): state = body(state)`. Lanes that are done wait for the others."""
+    if (trace := _current.get()) is not None:
+        return cast(T, trace.loop(goes_on, body, state))
+    while goes_on(state):
+        state = body(state)
+    return state

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, cast, dataclass_transform
 
 T = TypeVar("T")
 
@@ -12,8 +12,8 @@ T = TypeVar("T")
 def value(cls: type[T]) -> type[T]:
     """Make a class of annotated fields a record that kernels can take and return.
 
-    A field holds a float, a `Table`, another value, or a tuple of those. It may also hold None or a
-    function. Those two are part of the record's structure, and are settled while tracing.
+    A field holds a float, a `Table`, another value, or a tuple of those. It may also hold None,
+    text or a function. Those are part of the record's structure, and are settled while tracing.
 
     Kernels never assign to a field. That is not enforced, because a frozen class takes three times
     as long to construct.
@@ -29,7 +29,7 @@ def _members(item: Any) -> Sequence[Any] | None:
         return item
     if _is_static(item):
         return ()
-    names = _field_names(kind)
+    names = _field_names(cast(Any, kind))
     return None if names is None else [getattr(item, name) for name in names]
 
 
@@ -40,7 +40,7 @@ def _field_names(kind: type) -> tuple[str, ...] | None:
 
 
 def _is_static(item: Any) -> bool:
-    return item is None or callable(item)
+    return item is None or callable(item) or isinstance(item, str)
 
 
 def leaves(item: Any) -> list[Any]:

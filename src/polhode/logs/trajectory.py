@@ -18,6 +18,23 @@ from polhode.logs.timing import Bracket, longest_step
 UNIT_LENGTH = 0.02  # How far from one a logged quaternion's length may be.
 
 
+@dataclass(frozen=True, eq=False)
+class Event:
+    """When an event occurred in each run, and the state then. All is NaN where it did not."""
+
+    time: Array
+    position: Array
+    velocity: Array
+    attitude: SO3
+    angular_velocity: Array
+
+    @staticmethod
+    def _of(numbers: Array) -> "Event":
+        """From the time and the 13 numbers of a state, along the last axis."""
+        time, position, velocity, wxyz, rate = np.split(numbers, [1, 4, 7, 11], axis=-1)
+        return Event(time[..., 0][()], position, velocity, SO3._of(wxyz.copy(), wxyz.dtype), rate)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Trajectory(Log):
     """A body's states at n times. An ensemble has a leading axis of runs on all but `time`.
@@ -34,6 +51,7 @@ class Trajectory(Log):
         parameters: What each run drew for each dispersed number, by its key in the scenario.
         diverged: For each run that diverged, the time at which it did. Its later rows are NaN.
         crashed: The same for each run that crashed. Its later rows hold the state at impact.
+        events: The scenario's events by name, each with its `time` and the state then.
         imu: What the scenario's IMU and magnetometer read, at their own rate.
         fixes: What its source of position fixes gave.
         scenario: The scenario that was simulated, as it was given.
@@ -49,6 +67,7 @@ class Trajectory(Log):
     parameters: Mapping[str, Array] = field(default_factory=dict)
     diverged: Mapping[int, float] = field(default_factory=dict)
     crashed: Mapping[int, float] = field(default_factory=dict)
+    events: Mapping[str, Event] = field(default_factory=dict)
     imu: ImuLog | Any = None
     fixes: "Trajectory | Any" = None
     scenario: Mapping[str, Any] | None = None
@@ -81,6 +100,9 @@ class Trajectory(Log):
             **super()._of_run(run),
             **{how: {0: times[run]} if run in times else {} for how, times in endings.items()},
             **{name: log.of_run(run) for name, log in sensors.items() if log is not None},
+            "events": {
+                name: Event(*(x[run] for x in vars(e).values())) for name, e in self.events.items()
+            },
             "parameters": {key: drawn[run] for key, drawn in self.parameters.items()},
             "seed": None,  # It would stand for run 0.
         }

@@ -1,11 +1,14 @@
 """Newton's and Euler's equations, which every vehicle obeys."""
 
+import numpy as np
+
 from polhode.algebra import quaternion
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, cross, norm
-from polhode.jit import value
-from polhode.physics.world import FlatWorld
+from polhode.jit import leaves, value
+from polhode.jit.elementwise import Array
+from polhode.physics.world import World, rate_against_world
 
 
 @value
@@ -14,6 +17,12 @@ class Inertia:
 
     tensor: Mat3 | Diagonal
     inverse: Mat3 | Diagonal
+
+    def as_array(self) -> Array:
+        """(3, 3), after an axis of runs if they differ."""
+        columns = tuple(self.tensor @ Vec3(*axis) for axis in np.eye(3))
+        numbers = np.stack(np.broadcast_arrays(*leaves(columns)), axis=-1)
+        return numbers.reshape(*numbers.shape[:-1], 3, 3)
 
 
 @value
@@ -40,15 +49,15 @@ def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
     return inertia.inverse @ (torque - cross(rate, inertia.tensor @ rate))
 
 
-def motion(body: Body, world: FlatWorld, state: State, air: Vec3, load: Load) -> State:
+def motion(body: Body, world: World, state: State, air: Vec3, load: Load) -> State:
     """The state's derivative. `air` is the velocity through the air, in world axes."""
     rate = state.angular_velocity
-    acceleration = load.push_world - world.support()
+    acceleration = load.push_world - world.support(state)
     if body.drag is not None:
         acceleration -= air * (body.drag * body.inverse_mass * norm(air))
     return State(
         state.velocity,
         acceleration,
-        quaternion.derivative(state.attitude, rate),
+        quaternion.derivative(state.attitude, rate_against_world(world, state)),
         angular_acceleration(body.inertia, rate, load.torque),
     )

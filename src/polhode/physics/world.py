@@ -1,15 +1,123 @@
-"""The surroundings of a vehicle."""
+"""The surroundings of a vehicle. Its state is in the east-north-up axes of the launch site."""
 
-from polhode.algebra.vector import Vec3, along_z
-from polhode.jit import value
+import math
+
+from polhode.algebra.elementary import atan2, nearest_integer
+from polhode.algebra.quaternion import rotate
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, along_z, cross, dot, inverse_length, norm
+from polhode.jit import sqrt, value
 
 
 @value
 class FlatWorld:
-    """Still air and uniform gravity, in axes that are east, north and up and do not turn."""
+    """Uniform gravity, in axes that do not turn."""
 
     gravity: float
+    elevation: float  # Of the origin.
 
-    def support(self) -> Vec3:
-        """The force per unit mass that would hold a body still: g ẑ."""
+    spin = None
+
+    def support(self, state: State) -> Vec3:
+        """The force per unit mass that would keep the velocity as it is: g ẑ."""
         return along_z(self.gravity)
+
+    def altitude(self, position: Vec3) -> float:
+        return self.elevation + position.z
+
+    def climb(self, state: State) -> float:
+        return state.velocity.z
+
+    def from_local(self, position: Vec3, local: Vec3) -> Vec3:
+        return local
+
+
+@value
+class Earth:
+    """An ellipsoid with J2 gravity, or a sphere."""
+
+    gravity: float  # At the launch site, as a plumb line feels it.
+    elevation: float
+    gm: float
+    radius: float  # At the equator.
+    flattening: float
+    j2: float
+    site: Vec3  # From the centre.
+    pole: Vec3
+    longitude_deg: float
+    spin: Vec3 | None
+
+    def support(self, state: State) -> Vec3:
+        """Against gravitation, and the centrifugal and Coriolis terms Ω × (Ω × r) + 2 Ω × v."""
+        r = self.site + state.position
+        per_square, north = 1.0 / dot(r, r), dot(r, self.pole)
+        oblate = 1.5 * self.j2 * self.radius * self.radius * per_square
+        inward = r * (1.0 + oblate * (1.0 - 5.0 * north * north * per_square))
+        held = (inward + self.pole * (2.0 * oblate * north)) * (
+            self.gm * per_square * sqrt(per_square)
+        )
+        if self.spin is None:
+            return held
+        return held + cross(self.spin, cross(self.spin, r) + state.velocity * 2.0)
+
+    def _up(self, r: Vec3, iterations: int = 1) -> Vec3:
+        """The ellipsoid's normal through a point, by Bowring's iteration (Survey Review 23, 1976).
+
+        One iteration gives the altitude to rounding near the Earth, and two the latitude.
+        """
+        north, squash = dot(r, self.pole), 1.0 - self.flattening
+        outward, bulge = r - self.pole * north, self.radius * (1.0 - squash * squash)
+        squared = dot(outward, outward)
+        # The reduced latitude has a cosine and a sine in the ratio of `level` |outward| to `rise`.
+        level, rise = squash, north
+        for _ in range(iterations):
+            length = level * level * squared + rise * rise
+            scale = bulge / (length * sqrt(length))
+            level = 1.0 - scale * level * level * level * squared
+            polar = north + scale * rise * rise * rise / squash
+            rise = polar * squash
+        normal = outward * level + self.pole * polar
+        return normal * inverse_length(normal)
+
+    def _height(self, r: Vec3) -> float:
+        up, eccentric = self._up(r), self.flattening * (2.0 - self.flattening)
+        sin = dot(up, self.pole)
+        return dot(r, up) - self.radius * sqrt(1.0 - eccentric * sin * sin)
+
+    def altitude(self, position: Vec3) -> float:
+        """Above the ellipsoid. Taking it against the site's makes it exact there."""
+        return self.elevation + (self._height(self.site + position) - self._height(self.site))
+
+    def climb(self, state: State) -> float:
+        return dot(state.velocity, self._up(self.site + state.position, 2))
+
+    def from_local(self, position: Vec3, local: Vec3) -> Vec3:
+        """From east, north and up at a position. At a pole, east is the site's."""
+        up = self._up(self.site + position)
+        east = cross(self.pole, up) + Vec3(1e-12, 0.0, 0.0)
+        east *= inverse_length(east)
+        return east * local.x + cross(up, east) * local.y + up * local.z
+
+    def geodetic(self, position: Vec3) -> tuple[float, float, float]:
+        """Latitude and longitude in degrees, and altitude."""
+        up, degrees = self._up(self.site + position, 2), 180.0 / math.pi
+        east = cross(self.pole, up)
+        longitude = self.longitude_deg + degrees * atan2(up.x, east.x)
+        return (
+            degrees * atan2(dot(up, self.pole), norm(east)),
+            longitude - 360.0 * nearest_integer(longitude / 360.0),
+            self.altitude(position),
+        )
+
+
+World = FlatWorld | Earth
+
+
+def spin_in_body(world: World, state: State) -> Vec3 | None:
+    """RᵀΩ: what a gyro reads when the body does not turn against the world."""
+    return world.spin and rotate(state.attitude.conjugate(), world.spin)
+
+
+def rate_against_world(world: World, state: State) -> Vec3:
+    spin = spin_in_body(world, state)
+    return state.angular_velocity if spin is None else state.angular_velocity - spin

@@ -1,6 +1,5 @@
 """A sketch of a vehicle in body axes, with its longest arm one unit long."""
 
-
 import numpy as np
 
 from polhode.jit.elementwise import Array

@@ -3,8 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from polhode.algebra.vector import Vec3
-from polhode.jit import leaves
+from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Plot, Section
@@ -19,19 +18,19 @@ def free_body(log: Trajectory) -> Section | None:
     if log.scenario is None or log.seed is None or featured(log) in log.diverged:
         return None
     rate = of_featured(log, log.angular_velocity)
-    if not rate[0].any() or (body := torque_free(log.scenario, log.seed, featured(log))) is None:
+    if not rate[0].any() or (found := torque_free(log.scenario, log.seed, featured(log))) is None:
         return None
-    columns = [body.inertia.tensor @ Vec3(*axis) for axis in np.eye(3)]
-    inertia = np.hstack(leaves(tuple(columns))).reshape(3, 3)
+    inertia, spin = found[0].inertia.as_array().reshape(3, 3), found[1]
 
     momentum_body = rate @ inertia
     energy = 0.5 * np.sum(rate * momentum_body, axis=1)
     momentum = featured_attitude(log).rotate(momentum_body)
+    momentum = SO3.exp_map(np.outer(log.time, spin)).rotate(momentum)  # To axes that do not turn.
     size = np.linalg.norm(momentum[0])
     drifts = {
         "Drift in rotational energy": ("(E − E₀) / E₀", energy / energy[0] - 1.0),
         "Drift in angular momentum": (
-            "|L − L₀| / |L₀|, in world axes",
+            "|L − L₀| / |L₀|, in fixed axes",
             np.linalg.norm(momentum - momentum[0], axis=1) / size,
         ),
     }

@@ -10,7 +10,7 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
-from polhode.report import additions, endings, motion
+from polhode.report import additions, endings, events, motion
 from polhode.report.commands import commands
 from polhode.report.free_body import free_body
 from polhode.report.page import Page, Section
@@ -45,7 +45,9 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | None], ...]] = {
         _reading,
         endings.diverged,
         endings.crashed,
+        events.events,
         motion.path,
+        events.over_the_earth,
         tracking,
         replay,
         motion.attitude,

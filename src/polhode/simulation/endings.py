@@ -1,8 +1,15 @@
-"""Names the runs that ended early."""
+"""What befell the runs: their events, and which diverged."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
 
 from polhode.errors import DivergenceWarning, warn
+from polhode.jit import leaves
+from polhode.jit.elementwise import Array
+from polhode.logs.trajectory import Event
+from polhode.simulation.events import Occurrence
+from polhode.simulation.model import Model
 from polhode.simulation.source import Source
 
 _NAMED = 5
@@ -15,10 +22,30 @@ def listed(times: Mapping[int, float]) -> str:
     return ", ".join(named)
 
 
+def events_of(
+    model: Model, occurred: Sequence[Occurrence], shaped: Callable[[Array], Array]
+) -> dict[str, Event]:
+    """From occurrences whose numbers are arrays of runs."""
+    pairs = zip(model.events, occurred, strict=True)
+    return {event.name: Event._of(shaped(np.stack(leaves(past), -1))) for event, past in pairs}
+
+
+def collapse_message(source: Source, times: Mapping[int, float]) -> str:
+    return source.about(
+        "integrator",
+        f"dopri5's step size collapsed in {len(times):,} of the runs, within the step that ends "
+        f"for {listed(times)}.\nLook for a force that is NaN, unbounded or stiff there, or loosen "
+        "rtol and atol.",
+    )
+
+
 def warn_diverged(source: Source, times: Mapping[int, float]) -> None:
     if not times:
         return
     count = "1 run" if len(times) == 1 else f"{len(times):,} runs"
+    if source.scenario.integrator == "dopri5":
+        warn(collapse_message(source, times), DivergenceWarning)
+        return
     own = source.scenario.model or hasattr(source.scenario.control, "function")
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "

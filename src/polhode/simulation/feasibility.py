@@ -9,6 +9,7 @@ from polhode.simulation.draws import Checks
 from polhode.simulation.parts.control import Known
 
 _BELOW_GROUND = 0.01  # In metres.
+_FASTEST_YAW = 10.0  # In rad/s.
 
 
 class Peak(NamedTuple):
@@ -22,7 +23,7 @@ class Peak(NamedTuple):
 def check_route(route: Route, gravity: float, checks: Checks) -> Peak:
     """Of the nominal mission. It gives the most thrust for each kg that is needed beyond g."""
     ends = np.ravel(route.ends)
-    time, position, push = map(
+    time, position, push, yaw_rate = map(
         np.concatenate, zip(*(leg.samples() for leg in route.legs), strict=True)
     )
     push = push + np.array([0.0, 0.0, gravity])
@@ -39,6 +40,11 @@ def check_route(route: Route, gravity: float, checks: Checks) -> Peak:
         f"at t = {down.time:.3g} s it drops faster than free fall, so the vehicle would have to "
         "turn over. Give it more time.",
     )
+    key, when, turning = peak_of(np.abs(yaw_rate[:, 0]))
+    message = (
+        f'at t = {when:.3g} s it yaws at {turning:.3g} rad/s. Degrees are written as "90 deg".'
+    )
+    checks.doubt(key, turning > _FASTEST_YAW, message)
     if route.ground is not None:
         key, when, depth = peak_of(route.ground[0, 0] - position[:, 2])
         message = f"at t = {when:.3g} s its path is {depth:.2g} m below the ground. Raise it."
@@ -54,6 +60,11 @@ def check_thrust(peak: Peak, nominal: Known, actual: Known, checks: Checks) -> N
     following = (
         f"at t = {peak.time:.3g} s it needs {{:.4g}} N of thrust{{run}}, and there is {{:.4g}} N."
     )
+    if nominal.mixer and nominal.gravity > 0.0:
+        rotors, weight = nominal.mixer.rotors, nominal.body.mass * nominal.gravity
+        idling = rotors.lift((rotors.slowest,) * nominal.rotor_count).thrust
+        message = "it cannot come down: it has at least {:.4g} N, and weighs {:.4g} N.\nLower this."
+        checks.refuse("vehicle.rotors.min_speed", idling >= weight, message, idling, weight)
     for known in (nominal, actual):
         for key, beyond_g, message, remedy in (
             ("vehicle", 0.0, lifting, "Lower the mass, or raise rotors.max_speed."),

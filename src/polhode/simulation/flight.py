@@ -7,33 +7,63 @@ always that of the present state, and `begin` gives the first.
 import functools
 import math
 from dataclasses import replace
+from typing import Any
 
 from polhode.algebra.blocks import total
 from polhode.algebra.vector import dot
 from polhode.control.mission import wanted_at
 from polhode.control.tracking import Situation
 from polhode.jit import branches, leaves, select
-from polhode.physics.ground import CRASHED, RESTING
+from polhode.physics.ground import FLYING, RESTING, STOPPED
 from polhode.physics.wind import Lags
-from polhode.simulation import dynamics
-from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Motion, Score
+from polhode.simulation import dynamics, events
+from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Score
+from polhode.simulation.motion import Motion
+from polhode.simulation.user_kernels import UserController
 
 
-def _is_finite(motion: Motion) -> bool:
+def _is_finite(model: Model, flight: Flight) -> bool:
     # Renormalising spreads a NaN in one component of the attitude to all four.
-    state = motion.state
+    state, own = flight.motion.state, flight.motion.own
+    own += flight.memory if isinstance(model.pilot.controller, UserController) else ()
     vectors = leaves(state.position + state.velocity + state.angular_velocity)
-    return abs(total([*vectors, state.attitude.w, *motion.own])) < math.inf
+    return abs(total([*vectors, state.attitude.w, *own])) < math.inf
 
 
 def moved(model: Model, flight: Flight, dt: float) -> Flight:
     """After a step, or a part of one, with commands and gusts held."""
+    t, before = flight.steps * model.step, flight.motion
     derivative = functools.partial(dynamics.derivative, model, dynamics.inputs(model, flight))
-    motion = model.integrator(derivative, flight.steps * model.step, flight.motion, dt)
-    state, contact = motion.state.renormalized(), None
-    if model.ground:
-        state, contact = model.ground.meet(flight.motion.state, state)
-    return replace(flight, motion=motion.with_state(state), contact=contact)
+    horizon = dynamics.horizon(model, flight)
+
+    def advance(part: float) -> tuple[Motion, Any]:
+        return model.integrator.advance(derivative, t, before, part, flight.carried, horizon)
+
+    motion, carried = advance(dt)
+    after = replace(flight, motion=motion, carried=carried)
+    if model.events:
+        found = events.watch(
+            model.events,
+            model.world,
+            flight.occurred,
+            lambda part: advance(part)[0],
+            (t, dt),
+            (before, motion),
+            flight.status == FLYING,
+        )
+        status = select(found.stopped > 0.0, STOPPED, flight.status)
+        after = replace(after, motion=found.motion, occurred=found.occurred, status=status)
+    return _grounded(model, before, after)
+
+
+@branches
+def _grounded(model: Model, before: Motion, flight: Flight) -> Flight:
+    if model.ground is None or (model.events and flight.status == STOPPED):
+        return flight
+    state, status = model.ground.meet(before.state, flight.motion.state)
+    motion = flight.motion.with_state(state)
+    carried = select(status == FLYING, flight.carried, model.integrator.carried(motion))
+    return replace(flight, motion=motion, status=status, carried=carried)
 
 
 @branches
@@ -58,7 +88,7 @@ def _piloted(model: Model, flight: Flight) -> Flight:
         wanted,
         dynamics.rotor_speeds(dynamics.inputs(model, flight), flight.motion),
         flight.motion.own,
-        resting=flight.contact == RESTING,
+        resting=flight.status == RESTING,
         saturated=flight.actuation.saturated > 0.0,
     )
     order, memory = pilot.controller.update(now, flight.memory)
@@ -93,8 +123,8 @@ def begin(model: Model, flight: Flight, _: float) -> Flight:
 
 @branches
 def step(model: Model, flight: Flight, _: float) -> Flight:
-    if flight.contact == CRASHED:
+    if flight.has_ended:
         return flight
     flight = moved(model, flight, model.step)
-    flight = replace(flight, steps=flight.steps + select(_is_finite(flight.motion), 1.0, 0.0))
+    flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1.0, 0.0))
     return _piloted(model, _drifted(model, _gusted(model, flight)))

@@ -5,20 +5,23 @@ A part that a scenario lacks is None, which is settled while tracing and costs n
 
 from typing import Any
 
+from polhode.algebra.interpolation import Polyline
 from polhode.algebra.noise import Noise
-from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.control.mission import Mission, Wanted
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracking import Controller
 from polhode.integrators.system import Integrator
 from polhode.jit import Table, value
-from polhode.physics.ground import Ground
+from polhode.physics.aerodynamics import Aerodynamics
+from polhode.physics.ground import CRASHED, Ground
 from polhode.physics.rotors import Command, Speeds
 from polhode.physics.sensors import Imu, Receiver
 from polhode.physics.vehicles import Vehicle
 from polhode.physics.wind import Gusts, Lags
-from polhode.physics.world import FlatWorld
+from polhode.physics.world import World
+from polhode.simulation.events import Event, Occurrence
+from polhode.simulation.motion import Motion
 from polhode.simulation.rates import Every
 from polhode.simulation.user_kernels import UserModel
 
@@ -30,6 +33,7 @@ class Pilot:
     """What gives the commands: an `order` that is held, or else the `controller`."""
 
     every: Every
+    changes: Every | None  # When the command may change.
     order: Command | Speeds | None
     controller: Controller | None
     mixer: Mixer | None
@@ -42,36 +46,17 @@ class Model:
     integrator: Integrator
     step: float
     vehicle: Vehicle
+    aerodynamics: Aerodynamics | None
     forces: UserModel | None
     pilot: Pilot
-    world: FlatWorld
+    world: World
     ground: Ground | None
-    wind: Vec3 | None
+    events: tuple[Event, ...]
+    wind: Vec3 | Polyline[Vec3] | None  # In local axes, perhaps against altitude.
     gusts: tuple[Every, Gusts] | None
     imu: tuple[Every, Imu] | None
     fixes: tuple[Every, Receiver] | None
     noise: Noise | None
-
-
-@value
-class Motion:
-    """All that is integrated."""
-
-    state: State
-    rotors: Speeds  # Of rotors that lag.
-    own: tuple[float, ...]  # The state of the user's model.
-
-    def __add__(self, other: "Motion") -> "Motion":
-        rotors = tuple([a + b for a, b in zip(self.rotors, other.rotors, strict=True)])
-        own = tuple([a + b for a, b in zip(self.own, other.own, strict=True)])
-        return Motion(self.state + other.state, rotors, own)
-
-    def __mul__(self, scale: float) -> "Motion":
-        rotors, own = (tuple([x * scale for x in each]) for each in (self.rotors, self.own))
-        return Motion(self.state * scale, rotors, own)
-
-    def with_state(self, state: State) -> "Motion":
-        return Motion(state, self.rotors, self.own)
 
 
 @value
@@ -85,10 +70,16 @@ class Score:
 @value
 class Flight:
     motion: Motion
-    contact: float | Any  # With the ground, if there is any.
+    carried: Any  # By the integrator.
+    status: float | Any  # If there is ground, or an event.
+    occurred: tuple[Occurrence, ...]
     actuation: Actuation | Any  # A controller's last command.
     memory: Any  # And its own state.
     score: Score | Any
     gusts: Lags | Any
     biases: tuple[Vec3, ...]
-    steps: float  # How many the run took before it diverged or crashed, or so far.
+    steps: float  # How many the run took before it diverged or ended, or so far.
+
+    @property
+    def has_ended(self) -> Any:
+        return False if self.status is None else self.status >= CRASHED

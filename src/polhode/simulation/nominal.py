@@ -27,7 +27,7 @@ class Nominal:
             route = planned(scenario.mission, scenario.initial, scenario.ground, self._checks())
             if route.ends:
                 checks = self._checks()
-                self.peak = feasibility.check_route(route, scenario.world.gravity, checks)
+                self.peak = feasibility.check_route(route, self._gravity(), checks)
                 self.doubts = checks.doubts
                 self.duration = self.duration or float(f"{route.ends[-1][0, 0]:.12g}")
             self.mission = route.finished()
@@ -36,9 +36,10 @@ class Nominal:
         """Most of its doubts are let go, since the runs' own numbers raise the same."""
         return Checks(self.source.name, range(1))
 
+    def _gravity(self) -> float:
+        return float(self.scenario.world.build(self._checks()).gravity)
+
     @cached_property
     def known(self) -> Known:
         scenario, checks = self.scenario, self._checks()
-        return Known.of(
-            scenario.vehicle.build(scenario.step, checks), scenario.world.gravity, checks
-        )
+        return Known.of(scenario.vehicle.build(scenario.step, checks), self._gravity(), checks)

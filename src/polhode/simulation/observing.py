@@ -8,12 +8,16 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import wanted_at
 from polhode.jit import branches, select, sqrt
 from polhode.jit.stepping import first_body
-from polhode.physics.ground import CRASHED, RESTING
+from polhode.physics.ground import RESTING
 from polhode.physics.vehicles import Multirotor
+from polhode.physics.world import Earth
 from polhode.simulation import dynamics
+from polhode.simulation.events import Occurrence
 from polhode.simulation.flight import moved
 from polhode.simulation.model import FIXES, IMU_NOISE, Flight, Model, Score
 from polhode.simulation.user_kernels import UserController
+
+Row = tuple[State, tuple[float, ...], tuple[float, ...]]
 
 
 def _axes(name: str, vector: Vec3) -> dict[str, float]:
@@ -43,8 +47,11 @@ def extras(model: Model, flight: Flight, extra_time: float) -> dict[str, float]:
     if isinstance(model.vehicle, Multirotor):
         columns |= _flattened({"rotor": dynamics.rotor_speeds(held, flight.motion)})
         columns["saturated"] = actuation.saturated
-    if model.gusts and held.wind:
-        columns |= _axes("wind_", held.wind)
+    if model.gusts:
+        columns |= _axes("wind_", dynamics.wind(model, held, flight.motion.state.position))
+    columns |= {
+        f"{e.name}_time": past.time for e, past in zip(model.events, flight.occurred, strict=True)
+    }
     if model.forces:
         columns |= _flattened(
             {f"model_{k}": v for k, v in model.forces.state_names(flight.motion.own).items()}
@@ -61,21 +68,29 @@ def extra_names(model: Model, flight: Flight) -> list[str]:
     return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0)), 0.0))
 
 
-def row(model: Model, flight: Flight, extra_time: float) -> tuple[State, tuple[float, ...]]:
-    """For rows that all fall on steps."""
-    return flight.motion.state, tuple(extras(model, flight, extra_time).values())
+def row(model: Model, flight: Flight, extra_time: float) -> Row:
+    """The state, any latitude, longitude and altitude, and the extras. For a row on a step."""
+    state, world = flight.motion.state, model.world
+    geodetic = world.geodetic(state.position) if isinstance(world, Earth) else ()
+    return state, geodetic, tuple(extras(model, flight, extra_time).values())
 
 
 @branches
 def _later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, float]:
-    if (extra_time > 0.0) & (flight.contact != CRASHED):
+    if extra_time > 0.0 and not flight.has_ended:
         return moved(model, flight, extra_time), extra_time
     return flight, 0.0
 
 
-def row_between(model: Model, flight: Flight, extra_time: float) -> tuple[State, tuple[float, ...]]:
+def row_between(model: Model, flight: Flight, extra_time: float) -> Row:
     """A part of a step later. The run itself goes on from where it was."""
     return row(model, *_later(model, flight, extra_time))
+
+
+def finish(model: Model, flight: Flight, extra_time: float) -> tuple[float, tuple[Occurrence, ...]]:
+    """The status and the events, after a last step that is only a part of one."""
+    last = _later(model, flight, extra_time)[0]
+    return last.status, last.occurred
 
 
 def wanted(model: Model, flight: Flight, _: float) -> tuple[Vec3, Vec3, Vec3, float]:
@@ -89,8 +104,9 @@ def imu(model: Model, flight: Flight, _: float) -> tuple[Vec3, ...]:
     assert model.noise is not None
     sensor, slope = model.imu[1], dynamics.slope(model, flight).state
     changes = slope.velocity, slope.angular_velocity
-    acceleration, rate_change = select(flight.contact == RESTING, (ZERO, ZERO), changes)
-    truth = sensor.truth(flight.motion.state, acceleration + model.world.support(), rate_change)
+    acceleration, rate_change = select(flight.status == RESTING, (ZERO, ZERO), changes)
+    state = flight.motion.state
+    truth = sensor.truth(state, acceleration + model.world.support(state), rate_change)
     normals = model.noise.vectors(IMU_NOISE, flight.steps, len(truth))
     each = zip(sensor.triads, truth, flight.biases, normals, strict=True)
     return tuple(triad.read(*parts) for triad, *parts in each)

@@ -172,13 +172,17 @@ def _axes(given: Any, dimension: Dimension, sign: Sign) -> Number | tuple[Number
     return one if isinstance(one, Number) else _vector(given, dimension, 3, sign)
 
 
-def _points(given: Any, most: int, planar: bool) -> tuple[tuple[Number, ...], ...]:
+def _points(
+    given: Any, most: int, planar: bool, dimension: Dimension
+) -> tuple[tuple[Number, ...], ...]:
+    if isinstance(given, dict) and (lists := [p for p in given.values() if isinstance(p, list)]):
+        given = _entries(given, len(lists[0]))
     if not isinstance(given, list) or not 0 < len(given) <= most:
         raise Refusal(
-            f"this must be a list of 1 to {most:,} points.\nWrite [[0, 0, 1], [2, 0, 1]]."
+            f"this must be a list of 1 to {most:,} vectors.\nWrite [[0, 0, 1], [2, 0, 1]]."
         )
     given = [[*p, 0] if planar and isinstance(p, list) and len(p) == 2 else p for p in given]
-    return _each(given, len(given), lambda p: _vector(p, units.LENGTH, 3, "finite"))
+    return _each(given, len(given), lambda p: _vector(p, dimension, 3, "finite"))
 
 
 def _whole(given: Any, least: int, most: int) -> int:
@@ -196,7 +200,7 @@ def _flag(given: Any) -> bool:
 
 
 def read_name(given: Any, names: Collection[str]) -> str:
-    name = str(given).strip().lower().replace("-", "_").replace(" ", "_")
+    name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
     if name not in names:
         raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
     return name
@@ -243,9 +247,11 @@ def one_or_each(dimension: Dimension, sign: Sign = "finite") -> Reader:
     )
 
 
-def points(most: int, planar: bool = False) -> Reader:
+def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH) -> Reader:
     """If `planar`, z may be left out."""
-    return Reader(lambda given: _points(given, most, planar), "points", "m")
+    return Reader(
+        lambda given: _points(given, most, planar, dimension), "list of vectors", dimension.unit
+    )
 
 
 def whole(least: int, most: int) -> Reader:

@@ -17,6 +17,9 @@ class Every:
         """The number of the nearest update."""
         return nearest_integer(steps_done * (1.0 / self.steps))
 
+    def next_after(self, steps_done: float) -> float:
+        return nearest_integer((steps_done + 0.5) / self.steps + 0.5) * self.steps
+
     def is_due(self, steps_done: float) -> bool:
         return self.count(steps_done) * self.steps == steps_done
 

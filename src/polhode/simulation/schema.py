@@ -7,10 +7,12 @@ from pydantic import model_validator
 from polhode import units
 from polhode.integrators import INTEGRATORS
 from polhode.simulation.parts import control, custom, sensors, surroundings
+from polhode.simulation.parts.events import EVENTS, MAX_EVENTS
 from polhode.simulation.parts.initial import Initial
 from polhode.simulation.parts.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.simulation.parts.table import Choice, Optional, Table, default
 from polhode.simulation.parts.vehicle import Vehicle
+from polhode.simulation.parts.world import WORLDS
 from polhode.simulation.quantities import Refusal, fixed, one_of
 
 CONTROLLERS: dict[str, type[Table]] = {
@@ -19,6 +21,7 @@ CONTROLLERS: dict[str, type[Table]] = {
     "geometric": control.Geometric,
     "function": custom.Function,
 }
+LEAST_RTOL = 1e-14
 _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
 
 
@@ -26,15 +29,21 @@ class Scenario(Table):
     duration: Annotated[float | None, fixed(units.TIME)] = None
     """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
     step: Annotated[float, fixed(units.TIME)]
-    """The integrator's step. Its inverse is the physics rate, which other rates must divide."""
+    """The integrator's step, whose rate other rates must divide. dopri5 takes its own."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
     """The method that takes each step."""
+    rtol: Annotated[float, fixed(units.RATIO)] = 1e-9
+    """For dopri5: the error allowed in one of its steps, for the size of each number."""
+    atol: Annotated[float, fixed(units.RATIO)] = 1e-9
+    """And besides that, in SI."""
+    max_step: Annotated[float | None, fixed(units.TIME)] = None
+    """For dopri5: its longest step, so that it cannot pass over a short pulse."""
     vehicle: Vehicle
     """What flies."""
-    world: surroundings.World = default({})
-    """Where it flies."""
+    world: Annotated[Any, Choice(WORLDS, implied={"": "flat"})] = default({})
+    """Where it flies. Its `type` is "flat" by default."""
     ground: Annotated[surroundings.Ground | Any, Optional(surroundings.Ground)] = None
     """Level ground. There is none unless this is given, or the mission lands."""
     wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
@@ -47,6 +56,8 @@ class Scenario(Table):
     """The state at the start."""
     mission: Annotated[Any, Choice(SEGMENTS, most=MAX_SEGMENTS)] = ()
     """A list of segments. Without any, a controller holds the vehicle where it starts."""
+    events: Annotated[Any, Choice(EVENTS, most=MAX_EVENTS)] = ()
+    """A list of things to watch for. The first occurrence of each is recorded."""
     imu: Annotated[sensors.Imu | Any, Optional(sensors.Imu)] = None
     """A gyro and an accelerometer."""
     magnetometer: Annotated[sensors.Magnetometer | Any, Optional(sensors.Magnetometer)] = None
@@ -56,6 +67,8 @@ class Scenario(Table):
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if str(given.get("integrator")).strip().lower() == "dopri5":
+            given = {"step": 0.01} | given
         segments = given.get("mission")
         segments = segments if isinstance(segments, list) else [segments]
         types = [str(s.get("type")).strip().lower() for s in segments if isinstance(s, dict)]
@@ -65,6 +78,18 @@ class Scenario(Table):
             "ground": "land" in types,
             "imu": given.get("magnetometer", False) is not False,
         } | given
+
+    @model_validator(mode="after")
+    def _within_reach(self) -> Self:
+        if not LEAST_RTOL <= self.rtol < 1.0:
+            cause = "is below rounding" if self.rtol < 1.0 else "allows any error"
+            raise Refusal(f"{self.rtol:g} {cause}.\nGive from {LEAST_RTOL:g} to 0.1.", "rtol")
+        labels = [event.label for event in self.events]
+        for index, label in enumerate(labels):
+            if label in labels[:index]:
+                message = f"an earlier event is also called '{label}'.\nGive this one a name."
+                raise Refusal(message, "events", index)
+        return self
 
     @model_validator(mode="after")
     def _control_needs_actuators(self) -> Self:

@@ -3,6 +3,7 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,32 +13,36 @@ from polhode.algebra.vector import ZERO, Vec3, norm
 from polhode.control.mission import Mission
 from polhode.control.mixer import Actuation
 from polhode.errors import warn
-from polhode.integrators import INTEGRATORS
+from polhode.integrators import Dopri5
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Stepper, columns
-from polhode.physics.ground import RESTING
+from polhode.jit.stepping import Recording, Stepper, columns
+from polhode.physics.ground import FLYING, RESTING
 from polhode.physics.rotors import IDLE, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.wind import Lags
 from polhode.simulation import feasibility, flight
 from polhode.simulation.dispersion import key_of
 from polhode.simulation.draws import Checks, Draws
-from polhode.simulation.model import Flight, Model, Motion, Pilot, Score
+from polhode.simulation.events import Occurrence
+from polhode.simulation.integration import integrator_for
+from polhode.simulation.model import Flight, Model, Pilot, Score
+from polhode.simulation.motion import Motion
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.parts.control import Known, Seat
 from polhode.simulation.parts.custom import flat
 from polhode.simulation.parts.mission import planned
 from polhode.simulation.parts.rotors import for_each_rotor
-from polhode.simulation.quantities import is_zero, vec3
+from polhode.simulation.quantities import is_zero
 from polhode.simulation.rates import every
 
 _LEAST_BYTES_A_RUN = 500
+_ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
 
 
 def bytes_a_run(nominal: Nominal, runs: int) -> int:
     """About the most that a run needs besides its recorded rows."""
-    if runs < 10_000 or (nominal.mission is None and not nominal.scenario.vehicle.rotors):
+    if runs < 10_000:
         return _LEAST_BYTES_A_RUN
     few = Setup(nominal, 0, range(2), compiled=False)
     arrays = [np.asarray(getattr(leaf, "rows", leaf)) for leaf in leaves(few.model)]
@@ -50,20 +55,25 @@ class Setup:
 
     @np.errstate(all="ignore")
     def __init__(self, nominal: Nominal, seed: int, runs: range, compiled: bool = True) -> None:
-        self.nominal, self._compiled, self._too_coarse = nominal, compiled, False
+        self.nominal, self.compiled, self._too_coarse = nominal, compiled, False
+        self.runs = runs
         self._checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks)
         self._scenario = draws.of(nominal.source.scenario)
         scenario: Any = self._scenario  # Its absent tables are None, and so are their parts.
         self.drawn, step = draws.drawn, scenario.step
 
-        vehicle, state = scenario.vehicle.build(step, checks), scenario.initial.build(checks)
-        contact = scenario.ground and scenario.ground.contact(state, checks)
-        actual = Known.of(vehicle, scenario.world.gravity, checks)
+        world, vehicle = scenario.world.build(checks), scenario.vehicle.build(step, checks)
+        state = scenario.initial.build(world, checks)
+        status = scenario.ground.status(state, checks) if scenario.ground else None
+        actual = Known.of(vehicle, world.gravity, checks)
         if actual.mixer:
             feasibility.check_thrust(nominal.peak, nominal.known, actual, checks)
-        speeds = self._rotor_speeds(actual, contact)
+        speeds = self._rotor_speeds(actual, status)
         own = scenario.model.state if scenario.model else {}
+        forces = scenario.model and scenario.model.build(
+            vehicle.body, len(speeds), compiled, checks
+        )
         pilot, memory = self._pilot(actual, own)
         imu, biases = (
             scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
@@ -71,37 +81,43 @@ class Setup:
         fixes = scenario.fixes and scenario.fixes.build(step, checks)
         gusts = scenario.wind and scenario.wind.build_gusts(step, checks)
         self.model = Model(
-            INTEGRATORS[scenario.integrator],
-            step,
-            vehicle,
-            scenario.model and scenario.model.build(vehicle.body, len(speeds), compiled, checks),
-            pilot,
-            scenario.world.build(),
-            scenario.ground and scenario.ground.build(),
-            self._wind(vehicle),
-            gusts,
-            imu,
-            fixes,
-            _noise(seed, runs) if gusts or imu or fixes else None,
+            integrator=integrator_for(scenario, vehicle, forces, world, checks),
+            step=step,
+            vehicle=vehicle,
+            aerodynamics=scenario.vehicle.aerodynamics
+            and scenario.vehicle.aerodynamics.build(checks),
+            forces=forces,
+            pilot=pilot,
+            world=world,
+            ground=scenario.ground and scenario.ground.build(world.spin),
+            events=tuple(event.build(world.elevation) for event in scenario.events),
+            wind=self._wind(vehicle),
+            gusts=gusts,
+            imu=imu,
+            fixes=fixes,
+            noise=_noise(seed, runs) if gusts or imu or fixes else None,
         )
         lags = isinstance(vehicle, Multirotor) and vehicle.rotors.time_constant is not None
+        motion = Motion(state, speeds if lags else (), flat(own))
         self.start = Flight(
-            Motion(state, speeds if lags else (), flat(own)),
-            contact,
-            pilot.controller and Actuation(IDLE, speeds, 0.0),
-            memory,
-            None if pilot.mission is None else Score(0.0, 0.0),
-            gusts and Lags(ZERO, ZERO),
-            biases,
+            motion=motion,
+            carried=self.model.integrator.carried(motion),
+            status=FLYING if status is None and scenario.events else status,
+            occurred=(Occurrence(np.nan, state * np.nan),) * len(scenario.events),
+            actuation=pilot.controller and Actuation(IDLE, speeds, 0.0),
+            memory=memory,
+            score=None if pilot.mission is None else Score(0.0, 0.0),
+            gusts=gusts and Lags(ZERO, ZERO),
+            biases=biases,
             steps=0.0,
         )
 
-    def _rotor_speeds(self, actual: Known, contact: Any) -> Speeds:
+    def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
         key, given = "initial.rotor_speeds", self._scenario.initial.rotor_speeds
         if given is not None:
             return for_each_rotor(key, given, actual.rotor_count, self._checks)
         slowest = actual.mixer.rotors.slowest if actual.mixer else 0.0
-        speeds: Any = [np.where(contact == RESTING, slowest, s)[()] for s in actual.hover_speeds()]
+        speeds: Any = [np.where(status == RESTING, slowest, s)[()] for s in actual.hover_speeds()]
         return tuple(speeds)
 
     def _pilot(self, actual: Known, own: dict[str, Any]) -> tuple[Pilot, Any]:
@@ -111,9 +127,11 @@ class Setup:
         known = self.nominal.known if has_say and not control.knows_draws else actual
         when = every("control.rate", control.rate, step, checks)
         order, controller, memory = control.build(
-            Seat(known, when.steps * step, own, self._compiled), checks
+            Seat(known, when.steps * step, own, self.compiled), checks
         )
-        return Pilot(when, order, controller, known.mixer, self._mission()), memory
+        return Pilot(
+            when, controller and when, order, controller, known.mixer, self._mission()
+        ), memory
 
     def _mission(self) -> Mission | None:
         """The nominal one, unless something in it is drawn."""
@@ -122,25 +140,47 @@ class Setup:
         if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
             return self.nominal.mission
         start = self._scenario if knows else self.nominal.scenario
-        return planned(self._scenario.mission, start.initial, start.ground, self._checks).finished()
+        route = planned(self._scenario.mission, start.initial, start.ground, self._checks)
+        if route.ends and self._scenario.duration is None:
+            ends, nominal = route.time[:, 0], self.nominal.duration or 0.0
+            message = (
+                "it is not given, so the runs end with the nominal mission at {:.4g} s, but the "
+                "mission lasts {:.4g} s{run}. Give a duration that covers them all."
+            )
+            self._checks.doubt("duration", ends > nominal * (1.0 + 1e-9), message, nominal, ends)
+        return route.finished()
 
-    def _wind(self, vehicle: Vehicle) -> Vec3 | None:
+    def _wind(self, vehicle: Vehicle) -> Any:
         if (wind := self._scenario.wind) is None:
             return None
         drags = vehicle.body.drag, vehicle.rotors.drag if isinstance(vehicle, Multirotor) else None
+        others = self._scenario.model or self._scenario.vehicle.aerodynamics
         message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
-        self._checks.doubt("wind", is_zero(drags) and not self._scenario.model, message)
-        return vec3(wind.velocity)
+        self._checks.doubt("wind", is_zero(drags) and not others, message)
+        return wind.build(self._checks)
 
     def begun(self) -> Array:
         """The `Flight` of each run as a row, with its first command and its first gust."""
-        states = columns(self.start, bodies := len(self._checks.runs))
+        states = columns(self.start, bodies := len(self.runs))
         if self.model.gusts or self.model.pilot.mission is not None:
             first = Stepper(
-                flight.begin, self.model, self.start, bodies, states=states, compiled=self._compiled
+                flight.begin, self.model, self.start, bodies, states=states, compiled=self.compiled
             )
             first.advance(1, workers=1)
         return states
+
+    def stepper(self, model: Model, states: Array, recordings: Sequence[Recording] = ()) -> Stepper:
+        """That flies `states` in place, under this model or one like it."""
+        return Stepper(
+            flight.step,
+            model,
+            self.start,
+            len(states),
+            states=states,
+            recordings=recordings,
+            compiled=self.compiled,
+            weight=_ADAPTIVE_WEIGHT if isinstance(model.integrator, Dopri5) else 1,
+        )
 
     def warn(self) -> None:
         for doubt in dict.fromkeys([*self._checks.doubts, *self.nominal.doubts]):
@@ -151,6 +191,8 @@ class Setup:
     def check_step(self, when: str, velocity: Vec3, rate: Vec3) -> None:
         """Warn, once, if a body changes too much in one step for the result to mean anything."""
         body, step = self.model.vehicle.body, self.model.step
+        if isinstance(self.model.integrator, Dopri5):
+            return
         with np.errstate(all="ignore"):
             changes = {
                 "the body turns {:.3g} rad a step": norm(rate) * step,

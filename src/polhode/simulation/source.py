@@ -81,7 +81,7 @@ def _explained(errors: ValidationError, above: toml.Path) -> Iterator[str]:
 
 def _where_it_belongs(unknown: UnknownKey, path: toml.Path) -> str:
     key, near = unknown.key, suggestion(unknown.key, unknown.table.model_fields)
-    if key in Scenario.model_fields and path[:1] != ("mission",):
+    if key in Scenario.model_fields and path[:1] not in (("mission",), ("events",)):
         return f"'{key}' belongs at the top, above the first [table]."
     if key in ("runs", "seed", "workers"):
         return f"Pass it when you simulate: --{key} N, or {key}=N in Python."

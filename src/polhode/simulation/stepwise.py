@@ -15,17 +15,20 @@ from polhode.attitude.kinematics import renormalize
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.step_loop import Kernel
 from polhode.jit.stepping import Recording, Stepper, stay
+from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
 from polhode.simulation import dynamics, flight, observing
-from polhode.simulation.endings import rounded_time, warn_diverged
+from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options, whole_number
+from polhode.simulation.rates import Every
 from polhode.simulation.schedule import MAX_STEPS
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
@@ -116,7 +119,7 @@ class Simulation:
 
         `commands` is thrust in N and three body torques in N m: (runs, 4), or one row for all. In
         its place `rotor_speeds`, in rad/s, go past the mixer. With neither, the scenario's
-        `[control]` flies. A run that has crashed stays as it is until it is reset.
+        `[control]` flies. A run that has ended stays as it is until it is reset.
         """
         steps = whole_number("steps", steps, 0, MAX_STEPS)
         self._set_order(commands, rotor_speeds)
@@ -129,7 +132,7 @@ class Simulation:
             raise
         self._steps_done += steps
         taken = self._flights.steps
-        stopped = (taken < saved[:, -1] + steps) & (self._flights.contact != CRASHED)
+        stopped = (taken < saved[:, -1] + steps) & np.logical_not(self._flights.has_ended)
         if stopped.any():
             self._states[stopped, _STATE] = np.nan
             runs = [run for run in np.flatnonzero(stopped).tolist() if run not in self._diverged]
@@ -196,18 +199,22 @@ class Simulation:
                 numbers: Any = tuple(self._orders[self._ordered_by].T)
                 is_command = self._ordered_by == "commands"
                 order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
-                model = replace(model, pilot=replace(model.pilot, order=order))
+                model = replace(model, pilot=replace(model.pilot, order=order, changes=Every(1.0)))
             row = np.empty((bodies, 1, width))
-            stepper = Stepper(
-                stay if width else kernel,
-                model,
-                self._slots.setup.start,
-                bodies,
-                states=self._states,
-                recordings=[Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
-                * bool(width),
-                compiled=self._compiled,
-            )
+            seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
+            if width:
+                start, states = self._slots.setup.start, self._states
+                stepper = Stepper(
+                    stay,
+                    model,
+                    start,
+                    bodies,
+                    states=states,
+                    recordings=seen,
+                    compiled=self._compiled,
+                )
+            else:
+                stepper = self._slots.setup.stepper(model, self._states)
             self._steppers[key] = stepper, row[:, 0]
         return self._steppers[key]
 
@@ -294,8 +301,11 @@ class Simulation:
             since = self._steps_done - self._reset_at[revived]
             self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
             self._flights.steps[revived] = since
-        if self._model.ground:
-            self._flights.contact[live & (rows != states[:, _STATE]).any(axis=1)] = FLYING
+        moved = live & (rows != states[:, _STATE]).any(axis=1)
+        afresh = leaves((FLYING, self._model.integrator.carried(self._flights.motion)))
+        status = np.empty(len(rows)) if self._flights.status is None else self._flights.status
+        for column, new in zip(leaves((status, self._flights.carried)), afresh, strict=True):
+            np.copyto(column, new, where=moved)
         states[live, _STATE] = rows[live]
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
 
@@ -364,8 +374,13 @@ class Simulation:
     @property
     def crashed(self) -> dict[int, float]:
         """For each run that has crashed, the time at which it did. Its state is that at impact."""
-        runs = np.flatnonzero(self._flights.contact == CRASHED).tolist()
+        runs = np.flatnonzero(self._flights.status == CRASHED).tolist()
         return {run: rounded_time(self._flights.steps[run] * self.step_size) for run in runs}
+
+    @property
+    def events(self) -> dict[str, Event]:
+        """The scenario's events by name, each with its `time` and the state then, or NaN so far."""
+        return events_of(self._model, self._flights.occurred, self._options.shaped)
 
     def __repr__(self) -> str:
         runs = "" if self._options.runs is None else f", {self._options.runs} runs"
@@ -377,4 +392,4 @@ def _slope(model: Model, flight: Flight, _: float) -> State:
 
 
 def _extras(model: Model, flight: Flight, _: float) -> tuple[float, ...]:
-    return observing.row(model, flight, 0.0)[1]
+    return tuple(observing.extras(model, flight, 0.0).values())

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.vector import ZERO
 from polhode.errors import InputError
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
@@ -20,27 +21,31 @@ from polhode.simulation.source import checked
 _NAME = "the log's scenario"
 
 
-def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> Body | None:
-    """The body of a run, if no torque can have acted on it."""
+def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> tuple[Body, Any] | None:
+    """The body of a run and the spin of its world, if no torque can have acted on it."""
     control = stored.get("control") or {}
     if any(stored.get(key) not in (None, False) for key in ("model", "ground", "mission")):
         return None
     if "function" in control or str(control.get("type", "constant")).strip().lower() != "constant":
         return None
-    harmless = {key: stored[key] for key in ("step", "vehicle", "control") if key in stored}
+    harmless = {key: stored[key] for key in ("vehicle", "world", "control") if key in stored}
+    harmless["step"] = 1.0
     checks = Checks(_NAME, range(run, run + 1))
     scenario = Draws(seed, checks).of(checked(_NAME, harmless, Path()).scenario)
     assert isinstance(scenario.control, Constant)
-    if scenario.vehicle.rotors or any(map(np.any, leaves(scenario.control.torque))):
+    damped = scenario.vehicle.aerodynamics and scenario.vehicle.aerodynamics.damping
+    if damped or scenario.vehicle.rotors or any(map(np.any, leaves(scenario.control.torque))):
         return None
-    return scenario.vehicle.body(checks)
+    return scenario.vehicle.body(checks), np.hstack(
+        leaves(scenario.world.build(checks).spin or ZERO)
+    )
 
 
 def rotor_positions(stored: Any) -> Array | None:
     """Those of the nominal vehicle, if it has any."""
     if not isinstance(stored, Mapping):
         return None
-    harmless = {key: stored[key] for key in ("step", "vehicle") if key in stored}
+    harmless = {"step": 1.0, "vehicle": stored.get("vehicle")}
     checks = Checks(_NAME, range(1))
     try:
         nominal = Draws(None, checks).of(checked(_NAME, harmless, Path()).scenario)

@@ -1,5 +1,6 @@
 """Finds a user's function, calls it with the arguments that it names, and explains its failures."""
 
+import contextlib
 import importlib
 import inspect
 import runpy
@@ -8,8 +9,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+
 from polhode.errors import InputError, suggestion
 from polhode.jit import leaves, rebuild
+from polhode.jit.operations import run_plain
+from polhode.jit.stepping import first_body
 from polhode.jit.tracing import Symbol, Trace, Untraceable
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -64,7 +69,7 @@ def _cause(error: BaseException) -> str:
     text = str(error).replace("'Symbol'", "'float'")
     if isinstance(error, Untraceable):
         return text
-    if isinstance(error.__cause__, Untraceable) or "ufunc" in text:
+    if isinstance(error.__cause__, Untraceable) or "ufunc" in text or "ndarray" in text:
         return "NumPy cannot be compiled.\nUse ph.math, and the methods of Vec3 and Quat."
     return f"{type(error).__name__}: {text}.\nCorrect that line."
 
@@ -135,8 +140,14 @@ class UserCode:
             )
             return tuple(trace.nodes), tuple(trace.outputs)
 
+        def plain() -> bytes:
+            """Tracing goes down every `if`, so it shows up anything that the function remembers."""
+            with contextlib.suppress(ArithmeticError, ValueError):  # The examples are only zeros.
+                return np.array(leaves(run_plain(kernel, *first_body(examples)))).tobytes()
+            return b""
+
         try:
-            first, second = traced(), traced()
+            before, first, second, after = plain(), traced(), traced(), plain()
         except InputError:
             raise
         except Exception as error:
@@ -145,7 +156,7 @@ class UserCode:
                 f"{self._place}: {self._name} cannot be compiled.\n"
                 f"{_at_their_line(error, code and code.co_filename)}"
             ) from None
-        if first != second:
+        if first != second or before != after:
             self.refuse(
                 "computes something different at each call, and compiling would freeze one of "
                 "those.\nMake random numbers dispersed parameters, and what changes a state."

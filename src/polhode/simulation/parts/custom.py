@@ -12,8 +12,10 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import ANYWHERE
 from polhode.control.tracking import Situation
 from polhode.jit import leaves
+from polhode.jit.step_loop import planned
 from polhode.physics.body import Body, Load
 from polhode.physics.rotors import IDLE
+from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.simulation.draws import Checks
 from polhode.simulation.parts.control import Built, Control, Seat
 from polhode.simulation.parts.table import FOLDER, Table, default
@@ -89,6 +91,23 @@ class Model(Code):
         if compiled:
             model.code.check(UserModel.added_to, model, Load(ZERO, ZERO), example, own)
         return model
+
+    def feels_motion(self, model: UserModel, vehicle: Vehicle) -> bool:
+        """Whether its forces depend on the velocity or the angular velocity."""
+        rotors = len(vehicle.rotors.each) if isinstance(vehicle, Multirotor) else 0
+        example = Instant(0.0, _ANY_STATE, ZERO, IDLE, (0.0,) * rotors, vehicle.body, 0.0)
+
+        def loads(given: tuple[UserModel, Instant], moving: tuple[Vec3, Vec3], _: float) -> Any:
+            state = replace(given[1].state, velocity=moving[0], angular_velocity=moving[1])
+            now = replace(given[1], state=state, air_velocity=moving[0])
+            return given[0].added_to(Load(ZERO, ZERO), now, (0.0,) * len(flat(self.state)))[0]
+
+        plan, first = (
+            planned(loads, ((model, example), (ZERO, ZERO))),
+            len(leaves((model, example))),
+        )
+        used = (plan.nodes[index] for index in plan.given)
+        return any(node.operation == "input" and node.detail >= first for node in used)
 
 
 class Function(Code, Control):

@@ -1,5 +1,6 @@
 """[initial]"""
 
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3, euler_axes
+from polhode.physics.world import World, spin_in_body
 from polhode.simulation.draws import Checks
 from polhode.simulation.parts.table import ZEROS, Table, default
-from polhode.simulation.quantities import Reader, Refusal, one_or_each, stacked, vector
+from polhode.simulation.quantities import Reader, Refusal, one_of, one_or_each, stacked, vector
 
 
 def _sequence(sequence: Any) -> Any:
@@ -87,11 +89,16 @@ class Initial(Table):
     """From body axes to the world."""
     angular_velocity: Annotated[Any, vector(units.ANGULAR_RATE)] = default(ZEROS)
     """In body axes."""
+    angular_velocity_frame: Annotated[str, one_of("inertial", "earth")] = "inertial"
+    """What that is against. In the output it is always inertial."""
     rotor_speeds: Annotated[Any, one_or_each(units.ANGULAR_RATE, "zero or positive")] = None
     """Of rotors with a lag. By default those of a hover, or `min_speed` on the ground."""
 
-    def build(self, checks: Checks) -> State:
+    def build(self, world: World, checks: Checks) -> State:
         attitude = self.attitude.build("initial.attitude", checks)
-        return State(
+        state = State(
             Vec3(*self.position), Vec3(*self.velocity), attitude, Vec3(*self.angular_velocity)
         )
+        if self.angular_velocity_frame == "earth" and (spin := spin_in_body(world, state)):
+            return replace(state, angular_velocity=state.angular_velocity + spin)
+        return state

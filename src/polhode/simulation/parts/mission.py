@@ -143,8 +143,9 @@ class Waypoints(Segment):
             legs = [length(b - a) for a, b in zip([route.position, *places], places, strict=False)]
             if len(legs) > 1 and not legs[0].any():  # The list starts where the vehicle is.
                 places, yaws, legs = places[1:], yaws[1:], legs[1:]
-            message = "a point is where the vehicle already is.\nRemove it, or give durations."
-            checks.refuse(f"{key}.points", not all(leg.all() for leg in legs), message)
+            message = "this is where the vehicle already is.\nRemove it, or give durations."
+            for index, leg in enumerate(legs, len(self.points) - len(legs)):
+                checks.refuse(f"{key}.points[{index}]", not leg.all(), message)
             whole = sum(legs) / _rows(self.speed) if self.duration is None else _rows(self.duration)
             unit = whole / sum(map(np.sqrt, legs))
             durations = [unit * np.sqrt(leg) for leg in legs]

@@ -72,7 +72,9 @@ class Imu(Table):
         self, magnetometer: Magnetometer | None, step: float, checks: Checks
     ) -> tuple[tuple[Every, sensors.Imu], tuple[Vec3, ...]]:
         """With the biases at the start."""
-        when = every("imu.rate", self.rate, step, checks)
+        when = every(
+            "imu.rate" + f" (or that in {self.kalibr})" * bool(self.kalibr), self.rate, step, checks
+        )
         period = when.steps * step
         triads = [
             _triad(self.gyro_noise, self.gyro_walk, self.gyro_range, period),

@@ -1,28 +1,31 @@
-"""[world], [ground] and [wind]"""
+"""[ground] and [wind]"""
 
 from typing import Annotated, Any
 
 import numpy as np
 
 from polhode import units
+from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
-from polhode.algebra.vector import norm
+from polhode.algebra.vector import Vec3, norm
 from polhode.physics import ground, wind
-from polhode.physics.world import FlatWorld
 from polhode.simulation.draws import Checks
+from polhode.simulation.parts.lists import polyline
 from polhode.simulation.parts.table import ZEROS, Optional, Table, default
-from polhode.simulation.quantities import axes, fixed, is_zero, number, stacked, vec3, vector
+from polhode.simulation.quantities import (
+    axes,
+    fixed,
+    is_zero,
+    number,
+    one_or_each,
+    points,
+    stacked,
+    vec3,
+    vector,
+)
 from polhode.simulation.rates import Every, every
 
 _LOW_ALTITUDE = 1000 * 0.3048
-
-
-class World(Table):
-    gravity: Annotated[Any, number(units.ACCELERATION, "zero or positive")] = default(9.81)
-    """Its size: it acts downwards."""
-
-    def build(self) -> FlatWorld:
-        return FlatWorld(self.gravity)
 
 
 class Ground(Table):
@@ -33,20 +36,22 @@ class Ground(Table):
     crash_tilt: Annotated[Any, number(units.ANGLE, "positive")] = default(0.8)
     """So is one with body z further than this from upright."""
 
-    def build(self) -> ground.Ground:
+    def build(self, spin: Vec3 | None) -> ground.Ground:
         cos_tilt: Any = np.where(self.crash_tilt < np.pi, np.cos(self.crash_tilt), -2.0)
-        return ground.Ground(self.height, self.crash_speed, cos_tilt[()])
+        return ground.Ground(self.height, self.crash_speed, cos_tilt[()], spin)
 
-    def contact(self, start: State, checks: Checks) -> Any:
+    def status(self, start: State, checks: Checks) -> Any:
         message = "the vehicle starts below the ground{run}.\nRaise it, or lower ground.height."
         checks.refuse("initial.position", start.position.z < self.height, message)
+        message = 'it is over a half turn, so no tilt is a crash. Degrees are written as "45 deg".'
+        checks.doubt("ground.crash_tilt", self.crash_tilt > 4.0, message)
         still = (start.position.z == self.height) & (norm(start.velocity) == 0.0)
         return np.where(still, ground.RESTING, ground.FLYING)[()]
 
 
 class Gusts(Table):
     intensity: Annotated[Any, axes(units.SPEED)] = None
-    """σ along the steady wind, across it and up. By default MIL-F-8785C's for that wind."""
+    """σ along the lowest steady wind, across it and up. By default MIL-F-8785C's for that wind."""
     length: Annotated[Any, axes(units.LENGTH, "positive")] = None
     """The scale lengths L in the same order. By default MIL-F-8785C's."""
     altitude: Annotated[Any, number(units.LENGTH, "positive")] = default(10)
@@ -59,21 +64,31 @@ class Gusts(Table):
 
 class Wind(Table):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
-    """Of the steady wind, in world axes: where it blows to."""
+    """Of the steady wind: where it blows to, in east, north and up at the vehicle."""
+    altitudes: Annotated[Any, one_or_each(units.LENGTH)] = None
+    """Rising, above sea level. The wind is linear between them, and constant outside."""
+    velocities: Annotated[Any, points(10_000, dimension=units.SPEED)] = None
+    """At each of those. `velocity` is added to them all."""
     gusts: Annotated[Gusts | Any, Optional(Gusts)] = None
     """Dryden turbulence."""
+
+    def build(self, checks: Checks) -> Vec3 | Polyline[Vec3]:
+        if self.altitudes is None and self.velocities is None:
+            return vec3(self.velocity)
+        winds = tuple(vec3(each) + vec3(self.velocity) for each in self.velocities or ())
+        return polyline("wind.altitudes", self.altitudes or (), winds, "velocities", checks)
 
     def build_gusts(self, step: float, checks: Checks) -> tuple[Every, wind.Gusts] | None:
         if (gusts := self.gusts) is None:
             return None
+        east, north, _ = vec3(self.velocity) + vec3(self.velocities[0] if self.velocities else 0.0)
         checks.refuse(
             "wind.gusts.intensity",
-            gusts.intensity is None and is_zero(self.velocity[:2]),
+            gusts.intensity is None and is_zero((east, north)),
             "with no steady wind it is required.\nAdd it, such as intensity = 1.",
         )
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
-        east, north, _ = self.velocity
         steady = np.hypot(east, north)
         calm = steady == 0.0  # Then "along the wind" is east.
         downwind = (east + calm) / (steady + calm), north / (steady + calm)

@@ -11,6 +11,7 @@ from polhode.algebra.vector import Vec3
 from polhode.physics import vehicles
 from polhode.physics.body import Body, Inertia
 from polhode.simulation.draws import Checks
+from polhode.simulation.parts.aerodynamics import Aerodynamics
 from polhode.simulation.parts.presets import PRESETS
 from polhode.simulation.parts.rotors import Rotors
 from polhode.simulation.parts.table import Optional, Table, default
@@ -37,6 +38,8 @@ class Vehicle(Table):
     """Principal moments, or a symmetric positive definite tensor."""
     drag: Annotated[Any, number(units.DRAG, "zero or positive")] = default(0)
     """c_d in the force −c_d ‖v‖ v, where v is the velocity through the air."""
+    aerodynamics: Annotated[Aerodynamics | Any, Optional(Aerodynamics)] = None
+    """Drag and damping by coefficients, in the standard atmosphere."""
     rotors: Annotated[Rotors | Any, Optional(Rotors)] = None
     """Without them, a quadrotor gets exactly the thrust and torque that are commanded."""
 

@@ -1,0 +1,103 @@
+"""What `polhode simulate` says of a run or an ensemble."""
+
+from typing import Any
+
+import numpy as np
+
+from polhode.logs.trajectory import Event, Trajectory
+from polhode.simulation.endings import listed
+
+_LABELS = {
+    "position": "position (m)",
+    "velocity": "velocity (m/s)",
+    "attitude_wxyz": "attitude (w, x, y, z)",
+    "angular_velocity": "angular velocity (rad/s)",
+    "geodetic": "lat, lon (deg), alt (m)",
+}
+_ERROR_UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "angular_velocity": "rad/s"}
+
+
+def summary_of(run: Trajectory) -> dict[str, Any]:
+    finished = np.ones(run.runs or 1, bool)
+    finished[list(run.diverged)] = False
+    ends = {
+        "position": run.position[..., -1, :],
+        "velocity": run.velocity[..., -1, :],
+        "attitude_wxyz": run.attitude[..., -1].as_wxyz(),
+        "angular_velocity": run.angular_velocity[..., -1, :],
+    }
+    if run.geodetic is not None:
+        ends["geodetic"] = run.geodetic[..., -1, :]
+    summary = {
+        "runs": len(finished),
+        "seed": run.seed,
+        "duration": run.time[-1],
+        "rows": len(run.time),
+        "diverged": [{"run": number, "time": time} for number, time in run.diverged.items()],
+        "crashed": [{"run": number, "time": time} for number, time in run.crashed.items()],
+        "tracking_rmse": None,
+        "events": {name: _event(event) for name, event in run.events.items()},
+        "final": ends if run.runs is None and finished.any() else None,
+        "final_std": None,
+    }
+    if run.tracking_rmse is not None and finished.any():
+        summary["tracking_rmse"] = np.sqrt(np.mean(np.atleast_1d(run.tracking_rmse)[finished] ** 2))
+    if run.runs is not None and finished.any():
+        del ends["attitude_wxyz"]  # The mean of quaternions' components is no attitude.
+        with np.errstate(all="ignore"):
+            summary["final"] = {name: end[finished].mean(axis=0) for name, end in ends.items()}
+            summary["final_std"] = {name: end[finished].std(axis=0) for name, end in ends.items()}
+    return summary
+
+
+def _event(event: Event) -> dict[str, Any]:
+    """In how many runs it occurred, and the means over those."""
+    occurred = np.atleast_1d(np.isfinite(event.time))
+    means = {
+        name: np.reshape(getattr(event, name), (len(occurred), -1))[occurred].mean(axis=0).squeeze()
+        if occurred.any()
+        else None
+        for name in ("time", "position", "velocity")
+    }
+    return {"runs": occurred.sum(), **means}
+
+
+def _print_error(error: dict[str, Any]) -> None:
+    print(f"Estimated error, at most, from a second run with {error['against']}:")
+    sizes = {name.replace("_", " "): (error[name], unit) for name, unit in _ERROR_UNITS.items()}
+    sizes |= {f"time of {name}": (size, "s") for name, size in error["event_times"].items()}
+    for name, (size, unit) in sizes.items():
+        print(f"  {name:<25}" + (f"{size:>13.2g} {unit}" if size == size else f"{'unknown':>13}"))
+    if count := error["outcomes_that_differ"]:
+        print(f"  Left out, as they crashed or diverged in only one of the two: {count:,} runs")
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    runs, lost = summary["runs"], len(summary["diverged"])
+    count = "1 run" if runs == 1 else f"{runs:,} runs"
+    print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {summary['rows']:,} rows")
+    if lost:
+        print(f"Diverged: {lost:,}")
+    if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:
+        print(f"Crashed: {len(crashes):,} ({listed(crashes)}). The figures are up to the impact.")
+    if summary["tracking_rmse"] is not None:
+        print(f"tracking_rmse: {summary['tracking_rmse']:.4g} m")
+    for name, event in summary["events"].items():
+        if not event["runs"]:
+            print(f"{name}: did not occur")
+            continue
+        share = f"in {event['runs']:,} runs, on average " if runs > 1 else ""
+        where = ", ".join(f"{each + 0.0:.7g}" for each in event["position"])
+        print(f"{name}: {share}at t = {event['time']:.10g} s and ({where}) m")
+    headings = {"final": "At the end", "final_std": "Standard deviation"}
+    if summary["final_std"]:
+        headings["final"] = f"Mean at the end, over {runs - lost:,}"
+    for key, heading in headings.items():
+        if summary[key]:
+            print(f"{heading}:")
+            for name, numbers in summary[key].items():
+                print(f"  {_LABELS[name]:<25}" + "".join(f"{n + 0.0:>13.6g}" for n in numbers))
+    if summary["estimated_error"]:
+        _print_error(summary["estimated_error"])
+    written = [summary[key] for key in ("output", "imu", "fixes", "report") if summary[key]]
+    print(f"Wrote {', '.join(written)}" if written else "Keep it with -o FILE or --report PAGE.")

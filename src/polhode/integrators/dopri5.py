@@ -1,0 +1,124 @@
+"""Dormand and Prince's adaptive pair of orders 5 and 4, with Shampine's dense output.
+
+Hairer, Nørsett and Wanner, "Solving ordinary differential equations I", sections II.4 to II.6. Its
+steps are its own: it runs ahead of the time that is asked for, and interpolates back.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from polhode.algebra.blocks import total
+from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.exponential import exp, log_of_normal
+from polhode.integrators.system import Derivative, Integrator, M, renormalized
+from polhode.jit import branches, leaves, repeat, select, value
+
+MAX_ATTEMPTS = 10**6  # In one call.
+
+STAGES = (
+    (1 / 5,),
+    (3 / 40, 9 / 40),
+    (44 / 45, -56 / 15, 32 / 9),
+    (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
+    (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
+    (35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
+)
+NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
+ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
+DENSE = (
+    -12715105075 / 11282082432, 0.0, 87487479700 / 32700410799, -10690763975 / 1880347072,
+    701980252875 / 199316789632, -1453857185 / 822651844, 69997945 / 29380423,
+)  # fmt: skip
+
+
+@value
+class Solver:
+    """Its last accepted step."""
+
+    end: float
+    length: float
+    proposal: float  # For the next length.
+    reached: Any
+    dense: tuple[Any, ...]
+
+    @branches
+    def at(self, t: float) -> Any:
+        if self.end <= t + _rounding(t):
+            return self.reached
+        back = (self.end - t) / self.length
+        on, (start, change, first, second, third) = 1.0 - back, self.dense
+        return renormalized(start + (change + (first + (second + third * back) * on) * back) * on)
+
+
+def _rounding(t: float) -> float:
+    return 8.0 * sys.float_info.epsilon * abs(t)
+
+
+def _weighted(weights: Sequence[float], slopes: Sequence[M], length: float) -> M:
+    return total([k * (w * length) for w, k in zip(weights, slopes, strict=True) if w])
+
+
+@value
+class Dopri5(Integrator):
+    rtol: float
+    atol: float
+    max_step: float
+
+    ORDER = 5
+
+    def carried(self, now: Any) -> Solver:
+        return Solver(-math.inf, 1.0, 0.0, now, (now,) * 5)
+
+    def advance(
+        self, derivative: Derivative[M], t: float, now: M, dt: float, carried: Any, horizon: float
+    ) -> tuple[M, Any]:
+        """If the step size collapses, the state is NaN."""
+        target, slack = t + dt, _rounding(t + dt)
+        outdated = (carried.end <= t + slack) | (carried.end > horizon + slack)
+        proposal = select(carried.proposal > 0.0, carried.proposal, 1e-3)
+        carried = select(outdated, replace(carried, end=t, reached=now), carried)
+
+        def behind(trial: tuple[Solver, float]) -> bool:
+            solver, attempts = trial
+            return (
+                (solver.end < target - slack)
+                & (solver.proposal > slack)
+                & (attempts < MAX_ATTEMPTS)
+            )
+
+        def attempt(trial: tuple[Solver, float]) -> tuple[Solver, float]:
+            return self._attempt(derivative, trial[0], horizon), trial[1] + 1.0
+
+        solver, _ = repeat(behind, attempt, (replace(carried, proposal=proposal), 0.0))
+        return solver.at(target) * select(solver.end >= target - slack, 1.0, math.nan), solver
+
+    def _attempt(self, derivative: Derivative[M], solver: Solver, horizon: float) -> Solver:
+        t, start = solver.end, solver.reached
+        wanted = least(solver.proposal, self.max_step)
+        end = select(t + 1.01 * wanted >= horizon, horizon, t + wanted)
+        length, slopes = end - t, [derivative(t, start)]
+        for node, weights in zip(NODES, STAGES, strict=True):
+            change = _weighted(weights, slopes, length)
+            slopes.append(derivative(t + node * length, start + change))
+        reached = start + change
+
+        ratios = [
+            error / (self.atol + self.rtol * greatest(abs(a), abs(b)))
+            for error, a, b in zip(
+                *map(leaves, (_weighted(ERROR, slopes, length), start, reached)), strict=True
+            )
+        ]
+        squared = total([ratio * ratio for ratio in ratios]) / len(ratios)
+        squared = select(squared < 1e20, greatest(squared, 1e-20), 1e20)  # NaN is a large error.
+        proposal = length * clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0)
+
+        first = slopes[0] * length + change * -1.0
+        second = change + (slopes[-1] * length + first) * -1.0
+        dense = (start, change, first, second, _weighted(DENSE, slopes, length))
+        # A step that the horizon cut short says nothing against a longer one.
+        onward = select(end == horizon, greatest(proposal, wanted), proposal)
+        accepted = Solver(end, length, onward, renormalized(reached), dense)
+        return select(squared <= 1.0, accepted, replace(solver, proposal=proposal))

@@ -1,0 +1,10 @@
+"""Euler's method, to match simulators that use it."""
+
+from polhode.integrators.system import Derivative, Integrator, M, renormalized
+
+
+class Euler(Integrator):
+    ORDER = 1
+
+    def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
+        return renormalized(now + derivative(t, now) * dt)

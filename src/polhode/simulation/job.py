@@ -1,0 +1,118 @@
+"""Flies some runs of a scenario to its end, and makes logs of what was recorded."""
+
+from typing import Any
+
+import numpy as np
+
+from polhode import memory
+from polhode.algebra.vector import Vec3
+from polhode.errors import InputError, warn
+from polhode.groups.so3 import SO3
+from polhode.jit.threads import Progress
+from polhode.logs.imu import ImuLog
+from polhode.logs.trajectory import Trajectory
+from polhode.physics.world import Earth
+from polhode.simulation import observing
+from polhode.simulation.endings import collapse_message, events_of, warn_diverged
+from polhode.simulation.nominal import Nominal
+from polhode.simulation.options import Options
+from polhode.simulation.outcome import Outcome
+from polhode.simulation.recorder import STATE_WIDTHS, Recorder
+from polhode.simulation.schedule import Schedule
+from polhode.simulation.setup import Setup, bytes_a_run
+from polhode.simulation.source import Source
+
+_BYTES_A_ROW = 80  # For the schedule, which all runs share.
+
+
+class Job:
+    """An ensemble that is checked and ready to run."""
+
+    def __init__(self, source: Source, options: Options, compiled: bool = True) -> None:
+        self._source, self._options, bodies = source, options, options.bodies
+        nominal = Nominal(source)
+        self._schedule = schedule = Schedule.of(source, nominal.duration)
+        self._require([(schedule.rows, STATE_WIDTHS)], bytes_a_run(nominal, bodies))
+        self._setup = setup = Setup(nominal, options.seed, range(bodies), compiled)
+        setup.warn()
+        control = source.scenario.control
+        if source.scenario.mission and not (control.FOLLOWS_MISSION or control.model_fields_set):
+            warn(
+                source.about(
+                    "control", 'nothing flies the mission. Add type = "geometric" or "pid".'
+                )
+            )
+        model, self._extras = setup.model, observing.extra_names(setup.model, setup.start)
+        widths = (*STATE_WIDTHS, 3 * isinstance(model.world, Earth), len(self._extras))
+        sensors: dict[Any, Any] = {}
+        if model.imu:
+            sensors[ImuLog] = observing.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
+        if model.fixes:
+            sensors[Trajectory] = observing.fix, model.fixes[0].steps, (3,)
+        counts = [(schedule.ticks(every), widths) for _, every, widths in sensors.values()]
+        self._require([(schedule.rows, widths), *counts], 0)
+
+        self._recorder = recorder = Recorder(setup, schedule)
+        self._rows = recorder.rows(observing.row, observing.row_between, widths)
+        self._sensors = {kind: recorder.samples(*sensor) for kind, sensor in sensors.items()}
+        self.stepper = recorder.stepper()
+
+    def _require(self, tables: list[tuple[int, tuple[int, ...]]], besides: int) -> None:
+        bodies, rows = self._options.bodies, sum(count for count, _ in tables)
+        numbers = sum(count * sum(widths) for count, widths in tables)
+        memory.require(
+            bodies * (8 * numbers + besides) + rows * _BYTES_A_ROW,
+            f"{self._source.name}: {rows:,} rows for each of {bodies:,} runs",
+            "Lower sample_rate (1 / duration keeps the start and the end) and the sensors' rates, "
+            "or ask for fewer runs.",
+        )
+
+    def run(self, progress: Progress | None = None) -> Trajectory:
+        options, source = self._options, self._source
+        outcome = self._recorder.fly(self.stepper, options.workers, progress)
+        diverged = outcome.times(outcome.diverged)
+        if source.scenario.integrator == "dopri5" and outcome.diverged.all():
+            raise InputError(collapse_message(source, diverged))
+        warn_diverged(source, diverged)
+        time, kept = self._recorder.time, slice(None)
+        if options.runs is None and not diverged and outcome.end[0] < time[-1]:
+            kept = slice(1 + time.searchsorted(outcome.end[0]))
+            time = np.minimum(time[kept], outcome.end[0])
+        position, velocity, wxyz, rate, geodetic, extras = (
+            options.shaped(output[:, kept]) for output in self._rows.outputs
+        )
+        self._setup.check_step(
+            "at the end", Vec3(*velocity[..., -1, :].T), Vec3(*rate[..., -1, :].T)
+        )
+        return Trajectory(
+            time=time,
+            position=position,
+            velocity=velocity,
+            attitude=SO3._of(wxyz, wxyz.dtype),
+            angular_velocity=rate,
+            geodetic=geodetic if geodetic.size else None,
+            extras={name: extras[..., index] for index, name in enumerate(self._extras)},
+            parameters={key: options.shaped(drawn) for key, drawn in self._setup.drawn.items()},
+            diverged=diverged,
+            crashed=outcome.times(outcome.crashed),
+            events=events_of(self._setup.model, outcome.occurred, options.shaped),
+            imu=self._sensor_log(ImuLog, outcome),
+            fixes=self._sensor_log(Trajectory, outcome),
+            scenario=source.written,
+            seed=options.seed,
+        )
+
+    def _sensor_log(self, kind: Any, outcome: Outcome) -> Any:
+        """A lone run's log stops where the run ends. In an ensemble it is NaN from then on."""
+        if (recording := self._sensors.get(kind)) is None:
+            return None
+        time = recording.after_step / self._schedule.physics_rate
+        kept = np.where(
+            outcome.cut_short, time.searchsorted(outcome.end * (1.0 - 1e-12)), len(time)
+        )
+        for run in np.flatnonzero(outcome.cut_short):
+            for output in recording.outputs:
+                output[run, kept[run] :] = np.nan
+        rows = slice(kept[0] if self._options.runs is None else None)
+        readings = (self._options.shaped(output[:, rows]) for output in recording.outputs)
+        return kind(time=time[rows], **dict(zip(kind._QUANTITIES, readings, strict=False)))

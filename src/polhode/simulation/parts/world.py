@@ -1,0 +1,83 @@
+"""[world]: one table a shape of the Earth."""
+
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from polhode import units
+from polhode.algebra.quaternion import Quat
+from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO, Vec3, norm
+from polhode.frames import geodesy
+from polhode.physics import world
+from polhode.simulation.draws import Checks
+from polhode.simulation.parts.table import Table, default
+from polhode.simulation.quantities import flag, number, stacked
+
+EARTH_RATE = 7.292115e-5  # In rad/s.
+
+
+class World(Table):
+    altitude: Annotated[Any, number(units.LENGTH)] = default(0)
+    """Of the launch site, which is the origin, above sea level."""
+
+    def build(self, checks: Checks) -> world.World:
+        raise NotImplementedError
+
+
+class Flat(World):
+    gravity: Annotated[Any, number(units.ACCELERATION, "zero or positive")] = default(9.81)
+    """Its size: it acts downwards."""
+
+    def build(self, checks: Checks) -> world.World:
+        return world.FlatWorld(self.gravity, self.altitude)
+
+
+class Wgs84(World):
+    latitude_deg: Annotated[Any, number(units.DEGREES)] = default(0)
+    """Of the launch site."""
+    longitude_deg: Annotated[Any, number(units.DEGREES)] = default(0)
+    """Of the launch site."""
+    rotating: Annotated[bool, flag()] = True
+    """At 7.292115e-5 rad/s."""
+    radius: Annotated[Any, number(units.LENGTH, "positive")] = default(geodesy.EQUATORIAL_RADIUS)
+    """At the equator."""
+    gm: Annotated[Any, number(units.GRAVITATIONAL, "positive")] = default(3.986004418e14)
+    """The gravitational parameter."""
+    j2: Annotated[Any, number(units.RATIO)] = default(0.00108262982)
+    """The oblateness of gravity."""
+
+    FLATTENING: ClassVar[float] = geodesy.FLATTENING
+
+    def build(self, checks: Checks) -> world.World:
+        message = "{:g}{run} is past a pole.\nGive degrees from -90 to 90."
+        checks.refuse(
+            "world.latitude_deg", abs(self.latitude_deg) > 90.0, message, self.latitude_deg
+        )
+        message = "it is at or past the Earth's centre{run}.\nCheck the units."
+        checks.refuse("world.altitude", self.altitude < -0.9 * self.radius, message)
+        where = stacked([self.latitude_deg, 0.0, self.altitude])
+        out, _, north = geodesy.earth_fixed(where, self.radius, self.FLATTENING).T
+        sin, cos = np.sin(np.radians(self.latitude_deg)), np.cos(np.radians(self.latitude_deg))
+        site, pole = (
+            Vec3(0.0, north * cos - out * sin, out * cos + north * sin),
+            Vec3(0.0, cos, sin),
+        )
+        spin = pole * EARTH_RATE if self.rotating else None
+        shape = self.gm, self.radius, self.FLATTENING, self.j2
+        earth = world.Earth(0.0, self.altitude, *shape, site, pole, self.longitude_deg, spin)
+        at_rest = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
+        return replace(earth, gravity=norm(earth.support(at_rest)))
+
+
+class Round(Wgs84):
+    radius: Annotated[Any, number(units.LENGTH, "positive")] = default(20902255.199 * 0.3048)
+    """By default that of the sphere with the area of WGS-84."""
+    j2: Annotated[Any, number(units.RATIO)] = default(0)
+    """The oblateness of gravity."""
+
+    FLATTENING: ClassVar[float] = 0.0
+
+
+WORLDS: dict[str, type[World]] = {"flat": Flat, "round": Round, "wgs84": Wgs84}

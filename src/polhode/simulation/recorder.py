@@ -1,0 +1,110 @@
+"""Arranges what is recorded of some runs, flies them, and works out how each ended."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polhode.control.mission import timetable
+from polhode.groups.arrays import not_finite
+from polhode.jit import leaves, rebuild
+from polhode.jit.elementwise import Array
+from polhode.jit.step_loop import Kernel
+from polhode.jit.stepping import Recording, Stepper
+from polhode.jit.threads import Progress
+from polhode.physics.ground import CRASHED, FLYING, STOPPED
+from polhode.simulation import observing
+from polhode.simulation.model import Model
+from polhode.simulation.outcome import Outcome
+from polhode.simulation.schedule import Schedule
+from polhode.simulation.setup import Setup
+
+STATE_WIDTHS = (3, 3, 4, 3)  # Of position, velocity, attitude and angular velocity.
+
+_WORTH_A_TIMETABLE = 64  # Runs.
+_LONGEST_TIMETABLE = 100_000  # A longer one would not stay in the cache.
+
+
+class Recorder:
+    """Call `rows` first, then perhaps `samples`, then `stepper` and `fly`."""
+
+    def __init__(self, setup: Setup, schedule: Schedule) -> None:
+        self._setup, self._schedule, self._recordings = setup, schedule, list[Recording]()
+        self.time = schedule.times()
+        self._after_step, self._extra_time = schedule.in_steps(self.time)
+        self._finish: Recording | None = None
+
+    def _record(
+        self, observe: Kernel, after_step: Any, extra_time: Array, widths: Sequence[int]
+    ) -> Recording:
+        outputs = [np.empty((len(self._setup.runs), len(after_step), width)) for width in widths]
+        self._recordings.append(Recording(observe, after_step, extra_time, outputs))
+        return self._recordings[-1]
+
+    def rows(self, on_step: Kernel, between: Kernel, widths: Sequence[int]) -> Recording:
+        """At the schedule's times. The first of the outputs must be those of the state."""
+        observe = between if self._extra_time.any() else on_step
+        return self._record(observe, self._after_step, self._extra_time, widths)
+
+    def samples(self, observe: Kernel, every: float, widths: Sequence[int]) -> Recording:
+        count = self._schedule.ticks(every)
+        return self._record(observe, int(every) * np.arange(count), np.zeros(count), widths)
+
+    def stepper(self) -> Stepper:
+        setup = self._setup
+        if self._extra_time[-1] and setup.start.status is not None:
+            width = 1 + len(leaves(setup.start.occurred))
+            self._finish = self._record(
+                observing.finish, self._after_step[-1:], self._extra_time[-1:], [width]
+            )
+        return setup.stepper(self._model(), setup.begun(), self._recordings)
+
+    def _model(self) -> Model:
+        model = self._setup.model
+        mission, every = model.pilot.mission, model.pilot.every.steps
+        shared = mission is not None and len(mission.rows) == 1 and self._setup.compiled
+        if mission is None or not shared or len(self._setup.runs) < _WORTH_A_TIMETABLE:
+            return model
+        if (count := self._schedule.ticks(every)) > _LONGEST_TIMETABLE:
+            return model
+        table = timetable(mission, np.arange(count) * every * model.step)
+        return replace(model, pilot=replace(model.pilot, timetable=table))
+
+    def fly(self, stepper: Any, workers: int, progress: Progress | None = None) -> Outcome:
+        """The rows of a run that diverges are made NaN from then on."""
+        step, steps = self._schedule.step, int(self._after_step[-1])
+        stepper.advance(steps, workers, progress)
+        last: Any = rebuild(self._setup.start, stepper.states.T)
+        status, occurred = last.status, last.occurred
+        if self._finish:
+            status, occurred = rebuild((0.0, occurred), self._finish.outputs[0][:, 0].T)
+        status = np.full(len(stepper.states), FLYING) if status is None else status
+        ended = np.asarray(last.has_ended)
+
+        diverged_at = self._blank(np.where((last.steps < steps) & ~ended, last.steps + 1.0, np.inf))
+        end = np.minimum(np.where(ended, last.steps * step, self._schedule.duration), diverged_at)
+        for event, past in zip(self._setup.model.events, occurred, strict=True):
+            end = np.fmin(end, past.time) if event.stops else end
+        diverged = np.isfinite(diverged_at)
+        crashed, stopped = ((status == how) & ~diverged for how in (CRASHED, STOPPED))
+        return Outcome(end, diverged, crashed, stopped, occurred, last)
+
+    def _blank(self, first_bad_step: Array) -> Array:
+        """It gives the time at which each run diverged, or infinity."""
+        outputs = self._recordings[0].outputs
+        first_rows = self._after_step.searchsorted(first_bad_step)
+        times = first_bad_step * self._schedule.step
+        # A part of a step can overflow just before the whole step does, or at the very end.
+        while self._extra_time.any():
+            before = np.arange(len(times)), first_rows - 1
+            states = outputs[: len(STATE_WIDTHS)]
+            early = np.any([not_finite(each[before], 1) for each in states], 0) & (first_rows > 1)
+            if not early.any():
+                break
+            first_rows[early] -= 1
+            times[early] = self.time[first_rows[early]]
+        for run in np.flatnonzero(np.isfinite(times)):
+            for output in outputs:
+                output[run, first_rows[run] :] = np.nan
+        return times
