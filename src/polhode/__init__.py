@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from polhode.errors import DivergenceWarning, InputError, InputWarning
 
 if TYPE_CHECKING:
-    from polhode import attitude, conventions, math, pointing
+    from polhode import attitude, conventions, inertial, math, pointing
     from polhode.algebra.quaternion import Quat
     from polhode.algebra.state import State
     from polhode.algebra.vector import Vec3
@@ -50,6 +50,7 @@ __all__ = [
     "attitude",
     "compare",
     "conventions",
+    "inertial",
     "math",
     "pointing",
     "read_imu",
@@ -59,7 +60,7 @@ __all__ = [
 ]
 
 # Each name is imported when it is first used, so that a program pays only for what it needs.
-_SUBPACKAGES = ("attitude", "conventions", "math", "pointing")
+_SUBPACKAGES = ("attitude", "conventions", "inertial", "math", "pointing")
 _HOMES = {
     "Quat": "algebra.quaternion",
     "State": "algebra.state",

@@ -38,6 +38,17 @@ class Matrix:
         columns = list(zip(*other.rows, strict=True))
         return Matrix([[_dot(row, column) for column in columns] for row in self.rows])
 
+    def __add__(self, other: "Matrix") -> "Matrix":
+        pairs = zip(self.rows, other.rows, strict=True)
+        return Matrix([[_sum(a, b) for a, b in zip(*pair, strict=True)] for pair in pairs])
+
+    @property
+    def T(self) -> "Matrix":
+        return Matrix(list(zip(*self.rows, strict=True)))
+
+    def times(self, vector: Sequence[float]) -> tuple[float, ...]:
+        return tuple(_dot(row, vector) for row in self.rows)
+
     def plus_diagonal(self, amount: float) -> "Matrix":
         rows = enumerate(self.rows)
         return Matrix([[e + amount if i == j else e for j, e in enumerate(row)] for i, row in rows])
@@ -45,6 +56,10 @@ class Matrix:
 
 def _present(entry: float) -> bool:
     return type(entry) is not int
+
+
+def _sum(a: float, b: float) -> float:
+    return (a + b if _present(b) else a) if _present(a) else b
 
 
 def _dot(row: Sequence[float], column: Sequence[float]) -> float:
@@ -59,6 +74,10 @@ def total(terms: Iterable[T]) -> T:
 
 def column(entries: Iterable[float]) -> Matrix:
     return Matrix([(entry,) for entry in entries])
+
+
+def diagonal(entries: Sequence[float]) -> Matrix:
+    return Matrix([(0,) * i + (e,) + (0,) * (len(entries) - 1 - i) for i, e in enumerate(entries)])
 
 
 def zeros(height: int, width: int) -> Matrix:

@@ -12,18 +12,20 @@ So for X = [[R, P], [0, I]], with (R_l, P_l) from l and B, and (R_r, P_r) from r
 A, P and W have the columns velocity and position, as B has. Tangents have position first.
 """
 
+import itertools
 import math
 import sys
+from collections.abc import Sequence
 from typing import TypeVar
 
-from polhode.algebra.blocks import Matrix, blocks
+from polhode.algebra.blocks import Block, Matrix, blocks, total
 from polhode.algebra.matrix import Mat3, Rows, skew_times
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.se3 import NONE, Pose, Twist
 from polhode.algebra.skew_functions import integrals
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3
-from polhode.jit import select, value
+from polhode.jit import rebuild, select, value
 
 C = TypeVar("C", Vec3, Mat3)
 Columns = tuple[C, ...]  # Position, then velocity: two vectors, or the derivatives of two.
@@ -33,12 +35,20 @@ _NILPOTENT = 32 * sys.float_info.epsilon
 
 @value
 class Coupling:
-    """B. Its entry `vp` is how much of the velocity column goes into the position column."""
+    """B. Its entry `vp` is how much of the velocity column goes into the position column.
+
+    As in a `Matrix`, an entry that is the integer 0 is zero by structure.
+    """
 
     vv: float
     vp: float
     pv: float
     pp: float
+
+    @staticmethod
+    def over(dt: float) -> "Coupling":
+        """That of a strapdown step."""
+        return Coupling(0, dt, 0, 0)
 
     @staticmethod
     def checked(rows: Rows) -> "Coupling":
@@ -56,9 +66,16 @@ class Coupling:
         return Coupling(1.0 + self.vv, self.vp, self.pv, 1.0 + self.pp)
 
 
+def _combined(*terms: tuple[C, float]) -> C:
+    present = [item * weight for item, weight in terms if type(weight) is not int]
+    return total(present) if present else rebuild(terms[0][0], itertools.repeat(0.0))
+
+
 def _times(columns: Columns[C], b: Coupling) -> Columns[C]:
     position, velocity = columns
-    return velocity * b.vp + position * b.pp, velocity * b.vv + position * b.pv
+    return _combined((velocity, b.vp), (position, b.pp)), _combined(
+        (velocity, b.vv), (position, b.pv)
+    )
 
 
 def _sum(a: Columns[C], b: Columns[C]) -> Columns[C]:
@@ -84,33 +101,40 @@ def _increment_derivatives(twist: Twist, b: Coupling) -> list[Columns[Mat3]]:
     ]
 
 
-def _inner(x: Pose, left: Twist, b: Coupling) -> Pose:
+def _inner(x: Pose, body: Pose, b: Coupling) -> Pose:
     """R R_l and W: all but the increment in world axes."""
-    body = increment(left, b)
     turned = tuple(rotate(x.rotation, p) for p in body.vectors)
     rotation = ROTATIONS.product(x.rotation, body.rotation)
     return Pose(rotation, _sum(turned, _times(x.vectors, b.plus_identity())))
 
 
 def exp_mixed(x: Pose, left: Twist, right: Twist, b: Coupling) -> Pose:
-    inner, world = _inner(x, left, b), increment(right, -b)
+    return between(increment(right, -b), x, increment(left, b), b)
+
+
+def between(world: Pose, x: Pose, body: Pose, b: Coupling) -> Pose:
+    """X between two increments, each of which may be a product of many."""
+    inner = _inner(x, body, b)
     turned = tuple(rotate(world.rotation, w) for w in inner.vectors)
     rotation = ROTATIONS.product(world.rotation, inner.rotation)
     return Pose(rotation, _sum(turned, _times(world.vectors, b.plus_identity())))
 
 
-def _rule(by_input: list[Columns[Mat3]], rotation: Mat3) -> Matrix:
+def _rule(by_input: Sequence[Sequence[Block]], rotation: Mat3) -> Matrix:
     position, velocity = zip(*by_input, strict=True)
     return blocks(position, velocity, [NONE, NONE, rotation])
 
 
 def state_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> Matrix:
+    return transition(increment(left, b), b)
+
+
+def transition(body: Pose, b: Coupling) -> Matrix:
     """A perturbation (D, φ) of X becomes R_lᵀ ([φ]× P_l + D (I + B)) and R_lᵀ φ."""
-    body, carry = increment(left, b), b.plus_identity()
-    rotation = ROTATIONS.as_matrix(body.rotation)
+    rotation, carry = ROTATIONS.as_matrix(body.rotation), b.plus_identity()
     back = rotation.T
-    by_input = [
-        (back * carry.pp, back * carry.pv),
+    by_input: list[Sequence[Block]] = [
+        (back * carry.pp, NONE if type(carry.pv) is int else back * carry.pv),
         (back * carry.vp, back * carry.vv),
         tuple(skew_times(p, rotation).T for p in body.vectors),
     ]
@@ -126,7 +150,7 @@ def left_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> 
 
 def right_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> Matrix:
     """R′ᵀ δP_r (I + B) − (R R_l)ᵀ [W]× J_r δφ, and (R R_l)ᵀ J_r δφ."""
-    inner, carry = _inner(x, left, b), b.plus_identity()
+    inner, carry = _inner(x, increment(left, b), b), b.plus_identity()
     inner_back = ROTATIONS.as_matrix(inner.rotation).T
     back = ROTATIONS.as_matrix(exp_mixed(x, left, right, b).rotation).T
     turn = integrals(right.rotation)[0].matrix().T

@@ -1,0 +1,1 @@
+"""Inertial navigation: strapdown, preintegration, and estimates from a log."""
