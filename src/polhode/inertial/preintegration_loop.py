@@ -1,0 +1,121 @@
+"""Preintegrates many intervals in vector lanes.
+
+A long interval is cut into pieces, which take a lane each and are then joined. Where it is cut
+depends on its own length alone, so the other intervals of a call change none of its bits.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polhode.algebra import mixed
+from polhode.algebra.blocks import Matrix
+from polhode.algebra.covariance import Symmetric, congruent
+from polhode.algebra.vector import ZERO, Vec3
+from polhode.inertial.preintegration_spans import Spans
+from polhode.inertial.readings import Readings
+from polhode.inertial.step import EMPTY, IDENTITY, Interval, Reading, extended
+from polhode.jit import Table, branches, leaves, select, threads, value
+from polhode.jit.elementwise import Array
+from polhode.jit.step_loop import Kernel
+from polhode.jit.stepping import Stepper
+
+Indices = NDArray[np.intp]
+
+_PIECE = 256  # The most samples, or pieces, that one lane takes.
+_WORTH_COMPILING = 200  # Steps of a kernel, over all calls.
+_WEIGHT = 8  # Of a step, in those of a rigid body.
+_EMPTY = np.array(leaves(EMPTY))
+
+_steps_taken: dict[Kernel, int] = {}
+
+
+@value
+class _Source:
+    """The log, and what sets one lane's interval apart."""
+
+    gyro: Table[Vec3]
+    accel: Table[Vec3]
+    dt: Table[float]
+    variances: tuple[float, float]
+    biases: tuple[Vec3, Vec3]
+    span: tuple[float, float, float, float]  # As in `Spans`.
+
+    def __getitem__(self, row: float) -> Reading:
+        first, last, early, late = self.span
+        dt = self.dt[row] - select(row == first, early, 0.0) - select(row == last, late, 0.0)
+        gyro, accel = self.gyro[row] - self.biases[0], self.accel[row] - self.biases[1]
+        return Reading(dt, gyro, accel, *self.variances)
+
+
+def joined(earlier: Interval, later: Interval) -> Interval:
+    """One interval after another. Their noises are independent, and their biases the same."""
+    coupling = mixed.Coupling.over(later.duration)
+    carry = mixed.transition(later.delta, coupling)
+    by_bias = carry @ Matrix(earlier.by_bias) + Matrix(later.by_bias)
+    return Interval(
+        earlier.duration + later.duration,
+        mixed.between(IDENTITY, earlier.delta, later.delta, coupling),
+        Symmetric.of(congruent(carry, earlier.covariance) + later.covariance.matrix()),
+        tuple(map(tuple, by_bias.rows)),
+    )
+
+
+@branches
+def _with_sample(given: tuple[_Source, float, float], so_far: Interval, number: float) -> Interval:
+    source, first, count = given
+    return extended(so_far, source[first + number]) if number < count else so_far
+
+
+@branches
+def _with_piece(
+    given: tuple[Table[Interval], float, float], so_far: Interval, number: float
+) -> Interval:
+    pieces, first, count = given
+    return joined(so_far, pieces[first + number]) if number < count else so_far
+
+
+def intervals(
+    readings: Readings, spans: Spans, variances: tuple[float, float], biases: Array
+) -> Array:
+    """A row of an `Interval`'s numbers for each span. `biases` is (spans, 6)."""
+    owner, first, count, pieces = _cut(spans.first, spans.last + 1 - spans.first)
+    own: Any = np.column_stack([biases, *spans])[owner].T
+    source = _Source(
+        Table(ZERO, readings.gyro),
+        Table(ZERO, readings.accel),
+        Table(0.0, readings.dt[:, None]),
+        variances,
+        (Vec3(*own[:3]), Vec3(*own[3:6])),
+        tuple(own[6:]),
+    )
+    rows = _folded(_with_sample, source, first, count, np.tile(_EMPTY, (len(first), 1)))
+    while len(rows) > len(pieces):
+        _, first, count, pieces = _cut(pieces.cumsum() - pieces, pieces)
+        rows = _folded(_with_piece, Table(EMPTY, rows), first + 1, count - 1, rows[first])
+    return rows
+
+
+def _cut(first: Indices, count: Indices) -> tuple[Indices, Indices, Indices, Indices]:
+    """Runs of rows as even pieces: each piece's run, first row and length; each run's count."""
+    pieces = -(-count // _PIECE)
+    owner = np.repeat(np.arange(len(first)), pieces)
+    place = np.arange(len(owner)) - (pieces.cumsum() - pieces)[owner]
+    start, end = ((place + side) * count[owner] // pieces[owner] for side in (0, 1))
+    return owner, first[owner] + start, end - start, pieces
+
+
+def _folded(step: Kernel, source: Any, first: Indices, count: Indices, rows: Array) -> Array:
+    """Extend each row, in place, by its own run of the source."""
+    taken = _steps_taken[step] = _steps_taken.get(step, 0) + int(count.sum())
+    Stepper(
+        step,
+        (source, first, count),
+        EMPTY,
+        len(rows),
+        states=rows,
+        compiled=taken >= _WORTH_COMPILING,
+        weight=_WEIGHT,
+    ).advance(int(count.max()), threads.available())
+    return rows
