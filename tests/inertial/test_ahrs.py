@@ -131,3 +131,133 @@ SPOILERS = {
     ),
     "starting in motion": moving_start,
 }
+
+
+def coning(duration=60.0, dt=0.01, bias=(0.0, 0.0, 0.0)):
+    """A closed form. Like a real sensor's, each row is the mean over the step before it."""
+
+    def attitude(time):
+        turn = Rotation.from_rotvec(np.outer(2.0 * time, [0, 0, 1]))
+        tilt, yaw = Rotation.from_rotvec([0.6, 0, 0]), Rotation.from_rotvec([0, 0, 2.0])
+        return yaw * turn * tilt * turn.inv()
+
+    time = np.arange(round(duration / dt)) * dt
+    parts = [attitude(time - dt * (i + 0.5) / 4).inv() for i in range(4)]
+    up, field = (np.mean([r.apply(v) for r in parts], axis=0) for v in ([0, 0, 1], [0, 18, -43]))
+    gyro = 2.0 * (up - [0, 0, 1]) + bias
+    return Trial(gyro, 9.81 * up, dt, field, attitude(time), time > duration / 2)
+
+
+def score(trial, causal):
+    return rmse(trial, ours(trial, causal).attitude.as_wxyz())
+
+
+both_ways = pytest.mark.parametrize("causal", [True, False])
+
+
+@both_ways
+def test_coning_and_a_large_bias_are_recovered(causal):
+    trial = coning(bias=(0.06, -0.05, 0.06))
+    found = ours(trial, causal)
+    assert rmse(trial, found.attitude.as_wxyz()) < 0.5  # The bias alone gives 6° a second.
+    assert found.gyro_bias[-1] == pytest.approx([0.06, -0.05, 0.06], abs=5e-3)
+    assert not found.disturbed[trial.counted].any()
+
+
+@both_ways
+def test_beats_vqf_on_broad_and_knows_its_error(data, causal):
+    found, theirs, ratios = [], [], []
+    for trial in (broad(data, name) for name in BROAD):
+        estimate = ours(trial, causal)
+        found.append(rmse(trial, estimate.attitude.as_wxyz()))
+        theirs.append(rmse(trial, peer(trial, causal)))
+        ratios.append((errors(trial, estimate.attitude.as_wxyz()) / estimate.sigma)[trial.counted])
+    assert np.mean(found) < 0.8 * np.mean(theirs)
+    assert np.abs(np.log(np.sqrt(np.mean(np.concatenate(ratios) ** 2, axis=0)))).max() < np.log(3)
+
+
+@both_ways
+@pytest.mark.parametrize("name", SPOILERS)
+def test_spoiled_logs_are_about_as_good_as_with_vqf_or_better(data, name, causal):
+    trial = SPOILERS[name](broad(data, BROAD[0]))
+    assert score(trial, causal) < 1.25 * rmse(trial, peer(trial, causal))
+
+
+@both_ways
+def test_tilt_of_a_drone_without_a_magnetometer(data, causal):
+    trial = visual(data, VISUAL[0])
+    found = ours(trial, causal)
+    assert rmse(trial, found.attitude.as_wxyz()) < rmse(trial, peer(trial, causal))
+    assert found.gyro_bias[-1] == pytest.approx([-0.002, 0.021, 0.076], abs=3e-3)  # Published.
+    assert found.attitude[0].as_euler("ZYX")[0] == pytest.approx(0, abs=1e-9)
+    assert not found.disturbed.any()
+
+
+@both_ways
+def test_a_magnet_is_flagged_and_ignored(causal):
+    clean = coning()
+    near = abs(clean.time - 40) < 5
+    trial = with_field(clean, near, [15, 0, 0])
+    assert score(trial, causal) < 0.5  # Believing it would cost 40°.
+    assert np.mean(ours(trial, causal).disturbed == near) > 0.96
+
+
+@pytest.mark.parametrize("count", [1, 2, 57, 250, 1010, 1999])
+def test_a_prefix_gives_a_prefix(rng, count):
+    gyro, accel, dt, field = coning(20.0)[:4]
+    steps = dt * rng.uniform(0.8, 1.2, len(gyro) - 1)
+    steps[600], gyro[1000:1020], field[:100] = 2.0, np.nan, np.nan
+    whole, part = (
+        estimate_attitude(gyro[:n], accel[:n], steps[: n - 1], field[:n], causal=True, _warn=False)
+        for n in (len(gyro), count)
+    )
+    assert np.array_equal(whole.attitude.as_wxyz()[:count], part.attitude.as_wxyz())
+    for name in "gyro_bias", "sigma", "disturbed":
+        assert np.array_equal(getattr(whole, name)[:count], getattr(part, name))
+
+
+@both_ways
+@pytest.mark.parametrize("rows", [1, 30, 500])
+@pytest.mark.parametrize("kind", ["gyro", "accel", "step"])
+def test_a_gap_costs_only_its_own_stretch(kind, rows, causal):
+    trial, gap = coning(), slice(2000, 2000 + rows + 4 * (kind == "step"))
+    if kind == "step":
+        kept = np.delete(np.arange(len(trial.gyro)), gap)
+        trial = trial.rows(kept)._replace(dt=np.diff(trial.time[kept]))
+    else:
+        getattr(trial, kind)[gap, 1] = np.nan
+    with pytest.warns(ph.InputWarning, match="row 2000") as caught:
+        found = ours(trial, causal)
+    assert len(caught) == 1
+    error = errors(trial, found.attitude.as_wxyz())
+    assert np.isfinite([error, found.sigma, found.gyro_bias]).all()
+    assert np.degrees(np.abs(error[np.r_[1500:2000, 3200 : len(error)]])).max() < 2
+    assert np.mean(np.abs(error) < 3 * found.sigma) > 0.97
+
+
+def test_the_magnetometer_may_be_slow_and_in_any_unit():
+    trial = coning()
+    sparse = np.where(np.arange(len(trial.gyro))[:, None] % 7 == 3, trial.field * 1e-6, np.nan)
+    for field in sparse, np.repeat(trial.field[::5], 5, axis=0) * 1e3:
+        assert score(trial._replace(field=field), causal=False) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"gyro": np.zeros((5, 2))}, "gyro"),
+        ({"gyro": np.zeros((0, 3))}, "at least one row"),
+        ({"gyro": np.full((5, 3), np.nan)}, "no row of gyro"),
+        ({"gyro": np.full((5, 3), 1e200)}, r"gyro\[0\]"),
+        ({"accel": np.ones((4, 3))}, "accel has 4 rows"),
+        ({"magnetometer": np.ones((4, 3))}, "magnetometer has 4 rows"),
+        ({"dt": np.arange(5.0)}, "np.diff"),
+        ({"dt": [0.01, 0.0, 0.01, 0.01]}, r"dt\[1\]"),
+        ({"dt": np.nan}, "must advance"),
+        ({"dt": 100}, "not a rate"),
+    ],
+)
+def test_bad_input_is_refused(change, message):
+    good = {"gyro": np.zeros((5, 3)), "accel": [[0, 0, 9.8]] * 5, "dt": 0.01}
+    with pytest.raises(ph.InputError, match=message):
+        estimate_attitude(**good | change)

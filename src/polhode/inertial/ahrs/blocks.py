@@ -8,11 +8,12 @@ from polhode.algebra.quaternion import Quat, as_matrix
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, cross, dot
 from polhode.inertial.ahrs.samples import Sensors
-from polhode.inertial.ahrs.scan import scan, width
-from polhode.jit import Table, select, value
+from polhode.inertial.ahrs.scan import Loop, blank, holding, width
+from polhode.jit import Table, repeat, select, value
 from polhode.jit.elementwise import Array
+from polhode.jit.stepping import stay
 
-_PERIOD = 0.15  # s
+_PERIOD = 0.2  # s
 
 IDENTITY = Quat(1.0, 0.0, 0.0, 0.0)
 NOTHING = Mat3(ZERO, ZERO, ZERO)
@@ -27,7 +28,7 @@ class Block:
     blind: float  # s without a measured rate.
     turn: Quat  # R at the end.
     per_bias: Mat3  # ∫ R dt
-    per_scale: Mat3  # ∫ R diag(ω) dt
+    per_scale: tuple[Mat3, ...]  # ∫ R ωᵢ dt
     velocity: Vec3  # ∫ R f dt
     position: Vec3  # ∬ R f dt²
     angle_body: Vec3  # ∫ ω dt
@@ -40,14 +41,30 @@ class Block:
 
 
 EMPTY = Block(
-    0.0, 0.0, 0.0, IDENTITY, NOTHING, NOTHING, ZERO, ZERO, ZERO, ZERO, 0.0, 0.0, ZERO, NOTHING, ZERO
+    0.0,
+    0.0,
+    0.0,
+    IDENTITY,
+    NOTHING,
+    (NOTHING,) * 3,
+    ZERO,
+    ZERO,
+    ZERO,
+    ZERO,
+    0.0,
+    0.0,
+    ZERO,
+    NOTHING,
+    ZERO,
 )
 
 
-def block_ends(time: Array) -> NDArray[np.int64]:
+def block_ends(time: Array, gaps: NDArray[np.bool_]) -> NDArray[np.int64]:
     """The last row of each block. The first row is a block, and no end depends on later rows."""
     ticks = np.floor(time * (1.0 / _PERIOD) + 1e-6)
-    return np.flatnonzero(np.concatenate([[True], ticks[1:] > ticks[:-1]])).astype(np.int64)
+    # The edges of a gap end blocks too, so that the doubt which it adds is reported at once.
+    ends = (ticks[1:] > ticks[:-1]) | (gaps[1:] != gaps[:-1])
+    return np.flatnonzero(np.append(True, ends)).astype(np.int64)
 
 
 def rotation_vector(before: Vec3, rate: Vec3, dt: float) -> Vec3:
@@ -56,45 +73,52 @@ def rotation_vector(before: Vec3, rate: Vec3, dt: float) -> Vec3:
 
 
 def _added(block: Block, sensors: Sensors, row: float) -> Block:
-    rate, force, field = sensors.rate[row], sensors.force[row], sensors.field[row]
+    rate, force = sensors.rate[row], sensors.force[row]
     timing, before = sensors.timing[row], sensors.rate[select(row > 0.0, row - 1.0, row)]
     half = ROTATIONS.exp_map(rotation_vector(before, rate, timing.turning) * 0.5)
     middle = block.turn @ half
     axes, angle, push = as_matrix(middle), rate * timing.turning, force * timing.pushing
     gained = axes @ push
-    read = select(dot(field, field) > 0.0, 1.0, 0.0) * select(timing.blind > 0.0, 0.0, 1.0)
-    scaled = (Vec3(e.x * angle.x, e.y * angle.y, e.z * angle.z) for e in (axes.x, axes.y, axes.z))
+    magnetic = block.readings, block.field, block.per_iron, block.per_delay
+    if sensors.field is not None:
+        field = sensors.field[row]
+        read = select((dot(field, field) > 0.0) & (timing.blind <= 0.0), 1.0, 0.0)
+        magnetic = (
+            block.readings + read,
+            block.field + axes @ (field * read),
+            block.per_iron + axes * read,
+            block.per_delay + axes @ cross(rate, field * read),
+        )
     return Block(
         block.duration + timing.step,
         block.pushing + timing.pushing,
         block.blind + timing.blind,
         middle @ half,
         block.per_bias + axes * timing.turning,
-        block.per_scale + Mat3(*scaled),
+        tuple(each + axes * by for each, by in zip(block.per_scale, angle, strict=True)),
         block.velocity + gained,
         block.position + (block.velocity + gained * 0.5) * timing.pushing,
         block.angle_body + angle,
         block.velocity_body + push,
         block.spin + dot(rate, angle),
-        block.readings + read,
-        block.field + axes @ (field * read),
-        block.per_iron + axes * read,
-        block.per_delay + axes @ cross(rate, field * read),
+        *magnetic,
     )
 
 
-def _step(
-    given: tuple[Sensors, Table[float]], state: tuple[Block, float], row: float
-) -> tuple[Block, float]:
-    (sensors, ends), (block, number) = given, state
-    block, number = select(row > ends[number], (EMPTY, number + 1.0), (block, number))
-    return _added(block, sensors, row), number
+def _sum(given: tuple[Sensors, float, float], _state: object, _: float) -> Block:
+    sensors, first, last = given
+    return repeat(
+        lambda at: at[0] <= last,
+        lambda at: (at[0] + 1.0, _added(at[1], sensors, at[0])),
+        (first, EMPTY),
+    )[1]
 
 
-def _seen(_given: object, state: tuple[Block, float], _: float) -> Block:
-    return state[0]
+_LOOP, _TABLE = Loop(stay, (), {_sum: [width(EMPTY)]}), blank(EMPTY)
 
 
 def summed(sensors: Sensors, ends: NDArray[np.int64]) -> Table[Block]:
-    given = sensors, Table(0.0, ends[:, None].astype(np.float64))
-    return Table(EMPTY, scan(_step, given, (EMPTY, 0.0), _seen, ends + 1, [width(EMPTY)])[0])
+    """Blocks do not depend on each other, so each has a lane of its own."""
+    given = sensors, np.append(0.0, ends[:-1] + 1.0), ends.astype(np.float64)
+    (rows,) = _LOOP.run(given, sensors.field is None, _sum, np.zeros(1, np.int64), len(ends))
+    return holding(_TABLE, rows)

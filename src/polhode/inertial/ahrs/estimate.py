@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from polhode.errors import warn
 from polhode.groups.so3 import SO3
 from polhode.inertial.ahrs import blocks, knots, north, output, samples
+from polhode.inertial.ahrs.model import Sensing
 from polhode.inertial.ahrs.tuning import Tuning
 
 _TUNING = Tuning()
@@ -43,7 +44,7 @@ def estimate_attitude(
     rest. Each row is taken as the mean over the step that ends at it. `dt` is one step in seconds,
     or the n − 1 steps between samples. `magnetometer` is (n, 3) in any unit, and its rows may be
     NaN or repeated. Without it the yaw starts at zero. With `causal`, each row depends only on the
-    samples up to it, and otherwise on all. Rows with NaN and long steps are bridged, with a warning.
+    samples up to it, and otherwise on all. NaN rows and long steps are bridged, with a warning.
 
     >>> from polhode.inertial.ahrs import estimate_attitude
     >>> still, up, field = np.zeros((500, 3)), [[0, 0, 9.8]] * 500, [[20, 0, -40]] * 500
@@ -58,10 +59,9 @@ def estimate_attitude(
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
-    ends = blocks.block_ends(log.time)
-    found = (knots.filtered if causal else knots.smoothed)(
-        _TUNING, blocks.summed(log.sensors, ends)
-    )
+    ends = blocks.block_ends(log.time, log.gaps)
+    sensing: Sensing = "inertial" if log.sensors.field is None else "magnetic"
+    found = knots.estimated(_TUNING, blocks.summed(log.sensors, ends), sensing, causal)
     heading = (north.as_known if causal else north.in_hindsight)(found)
     wxyz, bias = output.filled(log.sensors, ends, found.wxyz, heading.turn, found.bias)
 

@@ -4,34 +4,27 @@ The accelerometer is not taken for gravity. It is integrated, and the measuremen
 does not go far: a tilt makes it seem to run away, while shaking of any strength does not.
 """
 
-import functools
-import operator
+from dataclasses import replace
 
-from polhode.algebra.blocks import diagonal
+from polhode.algebra.blocks import diagonal, total
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.quaternion import Quat, as_matrix, unit
 from polhode.algebra.so3 import ROTATIONS
-from polhode.algebra.vector import ZERO, Vec3, cross, dot, inverse_length, norm
+from polhode.algebra.vector import ZERO, Vec3, cross, dot
 from polhode.inertial.ahrs import kalman, model
 from polhode.inertial.ahrs.blocks import IDENTITY, Block
 from polhode.inertial.ahrs.kalman import Update
-from polhode.inertial.ahrs.model import Slopes, Vector, part
+from polhode.inertial.ahrs.levelling import UNLEVEL, Gap, Level, is_lost, levelled
+from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
 from polhode.inertial.ahrs.monitors import Stillness, Trust, share
 from polhode.inertial.ahrs.tuning import Tuning
-from polhode.jit import Table, branches, select, sqrt, value
+from polhode.jit import Table, select, sqrt, value
 
-_LOST = 0.5  # rad of doubt, beyond which the filter starts its attitude and field again.
-_UP = Vec3(0.0, 0.0, 9.8)
+_BRISK = 0.5  # rad/s that count as full motion.
+_FARTHEST = 10.0  # m: a larger displacement is not trusted any less.
+_UNFELT = 5.0  # m/s² that may pass while the accelerometer is missing.
 _NO_FIELD = Trust(-1.0, 0.0, 0.0, ZERO, 0.0)
-
-
-@value
-class Gap:
-    blind: float  # s since the last block with all its rates.
-    doubt: float  # rad² that this has added.
-    spin: float  # The recent mean of ω².
-    force: Vec3  # The recent mean, in the filter's frame.
 
 
 @value
@@ -41,88 +34,141 @@ class Filter:
     covariance: Symmetric
     sway: float  # The recent mean square of the displacement.
     gap: Gap
+    level: Level
     stillness: Stillness
     trust: Trust
-    slopes: Slopes  # These two are of the last step, for the smoother.
+    restarted: float  # The rest is of the last step, for the smoother.
+    turn: Quat
+    slopes: Slopes
     updates: tuple[Update, ...]
 
 
-def initial(tuning: Tuning, attitude: Quat = IDENTITY) -> Filter:
+def initial(tuning: Tuning) -> Filter:
     sigmas = [0.0] * model.SIZE
     sigmas[model.BIAS : model.BIAS + 3] = [tuning.bias] * 3
-    sigmas[model.SCALE : model.SCALE + 3] = [tuning.scale] * 3
+    sigmas[model.SCALE : model.SCALE + 9] = [
+        tuning.scale if i % 4 == 0 else tuning.misalignment for i in range(9)
+    ]
     sigmas[model.ACCEL_BIAS : model.ACCEL_BIAS + 3] = [tuning.accel_bias] * 3
     sigmas[model.DELAY] = tuning.delay
     zeros = (0.0,) * model.SIZE
     return Filter(
-        attitude,
+        IDENTITY,
         zeros,
         Symmetric.of(diagonal([sigma * sigma for sigma in sigmas])),
         0.1,
-        Gap(0.0, 1.0, 0.0, _UP),
+        Gap(0.0, 0.0, 0.0),
+        UNLEVEL,
         Stillness(0.0, ZERO, ZERO, ZERO),
         _NO_FIELD,
+        0.0,
+        IDENTITY,
         model.FLAT,
         (Update(zeros, 0.0, 0.0),) * model.MEASUREMENTS,
     )
 
 
-@branches
-def _levelled(attitude: Quat, force_start: Vec3, lost: bool) -> Quat:
-    """After the shortest turn that puts the force upward, if the attitude is lost."""
-    if not lost:
-        return attitude
-    up = attitude.rotate(force_start)
-    up = up * inverse_length(up)
-    return unit(Quat(1.0 + up.z, up.y + select(up.z < -0.999999, 1.0, 0.0), -up.x, 0.0)) @ attitude
+@value
+class _Moved:
+    """A block's sums, less the sensors' errors, in the filter's frame."""
+
+    attitude: Quat
+    velocity: Vec3
+    position: Vec3
+    field: Vec3  # The mean.
+    slopes: Slopes
 
 
-def _widened(gap: Gap, block: Block) -> tuple[Gap, float, bool]:
-    """With the variance that missing rates add to the attitude, and whether it is lost."""
-
-    def doubt(time: float) -> float:
-        """The rate is taken to change by its own size in a quarter of a second."""
-        return least((0.01 + spin) * (time * share(time, 0.25)) ** 2, 3.0)
-
-    dt, measured = block.duration, block.duration - block.blind
-    spin = gap.spin + (block.spin - gap.spin * least(dt, 0.3)) * select(measured > 0.0, 1.0, 0.0)
-    added = doubt(gap.blind + block.blind) - doubt(gap.blind)
-    # A mean force far from upward means that the gyro has failed, as when it saturates.
-    lost = (gap.doubt + added > _LOST**2) | (gap.force.z < 0.5 * norm(gap.force) - 1.0)
-    waiting = (block.blind > 0.5 * dt) | (lost & (block.pushing <= 0.0))
-    blind, total = select(waiting, (gap.blind + block.blind, gap.doubt + added), (0.0, 0.0))
-    return Gap(blind, total, spin, gap.force), added, lost
-
-
-def step(given: tuple[Tuning, Table[Block]], old: Filter, number: float) -> Filter:
-    tuning, block, x = given[0], given[1][number], list(old.state)
-    dt, bias = block.duration, part(x, model.BIAS)
-    per_time, per_reading = 1.0 / (dt + 1e-9), 1.0 / greatest(block.readings, 1.0)
-    gap, doubt, lost = _widened(old.gap, block)
-    kept = select(lost, 0.0, 1.0)
-
-    # The block's sums, less the sensors' errors, in the filter's frame.
-    start = _levelled(old.attitude, block.velocity, lost)
-    axes = as_matrix(start)
-    per_bias, per_scale = axes @ block.per_bias, axes @ block.per_scale
-    drift = -(per_bias @ bias + per_scale @ part(x, model.SCALE))
-    attitude = ROTATIONS.exp_map(drift) @ start @ block.turn
-    pushed = per_bias * (block.pushing * per_time) @ part(x, model.ACCEL_BIAS)
+def _moved(start: Quat, block: Block, x: Vector) -> _Moved:
+    axes, dt, per_reading = as_matrix(start), block.duration, 1.0 / greatest(block.readings, 1.0)
+    per_bias, per_scale = axes @ block.per_bias, tuple(axes @ each for each in block.per_scale)
+    scaled = total(each @ part(x, model.SCALE + 3 * i) for i, each in enumerate(per_scale))
+    drift = -(per_bias @ part(x, model.BIAS) + scaled)
+    pushed = per_bias @ part(x, model.ACCEL_BIAS) * (block.pushing / (dt + 1e-9))
     velocity, position = axes @ block.velocity - pushed, axes @ block.position - pushed * (dt / 2)
-    velocity += cross(drift, velocity) * 0.5
-    position += cross(drift, position) * (1.0 / 3.0)
     per_iron, per_delay = axes @ block.per_iron * per_reading, axes @ block.per_delay * per_reading
     field = axes @ block.field * per_reading
-    field += cross(drift, field) * 0.5 - per_delay * x[model.DELAY]
-    gap = Gap(
-        gap.blind,
-        gap.doubt,
-        gap.spin,
-        select(lost, _UP, gap.force + (velocity - gap.force * block.pushing) * 0.4),
+    return _Moved(
+        ROTATIONS.exp_map(drift) @ start @ block.turn,
+        velocity + cross(drift, velocity) * 0.5,
+        position + cross(drift, position) * (1.0 / 3.0),
+        field + cross(drift, field) * 0.5 - per_delay * x[model.DELAY],
+        Slopes(dt, per_bias, per_scale, velocity.z, 1.0, 1.0, 1.0, 1.0, ZERO, per_iron, per_delay),
     )
 
-    rate, read = block.angle_body * per_time, block.readings > 0.0
-    field_body = block.turn.conjugate().rotate(block.field * per_reading)
+
+def _predicted(
+    tuning: Tuning, old: Vector, moved: _Moved, motion: float, settling: bool, anew: bool
+) -> tuple[Vector, Slopes]:
+    x, dt = list(old), moved.slopes.duration
+    kept, field_kept = select(settling, 0.0, 1.0), select(anew, 0.0, 1.0)
+    local_kept = field_kept * (1.0 - share(dt * (0.02 + motion), tuning.local_time))
+    sway_kept = kept * (1.0 - share(dt, tuning.leak))
+    for i, seen in enumerate(moved.field):
+        x[model.FIELD + i] = select(anew, seen, x[model.FIELD + i])
+        x[model.LOCAL + i] *= local_kept
+        x[model.IRON + i] *= field_kept
+    for i, gained, went in zip(range(2), moved.velocity, moved.position, strict=False):
+        speed = x[model.VELOCITY + i]
+        x[model.SWAY + i] = x[model.SWAY + i] * sway_kept + (speed * dt + went) * kept
+        x[model.VELOCITY + i] = (speed + gained) * kept
+    return tuple(x), replace(
+        moved.slopes,
+        sway_kept=sway_kept,
+        local_kept=local_kept,
+        field_kept=field_kept,
+        motion_kept=kept,
+        field=part(x, model.FIELD),
+    )
+
+
+def _process_noise(
+    tuning: Tuning, block: Block, slopes: Slopes, trust: Trust, tilt: float, heading: float
+) -> dict[int, float]:
+    dt, strength, anew = block.duration, _strength(slopes), 1.0 - slopes.field_kept
+    unfelt = (_UNFELT * clip(dt - block.pushing, 0.0, 1.0)) ** 2 + (1.0 - slopes.motion_kept)
+    excess = select(trust.wary > 0.0, 0.0, greatest(trust.misfit - tuning.usual_misfit**2, 0.0))
+    local = tuning.local**2 * (1.0 - slopes.local_kept**2) + tuning.local_change * excess * dt
+    iron = tuning.iron**2 * anew + (tuning.iron_walk**2 + tuning.iron_change * excess) * dt
+    noises = (
+        (model.ANGLE, 2, tilt),
+        (model.ANGLE + 2, 1, heading),
+        (model.BIAS, 3, tuning.bias_walk**2 * dt),
+        (model.VELOCITY, 2, tuning.accel_noise**2 * dt + unfelt),
+        (model.ACCEL_BIAS, 3, tuning.accel_bias_walk**2 * dt),
+        (model.FIELD, 3, strength * anew),
+        (model.LOCAL, 3, strength * local),
+        (model.IRON, 3, strength * iron),
+    )
+    return {at + i: variance for at, count, variance in noises for i in range(count)}
+
+
+def _strength(slopes: Slopes) -> float:
+    return dot(slopes.field, slopes.field) + 1e-12
+
+
+def _fits(tuning: Tuning, misfit: Vec3, p: Symmetric, slopes: Slopes) -> bool:
+    x, y, z = (
+        entry * entry < tuning.gate**2 * _strength(slopes) + 4.0 * kalman.variance_along(p, h)
+        for entry, h in zip(misfit, model.field_rows(slopes), strict=True)
+    )
+    return x & y & z
+
+
+def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float) -> Filter:
+    tuning, block, sensing = given[0], given[1][number], given[2]
+    dt, bias = block.duration, part(old.state, model.BIAS)
+    per_time, read = 1.0 / (dt + 1e-9), block.readings > 0.0
+
+    gap, doubt = old.gap.after(block)
+    lost = is_lost(old.level, gap, block) | (number == 0.0)
+    level = select(lost, UNLEVEL, old.level)
+    settling = level.settling()
+    level, start = levelled(level, old.attitude, block)
+    moved = _moved(start, block, old.state)
+
+    rate = block.angle_body * per_time
+    field_body = block.turn.conjugate().rotate(block.field / greatest(block.readings, 1.0))
     stillness = old.stillness.after(
         select(block.blind > 0.0, 0.0, dt),
         rate,
@@ -131,76 +177,47 @@ def step(given: tuple[Tuning, Table[Block]], old: Filter, number: float) -> Filt
     )
     resting = stillness.at_rest(bias) & (block.blind <= 0.0)
     spin = greatest(block.spin * per_time - dot(rate * 2.0 - bias, bias), 0.0)
-    motion = select(resting, 0.0, least(sqrt(spin) / 0.5, 1.0))
+    motion = select(resting, 0.0, least(sqrt(spin) / _BRISK, 1.0))
 
-    trust = select(lost, _NO_FIELD, old.trust)
-    anew = read & trust.outdone()
-    trust = select(anew, Trust(0.0, 0.0, 0.0, field, 0.0), trust)
-    field_kept = select(anew, 0.0, 1.0)
-    local_kept = field_kept * (1.0 - share(dt * (0.02 + motion), tuning.local_time))
-    sway_kept = kept * (1.0 - share(dt, tuning.leak))
-    for i, (gained, moved, seen) in enumerate(zip(velocity, position, field, strict=True)):
-        x[model.FIELD + i] = select(anew, seen, x[model.FIELD + i])
-        x[model.LOCAL + i] *= local_kept
-        x[model.IRON + i] *= field_kept
-        if i < 2:
-            speed = x[model.VELOCITY + i]
-            x[model.SWAY + i] = x[model.SWAY + i] * sway_kept + (speed * dt + moved) * kept
-            x[model.VELOCITY + i] = (speed + gained) * kept
-    earth = part(x, model.FIELD)
-    strength = dot(earth, earth) + 1e-12
-    slopes = Slopes(
-        dt, per_bias, per_scale, velocity, sway_kept, local_kept, field_kept, kept,
-        earth, per_iron, per_delay,
-    )  # fmt: skip
-
-    turning = (tuning.gyro_noise**2 + tuning.gyro_noise_turning**2 * spin) * dt + doubt
-    numb = clip(dt - block.pushing, 0.0, 1.0)
-    noises = (
-        (model.ANGLE, 2, select(lost, _LOST**2, turning)),
-        (model.ANGLE + 2, 1, turning * kept),
-        (model.BIAS, 3, tuning.bias_walk**2 * dt),
-        (model.VELOCITY, 2, tuning.accel_noise**2 * dt + (5.0 * numb) ** 2 + (1.0 - kept)),
-        (model.ACCEL_BIAS, 3, tuning.accel_bias_walk**2 * dt),
-        (model.FIELD, 3, strength * (1.0 - field_kept)),
-        (model.LOCAL, 3, strength * tuning.local**2 * (1.0 - local_kept**2)),
-        (model.IRON, 3, strength * select(anew, tuning.iron**2, tuning.iron_walk**2 * dt)),
+    # While settling, each reading starts the field again.
+    anew = read & (settling | old.trust.outdone())
+    trust = select(
+        anew, Trust(0.0, 0.0, 1e-3, moved.field, 0.0), select(lost, _NO_FIELD, old.trust)
     )
-    noise = {at + i: variance for at, count, variance in noises for i in range(count)}
+    x, slopes = _predicted(tuning, old.state, moved, motion, settling, anew)
+    turning = (tuning.gyro_noise**2 + tuning.gyro_noise_turning**2 * spin) * dt + doubt
+    tilt, heading = select(settling, (level.variance(), 0.0), (turning, turning))
+    noise = _process_noise(tuning, block, slopes, trust, tilt, heading)
     p = kalman.propagated(model.transition(slopes), old.covariance, noise)
 
-    misfit = field - earth - part(x, model.LOCAL) - per_iron @ part(x, model.IRON)
-    fits = functools.reduce(
-        operator.and_,
-        (
-            entry * entry < tuning.gate**2 * strength + 4.0 * kalman.variance_along(p, h)
-            for entry, h in zip(misfit, model.field_rows(slopes), strict=True)
-        ),
-    )
-    trust = select(
-        read, trust.after(dt, motion, field, dot(misfit, misfit) / strength, fits), trust
-    )
-
-    sway_x, sway_y = x[model.SWAY], x[model.SWAY + 1]
-    squared = least(0.5 * (sway_x * sway_x + sway_y * sway_y), 100.0)
+    east, north = x[model.SWAY : model.SWAY + 2]
+    squared = least(0.5 * (east * east + north * north), _FARTHEST**2)
     sway = old.sway + (squared - old.sway) * share(dt, tuning.sway_memory)
     sway_noise = (tuning.sway**2 + greatest(sway, squared) * tuning.sway_time) * per_time
-    turned = rate - bias
-    rest_noise = tuning.rest_noise**2 * per_time + dot(turned, turned)
-    field_noise = strength * (tuning.field_noise**2 + trust.misfit * tuning.misfit_time)
-    field_noise /= greatest(dt, 0.05)
-    measurements = (
-        *((-entry, sway_noise, block.pushing > 0.5 * dt) for entry in (sway_x, sway_y)),
-        *((entry, rest_noise, resting) for entry in turned),
-        *((entry, field_noise, read & (trust.wary <= 0.0)) for entry in misfit),
-    )
-    error, updates = (0.0,) * model.SIZE, []
-    for h, (residual, variance, used) in zip(
-        model.measurement_rows(slopes), measurements, strict=True
-    ):
-        error, p, update = kalman.updated(error, p, h, residual, variance, select(used, 1.0, 0.0))
-        updates.append(update)
+    rest_noise = tuning.rest_noise**2 * per_time + dot(rate - bias, rate - bias)
+    measurements = [
+        *((-entry, sway_noise, block.pushing > 0.5 * dt) for entry in (east, north)),
+        *((entry, rest_noise, resting) for entry in rate - bias),
+    ]
+    if sensing == "magnetic":
+        disturbance = part(x, model.LOCAL) + slopes.per_iron @ part(x, model.IRON)
+        misfit, strength = moved.field - slopes.field - disturbance, _strength(slopes)
+        fits, size = _fits(tuning, misfit, p, slopes), dot(misfit, misfit) / strength
+        trust = select(read, trust.after(dt, motion, moved.field, size, fits), trust)
+        density = strength * (tuning.field_noise**2 + trust.misfit * tuning.misfit_time)
+        believed = read & (trust.wary <= 0.0)
+        measurements += [(entry, density / greatest(dt, 0.05), believed) for entry in misfit]
 
-    attitude = unit(ROTATIONS.exp_map(part(error, model.ANGLE)) @ attitude)
+    error, updates = (0.0,) * model.SIZE, list(old.updates)
+    for i, h in enumerate(model.measurement_rows(slopes, sensing)):
+        residual, variance, used = measurements[i]
+        error, p, updates[i] = kalman.updated(
+            error, p, h, residual, variance, select(used, 1.0, 0.0)
+        )
     state = (0.0, 0.0, 0.0, *(a + b for a, b in zip(x[3:], error[3:], strict=True)))
-    return Filter(attitude, state, p, sway, gap, stillness, trust, slopes, tuple(updates))
+    return Filter(
+        unit(ROTATIONS.exp_map(part(error, model.ANGLE)) @ moved.attitude),
+        *kalman.without(model.unused(sensing), state, p),
+        sway, gap, level, stillness, trust,
+        select(lost, 1.0, 0.0), start.conjugate() @ moved.attitude, slopes, tuple(updates),
+    )  # fmt: skip

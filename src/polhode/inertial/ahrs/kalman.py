@@ -3,7 +3,7 @@
 The adjoint is the modified Bryson-Frazier smoother, which inverts no matrix.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from polhode.algebra.blocks import Matrix, total
 from polhode.algebra.covariance import Symmetric
@@ -19,7 +19,8 @@ class Update:
 
 
 def inner(row: Sequence[float], vector: Sequence[float]) -> float:
-    return Matrix([row]).times(vector)[0]
+    terms = [a * b for a, b in zip(row, vector, strict=True) if int not in (type(a), type(b))]
+    return total(terms) if terms else 0
 
 
 def transformed(f: Mapping[int, Row], vector: Sequence[float]) -> Vector:
@@ -39,6 +40,16 @@ def propagated(f: Mapping[int, Row], p: Symmetric, noise: Mapping[int, float]) -
     for i, variance in noise.items():
         rows[i][i] += variance
     return Symmetric.of(Matrix(rows))
+
+
+def without(unused: Container[int], vector: Vector, p: Symmetric) -> tuple[Vector, Symmetric]:
+    """With zeros for these states, so that the work of finding them is never compiled."""
+    rows = [
+        [0 if i in unused or j in unused else entry for j, entry in enumerate(row)]
+        for i, row in enumerate(p.matrix().rows)
+    ]
+    kept = tuple(0.0 if i in unused else entry for i, entry in enumerate(vector))
+    return kept, Symmetric.of(Matrix(rows))
 
 
 def variance_along(p: Symmetric, h: Row) -> float:

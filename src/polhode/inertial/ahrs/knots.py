@@ -1,6 +1,7 @@
 """The estimate at the end of each block: filtered, or smoothed by a pass backward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,8 @@ from polhode.inertial.ahrs import forward, kalman, model
 from polhode.inertial.ahrs.blocks import IDENTITY, Block
 from polhode.inertial.ahrs.forward import Filter
 from polhode.inertial.ahrs.kalman import Update
-from polhode.inertial.ahrs.model import Slopes, Vector, part
-from polhode.inertial.ahrs.scan import scan, width
+from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
+from polhode.inertial.ahrs.scan import Loop, blank, holding, width
 from polhode.inertial.ahrs.tuning import Tuning
 from polhode.jit import Table, select, value
 from polhode.jit.elementwise import Array
@@ -33,7 +34,7 @@ class Knot:
     evidence: float
     wary: float
     field_kept: float
-    motion_kept: float
+    restarted: float
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Knots:
 
     @staticmethod
     def of(rows: Array) -> "Knots":
-        free, evidence, wary, field_kept, motion_kept = rows[:, 12:].T
+        free, evidence, wary, field_kept, restarted = rows[:, 12:].T
         vectors = rows[:, :4], rows[:, 4:7], rows[:, 7:9], rows[:, 9:12]
-        return Knots(*vectors, free, evidence, wary > 0, field_kept == 0, motion_kept == 0)
+        return Knots(*vectors, free, evidence, wary > 0, field_kept == 0, restarted > 0)
 
 
 @value
@@ -63,6 +64,7 @@ class _Record:
 
     knot: Knot
     covariance: tuple[Vector, ...]  # The rows of the reported states.
+    turn: Quat
     slopes: Slopes
     updates: tuple[Update, ...]
 
@@ -72,6 +74,8 @@ class _Adjoint:
     pull: Vector  # λ, where the smoothed error is P λ.
     firmness: Symmetric  # Λ, where the smoothed covariance is P − P Λ P.
     knot: Knot
+    before: Quat  # The attitude at the start of the block.
+    settling: float  # 1 where the block before is linked to this one by the gyro alone.
 
 
 _BLANK = Knot(IDENTITY, ZERO, 0.0, 0.0, ZERO, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -96,16 +100,16 @@ def _knot(_given: object, now: Filter, _: float) -> Knot:
     )
     return Knot(
         now.attitude, part(now.state, model.BIAS), field.x, field.y, Vec3(x, y, z), free,
-        trust.evidence, trust.wary, now.slopes.field_kept, now.slopes.motion_kept,
+        trust.evidence, trust.wary, now.slopes.field_kept, now.restarted,
     )  # fmt: skip
 
 
 def _record(given: object, now: Filter, _: float) -> _Record:
     rows = tuple(map(tuple, now.covariance.matrix().rows[: model.REPORTED]))
-    return _Record(_knot(given, now, 0.0), rows, now.slopes, now.updates)
+    return _Record(_knot(given, now, 0.0), rows, now.turn, now.slopes, now.updates)
 
 
-def _back(given: tuple[Table[_Record], float], later: _Adjoint, number: float) -> _Adjoint:
+def _back(given: tuple[Table[_Record], float, Sensing], later: _Adjoint, number: float) -> _Adjoint:
     record = given[0][given[1] - number]
     old, p, pull, firmness = record.knot, Matrix(record.covariance), later.pull, later.firmness
     error = p.times(pull)
@@ -118,29 +122,44 @@ def _back(given: tuple[Table[_Record], float], later: _Adjoint, number: float) -
         ROTATIONS.exp_map(part(error, model.ANGLE)) @ old.attitude,
         old.bias + part(error, model.BIAS),
         old.field_x + error[model.FIELD], old.field_y + error[model.FIELD + 1],
-        Vec3(x, y, z), free, old.evidence, old.wary, old.field_kept, old.motion_kept,
+        Vec3(x, y, z), free, old.evidence, old.wary, old.field_kept, old.restarted,
     )  # fmt: skip
+    carried = replace(later.knot, attitude=later.before, evidence=-1.0, restarted=old.restarted)
+    knot = select(later.settling > 0.0, carried, knot)
+    # The forward pass turned by the bias that it knew then.
+    missed = ROTATIONS.exp_map((knot.bias - old.bias) * record.slopes.duration)
+    settling = (1.0 - record.slopes.motion_kept) * (1.0 - old.restarted)
 
-    rows = model.measurement_rows(record.slopes)
-    for h, update in zip(rows[::-1], record.updates[::-1], strict=True):
+    rows = model.measurement_rows(record.slopes, given[2])
+    for h, update in reversed([*zip(rows, record.updates, strict=False)]):
         pull, firmness = kalman.adjoint_before(pull, firmness, h, update)
     f = kalman.transposed(model.transition(record.slopes), model.SIZE)
-    return _Adjoint(kalman.transformed(f, pull), kalman.propagated(f, firmness, {}), knot)
+    pull, firmness = kalman.transformed(f, pull), kalman.propagated(f, firmness, {})
+    before = knot.attitude @ record.turn.conjugate() @ missed
+    return _Adjoint(*kalman.without(model.unused(given[2]), pull, firmness), knot, before, settling)
 
 
 def _smoothed_knot(_given: object, now: _Adjoint, _: float) -> Knot:
     return now.knot
 
 
-def filtered(tuning: Tuning, blocks: Table[Block]) -> Knots:
-    start, after = forward.initial(tuning), np.arange(1, len(blocks) + 1)
-    return Knots.of(scan(forward.step, (tuning, blocks), start, _knot, after, [width(_BLANK)])[0])
+@cache
+def _loops(tuning: Tuning) -> tuple[Loop, Loop, Table[_Record]]:
+    start = forward.initial(tuning)
+    like = _Record(_BLANK, (start.state,) * model.REPORTED, IDENTITY, start.slopes, start.updates)
+    nothing = Symmetric((0.0,) * len(start.covariance.lower))
+    end = _Adjoint(start.state, nothing, _BLANK, IDENTITY, 0.0)
+    return (
+        Loop(forward.step, start, {_knot: [width(_BLANK)], _record: [width(like)]}),
+        Loop(_back, end, {_smoothed_knot: [width(_BLANK)]}),
+        blank(like),
+    )
 
 
-def smoothed(tuning: Tuning, blocks: Table[Block]) -> Knots:
-    start, after = forward.initial(tuning), np.arange(1, len(blocks) + 1)
-    like = _Record(_BLANK, (start.state,) * model.REPORTED, start.slopes, start.updates)
-    (rows,) = scan(forward.step, (tuning, blocks), start, _record, after, [width(like)])
-    given = Table(like, rows), len(blocks) - 1.0
-    end = _Adjoint(start.state, Symmetric((0.0,) * len(start.covariance.lower)), _BLANK)
-    return Knots.of(scan(_back, given, end, _smoothed_knot, after, [width(_BLANK)])[0][::-1])
+def estimated(tuning: Tuning, blocks: Table[Block], sensing: Sensing, causal: bool) -> Knots:
+    (ahead, back, records), after = _loops(tuning), np.arange(1, len(blocks) + 1)
+    (rows,) = ahead.run((tuning, blocks, sensing), sensing, _knot if causal else _record, after)
+    if causal:
+        return Knots.of(rows)
+    given = holding(records, rows), len(blocks) - 1.0, sensing
+    return Knots.of(back.run(given, sensing, _smoothed_knot, after)[0][::-1])

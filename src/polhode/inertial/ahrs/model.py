@@ -5,8 +5,9 @@ that frame is a state, so finding north is a linear problem however wrong the fi
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
-from polhode.algebra.blocks import Matrix
+from polhode.algebra.blocks import Matrix, blocks
 from polhode.algebra.matrix import Mat3, skew
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.ahrs.blocks import NOTHING
@@ -19,13 +20,14 @@ FIELD = 6  # The Earth's.
 REPORTED = 8  # The states before this are the ones that the result needs.
 VELOCITY = 9  # Horizontal.
 SWAY = 11  # Horizontal displacement, forgotten with time.
-SCALE = 13  # Of the gyro.
-ACCEL_BIAS = 16
-LOCAL = 19  # What the surroundings add to the field.
-IRON = 22  # What the body adds to it, in body axes.
-DELAY = 25  # Of the magnetometer.
-SIZE = 26
+SCALE = 13  # The gyro's scale and misalignment, as a matrix by columns.
+ACCEL_BIAS = 22
+LOCAL = 25  # What the surroundings add to the field.
+IRON = 28  # What the body adds to it, in body axes.
+DELAY = 31  # Of the magnetometer.
+SIZE = 32
 
+Sensing = Literal["inertial", "magnetic"]
 Vector = tuple[float, ...]
 Row = list[float]  # As in a `Matrix`, the integer 0 is zero by structure.
 
@@ -36,8 +38,8 @@ class Slopes:
 
     duration: float
     per_bias: Mat3
-    per_scale: Mat3
-    velocity: Vec3
+    per_scale: tuple[Mat3, ...]
+    lift: float  # ∫ f dt, upward.
     sway_kept: float
     local_kept: float
     field_kept: float  # Zero where the field is learned anew.
@@ -47,7 +49,7 @@ class Slopes:
     per_delay: Vec3
 
 
-FLAT = Slopes(0.0, NOTHING, NOTHING, ZERO, 0.0, 0.0, 0.0, 0.0, ZERO, NOTHING, ZERO)
+FLAT = Slopes(0.0, NOTHING, (NOTHING,) * 3, 0.0, 0.0, 0.0, 0.0, 0.0, ZERO, NOTHING, ZERO)
 
 
 def part(state: Sequence[float], start: int) -> Vec3:
@@ -64,8 +66,9 @@ def _row(*pieces: tuple[int, Sequence[float]]) -> Row:
 def transition(slopes: Slopes) -> dict[int, Row]:
     """The rows of F that differ from the identity's."""
     dt, rows = slopes.duration, dict[int, Row]()
-    per_bias, per_scale = (-slopes.per_bias).rows, (-slopes.per_scale).rows
-    tilted, kept = skew(-slopes.velocity, 0).rows, slopes.motion_kept
+    per_bias, per_scale = (-slopes.per_bias).rows, blocks([-each for each in slopes.per_scale]).rows
+    # Heading is left out: it turns a displacement, but cannot make one out of none.
+    tilted, kept = ((0, slopes.lift), (-slopes.lift, 0)), slopes.motion_kept
     for i in range(3):
         rows[ANGLE + i] = _row((ANGLE + i, [kept]), (BIAS, per_bias[i]), (SCALE, per_scale[i]))
         rows[FIELD + i] = _row((FIELD + i, [slopes.field_kept]))
@@ -94,10 +97,15 @@ def field_rows(slopes: Slopes) -> list[Row]:
     ]
 
 
-def measurement_rows(slopes: Slopes) -> list[Row]:
+def unused(sensing: Sensing) -> set[int]:
+    return set() if sensing == "magnetic" else {*range(FIELD, FIELD + 3), *range(LOCAL, SIZE)}
+
+
+def measurement_rows(slopes: Slopes, sensing: Sensing) -> list[Row]:
     """H of no displacement (2), of no rate at rest (3) and of the field (3)."""
     direct = (SWAY, SWAY + 1, BIAS, BIAS + 1, BIAS + 2)
-    return [*(_row((at, [1.0])) for at in direct), *field_rows(slopes)]
+    rows = [_row((at, [1.0])) for at in direct]
+    return rows + field_rows(slopes) if sensing == "magnetic" else rows
 
 
 MEASUREMENTS = 8

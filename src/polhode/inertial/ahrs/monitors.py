@@ -12,7 +12,7 @@ _MOST_BIAS = 0.2  # rad/s
 _SAME_FIELD = 0.08
 _WARY = 1.0  # s after a disturbance in which the field is still not believed.
 _LEAST_EVIDENCE = 3.0
-ENOUGH_EVIDENCE = 20.0
+ENOUGH_EVIDENCE = 40.0
 
 
 def share(dt: float, memory: float) -> float:
@@ -46,7 +46,7 @@ class Stillness:
 
     def at_rest(self, bias: Vec3) -> bool:
         """A slow, even turn looks like a bias, so a larger one must last longer to be believed."""
-        return self.time > 1.0 + 30.0 * norm(self.rate - bias)
+        return self.time > 1.0 + 15.0 * norm(self.rate - bias)
 
 
 @value

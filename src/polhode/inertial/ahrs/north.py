@@ -27,7 +27,7 @@ def _first_yaw(knots: Knots) -> float:
 def as_known(knots: Knots) -> Heading:
     """By the field that was believed at the time, and without one from the first heading."""
     known, free = knots.evidence >= 0, knots.free_variance
-    restarts = np.cumsum(knots.restarted) > np.cumsum(knots.restarted)[0]
+    restarts = np.cumsum(knots.restarted) > 1
     turn = np.where(np.logical_or.accumulate(known), np.arctan2(*knots.field.T), -_first_yaw(knots))
     variance = np.where(known, knots.variance[:, 2], np.where(restarts, UNKNOWN, free))
     return Heading(turn, variance, knots.disturbed)
@@ -35,7 +35,8 @@ def as_known(knots: Knots) -> Heading:
 
 def in_hindsight(knots: Knots) -> Heading:
     """By the fields that held longest. The gyro carries the heading through the others."""
-    turn, variance, disturbed = (each.copy() for each in as_known(knots))
+    turn, variance, _ = as_known(knots)
+    disturbed = knots.disturbed.copy()
     firsts = np.flatnonzero(knots.new_field | knots.restarted)
     final = np.maximum.reduceat(knots.evidence, firsts)
     evidence = np.repeat(final, np.diff(firsts, append=len(turn)))

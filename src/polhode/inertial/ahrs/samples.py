@@ -30,7 +30,7 @@ class Timing:
 class Sensors:
     rate: Table[Vec3]
     force: Table[Vec3]
-    field: Table[Vec3]  # In units of the first reading. Zero where there is none.
+    field: Table[Vec3] | None  # In units of the first reading. Zero where there is none.
     timing: Table[Timing]
 
 
@@ -39,7 +39,6 @@ class Samples:
     sensors: Sensors
     time: Array
     gaps: NDArray[np.bool_]  # Rows that are incomplete, or come after a long step.
-    has_field: bool
 
 
 def checked(
@@ -70,10 +69,10 @@ def checked(
     sensors = Sensors(
         Table(ZERO, rate),
         Table(ZERO, force),
-        Table(ZERO, np.zeros((1, 3)) if field is None else field),
+        None if field is None else Table(ZERO, field),
         Table(Timing(0.0, 0.0, 0.0, 0.0), timing),
     )
-    return Samples(sensors, time, long | ~has_rate | ~has_force, field is not None)
+    return Samples(sensors, time, long | ~has_rate | ~has_force)
 
 
 def _rows(given: ArrayLike, name: str, count: int | None) -> Array:
@@ -94,7 +93,7 @@ def _rows(given: ArrayLike, name: str, count: int | None) -> Array:
 def _present(rows: Array, name: str, limit: float, unit: str) -> NDArray[np.bool_]:
     if -limit < rows.min() and rows.max() < limit:
         return np.ones(len(rows), bool)
-    present: NDArray[np.bool_] = np.isfinite(rows).all(axis=1)
+    present = np.asarray(np.isfinite(rows).all(axis=1))
     if not present.any():
         raise InputError(
             f"estimate_attitude: no row of {name} is finite.\nCheck that its columns were read."
