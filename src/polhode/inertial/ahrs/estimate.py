@@ -12,7 +12,7 @@ from polhode.inertial.ahrs.model import Sensing
 from polhode.inertial.ahrs.tuning import Tuning
 
 _TUNING = Tuning()
-_UNMODELLED = 2e-3  # rad: the alignment and timing of the sensors' axes.
+_UNMODELLED = 2e-3  # rad: the alignment of the sensors with the body.
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def estimate_attitude(
     NaN or repeated. Without it the yaw starts at zero. With `causal`, each row depends only on the
     samples up to it, and otherwise on all. NaN rows and long steps are bridged, with a warning.
 
-    >>> from polhode.inertial.ahrs import estimate_attitude
+    >>> from polhode.inertial import estimate_attitude
     >>> still, up, field = np.zeros((500, 3)), [[0, 0, 9.8]] * 500, [[20, 0, -40]] * 500
     >>> found = estimate_attitude(still, up, 0.01, field)
     >>> found.attitude[-1].rotate([1, 0, 0]).round(3) + 0

@@ -4,14 +4,16 @@ The accelerometer is not taken for gravity. It is integrated, and the measuremen
 does not go far: a tilt makes it seem to run away, while shaking of any strength does not.
 """
 
+import itertools
 from dataclasses import replace
 
-from polhode.algebra.blocks import diagonal, total
+from polhode.algebra.blocks import Matrix, diagonal, total
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.matrix import outer
 from polhode.algebra.quaternion import Quat, as_matrix, unit
 from polhode.algebra.so3 import ROTATIONS
-from polhode.algebra.vector import ZERO, Vec3, cross, dot
+from polhode.algebra.vector import ZERO, Vec3, cross, dot, inverse_length
 from polhode.inertial.ahrs import kalman, model
 from polhode.inertial.ahrs.blocks import IDENTITY, Block
 from polhode.inertial.ahrs.kalman import Update
@@ -36,6 +38,7 @@ class Filter:
     gap: Gap
     level: Level
     stillness: Stillness
+    rested: float  # 1 once the body has been at rest.
     trust: Trust
     restarted: float  # The rest is of the last step, for the smoother.
     turn: Quat
@@ -60,6 +63,7 @@ def initial(tuning: Tuning) -> Filter:
         Gap(0.0, 0.0, 0.0),
         UNLEVEL,
         Stillness(0.0, ZERO, ZERO, ZERO),
+        0.0,
         _NO_FIELD,
         0.0,
         IDENTITY,
@@ -147,12 +151,25 @@ def _strength(slopes: Slopes) -> float:
     return dot(slopes.field, slopes.field) + 1e-12
 
 
-def _fits(tuning: Tuning, misfit: Vec3, p: Symmetric, slopes: Slopes) -> bool:
-    x, y, z = (
-        entry * entry < tuning.gate**2 * _strength(slopes) + 4.0 * kalman.variance_along(p, h)
-        for entry, h in zip(misfit, model.field_rows(slopes), strict=True)
-    )
-    return x & y & z
+def _judged(tuning: Tuning, misfit: Vec3, p: Symmetric, slopes: Slopes) -> tuple[float, bool]:
+    """The part of the squared misfit that the filter's doubt leaves, and whether it is allowed."""
+    strength, rows = _strength(slopes), model.field_rows(slopes)
+    pairs = [(e * e, kalman.variance_along(p, h)) for e, h in zip(misfit, rows, strict=True)]
+    x, y, z = (squared < tuning.gate**2 * strength + 4.0 * doubt for squared, doubt in pairs)
+    left = total(greatest(squared - doubt, 0.0) for squared, doubt in pairs)
+    return left / strength, x & y & z
+
+
+def _narrowed(tuning: Tuning, p: Symmetric, force: Vec3, first: bool) -> Symmetric:
+    """Without a field, only rest shows the bias about the vertical of a level vehicle.
+
+    A wide prior would let lasting accelerations pass for one, so the first block narrows it.
+    """
+    up, rows = force * inverse_length(force), [list(row) for row in p.matrix().rows]
+    taken = outer(up, up) * select(first, tuning.bias**2 - tuning.vertical_bias**2, 0.0)
+    for i, j in itertools.product(range(3), repeat=2):
+        rows[model.BIAS + i][model.BIAS + j] -= taken.rows[i][j]
+    return Symmetric.of(Matrix(rows))
 
 
 def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float) -> Filter:
@@ -188,7 +205,13 @@ def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float
     turning = (tuning.gyro_noise**2 + tuning.gyro_noise_turning**2 * spin) * dt + doubt
     tilt, heading = select(settling, (level.variance(), 0.0), (turning, turning))
     noise = _process_noise(tuning, block, slopes, trust, tilt, heading)
-    p = kalman.propagated(model.transition(slopes), old.covariance, noise)
+    p = old.covariance
+    if sensing == "inertial":
+        p = _narrowed(tuning, p, block.velocity_body, number == 0.0)
+        first_rest = select(resting, 1.0 - old.rested, 0.0)
+        for i in range(3):
+            noise[model.BIAS + i] += first_rest * dot(rate - bias, rate - bias)
+    p = kalman.propagated(model.transition(slopes), p, noise)
 
     east, north = x[model.SWAY : model.SWAY + 2]
     squared = least(0.5 * (east * east + north * north), _FARTHEST**2)
@@ -202,7 +225,7 @@ def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float
     if sensing == "magnetic":
         disturbance = part(x, model.LOCAL) + slopes.per_iron @ part(x, model.IRON)
         misfit, strength = moved.field - slopes.field - disturbance, _strength(slopes)
-        fits, size = _fits(tuning, misfit, p, slopes), dot(misfit, misfit) / strength
+        size, fits = _judged(tuning, misfit, p, slopes)
         trust = select(read, trust.after(dt, motion, moved.field, size, fits), trust)
         density = strength * (tuning.field_noise**2 + trust.misfit * tuning.misfit_time)
         believed = read & (trust.wary <= 0.0)
@@ -218,6 +241,6 @@ def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float
     return Filter(
         unit(ROTATIONS.exp_map(part(error, model.ANGLE)) @ moved.attitude),
         *kalman.without(model.unused(sensing), state, p),
-        sway, gap, level, stillness, trust,
+        sway, gap, level, stillness, select(resting, 1.0, old.rested), trust,
         select(lost, 1.0, 0.0), start.conjugate() @ moved.attitude, slopes, tuple(updates),
     )  # fmt: skip

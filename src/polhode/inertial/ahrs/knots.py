@@ -78,6 +78,7 @@ class _Adjoint:
     settling: float  # 1 where the block before is linked to this one by the gyro alone.
 
 
+_TIMING = 1e-3  # s by which a sample may be early or late.
 _BLANK = Knot(IDENTITY, ZERO, 0.0, 0.0, ZERO, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
@@ -95,7 +96,7 @@ def _knot(_given: object, now: Filter, _: float) -> Knot:
     field, trust = part(now.state, model.FIELD), now.trust
     rest: model.Row = [0] * (model.SIZE - model.REPORTED)
     x, y, z, free = (
-        kalman.variance_along(now.covariance, row + rest)
+        kalman.variance_along(now.covariance, row + rest) + _TIMING**2 * now.gap.spin
         for row in _axes(field.x, field.y, trust.evidence)
     )
     return Knot(

@@ -11,7 +11,8 @@ from polhode.inertial.ahrs.blocks import Block
 from polhode.inertial.ahrs.monitors import share
 from polhode.jit import branches, select, value
 
-_LOST = 0.5  # rad of doubt.
+_LOST = 0.25  # rad of doubt.
+_WORST = 0.5  # rad of tilt after levelling.
 _SETTLING = 2.0  # s
 _GRAVITY = 9.8
 
@@ -54,7 +55,7 @@ class Level:
     def variance(self) -> float:
         """Of the tilt, while settling."""
         spread = (self.shaking + 0.3) / (_GRAVITY**2 * (self.age + 0.01))
-        return least(0.03**2 + 0.3 * spread, _LOST**2)
+        return least(0.03**2 + 0.3 * spread, _WORST**2)
 
 
 UNLEVEL = Level(0.0, Vec3(0.0, 0.0, 0.0), 0.0)

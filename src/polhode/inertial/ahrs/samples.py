@@ -54,13 +54,16 @@ def checked(
     timing = np.zeros((count, 4))
     timing[:, 0] = timing[:, 1] = timing[:, 2] = step
     timing[0, 2] = 1e-6  # So that the first force shows which way is up.
-    timing[long, 1], timing[long, 2] = np.minimum(step[long], _HOLD), 0.0
+    timing[long, 1], timing[long, 2] = np.minimum(step[long], 2 * _HOLD), 0.0
     timing[long, 3] = step[long]
     if not has_rate.all():
         last = np.maximum.accumulate(np.where(has_rate, np.arange(count), 0))
         rate = np.where(has_rate[last, None], rate[last], 0.0)
         timing[~has_rate & (time - time[last] > _HOLD), 1:3] = 0.0
         timing[~has_rate, 3] = step[~has_rate]
+    if long.any():
+        rate, after = rate.copy(), np.flatnonzero(long)
+        rate[after] = 0.5 * (rate[after - 1] + rate[after])
     if not has_force.all():
         force = np.where(has_force[:, None], force, 0.0)
         timing[~has_force, 2] = 0.0

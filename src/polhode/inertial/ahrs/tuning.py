@@ -8,6 +8,7 @@ class Tuning:
     gyro_noise: float = 2e-4  # rad/s/√Hz
     gyro_noise_turning: float = 3e-4  # The same for each rad/s, for what the model leaves out.
     bias: float = 0.04  # rad/s at the start.
+    vertical_bias: float = 0.005  # The same about the vertical, until a rest, without a field.
     bias_walk: float = 1e-4  # rad/s/√s
     scale: float = 3e-3  # Error of the gyro's scale.
     misalignment: float = 2e-3  # rad between its axes and the accelerometer's.
@@ -23,7 +24,7 @@ class Tuning:
 
     field_noise: float = 0.015  # √s
     misfit_time: float = 5.0  # s for which a misfit of the field is correlated.
-    local: float = 0.01  # The field's variation from place to place.
+    local: float = 0.007  # The field's variation from place to place.
     local_time: float = 10.0  # s of motion for which that is correlated.
     iron: float = 0.005  # Hard iron that calibration has left.
     iron_walk: float = 3e-4  # 1/√s
