@@ -147,7 +147,7 @@ def _field(magnetometer: ArrayLike | None, count: int) -> Array | None:
     field = _rows(magnetometer, "magnetometer", count)
     squared = np.einsum("ij,ij->i", field, field)
     if not (present := (squared > 0) & (squared < np.inf)).any():
-        return None
+        return np.zeros((count, 3))  # Not None: the start of a log must be treated as the whole is.
     scaled: Array = field * (1.0 / np.sqrt(squared[present.argmax()]))
     scaled[~present] = 0.0
     return scaled
