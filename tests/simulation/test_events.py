@@ -119,3 +119,11 @@ def test_check_keeps_the_controllers_rate_and_the_gusts(tmp_path):
     )
     assert 0 < summary["estimated_error"]["position"] < 1e-8
     assert "time of apogee" in cli("simulate", "nasa-9", "--check").stdout
+
+
+@pytest.mark.parametrize("height", [0, 0.05])
+def test_the_ground_comes_before_any_event_below_it(height):
+    start = {"initial__position": [0, 0, {"min": 5, "max": 9}], "ground__height": height}
+    run = ph.simulate(flight(events={"type": "impact"}, step=0.01, duration=2, **start), runs=20)
+    assert len(run.crashed) == 20
+    assert np.isnan(run.events["impact"].time).tolist() == [height > 0] * 20

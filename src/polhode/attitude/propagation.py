@@ -97,6 +97,12 @@ def _sampled_turns(times: Array, given: Any, kind: str) -> Array:
         )
     require_finite(given, "propagate: rates", 1)
     batch, given = given.shape[:-2], given.astype(np.float64, copy=False)
+    if kind != "held" and count > 1 and given.size:
+        turn = np.abs(given).max() * (
+            1.0 if kind == "increments" else (times[-1] - times[0]) / (count - 1)
+        )
+        if np.pi < turn < 1e100:
+            warn(f"propagate: the body turns up to {turn:.3g} rad a sample. Check the units.")
     if kind == "held" or count == 1 or not given.size:
         return SO3.exp_map(given[..., : count - 1, :] * np.diff(times)[:, None])._numbers
     if len(gaps := gaps_in(times)):

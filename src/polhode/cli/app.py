@@ -10,12 +10,13 @@ from polhode.cli.compare import compare
 from polhode.cli.convert import convert
 from polhode.cli.detect import detect
 from polhode.cli.example import example
+from polhode.cli.navigate import navigate
 from polhode.cli.point import point
 from polhode.cli.report import report
 from polhode.cli.simulate import simulate
 from polhode.cli.terminal import reporting
 
-COMMANDS = (simulate, example, convert, report, detect, compare, point)
+COMMANDS = (simulate, example, convert, report, detect, navigate, compare, point)
 
 app = typer.Typer(
     add_completion=False,

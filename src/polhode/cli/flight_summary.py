@@ -44,6 +44,9 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
         summary["tracking_rmse"] = np.sqrt(np.mean(np.atleast_1d(run.tracking_rmse)[finished] ** 2))
     if run.runs is not None and finished.any():
         del ends["attitude_wxyz"]  # The mean of quaternions' components is no attitude.
+        if (places := ends.get("geodetic")) is not None:  # They may straddle the date line.
+            turns = np.round((places[:, 1] - places[finished.argmax(), 1]) / 360.0)
+            ends["geodetic"] = places - np.outer(turns, [0.0, 360.0, 0.0])
         with np.errstate(all="ignore"):
             summary["final"] = {name: end[finished].mean(axis=0) for name, end in ends.items()}
             summary["final_std"] = {name: end[finished].std(axis=0) for name, end in ends.items()}

@@ -99,6 +99,12 @@ class Reader:
             if bare in (name := each.name.lower().strip("/"), name.partition(":")[0])
         ]
 
+    def selecting(self, name: str | None) -> "Reader":
+        """The same file, for another of its streams, in that stream's own convention."""
+        return Reader(
+            replace(self.file, select=name), self.candidates, {**self.options, "convention": None}
+        )
+
     def kinds(self) -> list[str]:
         """The kinds of log on offer, the likelier first."""
         return list(dict.fromkeys(kind for each in self.offered(None) for kind in each.kinds))

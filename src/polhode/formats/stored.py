@@ -82,6 +82,10 @@ class Candidate:
     description: str = ""
     usual: bool = True
 
+    @property
+    def is_gnss(self) -> bool:
+        return self.name.startswith("gnss") or "NavSatFix" in self.description
+
     @staticmethod
     def of(stored: Stored, name: str = "", description: str = "") -> "Candidate":
         """A stream that has been read already."""

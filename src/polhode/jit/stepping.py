@@ -223,11 +223,17 @@ class Stepper:
         return write_loop(self._step, observers, Structure(self._like), lanes)
 
 
-def for_each(kernel: Callable[[Any, float], Any], shared: Any, numbers: Array, width: int) -> Array:
+def for_each(
+    kernel: Callable[[Any, float], Any],
+    shared: Any,
+    numbers: Array,
+    width: int,
+    compiled: bool = False,
+) -> Array:
     """`kernel(shared, number)` for each number, as rows. `shared` may hold tables to look in."""
     results = np.empty((len(numbers), 1, width))
     seen = Recording(_observer(kernel), np.zeros(1, np.int64), np.zeros(1), [results])
-    compiled = len(numbers) >= _WORTH_COMPILING
+    compiled = compiled or len(numbers) >= _WORTH_COMPILING
     stepper = Stepper(
         stay, (shared, numbers), (), len(numbers), recordings=[seen], compiled=compiled
     )

@@ -1,12 +1,20 @@
 """The surroundings of a vehicle. Its state is in the east-north-up axes of the launch site."""
 
 import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from polhode.algebra.elementary import atan2, nearest_integer
-from polhode.algebra.quaternion import rotate
+from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, along_z, cross, dot, inverse_length, norm
+from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
+from polhode.frames import geodesy
 from polhode.jit import sqrt, value
+
+EARTH_RATE = 7.292115e-5  # In rad/s.
+WGS84 = (3.986004418e14, geodesy.EQUATORIAL_RADIUS, geodesy.FLATTENING, 0.00108262982)
 
 
 @value
@@ -46,6 +54,34 @@ class Earth:
     pole: Vec3
     longitude_deg: float
     spin: Vec3 | None
+
+    @staticmethod
+    def at_site(
+        latitude_deg: Any,
+        longitude_deg: Any,
+        altitude: Any,
+        shape: Any = WGS84,
+        rotating: bool = True,
+    ) -> "Earth":
+        """`shape` is GM, the radius, the flattening and J2. Numbers may be arrays of runs."""
+        where = np.stack(np.broadcast_arrays(latitude_deg, 0.0, altitude), axis=-1)
+        out, _, north = geodesy.earth_fixed(where, *shape[1:3]).T
+        sin, cos = np.sin(np.radians(latitude_deg)), np.cos(np.radians(latitude_deg))
+        site, pole = (
+            Vec3(0.0, north * cos - out * sin, out * cos + north * sin),
+            Vec3(0.0, cos, sin),
+        )
+        fields: list[Any] = [
+            0.0,
+            altitude,
+            *shape,
+            site,
+            pole,
+            longitude_deg,
+            pole * EARTH_RATE if rotating else None,
+        ]
+        at_rest = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
+        return replace(Earth(*fields), gravity=norm(Earth(*fields).support(at_rest)))
 
     def support(self, state: State) -> Vec3:
         """Against gravitation, and the centrifugal and Coriolis terms Ω × (Ω × r) + 2 Ω × v."""

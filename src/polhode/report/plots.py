@@ -1,7 +1,7 @@
 """The kinds of plot that pages are made of, in one style."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -18,7 +18,7 @@ INK, GRID, FAINT, WARNING = "#1d2433", "#e4e7ed", "#b4bcc9", "#e69f00"
 WANTED, ALARM = "#e69f00", "#cc0000"
 _SERIES = (*AXIS_COLOURS, "#cc79a7", "#e69f00", "#56b4e9", INK, "#8a93a3")
 
-_MOST_IN_THE_SKY = 50_000
+_MOST_IN_THE_SKY, _MOST_POINTS = 50_000, 5000
 _FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
 
@@ -243,3 +243,28 @@ def sky(directions: Array) -> go.Figure:
         "angularaxis": {"direction": "clockwise", "rotation": 90, "gridcolor": GRID, **compass},
     }
     return _figure(traces, 560, margin={"l": 40, "r": 40, "t": 50, "b": 30}, polar=polar)
+
+
+def from_above(lines: Mapping[str, Array], points: Array | None) -> go.Figure:
+    """Paths and fixes in east and north, to one scale."""
+    traces = []
+    if points is not None:
+        x, y, _ = points[:: len(points) // _MOST_POINTS + 1].T
+        traces.append(
+            go.Scatter(x=x, y=y, name="fixes", mode="markers", marker={"color": WANTED, "size": 5})
+        )
+    for (name, path), dash in zip(lines.items(), ("solid", "dot"), strict=False):
+        x, y, _ = path[kept_rows(path)].T
+        traces.append(
+            go.Scatter(
+                x=x, y=y, name=name, mode="lines", line={"color": INK, "width": 1.5, "dash": dash}
+            )
+        )
+    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True}
+    return _figure(
+        traces,
+        480,
+        margin={"l": 64, "r": 12, "t": 30, "b": 44},
+        xaxis=axis | {"title": "east (m)"},
+        yaxis=axis | {"title": "north (m)", "scaleanchor": "x"},
+    )

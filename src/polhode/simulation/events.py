@@ -96,10 +96,12 @@ def watch(
     span: tuple[float, float],
     ends: tuple[Motion, Motion],
     airborne: bool,
+    floor: float | None,
 ) -> Search:
     """Record, earliest first, the events between the `ends` of a step.
 
-    `span` is its start and its length, and `at` gives the motion a part of it later.
+    `span` is its start and its length, and `at` gives the motion a part of it later. Nothing
+    occurs below the `floor`.
     """
     (t, dt), (before, after), signs = span, ends, []
     for event, past in zip(events, occurred, strict=True):
@@ -124,8 +126,13 @@ def watch(
             events, search.signs, search.occurred, margins(found.motion), strict=True
         ):
             signs.append(select(left > 0.0, sign, 0.0))
-            records.append(select(left > 0.0, past, now))
-            stopped += select(left > 0.0, 0.0, event.stops)
+            missed = (
+                left > 0.0
+                if floor is None
+                else (left > 0.0) | (now.state.position.z < floor - 1e-6)
+            )
+            records.append(select(missed, past, now))
+            stopped += select(missed, 0.0, event.stops)
         return Search(
             tuple(signs), tuple(records), select(stopped > 0.0, found.motion, after), stopped
         )

@@ -14,7 +14,7 @@ from polhode.algebra.vector import dot
 from polhode.control.mission import wanted_at
 from polhode.control.tracking import Situation
 from polhode.jit import branches, leaves, select
-from polhode.physics.ground import FLYING, RESTING, STOPPED
+from polhode.physics.ground import CRASHED, FLYING, RESTING, STOPPED
 from polhode.physics.wind import Lags
 from polhode.simulation import dynamics, events
 from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Score
@@ -50,6 +50,7 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
             (t, dt),
             (before, motion),
             flight.status == FLYING,
+            model.ground.height if model.ground else None,
         )
         status = select(found.stopped > 0.0, STOPPED, flight.status)
         after = replace(after, motion=found.motion, occurred=found.occurred, status=status)
@@ -58,9 +59,11 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
 
 @branches
 def _grounded(model: Model, before: Motion, flight: Flight) -> Flight:
-    if model.ground is None or (model.events and flight.status == STOPPED):
+    if model.ground is None:
         return flight
     state, status = model.ground.meet(before.state, flight.motion.state)
+    if model.events and flight.status == STOPPED:  # An impact on the ground may be a crash too.
+        return replace(flight, status=select(status == CRASHED, CRASHED, STOPPED))
     motion = flight.motion.with_state(state)
     carried = select(status == FLYING, flight.carried, model.integrator.carried(motion))
     return replace(flight, motion=motion, status=status, carried=carried)

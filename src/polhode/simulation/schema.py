@@ -29,7 +29,7 @@ class Scenario(Table):
     duration: Annotated[float | None, fixed(units.TIME)] = None
     """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
     step: Annotated[float, fixed(units.TIME)]
-    """The integrator's step, whose rate other rates must divide. dopri5 takes its own."""
+    """The step, whose rate other rates must divide. With dopri5, 0.01 by default."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
@@ -84,6 +84,10 @@ class Scenario(Table):
         if not LEAST_RTOL <= self.rtol < 1.0:
             cause = "is below rounding" if self.rtol < 1.0 else "allows any error"
             raise Refusal(f"{self.rtol:g} {cause}.\nGive from {LEAST_RTOL:g} to 0.1.", "rtol")
+        if self.integrator == "dopri5" and self.max_step and self.step > 1e5 * self.max_step:
+            raise Refusal(
+                "it is under a 100,000th of the step.\nRaise it, or shorten the step.", "max_step"
+            )
         labels = [event.label for event in self.events]
         for index, label in enumerate(labels):
             if label in labels[:index]:

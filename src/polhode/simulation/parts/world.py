@@ -1,21 +1,13 @@
 """[world]: one table a shape of the Earth."""
 
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
-
 from polhode import units
-from polhode.algebra.quaternion import Quat
-from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO, Vec3, norm
 from polhode.frames import geodesy
 from polhode.physics import world
 from polhode.simulation.draws import Checks
 from polhode.simulation.parts.table import Table, default
-from polhode.simulation.quantities import flag, number, stacked
-
-EARTH_RATE = 7.292115e-5  # In rad/s.
+from polhode.simulation.quantities import flag, number
 
 
 class World(Table):
@@ -43,9 +35,9 @@ class Wgs84(World):
     """At 7.292115e-5 rad/s."""
     radius: Annotated[Any, number(units.LENGTH, "positive")] = default(geodesy.EQUATORIAL_RADIUS)
     """At the equator."""
-    gm: Annotated[Any, number(units.GRAVITATIONAL, "positive")] = default(3.986004418e14)
+    gm: Annotated[Any, number(units.GRAVITATIONAL, "positive")] = default(world.WGS84[0])
     """The gravitational parameter."""
-    j2: Annotated[Any, number(units.RATIO)] = default(0.00108262982)
+    j2: Annotated[Any, number(units.RATIO)] = default(world.WGS84[3])
     """The oblateness of gravity."""
 
     FLATTENING: ClassVar[float] = geodesy.FLATTENING
@@ -57,18 +49,12 @@ class Wgs84(World):
         )
         message = "it is at or past the Earth's centre{run}.\nCheck the units."
         checks.refuse("world.altitude", self.altitude < -0.9 * self.radius, message)
-        where = stacked([self.latitude_deg, 0.0, self.altitude])
-        out, _, north = geodesy.earth_fixed(where, self.radius, self.FLATTENING).T
-        sin, cos = np.sin(np.radians(self.latitude_deg)), np.cos(np.radians(self.latitude_deg))
-        site, pole = (
-            Vec3(0.0, north * cos - out * sin, out * cos + north * sin),
-            Vec3(0.0, cos, sin),
-        )
-        spin = pole * EARTH_RATE if self.rotating else None
+        message = "it gives under a thousandth of the Earth's gravity. A bare number is in m³/s²."
+        checks.doubt("world.gm", self.gm < 0.01 * self.radius**2, message)
         shape = self.gm, self.radius, self.FLATTENING, self.j2
-        earth = world.Earth(0.0, self.altitude, *shape, site, pole, self.longitude_deg, spin)
-        at_rest = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
-        return replace(earth, gravity=norm(earth.support(at_rest)))
+        return world.Earth.at_site(
+            self.latitude_deg, self.longitude_deg, self.altitude, shape, self.rotating
+        )
 
 
 class Round(Wgs84):

@@ -1,0 +1,185 @@
+"""polhode navigate"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polhode import units
+from polhode.cli.options import Columns, From, Rate, Select
+from polhode.cli.terminal import Json, check_page, print_json, progress_bar, require_distinct
+from polhode.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from polhode.formats.reading import Reader
+
+
+def _quantity(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, show_default=False)
+
+
+def navigate(
+    source: Annotated[Path, typer.Argument(metavar="IMU", help="A log with an IMU in it.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write a .csv or .parquet table.")
+    ] = None,
+    fixes: Annotated[
+        Path | None, typer.Option(help="Position fixes.  [default: any GNSS in the log]")
+    ] = None,
+    no_fixes: Annotated[
+        bool, typer.Option("--no-fixes", help="Estimate the attitude alone.")
+    ] = False,
+    fix_sigma: Annotated[
+        str | None, _quantity("Of a fix: one length, or east,north,up.", "M")
+    ] = None,
+    velocity_sigma: Annotated[str | None, _quantity("Of a velocity fix, likewise.", "M/S")] = None,
+    fix_delay: Annotated[
+        str | None, _quantity("By how much the fixes' stamps are late.", "S")
+    ] = None,
+    lever_arm: Annotated[
+        str, _quantity("From the IMU to the antenna, in its axes.", "X,Y,Z")
+    ] = "0,0,0",
+    drop_fixes: Annotated[
+        list[str] | None, _quantity("Withhold fixes, in seconds from the log's start.", "A:B")
+    ] = None,
+    causal: Annotated[bool, typer.Option("--causal", help="Filter, and do not smooth.")] = False,
+    kalibr: Annotated[Path | None, typer.Option(help="A YAML file of the IMU's noise.")] = None,
+    gyro_noise: Annotated[
+        str | None, _quantity('Such as "0.005 deg/s/sqrt(Hz)".', "DENSITY")
+    ] = None,
+    accel_noise: Annotated[str | None, _quantity('Such as "100 ug/sqrt(Hz)".', "DENSITY")] = None,
+    gyro_walk: Annotated[
+        str | None, _quantity("Of its bias, in rad/s^2/sqrt(Hz).", "DENSITY")
+    ] = None,
+    accel_walk: Annotated[
+        str | None, _quantity("Of its bias, in m/s^3/sqrt(Hz).", "DENSITY")
+    ] = None,
+    magnetometer: Annotated[bool, typer.Option(help="Use it, if there is one.")] = True,
+    declination: Annotated[str, _quantity('Magnetic north, east of true: "3 deg".', "ANGLE")] = "0",
+    standstill: Annotated[
+        bool, typer.Option("--standstill", help="Detect it, and use it.")
+    ] = False,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
+    select: Select = None,
+    columns: Columns = None,
+    given: From = None,
+    rate: Rate = None,
+    fixes_select: Select = None,
+    fixes_columns: Columns = None,
+    fixes_from: Annotated[str | None, typer.Option(metavar="CONVENTION")] = None,
+    json: Json = False,
+) -> None:
+    """Estimate a trajectory from an IMU and position fixes, or with none the attitude alone.
+
+    --select, --columns and --from are for IMU, and their --fixes- forms for the fixes. Noise that
+    is not given is fitted, within the range of MEMS parts.
+    """
+    from dataclasses import replace
+
+    import polhode as ph
+    from polhode.cli.navigation_summary import print_summary, summary_of
+    from polhode.formats.reading import reading
+    from polhode.formats.writing import writer_for
+
+    for path in (source, fixes, kalibr):
+        require_distinct(path, output, report)
+    write = output and writer_for(output)
+    if report:
+        check_page(report)
+    densities = {
+        "gyro_noise": gyro_noise,
+        "accel_noise": accel_noise,
+        "gyro_walk": gyro_walk,
+        "accel_walk": accel_walk,
+    }
+    noise = ph.inertial.ImuNoise.from_kalibr(kalibr) if kalibr else ph.inertial.ImuNoise()
+    options = {
+        "noise": replace(noise, **{key: each for key, each in densities.items() if each}),
+        "fix_sigma": _numbers("--fix-sigma", fix_sigma, units.LENGTH, (1, 3)),
+        "velocity_sigma": _numbers("--velocity-sigma", velocity_sigma, units.SPEED, (1, 3)),
+        "fix_delay": _numbers("--fix-delay", fix_delay, units.TIME, (1,)),
+        "lever_arm": _numbers("--lever-arm", lever_arm, units.LENGTH, (3,)),
+        "declination": _numbers("--declination", declination, units.ANGLE, (1,)),
+        "drop_fixes": [
+            _numbers("--drop-fixes", span, units.TIME, (2,), ":") for span in drop_fixes or ()
+        ],
+    }
+
+    aid: Any = None
+    with reading(source, select=select, columns=columns, rate=rate, convention=given) as reader:
+        imu: Any = reader.read("imu")
+        if not (fixes or no_fixes):
+            aid = _own_fixes(reader, fixes_select)
+        onboard = _onboard(reader) if report else None
+    if fixes and not no_fixes:
+        with reading(
+            fixes, select=fixes_select, columns=fixes_columns, convention=fixes_from
+        ) as reader:
+            aid = _own_fixes(reader, fixes_select) or reader.read("trajectory")
+    found = ph.inertial.navigate(
+        imu,
+        aid,
+        causal=causal,
+        magnetometer=magnetometer,
+        standstill=standstill,
+        **options,
+    )
+    if write:
+        with progress_bar("Writing") as progress:
+            write(found.trajectory, progress)
+    if report:
+        from polhode.report.navigation import navigation_page
+
+        navigation_page(source.name, found, causal, imu, aid, onboard).write(report)
+    files = {"output": output and str(output), "report": report and str(report)}
+    (print_json if json else print_summary)(summary_of(found, causal) | files)
+
+
+def _numbers(
+    flag: str,
+    text: str | None,
+    dimension: units.Dimension,
+    counts: tuple[int, ...],
+    between: str = ",",
+) -> Any:
+    if text is None:
+        return None
+    parts = text.split(between) if max(counts) > 1 else [text]
+    if len(parts) not in counts:
+        many = " or ".join(map(str, counts))
+        raise InputError(
+            f"{flag}: give {many} numbers with '{between}' between them, and decimal points."
+        )
+    try:
+        numbers = [units.read(part, dimension) for part in parts]
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
+def _own_fixes(reader: "Reader", chosen: str | None) -> Any:
+    """The log's satellite fixes, if it has any that can be used."""
+    names = [each.name for each in reader.candidates if each.is_gnss]
+    if chosen is not None:
+        return reader.selecting(chosen).read("trajectory")
+    if not names:
+        return None
+    try:
+        return reader.selecting(names[0]).read("trajectory")
+    except InputError as error:
+        warn(f"Its GNSS cannot be used, so only the attitude is estimated. {error}")
+        return None
+
+
+def _onboard(reader: "Reader") -> Any:
+    """The estimate that the autopilot or the IMU itself logged."""
+    names = [
+        each.name
+        for each in reader.candidates
+        if "trajectory" in each.kinds and (each.name == "estimate" or "imu" in each.kinds)
+    ]
+    try:
+        return reader.selecting(names[0] or None).read("trajectory") if names else None
+    except InputError as error:
+        warn(f"The page leaves out the onboard estimate. {error}")
+        return None

@@ -1,0 +1,227 @@
+"""Navigation with fixes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.vector import Vec3, along_z
+from polhode.errors import InputError
+from polhode.groups.so3 import SO3
+from polhode.inertial import filling, verdict
+from polhode.inertial.cleaning import Samples, in_degrees
+from polhode.inertial.estimation import Estimate, Estimator
+from polhode.inertial.fixes import Fixes
+from polhode.inertial.keyframes import Keyframes, keyframes
+from polhode.inertial.noise import ImuNoise
+from polhode.inertial.result import Navigation, columns
+from polhode.jit import Table
+from polhode.jit.elementwise import Array
+from polhode.jit.stepping import for_each
+from polhode.logs.trajectory import Trajectory
+from polhode.physics.world import Earth
+
+_USUAL_GRAVITY = 9.81
+_DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
+_DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
+
+LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list for notes.
+
+
+@dataclass(frozen=True)
+class Options:
+    causal: bool
+    noise: ImuNoise
+    lever_arm: Vec3
+    declination: float
+    standstill: Any
+    gravity: float | None
+    fix_delay: float | None
+    outages: Sequence[tuple[float, float]]
+
+
+def with_fixes(
+    name: str, samples: Samples, line_up: LineUp, options: Options, notes: list[str]
+) -> Navigation:
+    delay = options.fix_delay
+    fixes = line_up(delay or 0.0, notes)
+    earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
+    usual = _USUAL_GRAVITY if earth is None else float(earth.gravity)
+    gravity = along_z(-(usual if options.gravity is None else options.gravity))
+    setting = {
+        "gravity": gravity,
+        "lever_arm": options.lever_arm,
+        "declination": options.declination,
+    }
+
+    if delay is None and earth and not options.causal:
+
+        def cost(delay: float) -> float:
+            late = line_up(delay, [])
+            return Estimator(keyframes(samples, late, False), late, options.noise, setting).cost
+
+        fixes = line_up(delay := _likeliest_delay(cost), [])
+    frames = keyframes(samples, fixes, options.standstill)
+    estimator = Estimator(frames, fixes, options.noise, setting, options.causal)
+    if estimator.is_strained:
+        _check_readings(
+            name,
+            samples,
+            lambda s: Estimator(keyframes(s, fixes, False), fixes, ImuNoise(), setting),
+        )
+    estimate = estimator.causal() if options.causal else estimator.smoothed()
+    if estimate.covariances is None or not np.isfinite(
+        estimate.states.sum() + estimate.covariances.sum()
+    ):
+        raise InputError(
+            f"{name}: the estimate overflows. Check the units of the log and the fixes."
+        )
+
+    smooth, time, shown = not options.causal, samples.time, samples.shown
+    variances = filling.world_variances(estimate.states, estimate.covariances)
+    variances[:, 8] = _heading_variance(variances[:, 8], frames, fixes, estimate, smooth)
+    seen = _innovations(frames, fixes, estimate)
+    *densities, fix_scale = (math.sqrt(each) for each in asdict(estimate.tuning).values())
+    fix_sigma = seen and fix_scale * np.median(fixes.position_sigma[fixes.has_position], axis=0)
+    if seen and seen.persist:  # No number of such fixes averages their error away.
+        variances[:, :3] += np.square(fix_sigma)
+    heading_found = bool(np.quantile(variances[:, 8], 0.25) < verdict.HEADING_LIMIT**2)
+    poses = filling.poses(frames, estimate.states, time, gravity, smooth)
+    biases = filling.spread(estimate.states[:, 10:16], frames, time, smooth)
+    sigmas = filling.spread(np.sqrt(variances), frames, time, smooth)
+    extras = columns(("sigma_p", "sigma_v", "sigma_r"), sigmas[:9], shown)
+    extras |= columns(("gyro_bias_", "accel_bias_"), biases, shown)
+    extras |= columns(("sigma_gyro_bias_", "sigma_accel_bias_"), sigmas[9:], shown)
+    trajectory = Trajectory(
+        time=time[shown],
+        position=poses[shown, 4:7],
+        velocity=poses[shown, 7:],
+        attitude=SO3.from_wxyz(poses[shown, :4]),
+        angular_velocity=(samples.gyro - np.stack(biases[:3], axis=1))[shown],
+        geodetic=earth and _geodetic(earth, poses[shown, 4:7]),
+        extras=extras,
+    )
+
+    notes += _remarks(seen, frames, estimate, heading_found)
+    at = fixes.rows[fixes.has_position]
+    antenna = poses[at, 4:7] + SO3.from_wxyz(poses[at, :4]).rotate(list(options.lever_arm))
+    antenna -= poses[at, 7:] * (time[at] - fixes.time[fixes.has_position])[:, None]
+    misses = np.linalg.norm(antenna - fixes.position[fixes.has_position], axis=1)
+    return Navigation(
+        trajectory=trajectory,
+        heading_found=heading_found,
+        innovations=seen,
+        noise=replace(options.noise, **dict(zip(asdict(estimate.tuning), densities, strict=False))),
+        fix_sigma=fix_sigma,
+        fix_delay=delay or 0.0,
+        outages=verdict.outages(options.outages, seen, time[0], misses) if seen else (),
+        keyframes=time[frames.rows],
+        _covariances=estimate.covariances,
+    )
+
+
+def _likeliest_delay(cost: Callable[[float], float]) -> float:
+    """Receivers stamp a fix when it arrives, which is a tenth of a second or two late."""
+    try:
+        costs = {delay: cost(delay) for delay in _DELAYS}
+        for step in (0.05, 0.025):
+            best = min(costs, key=costs.__getitem__)
+            if costs[best] > costs[0.0] - _WORTH_A_DELAY:
+                return 0.0
+            costs |= {delay: cost(delay) for delay in (best - step, best + step)}
+    except InputError:  # So short a log that a delay leaves it no fixes.
+        return 0.0
+    return round(min(costs, key=costs.__getitem__), 3)
+
+
+def _check_readings(name: str, samples: Samples, tried: Callable[[Samples], Estimator]) -> None:
+    """When the fixes fit badly, see whether a usual slip explains it, whatever the noise."""
+    slips = replace(samples, gyro=np.radians(samples.gyro)), replace(samples, accel=-samples.accel)
+    cost = tried(samples).cost
+    in_radians, reversed_sign = (
+        (cost - each.cost) * each.takes_the_fixes for each in map(tried, slips)
+    )
+    if reversed_sign > max(_DECISIVE, in_radians):
+        raise InputError(
+            f"{name}: the accelerometer seems to have the wrong sign, as the fixes fit far better "
+            "with it negated. It must read +g upwards at rest. Negate it, or check that its axes "
+            "and those of the fixes are right-handed, with the fixes' z up."
+        )
+    if in_radians > _DECISIVE:
+        raise in_degrees(name, "the fixes fit far worse with it")
+
+
+def _heading_variance(
+    variance: Array, frames: Keyframes, fixes: Fixes, estimate: Estimate, smooth: bool
+) -> Any:
+    """Until a manoeuvre or a magnetometer shows the heading, it could be anything."""
+    shown_at = frames.aids.time[np.flatnonzero(frames.aids.has_field)].min(initial=np.inf)  # type: ignore[index]
+    running = estimate.running
+    used = ~fixes.withheld & (running.innovation.refused[frames.fix_rows] == 0.0)
+    for values, sigma, scale, order in (
+        (fixes.position, fixes.position_sigma, estimate.tuning.fixes, 2),
+        (fixes.velocity, fixes.velocity_sigma, 1.0, 1),
+    ):
+        rows = used & (sigma[:, 0] > 0.0)
+        noise = scale * sigma[rows, :2].max(axis=1) ** 2
+        shown_at = min(
+            shown_at,
+            verdict.first_manoeuvre(
+                fixes.time[rows], values[rows, :2], noise, estimate.tuning, order
+            ),
+        )
+    unknown = np.isinf(shown_at) if smooth else frames.aids.time < shown_at
+    most = verdict.UNKNOWN_HEADING**2
+    return np.where(unknown, most, np.minimum(variance + estimate.heading_spread, most))
+
+
+def _geodetic_of(given: tuple[Earth, Table[Vec3]], row: float) -> Any:
+    return given[0].geodetic(given[1][row])
+
+
+def _geodetic(earth: Earth, positions: Array) -> Array:
+    table = Table(along_z(0.0), positions)
+    return for_each(_geodetic_of, (earth, table), np.arange(len(positions) + 0.0), width=3)
+
+
+def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict.Innovations | None:
+    if not (has := fixes.has_position).any():
+        return None
+    rows, all_of_them = frames.fix_rows[has], estimate.running.innovation
+    values, variances = (
+        np.stack(x, axis=1)[rows] for x in (all_of_them.values, all_of_them.variances)
+    )
+    return verdict.Innovations(
+        fixes.time[has],
+        values,
+        np.sqrt(variances),
+        all_of_them.squared[rows],
+        all_of_them.refused[rows] > 0.0,
+        fixes.withheld[has],
+    )
+
+
+def _remarks(seen: Any, frames: Keyframes, estimate: Estimate, heading_found: bool) -> list[str]:
+    remarks = []
+    if not heading_found:
+        remarks.append(
+            "the heading is not revealed, which needs level acceleration or a magnetometer"
+        )
+    if seen and seen.refused.any():
+        first = seen.time[seen.refused.argmax()]
+        remarks.append(
+            f"{seen.refused.sum():,} fixes were refused as outliers, the first at t = {first:.3f} s"
+        )
+    if len(jumps := frames.aids.time[estimate.running.widened[0] > 0.0]):  # type: ignore[index]
+        remarks.append(
+            f"jumps to follow the fixes: {len(jumps):,}, the first at t = {jumps[0]:.3f} s"
+        )
+    if seen and seen.fit == "optimistic":
+        remarks.append(
+            "the fixes are further off than the covariance allows, so the sigmas are too small"
+        )
+    if seen and seen.persist:
+        remarks.append("the fixes' errors persist, so their sigma was added to the position's")
+    return remarks

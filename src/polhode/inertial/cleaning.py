@@ -1,0 +1,167 @@
+"""Checks an IMU log, and makes it whole: rising times, no NaN and no long steps."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from polhode.errors import InputError
+from polhode.groups.arrays import not_finite
+from polhode.groups.so3 import SO3
+from polhode.jit.elementwise import Array
+from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
+from polhode.logs.timing import GAP_STEPS, longest_step
+from polhode.units import STANDARD_GRAVITY
+
+_FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
+_SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
+_CLIPPED_FOR = 0.02
+_SAMPLED = 2000  # Rows that stand for a log in a median.
+
+_ACCEL_UNITS = {"g": 1.0, "ft/s^2": STANDARD_GRAVITY / 0.3048, "mg": 1000.0}
+
+
+@dataclass(frozen=True)
+class Samples:
+    time: Array
+    gyro: Array
+    accel: Array
+    field: Array | None  # It may have NaN.
+    doubt: Array  # (n − 1, 2): the variance in angle and in speed that each step adds to the noise.
+    shown: Any  # The rows at the log's own times.
+    as_logged: tuple[Array, ...] = ()  # The gyro and the accelerometer there, with any NaN.
+
+    def trailing_mean(self, values: Array, rows: Any, span: float) -> Array:
+        """At some rows, over the samples of the last `span` seconds."""
+        first = self.time.searchsorted(self.time[rows] - span)
+        sums = np.add.reduceat(values, np.stack([first, rows], axis=1).ravel())[::2]
+        sums += values[rows] * (first < rows)[:, None]
+        return np.asarray(sums / (rows + 1 - first)[:, None])
+
+
+def name_of(log: Any, otherwise: str) -> str:
+    return str(log.source.path) if log.source else otherwise
+
+
+def cleaned(log: ImuLog, notes: list[str]) -> Samples:
+    name = name_of(log, "imu")
+    if log.runs is not None or log.gyro is None or log.accel is None:
+        lack = (
+            "is an ensemble. Pick one run"
+            if log.runs
+            else "needs both a gyro and an accelerometer. Check its columns"
+        )
+        raise InputError(f"{name} {lack}.")
+    rows: Any = slice(None)
+    if not (log.time[1:] > log.time[:-1]).all():
+        rows = np.unique(log.time, return_index=True)[1]
+        notes.append(f"its times repeat or go back, so {len(log) - len(rows):,} rows were left out")
+    time, gyro, accel = log.time[rows], log.gyro[rows], log.accel[rows]
+    good = ~(not_finite(gyro, 1) | not_finite(accel, 1))
+    if good.sum() < 2:
+        raise InputError(f"{name} has fewer than two whole samples. Give a longer log.")
+    if not good.all():
+        notes.append(
+            f"{(~good).sum():,} samples are NaN, the first at t = {time[good.argmin()]:.3f} s"
+        )
+    whole = (time, gyro, accel) if good.all() else (time[good], gyro[good], accel[good])
+    _check_units(name, *whole)
+    field = None if log.magnetometer is None else log.magnetometer[rows]
+    return replace(_filled(time, *whole, field, notes), as_logged=(gyro, accel))
+
+
+def _check_units(name: str, time: Array, gyro: Array, accel: Array) -> None:
+    size = np.quantile(np.linalg.norm(accel[:: len(time) // _SAMPLED + 1], axis=1), [0.1, 0.5, 0.9])
+    if not ((size > 0.6 * STANDARD_GRAVITY) & (size < 2.0 * STANDARD_GRAVITY)).any():
+        unit = next((unit for unit, g in _ACCEL_UNITS.items() if 0.7 < size[1] / g < 1.5), None)
+        raise InputError(
+            f"{name}: the accelerometer reads about {size[1]:.3g}, where gravity is 9.8 m/s². "
+            + (
+                f"It seems to be in {unit}. Say so in its header, or with "
+                f'--columns "accel[{unit}]=ax,ay,az".'
+                if unit
+                else "Give specific force in m/s², with gravity left in."
+            )
+        )
+    fast = np.quantile(np.abs(gyro[:: len(time) // _SAMPLED + 1]).max(axis=1), 0.9) > 40.0
+    as_given = _coherence(time, gyro, accel)
+    if (fast or as_given < 0.85) and _coherence(time, np.radians(gyro), accel) > min(
+        0.9, as_given + 0.1
+    ):
+        raise in_degrees(name, "gravity does not stay put when the log is turned by its gyro")
+
+
+def in_degrees(name: str, because: str) -> InputError:
+    return InputError(
+        f"{name}: the gyro seems to be in deg/s, since {because} as rad/s. Say so in its header, "
+        'or with --columns "gyro[deg/s]=gx,gy,gz".'
+    )
+
+
+def _coherence(time: Array, gyro: Array, accel: Array) -> float:
+    """How much of gravity is left in the mean force over 8 s, in axes that the gyro holds still."""
+    step = longest_step(time) / GAP_STEPS
+    size = int(np.clip(8.0 / step, 2, len(time)))
+    starts = np.unique(np.linspace(0, len(time) - size, min(7, len(time) // size)).astype(int))
+    rows = starts[:, None] + np.arange(size)
+    turns = SO3.exp_map(np.clip(gyro[rows] * step, -1e3, 1e3)).cumulative_product(axis=1)
+    means = turns.rotate(accel[rows]).mean(axis=1)
+    return float(np.median(np.linalg.norm(means, axis=1))) / STANDARD_GRAVITY
+
+
+def _filled(
+    shown: Array, known: Array, gyro: Array, accel: Array, field: Array | None, notes: list[str]
+) -> Samples:
+    """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
+    steps, usual = np.diff(known), longest_step(known) / GAP_STEPS
+    doubt = np.zeros((len(steps), 2))  # For each second.
+    for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
+        if (
+            np.abs(readings).max() >= LEAST_RANGE[sensor]
+            and (flags := clipped(readings, LEAST_RANGE[sensor])).any()
+        ):
+            at = np.flatnonzero(flags.any(axis=1))
+            notes.append(
+                f"{sensor} clips in {len(at):,} samples, the first at t = {known[at[0]]:.3f} s"
+            )
+            doubt[np.maximum(at - 1, 0), column] = (
+                0.25 * np.abs(readings[at]).max()
+            ) ** 2 * _CLIPPED_FOR
+    long = np.flatnonzero(steps > 1.5 * usual)
+    if len(long):
+        both = Samples(known, gyro, accel, None, doubt, None)
+        squares = np.stack(
+            [(gyro * gyro).sum(axis=1), (np.linalg.norm(accel, axis=1) - STANDARD_GRAVITY) ** 2], 1
+        )
+        unknown = np.sqrt(
+            np.abs(both.trailing_mean(squares, long + 1, 1.0))
+            + both.trailing_mean(squares, long, 1.0).clip(0)
+        )
+        span = steps[long, None]
+        sigma = (unknown + np.array([0.02, 0.3])) * np.minimum(1.0, span / _SMOOTH_FOR) * span
+        doubt[long] += np.minimum(sigma, [1.0, 30.0]) ** 2 / span
+    if len(gaps := long[steps[long] > GAP_STEPS * usual]):
+        worst = gaps[steps[gaps].argmax()]
+        notes.append(
+            f"gaps were bridged: {len(gaps):,}, the longest {steps[worst]:.3g} s "
+            f"after t = {known[worst]:.3f} s"
+        )
+    counts = np.minimum(steps[gaps] // _FILL_STEP, _MOST_FILLED).astype(int)
+    added = [
+        np.linspace(known[at], known[at + 1], n + 2)[1:-1]
+        for at, n in zip(gaps, counts, strict=True)
+    ]
+    if not counts.any() and len(known) == len(shown):
+        return Samples(known, gyro, accel, field, doubt * steps[:, None], slice(None))
+    time = np.unique(np.concatenate([shown, *added]))
+    gyro, accel = (
+        np.stack([np.interp(time, known, x) for x in each.T], 1) for each in (gyro, accel)
+    )
+    rows, within = (
+        time.searchsorted(shown),
+        np.clip(known.searchsorted(time[:-1], "right") - 1, 0, len(steps) - 1),
+    )
+    if field is not None:
+        field, given = np.full((len(time), 3), np.nan), field
+        field[rows] = given
+    return Samples(time, gyro, accel, field, doubt[within] * np.diff(time)[:, None], rows)

@@ -1,0 +1,123 @@
+"""Lines position and velocity fixes up with an IMU's samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polhode.errors import InputError
+from polhode.frames.geodesy import east_north_up
+from polhode.inertial.cleaning import Samples, name_of
+from polhode.jit.elementwise import Array
+from polhode.logs.trajectory import Trajectory
+
+CLOSEST = 0.04  # In seconds. Of fixes that come faster, the first in each such span is used.
+
+_RECEIVER_SIGMA, _VELOCITY_SIGMA = (1.5, 1.5, 3.0), (0.2, 0.2, 0.4)
+_LEAST_SIGMA = 1e-4
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Those that can be used. A sigma of zero marks what one lacks."""
+
+    time: Array  # On the IMU's clock.
+    rows: Any  # The first sample at or after each.
+    position: Array
+    position_sigma: Array
+    velocity: Array
+    velocity_sigma: Array
+    withheld: Any
+    sigma_is_known: bool
+    origin: Array | None  # The latitude, longitude and altitude of position zero.
+
+    @property
+    def has_position(self) -> Any:
+        return self.position_sigma[:, 0] > 0.0
+
+
+def _stated_sigma(log: Trajectory) -> Array | None:
+    """From a receiver's own `eph` and `epv`."""
+    columns = [log.extras.get(name) for name in ("eph", "eph", "epv")]
+    if any(each is None or each.dtype.kind not in "fiu" for each in columns):
+        return None
+    sigma = np.stack(columns, axis=1).astype(np.float64)  # type: ignore[arg-type]
+    return sigma if (sigma > 0.0).any() else None
+
+
+def lined_up(
+    log: Trajectory,
+    time: Array,
+    samples: Samples,
+    sigmas: tuple[Array | None, Array | None],
+    outages: Sequence[tuple[float, float]],
+    notes: list[str],
+) -> Fixes:
+    """`time` is the log's on the IMU's clock. `sigmas` are of position and velocity, if given."""
+    name, position, origin = name_of(log, "fixes"), log.position, None
+    if log.geodetic is not None and (known := np.isfinite(log.geodetic).all(axis=1)).any():
+        first = int(known.argmax())
+        position = (
+            east_north_up(log.geodetic, log.geodetic[first]) if position is None else position
+        )
+        origin = None if np.any(position[first]) else log.geodetic[first]
+    if log.runs is not None or log.world != "ENU" or (position is None and log.velocity is None):
+        raise InputError(
+            f"{name} must be one run of positions or velocities, with a world whose up is known. "
+            "Give the columns t, px, py, pz, or t, latitude, longitude, altitude."
+        )
+    sigma = _stated_sigma(log) if sigmas[0] is None else sigmas[0]
+    if sigma is None and log.geodetic is not None:  # A receiver's scatter hides its real error.
+        sigma = np.array(_RECEIVER_SIGMA)
+    parts = []
+    for values, spread in (
+        (position, 1.0 if sigma is None else sigma),
+        (log.velocity, _VELOCITY_SIGMA if sigmas[1] is None else sigmas[1]),
+    ):
+        values = np.full((len(time), 3), np.nan) if values is None else values
+        spread = np.maximum(np.broadcast_to(spread, values.shape), _LEAST_SIGMA)
+        usable = np.isfinite(values + spread).all(axis=1, keepdims=True)
+        parts += [np.where(usable, values, 0.0), np.where(usable, spread, 0.0)]
+
+    start, end = samples.time[[0, -1]]
+    inside = (start - 1e-6 <= time) & (time <= end) & (parts[1][:, 0] + parts[3][:, 0] > 0.0)
+    kept = np.flatnonzero(inside)[np.argsort(time[inside], kind="stable")]
+    kept = kept[np.unique((time[kept] - start + 1e-3) // CLOSEST, return_index=True)[1]]
+    rows, firsts = np.unique(samples.time.searchsorted(time[kept] - 1e-6), return_index=True)
+    kept = kept[firsts]
+    if len(kept) < 2:
+        span = f"{time.min():.3f} to {time.max():.3f} s" if len(time) else "none"
+        raise InputError(
+            f"{name}: the fixes ({span}) do not overlap the IMU's log ({start:.3f} to {end:.3f} s) "
+            "in two usable rows. Put both on one clock, or shift the fixes with --fix-delay."
+        )
+    if len(kept) < 0.9 * inside.sum():
+        notes.append(f"the fixes come very fast, so {len(kept):,} of {inside.sum():,} were taken")
+    before, after = time[kept[0]] - start, end - time[kept[-1]]
+    if max(before, after) > 5.0 + 2.0 * np.median(np.diff(time[kept])):
+        notes.append(f"there are no fixes in the first {before:.3g} s or the last {after:.3g} s")
+    withheld = np.zeros(len(kept), bool)
+    for first_time, last_time in outages:
+        if not (
+            within := (first_time <= time[kept] - start) & (time[kept] - start <= last_time)
+        ).any():
+            raise InputError(
+                f"drop_fixes: there is no fix from {first_time:g} to {last_time:g} s. Count from the "
+                f"IMU's first sample, up to {end - start:.6g} s."
+            )
+        withheld |= within
+    if (~withheld).sum() < 2:
+        raise InputError("drop_fixes leaves fewer than two fixes. Drop a shorter span.")
+    position, position_sigma, velocity, velocity_sigma = (part[kept] for part in parts)
+    return Fixes(
+        time[kept],
+        rows,
+        position,
+        position_sigma,
+        velocity,
+        velocity_sigma,
+        withheld,
+        sigma is not None,
+        origin,
+    )

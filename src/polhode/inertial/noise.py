@@ -1,0 +1,64 @@
+"""How noisy an IMU is."""
+
+import os
+from dataclasses import dataclass, fields
+from typing import Any
+
+from polhode import units
+from polhode.errors import InputError
+from polhode.formats import kalibr
+
+_DIMENSIONS = {
+    "gyro_noise": units.GYRO_NOISE,
+    "accel_noise": units.ACCEL_NOISE,
+    "gyro_walk": units.GYRO_WALK,
+    "accel_walk": units.ACCEL_WALK,
+    "gyro_bias": units.ANGULAR_RATE,
+    "accel_bias": units.ACCELERATION,
+}
+
+
+def positive(name: str, given: Any, dimension: units.Dimension) -> float:
+    """A number in SI or with its unit, which may also be zero."""
+    try:
+        if (number := units.read(getattr(given, "item", lambda: given)(), dimension)) < 0.0:
+            raise ValueError(f"{given} is negative.\nGive zero or more.")
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    return number
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImuNoise:
+    """Each is a number in SI, or a string with a datasheet's unit. None leaves it to `navigate`.
+
+    Attributes:
+        gyro_noise: The density of white noise, in rad/s/√Hz.
+        accel_noise: The same in m/s²/√Hz.
+        gyro_walk: The density of the bias's random walk, in rad/s²/√Hz.
+        accel_walk: The same in m/s³/√Hz.
+        gyro_bias: The standard deviation of the bias at the start, in rad/s.
+        accel_bias: The same in m/s².
+
+    >>> round(ph.inertial.ImuNoise(gyro_noise="0.6 deg/sqrt(h)").gyro_noise, 7)
+    0.0001745
+    """
+
+    gyro_noise: Any = None
+    accel_noise: Any = None
+    gyro_walk: Any = None
+    accel_walk: Any = None
+    gyro_bias: Any = 0.05
+    accel_bias: Any = 0.3
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (given := getattr(self, field.name)) is not None or field.default is not None:
+                object.__setattr__(
+                    self, field.name, positive(field.name, given, _DIMENSIONS[field.name])
+                )
+
+    @staticmethod
+    def from_kalibr(path: str | os.PathLike[str]) -> "ImuNoise":
+        """The four densities in Kalibr's `imu.yaml`, or in EuRoC's `sensor.yaml`."""
+        return ImuNoise(**{key: each for key, each in kalibr.read(path).items() if key != "rate"})

@@ -1,0 +1,64 @@
+"""Runs the filter through the keyframes, for one guess or for many in lanes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.vector import ZERO
+from polhode.inertial import scan
+from polhode.inertial.filter import SIZE, Belief, State
+from polhode.inertial.scan import Running, Setting
+from polhode.inertial.step import IDENTITY
+from polhode.jit import Table, leaves, rebuild, threads
+from polhode.jit.elementwise import Array
+from polhode.jit.stepping import Recording, Stepper
+
+ANY_STATE = State(IDENTITY, ZERO, ZERO, 0.0)
+STATE_WIDTH = len(leaves(ANY_STATE))
+
+WEIGHT = 16  # A step of the filter, in steps of a flight.
+
+
+def _all(_setting: Setting, now: Running, _: float) -> Running:
+    return now
+
+
+def _brief(_setting: Setting, now: Running, _: float) -> Any:
+    return now.belief.cost, now.belief.state.pose.rotation, now.track
+
+
+def _run(setting: Setting, belief: Belief, guesses: int, observe: Any, rows: Any) -> Any:
+    start = Running(
+        belief,
+        scan.Track(0.0, 0.0, 0.0, setting.aids[0].time, 0.0),
+        scan.NO_INNOVATION,
+        scan.NO_JUMP,
+    )
+    like = observe(setting, start, 0.0)
+    output = np.empty((guesses, len(rows), len(leaves(like))))
+    seen = Recording(observe, np.asarray(rows, np.int64) + 1, np.zeros(len(rows)), [output])
+    stepper = Stepper(scan.step, setting, start, guesses, recordings=[seen], weight=WEIGHT)
+    stepper.advance(int(rows[-1]) + 1, threads.available())
+    return rebuild(like, np.moveaxis(output, -1, 0)), output
+
+
+class Forward:
+    """One run of the filter. Each number of `running` is an array over the keyframes."""
+
+    def __init__(self, setting: Setting, belief: Belief, count: int | None = None) -> None:
+        rows = np.arange(count or len(setting.legs))
+        like, output = _run(setting, belief, 1, _all, rows)
+        self.running: Any = rebuild(like, output[0].T)
+        self.table = Table(like, output[0])
+        ends = np.cumsum([STATE_WIDTH, SIZE, len(belief.covariance.lower)])
+        self.states, _, self.covariances, _ = np.split(output[0], ends, axis=1)
+
+
+def compare(setting: Setting, belief: Belief, guesses: int, rows: Any) -> Any:
+    """The cost, the attitude and the `Track`, each of whose numbers is (guesses, rows)."""
+    return _run(setting, belief, guesses, _brief, rows)[0]
+
+
+def about(setting: Setting, states: Array) -> Setting:
+    return replace(setting, about=Table(ANY_STATE, states))

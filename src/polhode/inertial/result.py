@@ -1,0 +1,61 @@
+"""What `navigate` gives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from polhode.algebra.covariance import unpacked
+from polhode.inertial.noise import ImuNoise
+from polhode.inertial.verdict import Innovations, Outage
+from polhode.jit.elementwise import Array
+from polhode.logs.trajectory import Trajectory
+
+
+def columns(stems: Iterable[str], values: Iterable[Any], rows: Any) -> dict[str, Array]:
+    """Three columns for each stem, at some rows."""
+    names = (stem + axis for stem in stems for axis in "xyz")
+    return {name: column[rows] for name, column in zip(names, values, strict=True)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Navigation:
+    """An estimate, and how far to trust it.
+
+    Attributes:
+        trajectory: Of the IMU, at its times. Its `extras` have x, y and z of `sigma_p`, `sigma_v`
+            and `sigma_r`, along and about east, north and up, and of `gyro_bias_`, `accel_bias_`,
+            `sigma_gyro_bias_` and `sigma_accel_bias_` in the IMU's axes.
+        heading_found: Whether the motion or a magnetometer revealed the heading.
+        innovations: Of the position fixes, if there are any.
+        noise: What was assumed of the IMU, given or fitted.
+        fix_sigma: The same of a typical fix, east, north and up.
+        fix_delay: The seconds by which their stamps were taken to be late.
+        outages: One for each span of `drop_fixes`.
+        keyframes: The times at which `covariance` is known.
+        notes: What was wrong with the logs, and what was done about that.
+    """
+
+    trajectory: Trajectory
+    heading_found: bool
+    innovations: Innovations | Any = None
+    noise: ImuNoise | Any = None
+    fix_sigma: Array | Any = None
+    fix_delay: float = 0.0
+    outages: tuple[Outage, ...] = ()
+    keyframes: Array | Any = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
+    _covariances: Array | Any = field(default=None, repr=False)
+
+    @property
+    def fit(self) -> str:
+        """Whether the innovations fit the covariance.
+
+        It is "consistent", "optimistic" if the sigmas are too small, "cautious" if they are too
+        large, or "unknown" without enough fixes.
+        """
+        return "unknown" if self.innovations is None else str(self.innovations.fit)
+
+    @property
+    def covariance(self) -> Array | Any:
+        """(keyframes, 15, 15): the `SE23` error on the right, gyro bias and accelerometer bias."""
+        return None if self._covariances is None else unpacked(self._covariances[:, :120])

@@ -1,0 +1,143 @@
+"""How far an estimate can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polhode.jit.elementwise import Array
+
+HEADING_LIMIT = np.radians(15.0)  # A heading with a larger sigma has not been found.
+UNKNOWN_HEADING = np.pi / np.sqrt(3.0)  # The sigma of one that could be anything.
+
+_CORRELATED = 0.4
+_SLACK = 1.4  # On the band of the mean, for noise that is never quite as modelled.
+
+
+@dataclass(frozen=True, eq=False)
+class Innovations:
+    """Each position fix less what the filter expected just before it, in metres and world axes.
+
+    Attributes:
+        time: (m,), on the IMU's clock.
+        values: (m, 3).
+        sigma: (m, 3), the size that the filter expected of them.
+        squared: (m,), normalised. Its mean should be three.
+        refused: (m,) flags for the outliers.
+        withheld: (m,) flags for those in `drop_fixes`.
+    """
+
+    time: Array
+    values: Array
+    sigma: Array
+    squared: Array
+    refused: Any
+    withheld: Any
+
+    @property
+    def used(self) -> Any:
+        return ~self.refused & ~self.withheld
+
+    def _settled(self) -> Any:
+        """The first two only give the position and the velocity."""
+        return np.flatnonzero(self.used)[2:]
+
+    @property
+    def mean(self) -> float:
+        """Of `squared`, over three, for the fixes that were used. It should be near one."""
+        rows = self._settled()
+        return float(self.squared[rows].mean() / 3.0) if len(rows) else np.nan
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """Where `mean` lies 99 times in 100, by Wilson and Hilferty's form, with some slack."""
+        spread = 2.0 / (27.0 * max(len(self._settled()), 1))
+        low, high = (max(1.0 - spread + z * np.sqrt(spread), 0.0) ** 3 for z in (-2.58, 2.58))
+        return float(low / _SLACK), float(high * _SLACK)
+
+    @property
+    def correlation(self) -> float:
+        """Of each with the next, where an honest filter has none."""
+        white = (self.values / self.sigma)[self._settled()]
+        return float((white[1:] * white[:-1]).sum() / ((white * white).sum() + 1e-300))
+
+    @property
+    def persist(self) -> bool:
+        """Whether each fix has much the error of the last, as a satellite receiver's do."""
+        count = len(self._settled())
+        return count > 9 and self.correlation > max(_CORRELATED, 2.0 / np.sqrt(count))
+
+    @property
+    def fit(self) -> str:
+        """As `Navigation.fit`."""
+        if self.refused.sum() > 0.25 * (~self.withheld).sum() or self.mean > self.band[1]:
+            return "optimistic"
+        if len(self._settled()) < 5:
+            return "unknown"
+        return "cautious" if self.mean < self.band[0] else "consistent"
+
+
+@dataclass(frozen=True)
+class Outage:
+    """The drift while fixes were withheld, in metres from those fixes.
+
+    Attributes:
+        start, end: In seconds from the IMU's first sample.
+        drift: Of the filter, at the last of them.
+        sigma: What the filter expected of that.
+        worst: Of the estimate that is returned, at any of them.
+    """
+
+    start: float
+    end: float
+    drift: float
+    sigma: float
+    worst: float
+
+
+def outages(
+    spans: Sequence[tuple[float, float]], seen: Innovations, zero: float, misses: Array
+) -> tuple[Outage, ...]:
+    found = []
+    for start, end in spans:
+        rows = np.flatnonzero(
+            seen.withheld & (start <= seen.time - zero) & (seen.time - zero <= end)
+        )
+        if len(rows):
+            drift, sigma = (
+                float(np.linalg.norm(each[rows[-1]])) for each in (seen.values, seen.sigma)
+            )
+            found.append(Outage(start, end, drift, sigma, float(misses[rows].max())))
+    return tuple(found)
+
+
+def first_manoeuvre(
+    time: Array, level: Array, variance: Array, tuning: Any, order: int = 2
+) -> float:
+    """When the fixes first show more level acceleration than noise could make, or infinity.
+
+    Without any, a filter's heading follows the noise, and its covariance does not show that.
+    `level` is (m, 2) positions, or with order 1 velocities.
+    """
+    first, index = np.inf, np.arange(len(time))
+    for span in 2.0 ** np.arange(-1, 6):
+        before, after = (
+            time.searchsorted(time + way * span).clip(0, len(time) - 1) for way in (-1, 1)
+        )
+        fits = (before < index) & (index < after)
+        a, b, c = before[fits], index[fits], after[fits]
+        early, late = (time[b] - time[a])[:, None], (time[c] - time[b])[:, None]
+        weights = (
+            (1.0 / early, -1.0 / early - 1.0 / late, 1.0 / late) if order == 2 else (-1.0, 0.0, 1.0)
+        )
+        change = sum(w * level[rows] for w, rows in zip(weights, (a, b, c), strict=True))
+        noise = sum(
+            w * w * variance[rows, None] for w, rows in zip(weights, (a, b, c), strict=True)
+        )
+        half = 0.5 * (early + late)
+        noise = noise + tuning.accel_noise * half + 96.0 * tuning.gyro_noise * half**3 / 3.0
+        first = min(
+            first, time[c][(change * change / noise).sum(axis=1) > 30.0].min(initial=np.inf)
+        )
+    return float(first)

@@ -1,0 +1,70 @@
+"""An estimate's verdict in words, for the terminal and the page."""
+
+import numpy as np
+
+from polhode.inertial.result import Navigation
+from polhode.jit.elementwise import Array
+
+_FITS = {
+    "consistent": "they fit the covariance",
+    "optimistic": "they are too large for the covariance, so the sigmas are too small",
+    "cautious": "they are smaller than the covariance allows, so the noise is overstated",
+    "unknown": "there are too few to judge",
+}
+_STEMS = {"position": "sigma_p", "velocity": "sigma_v", "attitude": "sigma_r"}
+
+
+def typical_sigmas(found: Navigation) -> dict[str, Array]:
+    """Medians, along and about east, north and up."""
+    extras = found.trajectory.extras
+    return {
+        name: np.array([np.median(extras[stem + axis]) for axis in "xyz"])
+        for name, stem in _STEMS.items()
+        if stem + "x" in extras
+    }
+
+
+def _three(numbers: Array) -> str:
+    return ", ".join(f"{each:.2g}" for each in numbers)
+
+
+def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
+    time, seen, noise, sigmas = (
+        found.trajectory.time,
+        found.innovations,
+        found.noise,
+        typical_sigmas(found),
+    )
+    how = "causal" if causal else "smoothed"
+    what = "attitude alone, as there are no fixes" if noise is None else "with fixes"
+    facts = {"Estimate": f"{len(time):,} rows over {time[-1] - time[0]:.6g} s, {how}, {what}"}
+    lacking = (
+        "it starts at zero, with no magnetometer to give it"
+        if noise is None
+        else "NOT revealed by this motion"
+    )
+    facts["Heading"] = "found" if found.heading_found else lacking
+    if seen:
+        counts = ", ".join(
+            f"{n:,} {k}" for k in ("used", "refused", "withheld") if (n := getattr(seen, k).sum())
+        )
+        facts["Fixes"] = f"{counts}, with sigmas of {_three(found.fix_sigma)} m"
+        facts["Fixes"] += f", taken as {found.fix_delay:g} s late" * bool(found.fix_delay)
+        low, high = seen.band
+        facts["Innovations"] = (
+            f"{_FITS[found.fit]} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"
+        )
+    typical = [f"{_three(sigmas['position'])} m"] if "position" in sigmas else []
+    typical.append(f"{_three(np.degrees(sigmas['attitude']))} deg")
+    facts["Median sigma"] = f"{' and '.join(typical)}, for east, north and up"
+    if noise:
+        facts["IMU noise"] = (
+            f"{noise.gyro_noise:.2g} rad/s/sqrt(Hz) and {noise.accel_noise:.2g} m/s^2/sqrt(Hz)"
+        )
+    for number, each in enumerate(found.outages, 1):
+        smoothed = "" if causal else f", and the smoother is at most {each.worst:.3g} m off"
+        facts[f"Outage {number}"] = (
+            f"{each.start:g} to {each.end:g} s: the filter drifts {each.drift:.3g} m with a "
+            f"sigma of {each.sigma:.3g} m{smoothed}"
+        )
+    return facts
