@@ -28,7 +28,10 @@ def _doctest_names(doctest_namespace):
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("POLHODE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "POLHODE_CACHE",
+            os.environ.get("POLHODE_CACHE") or str(tmp_path_factory.mktemp("cache")),
+        )
         yield
 
 

@@ -196,7 +196,7 @@ def _simulated(stored: Stored) -> dict[str, Any]:
         how: {int(run): float(time) for run, time in stored.about.get(how, {}).items()}
         for how in ("diverged", "crashed")
     }
-    return {"scenario": stored.about["scenario"], "seed": stored.about["seed"], **endings}
+    return {key: stored.about.get(key) for key in ("scenario", "seed", "replay")} | endings
 
 
 def _source(file: File, stream: str, stored: Stored) -> Source:

@@ -65,12 +65,12 @@ def with_fixes(
         fixes = line_up(delay := _likeliest_delay(cost), [])
     frames = keyframes(samples, fixes, options.standstill)
     estimator = Estimator(frames, fixes, options.noise, setting, options.causal)
+
+    def loosely(changed: Samples) -> Estimator:
+        return Estimator(keyframes(changed, fixes, False), fixes, ImuNoise(), setting)
+
     if estimator.is_strained:
-        _check_readings(
-            name,
-            samples,
-            lambda s: Estimator(keyframes(s, fixes, False), fixes, ImuNoise(), setting),
-        )
+        _check_readings(name, samples, loosely)
     estimate = estimator.causal() if options.causal else estimator.smoothed()
     if estimate.covariances is None or not np.isfinite(
         estimate.states.sum() + estimate.covariances.sum()
@@ -84,10 +84,14 @@ def with_fixes(
     variances[:, 8] = _heading_variance(variances[:, 8], frames, fixes, estimate, smooth)
     seen = _innovations(frames, fixes, estimate)
     *densities, fix_scale = (math.sqrt(each) for each in asdict(estimate.tuning).values())
-    fix_sigma = seen and fix_scale * np.median(fixes.position_sigma[fixes.has_position], axis=0)
+    fix_sigma: Any = seen and fix_scale * np.median(
+        fixes.position_sigma[fixes.has_position], axis=0
+    )
     if seen and seen.persist:  # No number of such fixes averages their error away.
         variances[:, :3] += np.square(fix_sigma)
     heading_found = bool(np.quantile(variances[:, 8], 0.25) < verdict.HEADING_LIMIT**2)
+    if not (heading_found or estimator.is_strained):
+        _check_readings(name, samples, loosely)
     poses = filling.poses(frames, estimate.states, time, gravity, smooth)
     biases = filling.spread(estimate.states[:, 10:16], frames, time, smooth)
     sigmas = filling.spread(np.sqrt(variances), frames, time, smooth)
@@ -160,8 +164,9 @@ def _heading_variance(
     shown_at = frames.aids.time[np.flatnonzero(frames.aids.has_field)].min(initial=np.inf)  # type: ignore[index]
     running = estimate.running
     used = ~fixes.withheld & (running.innovation.refused[frames.fix_rows] == 0.0)
+    misfit = max(1.0, np.median(running.innovation.squared[frames.fix_rows]) / 2.37)  # χ²'s median.
     for values, sigma, scale, order in (
-        (fixes.position, fixes.position_sigma, estimate.tuning.fixes, 2),
+        (fixes.position, fixes.position_sigma, estimate.tuning.fixes * misfit, 2),
         (fixes.velocity, fixes.velocity_sigma, 1.0, 1),
     ):
         rows = used & (sigma[:, 0] > 0.0)
@@ -212,7 +217,7 @@ def _remarks(seen: Any, frames: Keyframes, estimate: Estimate, heading_found: bo
     if seen and seen.refused.any():
         first = seen.time[seen.refused.argmax()]
         remarks.append(
-            f"{seen.refused.sum():,} fixes were refused as outliers, the first at t = {first:.3f} s"
+            f"fixes refused as outliers: {seen.refused.sum():,}, the first at t = {first:.3f} s"
         )
     if len(jumps := frames.aids.time[estimate.running.widened[0] > 0.0]):  # type: ignore[index]
         remarks.append(

@@ -102,7 +102,7 @@ def _coherence(time: Array, gyro: Array, accel: Array) -> float:
     """How much of gravity is left in the mean force over 8 s, in axes that the gyro holds still."""
     step = longest_step(time) / GAP_STEPS
     size = int(np.clip(8.0 / step, 2, len(time)))
-    starts = np.unique(np.linspace(0, len(time) - size, min(7, len(time) // size)).astype(int))
+    starts = np.unique(np.linspace(0, len(time) - size, min(3, len(time) // size)).astype(int))
     rows = starts[:, None] + np.arange(size)
     turns = SO3.exp_map(np.clip(gyro[rows] * step, -1e3, 1e3)).cumulative_product(axis=1)
     means = turns.rotate(accel[rows]).mean(axis=1)

@@ -27,7 +27,7 @@ from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 
 _HEADINGS = 8
-_TILT_SIGMA, _SPEED_SIGMA, _NORTH_SIGMA = 0.3, 100.0, 0.1
+_TILT_SIGMA, _SPEED_SIGMA, _NORTH_SIGMA = 0.3, 100.0, 0.05
 _FLOOR = 1e-7  # Of any density, so that no covariance is singular.
 
 # What is tried for a noise that was not given: from a good MEMS part at rest to a cheap one that
@@ -38,14 +38,15 @@ _LEVELS = {
     "gyro_walk": (2e-5, 5e-5, 2e-4),
     "accel_walk": (1e-3, 3e-3, 6e-3),
 }
-_FIX_LEVELS = (0.05, 0.4, 3.0)
+_FIX_LEVELS = (0.03, 0.1, 0.3, 1.0, 3.0)
 _NAMES = [*_LEVELS, "fixes"]
 _SLOW = ("gyro_noise", "gyro_walk", "accel_walk")  # The fixes say least about these.
 _USUAL, _SPREAD = Tuning(2e-4**2, 1e-2**2, 2e-5**2, 3e-3**2, 0.5**2), 3.0
 _FACTORS, _MOST_ROUNDS = (1 / 2.2, 2.2), 10
+_FINER = (1 / 1.3, 1.3)  # For the fixes, whose noise shows clearly.
 _LEAST = Tuning(1e-4**2, 1e-3**2, 1e-5**2, 2e-4**2, 0.002**2)
 _WORTH_A_CHANGE = 2.0  # In cost. The same keeps the causal filter from flitting between guesses.
-_MOST_PASSES, _CONVERGED, _NEARLY = 15, 2e-3, 0.1  # In radians of change.
+_MOST_PASSES, _CONVERGED, _NEARLY = 15, 6e-3, 0.15  # In radians of change.
 _STRAINED = 4.5  # A mean normalised innovation squared, which should be three.
 
 
@@ -77,7 +78,8 @@ class Estimator:
         }
         self._causal, levels = causal, range(3) if self._free or not causal else [0]
         self._free += ["fixes"] * bool(not fixes.sigma_is_known and fixes.has_position.any())
-        fix_levels = _FIX_LEVELS if "fixes" in self._free else [1.0]
+        fix_levels = _FIX_LEVELS if "fixes" in self._free else (1.0,)
+        fix_levels = fix_levels if causal else fix_levels[::2]  # The smoother refines it later.
         guesses = [
             (heading, *(self._density(name, level) ** 2 for name in _LEVELS), sigma**2)
             for level, sigma, heading in itertools.product(levels, fix_levels, range(_HEADINGS))
@@ -198,7 +200,7 @@ class Estimator:
             trials = [tuning, usual] + [
                 replace(tuning, **{name: getattr(tuning, name) * factor**2})
                 for name in self._free
-                for factor in _FACTORS
+                for factor in _FACTORS + _FINER * (name == "fixes")
             ]
             numbers = np.maximum(
                 [leaves(each) for each in trials], leaves(_LEAST) * np.isin(_NAMES, self._free)

@@ -11,8 +11,8 @@ from dataclasses import replace
 from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix, blocks, diagonal, total, zeros
 from polhode.algebra.covariance import Symmetric, cholesky, congruent, lower_product, solved
-from polhode.algebra.elementary import least
 from polhode.algebra.exponential import log_of_normal
+from polhode.algebra.matrix import skew
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.se3 import POSES, Pose
 from polhode.algebra.so3 import ROTATIONS
@@ -27,7 +27,9 @@ SIZE = 16
 # fault, so the gate opens up to the second.
 GATE, _WIDEST_GATE = 25.0, 150.0
 
-_HEADING_WALK = 0.003  # Of the magnetometer's error, in rad/√s.
+_OUTLIER = 14.0  # The cost of being one: about one measurement in a thousand.
+_LASTING = 2.0  # Seconds for which an error of second order keeps its sign.
+_HEADING_WALK = 0.001  # Of the magnetometer's error, in rad/√s.
 
 
 @value
@@ -114,8 +116,22 @@ def process(state: State, leg: Leg, tuning: Tuning, gravity: Vec3) -> tuple[Stat
     return replace(state, pose=predicted(state.pose, delta, t, gravity)), carry, noise
 
 
+def _with_second_order(belief: Belief, leg: Leg) -> Leg:
+    """While the attitude is far off, products of two errors are counted as noise."""
+    p, t = belief.covariance.matrix().rows, leg.interval.duration
+    turn, gyro, accel = (total(p[i][i] for i in range(at, at + 3)) for at in (6, 9, 12))
+    # The variance of δθ × Δv / Δt, which is the error of first order.
+    swept = Matrix(skew(leg.interval.delta.vectors[1] / (t + 1e-9)).rows)
+    first = congruent(swept, Symmetric.of(Matrix([row[6:9] for row in p[6:9]]))).rows
+    share = turn * t * (_LASTING / 3.0)
+    speed = share * (0.25 * (first[0][0] + first[1][1] + first[2][2]) + accel)
+    return Leg(leg.interval, leg.turn_doubt + share * 0.25 * gyro, leg.speed_doubt + speed)
+
+
 def predict(belief: Belief, leg: Leg, tuning: Tuning, gravity: Vec3, about: State | None) -> Belief:
     """With `about`, the error is taken from that state, as in a step of Gauss and Newton."""
+    if about is None:
+        leg = _with_second_order(belief, leg)
     state, carry, noise = process(belief.state, leg, tuning, gravity)
     covariance = Symmetric.of(congruent(carry, belief.covariance) + noise)
     if about is None:
@@ -142,7 +158,9 @@ class Innovation:
 
 
 @branches
-def update(belief: Belief, seen: Measurement, wanted: bool = True) -> tuple[Belief, Innovation]:
+def update(
+    belief: Belief, seen: Measurement, wanted: bool = True, in_a_run: bool = False
+) -> tuple[Belief, Innovation]:
     """With S = L Lᵀ and W = P Hᵀ L⁻ᵀ, the error gains W L⁻¹ z and P loses W Wᵀ."""
     rule = Matrix(seen.rule)
     spread = rule @ belief.covariance.matrix()
@@ -152,18 +170,17 @@ def update(belief: Belief, seen: Measurement, wanted: bool = True) -> tuple[Beli
     white = solved(factor, values)
     squared = total(x * x for x in white)
     variances = tuple(row[i] for i, row in enumerate(expected.rows))
-    unsure = 1.0 - total(seen.variances) / total(variances)
+    unsure = select(in_a_run, 0.0, 1.0 - total(seen.variances) / total(variances))
     gate = GATE + (_WIDEST_GATE - GATE) * (unsure * unsure) * (unsure * unsure)
     innovation = Innovation(
         values, variances, squared, select(wanted & (squared >= gate), 1.0, 0.0)
     )
     if not wanted:
         return belief, innovation
-    cost = (
-        belief.cost + least(squared, gate) + 2.0 * total(log_of_normal(row[-1]) for row in factor)
-    )
-    if not squared < gate:
-        return replace(belief, cost=cost), innovation
+    if not squared < gate:  # An outlier is as likely as its own size allows, whatever the belief.
+        size = log_of_normal(total(x * x for x in values) + 1e-100) * len(values)
+        return replace(belief, cost=belief.cost + size + _OUTLIER), innovation
+    cost = belief.cost + squared + 2.0 * total(log_of_normal(row[-1]) for row in factor)
     gain = Matrix([solved(factor, column) for column in spread.T.rows])
     error = tuple(e + change for e, change in zip(belief.error, gain.times(white), strict=True))
     lost = Symmetric.of(lower_product(gain, gain)).lower

@@ -103,8 +103,8 @@ def lined_up(
             within := (first_time <= time[kept] - start) & (time[kept] - start <= last_time)
         ).any():
             raise InputError(
-                f"drop_fixes: there is no fix from {first_time:g} to {last_time:g} s. Count from the "
-                f"IMU's first sample, up to {end - start:.6g} s."
+                f"drop_fixes: there is no fix from {first_time:g} to {last_time:g} s. Count from "
+                f"the IMU's first sample, up to {end - start:.6g} s."
             )
         withheld |= within
     if (~withheld).sum() < 2:

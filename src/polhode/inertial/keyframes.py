@@ -51,7 +51,11 @@ def _legs(samples: Samples, readings: Table[Reading], rows: Any) -> Table[Leg]:
     firsts = np.r_[0, rows[:-1]]
     bounds = Table((0.0, 0.0), np.stack([firsts, rows], axis=1))
     intervals = for_each(
-        preintegrated, (readings, bounds), np.arange(len(rows) + 0.0), len(leaves(EMPTY))
+        preintegrated,
+        (readings, bounds),
+        np.arange(len(rows) + 0.0),
+        len(leaves(EMPTY)),
+        compiled=True,
     )
     doubts = np.vstack([[0.0, 0.0], np.add.reduceat(samples.doubt, rows[:-1])])
     return Table(Leg(EMPTY, 0.0, 0.0), np.hstack([intervals, doubts]))

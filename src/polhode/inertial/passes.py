@@ -31,7 +31,7 @@ def _brief(_setting: Setting, now: Running, _: float) -> Any:
 def _run(setting: Setting, belief: Belief, guesses: int, observe: Any, rows: Any) -> Any:
     start = Running(
         belief,
-        scan.Track(0.0, 0.0, 0.0, setting.aids[0].time, 0.0),
+        scan.Track(0.0, 0.0, 0.0, setting.aids[0].time, 0.0, ZERO),
         scan.NO_INNOVATION,
         scan.NO_JUMP,
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from polhode.algebra.blocks import diagonal
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.elementary import greatest, least
+from polhode.algebra.exponential import log_of_normal
 from polhode.algebra.vector import Vec3, dot
 from polhode.inertial import measurements
 from polhode.inertial.filter import GATE, Belief, Innovation, Leg, State, Tuning, predict, update
@@ -14,6 +15,7 @@ from polhode.jit import Table, branches, select, sqrt, value
 # When fixes are refused for this long, it is the filter that is wrong. Outliers start with a leap,
 # and are waited out for longer than an error that crept past the gate.
 PATIENCE, _SHORT_PATIENCE, _LEAP = 20.0, 1.5, 10.0 * GATE
+_JUMP = 30.0  # Its cost.
 _LEAST_REFUSED, _SETTLED = 2.0, 8.0  # Fixes.
 
 
@@ -38,6 +40,7 @@ class Track:
     refused: float  # In a row.
     last_good: float
     patience: float
+    offset: Vec3  # The last innovation.
 
 
 @value
@@ -73,14 +76,26 @@ def _fixed(setting: Setting, aids: Aids, now: Running) -> Running:
     )
     widened = select(wanted & (lost | (aids.jump > 0.0)), jump, NO_JUMP)
     covariance = Symmetric.of(belief.covariance.matrix() + diagonal(jump_noise(widened)))
-    belief, innovation = update(replace(belief, covariance=covariance), seen, wanted)
+    belief, innovation = update(
+        replace(belief, covariance=covariance), seen, wanted, track.refused > 0.0
+    )
+    offset = Vec3(*innovation.values)
+    # Fixes that keep one offset are as likely as any. Or the guess that gave in first would win.
+    change = offset - track.offset
+    steady = (
+        now.belief.cost + 3.0 * log_of_normal(dot(change, change) / 6.0 + seen.variances[0]) + 3.0
+    )
+    cost = select(
+        (innovation.refused > 0.0) & (track.refused > 0.0), least(steady, belief.cost), belief.cost
+    )
+    belief = replace(belief, cost=cost + select(widened[0] > 0.0, _JUMP, 0.0))
     leapt = (innovation.squared > _LEAP) & (track.accepted >= _SETTLED)
     patience = select(track.refused > 0.0, track.patience, select(leapt, PATIENCE, _SHORT_PATIENCE))
     misfit = track.misfit + least(innovation.squared, GATE)
     judged = select(
         innovation.refused == 0.0,
-        Track(misfit, track.accepted + 1.0, 0.0, aids.time, 0.0),
-        Track(misfit, track.accepted, track.refused + 1.0, track.last_good, patience),
+        Track(misfit, track.accepted + 1.0, 0.0, aids.time, 0.0, offset),
+        Track(misfit, track.accepted, track.refused + 1.0, track.last_good, patience, offset),
     )
     return Running(belief, select(wanted, judged, track), innovation, widened)
 

@@ -22,7 +22,6 @@ class Table(Generic[T]):
 
     def __init__(self, like: T, rows: NDArray[np.float64]) -> None:
         self._structure, self._width = Structure(like), rows.shape[-1]
-        self._like = self._structure.example
         self.rows = np.ascontiguousarray(rows, np.float64).reshape(-1, *rows.shape[-2:])
         self._depth = (len(self) - 1).bit_length()
         self._input: Symbol | None = None
@@ -37,7 +36,7 @@ class Table(Generic[T]):
 
     def __getitem__(self, index: float) -> T:
         """The value at a whole number from zero. Out of range it is the last."""
-        row: T = rebuild(self._like, self._row(index, self._width))
+        row: T = rebuild(self._structure.example, self._row(index, self._width))
         return row
 
     def find(self, key: float) -> T:
@@ -66,6 +65,7 @@ class Table(Generic[T]):
         return changed
 
     def blank(self) -> Self:
+        _ = self._structure.example  # Which lets go of any arrays in `like`.
         return self._with(rows=None)
 
     def of_body(self, body: int) -> Self:

@@ -56,6 +56,7 @@ class Trajectory(Log):
         fixes: What its source of position fixes gave.
         scenario: The scenario that was simulated, as it was given.
         seed: The seed of its draws.
+        replay: The number that a lone run has in its ensemble, unless it is run 0.
     """
 
     # Any is for None, which a caller who knows the log should not have to rule out.
@@ -72,6 +73,7 @@ class Trajectory(Log):
     fixes: "Trajectory | Any" = None
     scenario: Mapping[str, Any] | None = None
     seed: int | None = None
+    replay: int | None = None
 
     _KIND: ClassVar = "trajectory"
     _QUANTITIES: ClassVar = {
@@ -104,7 +106,7 @@ class Trajectory(Log):
                 name: Event(*(x[run] for x in vars(e).values())) for name, e in self.events.items()
             },
             "parameters": {key: drawn[run] for key, drawn in self.parameters.items()},
-            "seed": None,  # It would stand for run 0.
+            "replay": run or None,
         }
 
     def at(self, times: ArrayLike | Log, *, max_gap: float | None = None) -> Self:
@@ -152,6 +154,6 @@ class Trajectory(Log):
         return places
 
     def _about(self) -> dict[str, Any]:
-        simulated = {"scenario": self.scenario, "seed": self.seed}
+        simulated = {"scenario": self.scenario, "seed": self.seed, "replay": self.replay}
         endings = {"diverged": dict(self.diverged), "crashed": dict(self.crashed)}
         return super()._about() | simulated | endings

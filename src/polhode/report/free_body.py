@@ -18,7 +18,10 @@ def free_body(log: Trajectory) -> Section | None:
     if log.scenario is None or log.seed is None or featured(log) in log.diverged:
         return None
     rate = of_featured(log, log.angular_velocity)
-    if not rate[0].any() or (found := torque_free(log.scenario, log.seed, featured(log))) is None:
+    if (
+        not rate[0].any()
+        or (found := torque_free(log.scenario, log.seed, log.replay or featured(log))) is None
+    ):
         return None
     inertia, spin = found[0].inertia.as_array().reshape(3, 3), found[1]
 

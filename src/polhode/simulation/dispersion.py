@@ -1,11 +1,17 @@
 """Numbers that differ from run to run."""
 
+import functools
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from polhode.jit.elementwise import Array
+
+MAX_SOBOL = 2000
+_SOBOL_BITS = 30
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,23 @@ def probabilities(seed: int, name: str, runs: range) -> Array:
         skipped + len(runs)
     )[skipped:]
     return ((words >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@functools.lru_cache(maxsize=4)
+def _sobol_basis(seed: int, dimensions: int) -> tuple[Any, Any]:
+    """SciPy's scrambled shift and direction numbers. It can only walk to a point, and we jump."""
+    from scipy.stats import qmc
+
+    rng = np.random.default_rng(key_of(seed, "sobol"))
+    engine = qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng)
+    return engine._shift, engine._sv.T
+
+
+def sobol_points(seed: int, names: Sequence[str], runs: range) -> dict[str, Array]:
+    """For each name a coordinate, in (0, 1), of the points with the runs' numbers."""
+    shift, directions = _sobol_basis(seed, len(names))
+    numbers = np.arange(runs.start, runs.stop)
+    points, gray = np.tile(shift, (len(runs), 1)), numbers ^ (numbers >> 1)
+    for bit, direction in enumerate(directions[: runs.stop.bit_length()]):
+        points ^= direction * ((gray >> bit) & 1).astype(points.dtype)[:, None]
+    return dict(zip(names, (points.T + 0.5) * 2.0**-_SOBOL_BITS, strict=True))

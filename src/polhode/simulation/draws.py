@@ -1,5 +1,6 @@
 """Replaces the numbers of a scenario by what some runs draw, and says what is wrong with them."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from polhode.errors import InputError
 from polhode.formats.toml import Path, key_of
 from polhode.jit.elementwise import Array
-from polhode.simulation.dispersion import probabilities
+from polhode.simulation.dispersion import probabilities, sobol_points
 from polhode.simulation.parts.table import Table
 from polhode.simulation.quantities import Number, violates
 
@@ -44,8 +45,11 @@ class Checks:
 class Draws:
     """With a seed of None, each distribution gives its middle: the nominal scenario."""
 
-    def __init__(self, seed: int | None, checks: Checks) -> None:
-        self._seed, self._checks = seed, checks
+    def __init__(self, seed: int | None, checks: Checks, sobol_keys: Sequence[str] = ()) -> None:
+        self._seed, self._checks, self.keys = seed, checks, list[str]()
+        self._sobol = (
+            sobol_points(seed, sobol_keys, checks.runs) if sobol_keys and seed is not None else {}
+        )
         self.drawn: dict[str, Array] = {}
 
     def of(self, item: T, path: Path = ()) -> T:
@@ -65,11 +69,13 @@ class Draws:
         return cast(T, drawn)
 
     def _number(self, key: str, number: Any) -> Any:
+        self.keys.append(key)
         if self._seed is None:
             return number.given.middle
         checks = self._checks
         checks.doubt(key, bool(number.doubt), number.doubt)
-        drawn = self.drawn[key] = number.given.quantile(probabilities(self._seed, key, checks.runs))
+        chances = self._sobol[key] if self._sobol else probabilities(self._seed, key, checks.runs)
+        drawn = self.drawn[key] = number.given.quantile(chances)
         message = (
             f"the distribution draws {{:.4g}}{{run}}, which is not {number.sign}.\n"
             "Narrow it, or bound it with {{ min = ..., max = ... }}."

@@ -33,7 +33,9 @@ class Job:
         nominal = Nominal(source)
         self._schedule = schedule = Schedule.of(source, nominal.duration)
         self._require([(schedule.rows, STATE_WIDTHS)], bytes_a_run(nominal, bodies))
-        self._setup = setup = Setup(nominal, options.seed, range(bodies), compiled)
+        self._setup = setup = Setup(
+            nominal, options.seed, range(options.first, options.first + bodies), compiled
+        )
         setup.warn()
         control = source.scenario.control
         if source.scenario.mission and not (control.FOLLOWS_MISSION or control.model_fields_set):
@@ -55,7 +57,7 @@ class Job:
         self._recorder = recorder = Recorder(setup, schedule)
         self._rows = recorder.rows(observing.row, observing.row_between, widths)
         self._sensors = {kind: recorder.samples(*sensor) for kind, sensor in sensors.items()}
-        self.stepper = recorder.stepper()
+        self.stepper = recorder.stepper(options.device)
 
     def _require(self, tables: list[tuple[int, tuple[int, ...]]], besides: int) -> None:
         bodies, rows = self._options.bodies, sum(count for count, _ in tables)
@@ -100,6 +102,7 @@ class Job:
             fixes=self._sensor_log(Trajectory, outcome),
             scenario=source.written,
             seed=options.seed,
+            replay=options.first or None,
         )
 
     def _sensor_log(self, kind: Any, outcome: Outcome) -> Any:

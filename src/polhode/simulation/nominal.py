@@ -6,6 +6,7 @@ import numpy as np
 
 from polhode.control.mission import Mission
 from polhode.simulation import feasibility
+from polhode.simulation.dispersion import MAX_SOBOL
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.parts.control import Known
 from polhode.simulation.parts.mission import planned
@@ -17,7 +18,11 @@ class Nominal:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.scenario = scenario = Draws(None, self._checks()).of(source.scenario)
+        middles = Draws(None, self._checks())
+        self.scenario = scenario = middles.of(source.scenario)
+        self.sobol_keys = sorted(middles.keys) if scenario.sampling == "sobol" else []
+        message = f"it takes at most {MAX_SOBOL:,} dispersed numbers.\nRemove it."
+        self._checks().refuse("sampling", len(self.sobol_keys) > MAX_SOBOL, message)
         self.mission: Mission | None = None
         self.duration, self.doubts = scenario.duration, list[str]()
         self.peak = feasibility.Peak("vehicle", 0.0, 0.0)

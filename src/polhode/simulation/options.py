@@ -4,11 +4,12 @@ import operator
 from dataclasses import dataclass
 from typing import Any, cast
 
-from polhode.errors import InputError
+from polhode.errors import InputError, suggestion
 from polhode.jit import threads
 from polhode.jit.elementwise import Array
 
 MAX_RUNS = 10**9
+DEVICES = ("cpu", "cuda")
 
 
 def whole_number(name: str, given: Any, least: int, most: int) -> int:
@@ -28,20 +29,37 @@ class Options:
     runs: int | None
     seed: int
     workers: int
+    device: str = "cpu"
+    first: int = 0  # The number of the first run.
 
     @staticmethod
-    def of(runs: Any, seed: Any, workers: Any) -> "Options":
+    def of(
+        runs: Any, seed: Any, workers: Any, device: Any = "cpu", replay: Any = None
+    ) -> "Options":
         if workers is None:
             workers = threads.available()
+        if (name := str(device).strip().lower()) not in DEVICES:
+            raise InputError(f"There is no device {device!r}. {suggestion(name, DEVICES)}")
+        if replay is not None:  # It is flown alone, whatever the size of its ensemble.
+            most = MAX_RUNS if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
+            runs, replay = None, whole_number("replay", replay, 0, most - 1)
         return Options(
             None if runs is None else whole_number("runs", runs, 1, MAX_RUNS),
             whole_number("seed", seed, 0, 2**128 - 1),
             whole_number("workers", workers, 1, threads.MAX_WORKERS),
+            name,
+            replay or 0,
         )
 
     @property
     def bodies(self) -> int:
         return self.runs or 1
+
+    def require_device(self) -> None:
+        if self.device == "cuda":
+            from polhode.jit import cuda
+
+            cuda.require()
 
     def shaped(self, by_run: Array) -> Array:
         """Drop the leading axis of runs, unless the caller asked for it."""

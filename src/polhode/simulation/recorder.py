@@ -51,14 +51,14 @@ class Recorder:
         count = self._schedule.ticks(every)
         return self._record(observe, int(every) * np.arange(count), np.zeros(count), widths)
 
-    def stepper(self) -> Stepper:
+    def stepper(self, device: str = "cpu") -> Stepper:
         setup = self._setup
         if self._extra_time[-1] and setup.start.status is not None:
             width = 1 + len(leaves(setup.start.occurred))
             self._finish = self._record(
                 observing.finish, self._after_step[-1:], self._extra_time[-1:], [width]
             )
-        return setup.stepper(self._model(), setup.begun(), self._recordings)
+        return setup.stepper(self._model(), setup.begun(), self._recordings, device)
 
     def _model(self) -> Model:
         model = self._setup.model

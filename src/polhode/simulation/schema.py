@@ -34,6 +34,8 @@ class Scenario(Table):
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
     """The method that takes each step."""
+    sampling: Annotated[str, one_of("random", "sobol")] = "random"
+    """Scrambled Sobol points cover the distributions more evenly, so statistics settle sooner."""
     rtol: Annotated[float, fixed(units.RATIO)] = 1e-9
     """For dopri5: the error allowed in one of its steps, for the size of each number."""
     atol: Annotated[float, fixed(units.RATIO)] = 1e-9

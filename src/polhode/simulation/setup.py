@@ -58,7 +58,7 @@ class Setup:
         self.nominal, self.compiled, self._too_coarse = nominal, compiled, False
         self.runs = runs
         self._checks = checks = Checks(nominal.source.name, runs)
-        draws = Draws(seed, checks)
+        draws = Draws(seed, checks, nominal.sobol_keys)
         self._scenario = draws.of(nominal.source.scenario)
         scenario: Any = self._scenario  # Its absent tables are None, and so are their parts.
         self.drawn, step = draws.drawn, scenario.step
@@ -169,9 +169,14 @@ class Setup:
             first.advance(1, workers=1)
         return states
 
-    def stepper(self, model: Model, states: Array, recordings: Sequence[Recording] = ()) -> Stepper:
+    def stepper(
+        self, model: Model, states: Array, recordings: Sequence[Recording] = (), device: str = "cpu"
+    ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
-        return Stepper(
+        kind = Stepper
+        if device == "cuda":
+            from polhode.jit.cuda import CudaStepper as kind
+        return kind(
             flight.step,
             model,
             self.start,

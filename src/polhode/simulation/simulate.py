@@ -14,6 +14,8 @@ def simulate(
     *,
     workers: int | None = None,
     compiled: bool = True,
+    device: str = "cpu",
+    replay: int | None = None,
     progress: Progress | None = None,
 ) -> Trajectory:
     """Simulate a scenario once, or as an ensemble of runs that each draw their own numbers.
@@ -24,6 +26,8 @@ def simulate(
         seed: With a run's number and a number's key, it alone decides what is drawn.
         workers: The number of threads, by default one for each core. Results do not depend on it.
         compiled: False runs the same kernels as plain Python, to the same bits, for a debugger.
+        device: "cuda" flies one body a thread on a GPU. That path has not yet run on one.
+        replay: Fly only this run of the ensemble or the study, to the same bits.
         progress: Called from time to time with the fraction that is done.
 
     A run that diverges gives a `DivergenceWarning` and is listed in the result's `diverged`. One
@@ -34,4 +38,5 @@ def simulate(
     >>> run.position.shape, run.attitude.shape
     ((8, 1001, 3), (8, 1001))
     """
-    return Job(load(scenario), Options.of(runs, seed, workers), compiled).run(progress)
+    (options := Options.of(runs, seed, workers, device, replay)).require_device()
+    return Job(load(scenario), options, compiled).run(progress)

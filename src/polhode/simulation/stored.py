@@ -24,6 +24,8 @@ _NAME = "the log's scenario"
 def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> tuple[Body, Any] | None:
     """The body of a run and the spin of its world, if no torque can have acted on it."""
     control = stored.get("control") or {}
+    if str(stored.get("sampling")).strip().lower() == "sobol":  # A draw then depends on all keys.
+        return None
     if any(stored.get(key) not in (None, False) for key in ("model", "ground", "mission")):
         return None
     if "function" in control or str(control.get("type", "constant")).strip().lower() != "constant":
