@@ -15,6 +15,7 @@ BENCHMARKS = (
     "preintegration",
     "navigation",
     "ahrs",
+    "studies",
     "scaling",
     "start",
     "groups",

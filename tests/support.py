@@ -145,3 +145,10 @@ def columns(run, *names):
 
 def wanted(run):
     return columns(run, "wanted_px", "wanted_py", "wanted_pz")
+
+
+def same_table(a, b):
+    """Two studies, to the last bit."""
+    numbers = [name for name in a.columns if name != "outcome"]
+    alike = a.columns == b.columns and (a["outcome"] == b["outcome"]).all()
+    return alike and all(same_bits(a[name], b[name]) for name in numbers)

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from polhode.logs.trajectory import Trajectory
     from polhode.simulation.simulate import simulate
     from polhode.simulation.stepwise import Simulation
+    from polhode.studies.result import Study, read_study
+    from polhode.studies.running import study
 
 __version__ = "0.1.0"
 
@@ -45,6 +47,7 @@ __all__ = [
     "Rn",
     "Simulation",
     "State",
+    "Study",
     "Trajectory",
     "Vec3",
     "attitude",
@@ -54,14 +57,19 @@ __all__ = [
     "math",
     "pointing",
     "read_imu",
+    "read_study",
     "read_trajectory",
     "simulate",
+    "study",
     "write",
 ]
 
 # Each name is imported when it is first used, so that a program pays only for what it needs.
 _SUBPACKAGES = ("attitude", "conventions", "inertial", "math", "pointing")
 _HOMES = {
+    "Study": "studies.result",
+    "read_study": "studies.result",
+    "study": "studies.running",
     "Quat": "algebra.quaternion",
     "State": "algebra.state",
     "Vec3": "algebra.vector",

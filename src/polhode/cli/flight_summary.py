@@ -31,6 +31,7 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
     summary = {
         "runs": len(finished),
         "seed": run.seed,
+        "replay": run.replay,
         "duration": run.time[-1],
         "rows": len(run.time),
         "diverged": [{"run": number, "time": time} for number, time in run.diverged.items()],
@@ -78,6 +79,7 @@ def _print_error(error: dict[str, Any]) -> None:
 def print_summary(summary: dict[str, Any]) -> None:
     runs, lost = summary["runs"], len(summary["diverged"])
     count = "1 run" if runs == 1 else f"{runs:,} runs"
+    count = f"run {summary['replay']}" if summary["replay"] else count
     print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {summary['rows']:,} rows")
     if lost:
         print(f"Diverged: {lost:,}")

@@ -12,7 +12,9 @@ from polhode.errors import InputError, warn
 
 
 def report(
-    source: Annotated[Path, typer.Argument(metavar="LOG", help="A log in any format.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="LOG", help="A log in any format, or a study's folder.")
+    ],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="The page to write.  [default: LOG's name, .html]"),
@@ -33,6 +35,12 @@ def report(
     output = output or Path(Path(source.name.removesuffix(".gz")).stem + ".html")
     require_distinct(source, output)
     check_page(output)
+    if (source / "_study.json").is_file():
+        from polhode.cli.study import present
+        from polhode.studies.result import read_study
+
+        present(str(source), read_study(source), output, json)
+        return
     logs, refusals = [], []
     with reading(
         source,

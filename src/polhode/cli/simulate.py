@@ -29,6 +29,24 @@ def simulate(
     runs: Annotated[int | None, typer.Option(help="Fly an ensemble of this many runs.")] = None,
     seed: Annotated[int, typer.Option(help="The seed of dispersion and noise.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: all cores]")] = None,
+    summary: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Make it a study: keep one row a run here, or resume one."
+        ),
+    ] = None,
+    replay: Annotated[
+        int | None,
+        typer.Option(metavar="RUN", help="Fly only this run, in full, to the same bits."),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="For a study: a Dask scheduler, or 'local'."),
+    ] = None,
+    chunk: Annotated[int | None, typer.Option(help="For a study: the runs in each part.")] = None,
+    device: Annotated[
+        str, typer.Option(help="cpu, or cuda for a GPU. That path has not yet run on one.")
+    ] = "cpu",
     check: Annotated[
         bool,
         typer.Option(
@@ -37,7 +55,7 @@ def simulate(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Simulate a scenario, once or as an ensemble."""
+    """Simulate a scenario, once, as an ensemble, or as a study of any size."""
     from polhode.cli.flight_summary import print_summary, summary_of
     from polhode.simulation.job import Job
     from polhode.simulation.options import Options
@@ -49,11 +67,27 @@ def simulate(
     if report:
         check_page(report)
     source = load(scenario)
+    options, error = Options.of(runs, seed, workers, device, replay), None
+    if summary and replay is None:
+        if runs is None or writers or check:
+            raise InputError(
+                "--summary needs --runs, and keeps only a row for each. For -o, --imu, --fixes or "
+                "--check, fly one of them with --replay RUN."
+            )
+        _study(source, options, summary, cluster, chunk, report, json)
+        return
+    if replay is None and (cluster or chunk):
+        raise InputError("--cluster and --chunk are for a study. Add --summary DIR.")
+    if summary:
+        from polhode.studies.flying import Plan
+        from polhode.studies.folder import Folder
+
+        Folder(summary).require_same(Plan(source, seed, options.device))
+    options.require_device()
     for sensor in writers.keys() - {"output"}:
         if getattr(source.scenario, sensor) is None:
             raise InputError(f"--{sensor}: {scenario} has no [{sensor}] table. Add one.")
 
-    options, error = Options.of(runs, seed, workers), None
     with progress_bar("Simulating") as progress:
         run = Job(source, options).run(progress)
     if check:
@@ -70,13 +104,25 @@ def simulate(
         log_page(Path(scenario).name, [run]).write(report)
 
     files = {name: path and str(path) for name, path in (logs | {"report": report}).items()}
-    summary = {"scenario": scenario, **summary_of(run), "estimated_error": error, **files}
+    said = {"scenario": scenario, **summary_of(run), "estimated_error": error, **files}
     if json:
-        print_json(summary)
+        print_json(said)
     else:
-        print_summary(summary)
+        print_summary(said)
     if run.diverged:
         raise typer.Exit(FAILED)
+
+
+def _study(
+    source: Any, options: Any, folder: Path, cluster: Any, chunk: Any, report: Any, json: bool
+) -> None:
+    from polhode.cli.study import present
+    from polhode.studies.running import study
+
+    how = {"workers": options.workers, "cluster": cluster, "device": options.device, "chunk": chunk}
+    with progress_bar("Flying") as progress:
+        found = study(source, options.runs, folder, options.seed, progress=progress, **how)
+    present(source.name, found, report, json)
 
 
 def _writer_for(path: Path) -> Any:

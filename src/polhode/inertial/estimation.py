@@ -78,7 +78,7 @@ class Estimator:
         }
         self._causal, levels = causal, range(3) if self._free or not causal else [0]
         self._free += ["fixes"] * bool(not fixes.sigma_is_known and fixes.has_position.any())
-        fix_levels = _FIX_LEVELS if "fixes" in self._free else (1.0,)
+        fix_levels: Any = _FIX_LEVELS if "fixes" in self._free else (1.0,)
         fix_levels = fix_levels if causal else fix_levels[::2]  # The smoother refines it later.
         guesses = [
             (heading, *(self._density(name, level) ** 2 for name in _LEVELS), sigma**2)

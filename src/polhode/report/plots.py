@@ -23,7 +23,7 @@ _FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
 
 
-def _figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
+def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
     style = {
         "template": "none",
         "height": height,
@@ -71,7 +71,7 @@ def over_time(
         traces.append(go.Scatter(x=x, y=y, name=name, legendgroup=name, mode=mode, line=line))
     still = not any((np.abs(trace.y) >= least).any() for trace in traces)
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "e"}
-    return _figure(
+    return figure_of(
         traces,
         300,
         margin={"l": 64, "r": 12, "t": 30, "b": 44},
@@ -201,7 +201,7 @@ def in_space(
         "eye": dict(zip("xyz", eye, strict=True)),
         "center": {"z": 0.1 * tall - 0.22},
     }
-    return _figure(traces, 560, margin={"l": 0, "r": 0, "t": 30, "b": 0}, scene=scene)
+    return figure_of(traces, 560, margin={"l": 0, "r": 0, "t": 30, "b": 0}, scene=scene)
 
 
 def sky(directions: Array) -> go.Figure:
@@ -242,7 +242,7 @@ def sky(directions: Array) -> go.Figure:
         },
         "angularaxis": {"direction": "clockwise", "rotation": 90, "gridcolor": GRID, **compass},
     }
-    return _figure(traces, 560, margin={"l": 40, "r": 40, "t": 50, "b": 30}, polar=polar)
+    return figure_of(traces, 560, margin={"l": 40, "r": 40, "t": 50, "b": 30}, polar=polar)
 
 
 def from_above(lines: Mapping[str, Array], points: Array | None) -> go.Figure:
@@ -261,7 +261,7 @@ def from_above(lines: Mapping[str, Array], points: Array | None) -> go.Figure:
             )
         )
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True}
-    return _figure(
+    return figure_of(
         traces,
         480,
         margin={"l": 64, "r": 12, "t": 30, "b": 44},

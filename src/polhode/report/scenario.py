@@ -12,13 +12,17 @@ _MOST_ROWS, _MOST_SEGMENTS, _MOST_ENTRIES, _MOST_CHARACTERS, _DEEPEST = 120, 40,
 
 
 def scenario(log: Trajectory) -> Section | None:
-    if not isinstance(log.scenario, Mapping):
+    return scenario_section(log.scenario, log.seed)
+
+
+def scenario_section(written: Any, seed: int | None) -> Section | None:
+    if not isinstance(written, Mapping):
         return None
-    rows = (row for key, entry in log.scenario.items() for row in _rows(key, entry, 0))
+    rows = (row for key, entry in written.items() for row in _rows(key, entry, 0))
     facts = {_cut(key, 60): _cut(text, _MOST_CHARACTERS) for key, text in islice(rows, _MOST_ROWS)}
     if unlisted := sum(1 for _ in rows):
         facts["…"] = f"{unlisted:,} more"
-    return Section("Scenario", facts=facts | ({} if log.seed is None else {"seed": str(log.seed)}))
+    return Section("Scenario", facts=facts | ({} if seed is None else {"seed": str(seed)}))
 
 
 def _rows(key: str, entry: Any, depth: int) -> Iterator[tuple[str, str]]:

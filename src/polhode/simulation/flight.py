@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.blocks import total
+from polhode.algebra.elementary import greatest
 from polhode.algebra.vector import dot
 from polhode.control.mission import wanted_at
 from polhode.control.tracking import Situation
@@ -78,10 +79,9 @@ def _piloted(model: Model, flight: Flight) -> Flight:
         wanted = wanted_at(pilot.mission, t)
     else:
         wanted = pilot.timetable[pilot.every.count(flight.steps)]
-    error, score = wanted.position - state.position, flight.score
-    flight = replace(
-        flight, score=Score(score.updates + 1.0, score.squared_error + dot(error, error))
-    )
+    squared, past = dot(error := wanted.position - state.position, error), flight.score
+    score = Score(past.updates + 1.0, past.squared_error + squared, greatest(past.worst, squared))
+    flight = replace(flight, score=score)
     if pilot.order is not None or pilot.controller is None:
         return flight
     now = Situation(
@@ -130,4 +130,5 @@ def step(model: Model, flight: Flight, _: float) -> Flight:
         return flight
     flight = moved(model, flight, model.step)
     flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1.0, 0.0))
+    flight = replace(flight, peaks=flight.peaks and flight.peaks.raised(flight.motion.state))
     return _piloted(model, _drifted(model, _gusted(model, flight)))

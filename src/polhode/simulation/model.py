@@ -5,14 +5,16 @@ A part that a scenario lacks is None, which is settled while tracing and costs n
 
 from typing import Any
 
+from polhode.algebra.elementary import greatest
 from polhode.algebra.interpolation import Polyline
 from polhode.algebra.noise import Noise
-from polhode.algebra.vector import Vec3
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, dot
 from polhode.control.mission import Mission, Wanted
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracking import Controller
 from polhode.integrators.system import Integrator
-from polhode.jit import Table, value
+from polhode.jit import Table, leaves, value
 from polhode.physics.aerodynamics import Aerodynamics
 from polhode.physics.ground import CRASHED, Ground
 from polhode.physics.rotors import Command, Speeds
@@ -65,6 +67,24 @@ class Score:
 
     updates: float
     squared_error: float
+    worst: float  # The greatest of those squares.
+
+
+@value
+class Peaks:
+    """The greatest so far, in forms that are cheap to keep."""
+
+    tilt: float  # sin² of half of it.
+    speed: float  # Squared.
+    height: float
+
+    @staticmethod
+    def at(state: State) -> "Peaks":
+        q, v = state.attitude, state.velocity
+        return Peaks(q.x * q.x + q.y * q.y, dot(v, v), state.position.z)
+
+    def raised(self, state: State) -> "Peaks":
+        return Peaks(*map(greatest, leaves(self), leaves(Peaks.at(state))))
 
 
 @value
@@ -76,6 +96,7 @@ class Flight:
     actuation: Actuation | Any  # A controller's last command.
     memory: Any  # And its own state.
     score: Score | Any
+    peaks: Peaks | Any  # Only in a study.
     gusts: Lags | Any
     biases: tuple[Vec3, ...]
     steps: float  # How many the run took before it diverged or ended, or so far.

@@ -5,7 +5,7 @@ from typing import Any
 
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.control.mission import wanted_at
+from polhode.control.mission import Wanted, wanted_at
 from polhode.jit import branches, select, sqrt
 from polhode.jit.stepping import first_body
 from polhode.physics.ground import RESTING
@@ -34,12 +34,17 @@ def _flattened(named: dict[str, Any]) -> dict[str, float]:
     return columns
 
 
+def wanted_now(model: Model, flight: Flight, extra_time: float) -> Wanted:
+    assert model.pilot.mission is not None
+    return wanted_at(model.pilot.mission, flight.steps * model.step + extra_time)
+
+
 def extras(model: Model, flight: Flight, extra_time: float) -> dict[str, float]:
     """The columns besides the state, by name."""
     pilot, columns = model.pilot, dict[str, float]()
     held, actuation = dynamics.inputs(model, flight), dynamics.actuation(model, flight)
     if pilot.mission is not None:
-        wanted = wanted_at(pilot.mission, flight.steps * model.step + extra_time)
+        wanted = wanted_now(model, flight, extra_time)
         columns |= _axes("wanted_p", wanted.position) | {"wanted_yaw": wanted.yaw}
         columns["tracking_rmse"] = sqrt(flight.score.squared_error / flight.score.updates)
     if pilot.controller or pilot.mixer:
@@ -65,7 +70,7 @@ def extras(model: Model, flight: Flight, extra_time: float) -> dict[str, float]:
 
 def extra_names(model: Model, flight: Flight) -> list[str]:
     model, flight = first_body((model, flight))
-    return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0)), 0.0))
+    return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0, 0.0)), 0.0))
 
 
 def row(model: Model, flight: Flight, extra_time: float) -> Row:
@@ -76,7 +81,7 @@ def row(model: Model, flight: Flight, extra_time: float) -> Row:
 
 
 @branches
-def _later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, float]:
+def later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, float]:
     if extra_time > 0.0 and not flight.has_ended:
         return moved(model, flight, extra_time), extra_time
     return flight, 0.0
@@ -84,18 +89,17 @@ def _later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, flo
 
 def row_between(model: Model, flight: Flight, extra_time: float) -> Row:
     """A part of a step later. The run itself goes on from where it was."""
-    return row(model, *_later(model, flight, extra_time))
+    return row(model, *later(model, flight, extra_time))
 
 
 def finish(model: Model, flight: Flight, extra_time: float) -> tuple[float, tuple[Occurrence, ...]]:
     """The status and the events, after a last step that is only a part of one."""
-    last = _later(model, flight, extra_time)[0]
+    last = later(model, flight, extra_time)[0]
     return last.status, last.occurred
 
 
 def wanted(model: Model, flight: Flight, _: float) -> tuple[Vec3, Vec3, Vec3, float]:
-    assert model.pilot.mission is not None
-    now = wanted_at(model.pilot.mission, flight.steps * model.step)
+    now = wanted_now(model, flight, 0.0)
     return now.position, now.velocity, now.acceleration, now.yaw
 
 

@@ -9,6 +9,7 @@ from polhode.integrators import INTEGRATORS
 from polhode.simulation.parts import control, custom, sensors, surroundings
 from polhode.simulation.parts.events import EVENTS, MAX_EVENTS
 from polhode.simulation.parts.initial import Initial
+from polhode.simulation.parts.limits import Limits
 from polhode.simulation.parts.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.simulation.parts.table import Choice, Optional, Table, default
 from polhode.simulation.parts.vehicle import Vehicle
@@ -60,6 +61,8 @@ class Scenario(Table):
     """A list of segments. Without any, a controller holds the vehicle where it starts."""
     events: Annotated[Any, Choice(EVENTS, most=MAX_EVENTS)] = ()
     """A list of things to watch for. The first occurrence of each is recorded."""
+    limits: Annotated[Limits | Any, Optional(Limits)] = None
+    """In a study, a run that goes above any of these has failed."""
     imu: Annotated[sensors.Imu | Any, Optional(sensors.Imu)] = None
     """A gyro and an accelerometer."""
     magnetometer: Annotated[sensors.Magnetometer | Any, Optional(sensors.Magnetometer)] = None

@@ -26,7 +26,7 @@ from polhode.simulation.dispersion import key_of
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.events import Occurrence
 from polhode.simulation.integration import integrator_for
-from polhode.simulation.model import Flight, Model, Pilot, Score
+from polhode.simulation.model import Flight, Model, Peaks, Pilot, Score
 from polhode.simulation.motion import Motion
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.parts.control import Known, Seat
@@ -54,7 +54,9 @@ class Setup:
     """The model and the start of some runs, and in `drawn` their dispersed numbers by key."""
 
     @np.errstate(all="ignore")
-    def __init__(self, nominal: Nominal, seed: int, runs: range, compiled: bool = True) -> None:
+    def __init__(
+        self, nominal: Nominal, seed: int, runs: range, compiled: bool = True, peaks: bool = False
+    ) -> None:
         self.nominal, self.compiled, self._too_coarse = nominal, compiled, False
         self.runs = runs
         self._checks = checks = Checks(nominal.source.name, runs)
@@ -106,7 +108,8 @@ class Setup:
             occurred=(Occurrence(np.nan, state * np.nan),) * len(scenario.events),
             actuation=pilot.controller and Actuation(IDLE, speeds, 0.0),
             memory=memory,
-            score=None if pilot.mission is None else Score(0.0, 0.0),
+            score=None if pilot.mission is None else Score(0.0, 0.0, 0.0),
+            peaks=Peaks.at(state) if peaks else None,
             gusts=gusts and Lags(ZERO, ZERO),
             biases=biases,
             steps=0.0,
@@ -187,8 +190,11 @@ class Setup:
             weight=_ADAPTIVE_WEIGHT if isinstance(model.integrator, Dopri5) else 1,
         )
 
+    def doubts(self) -> list[str]:
+        return list(dict.fromkeys([*self._checks.doubts, *self.nominal.doubts]))
+
     def warn(self) -> None:
-        for doubt in dict.fromkeys([*self._checks.doubts, *self.nominal.doubts]):
+        for doubt in self.doubts():
             warn(doubt)
         state = self.start.motion.state
         self.check_step("at the start", state.velocity, state.angular_velocity)

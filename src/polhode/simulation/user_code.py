@@ -87,7 +87,7 @@ class UserCode:
         self._place, self._function = place, function
         self._name = getattr(function, "__name__", type(function).__name__)
         self._arguments: dict[str, str] = {}  # Its own spelling of each that it takes.
-        self._identity: Any = object()
+        self.identity: Any = object()
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 self._arguments = {key: key for key in offered} | self._arguments
@@ -161,10 +161,10 @@ class UserCode:
                 "computes something different at each call, and compiling would freeze one of "
                 "those.\nMake random numbers dispersed parameters, and what changes a state."
             )
-        self._identity = first
+        self.identity = first
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, UserCode) and self._identity == other._identity
+        return isinstance(other, UserCode) and self.identity == other.identity
 
     def __hash__(self) -> int:
-        return hash(self._identity)
+        return hash(self.identity)

@@ -1,0 +1,115 @@
+"""The page of a study."""
+
+from typing import Any
+
+import numpy as np
+
+from polhode.report.distributions import bars, ellipse, histogram
+from polhode.report.page import Page, Plot, Section
+from polhode.report.plots import over_time
+from polhode.report.scenario import scenario_section
+from polhode.studies.digest import facts_of, landing_columns, measures
+from polhode.studies.result import Study
+
+_ENVELOPES = {
+    "px": ("East", "m"), "py": ("North", "m"), "pz": ("Up", "m"), "vz": ("Climb", "m/s"),
+    "tilt": ("Tilt", "rad"), "tracking_error": ("Tracking error", "m"),
+}  # fmt: skip
+_MOST_POINTS, _MOST_RANKED = 4000, 10
+
+
+def _envelopes(study: Study) -> Section:
+    plots = []
+    for name, (title, unit) in _ENVELOPES.items():
+        if each := study.envelopes.get(name):
+            low, high = (
+                np.clip(each.mean + way * each.std, each.min, each.max) for way in (-1.0, 1.0)
+            )
+            figure = over_time(
+                each.time,
+                each.mean[:, None],
+                ["mean"],
+                unit,
+                ensemble=np.stack([low, high])[..., None],
+            )
+            figure.add_trace(
+                over_time(
+                    each.time,
+                    each.mean[:, None],
+                    ["mean"],
+                    unit,
+                    ensemble=np.stack([each.min, each.max])[..., None],
+                ).data[0]
+            )
+            plots.append(Plot(title, figure))
+    text = (
+        "The dark band is ±1 standard deviation, and the light one holds every run until it "
+        "diverges."
+    )
+    return Section("Envelopes", text, plots=plots)
+
+
+def _distributions(study: Study, figures: dict[str, Any]) -> Section:
+    facts, plots = {}, []
+    for name, unit in measures(study).items():
+        found = figures["percentiles"][name]
+        if not found["runs"]:
+            continue
+        three = ", ".join(
+            "{estimate:.4g} ({low:.4g} to {high:.4g})".format(**found[p]) for p in ("5", "50", "95")
+        )
+        facts[name] = f"{three} {unit}" + f", of {found['runs']:,} runs" * (
+            found["runs"] < study.runs
+        )
+        if found["1"]["estimate"] != found["99"]["estimate"] and name != "t":
+            plots.append(Plot(name, histogram(study[name], study["failed"], unit)))
+    text = (
+        "Percentiles 5, 50 and 95, each with its 95% confidence interval. Counts are on a log "
+        "scale."
+    )
+    return Section("Distributions", text, facts, plots)
+
+
+def _landing(study: Study, landing: dict[str, Any] | None) -> Section | None:
+    if landing is None:
+        return None
+    count = min(study.runs, _MOST_POINTS)
+    points = np.stack([study._column(name, count) for name in landing_columns(study)], axis=1)
+    figure = ellipse(
+        points,
+        study._column("failed", count),
+        landing["center"],
+        landing["half_axes"],
+        landing["angle"],
+    )
+    text = (
+        f"The first {count:,} runs, and the ellipse of all that would hold 95% of a normal spread."
+    )
+    return Section("Landing", text, plots=[Plot("From above", figure, wide=True)])
+
+
+def _influence(figures: dict[str, Any]) -> Section | None:
+    plots = [
+        Plot(f"On {name}", bars(dict(list(shares.items())[:_MOST_RANKED])))
+        for name, shares in figures["influence"].items()
+    ]
+    text = (
+        "The share of the variance that each parameter explains alone. The rest is noise, or "
+        "parameters together."
+    )
+    return Section("Influence", text, plots=plots) if plots else None
+
+
+def study_page(title: str, study: Study, figures: dict[str, Any]) -> Page:
+    with np.errstate(all="ignore"):
+        sections = [
+            Section(
+                "Outcome", facts=facts_of(figures), alert=bool(figures["outcomes"]["diverged"])
+            ),
+            _influence(figures),
+            _landing(study, figures["landing"]),
+            _envelopes(study),
+            _distributions(study, figures),
+            scenario_section(study.scenario, study.seed),
+        ]
+    return Page(title, f"A study of {study.runs:,} runs.", [each for each in sections if each])

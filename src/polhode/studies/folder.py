@@ -1,0 +1,212 @@
+"""A study on disk: `_study.json`, and Parquet parts that each appear whole or not at all."""
+
+import contextlib
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import parquet
+
+import polhode
+from polhode.errors import InputError, warn
+from polhode.formats.atomic import replacing
+from polhode.studies import envelopes
+from polhode.studies.flying import Part, Plan
+
+FORMAT_VERSION = 1
+MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
+
+_PART = re.compile(r"runs-(\d{10})-(\d{10})\.parquet")
+_KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device", "runs", "times"}
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.about: dict[str, Any] = json.loads(
+                (path / MANIFEST).read_text(encoding="utf-8-sig")
+            )
+            version, whole = self.about["format_version"], self.about.keys() >= _KEYS
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"{path} holds no study, since it has no {MANIFEST}. Choose another folder."
+            ) from None
+        except (ValueError, KeyError, TypeError, RecursionError):
+            version, whole = 0, False
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this polhode reads up to "
+                f"{FORMAT_VERSION}. Upgrade polhode."
+            )
+        if not whole:
+            raise InputError(
+                f"{path / MANIFEST} is damaged. Delete it and run the study again, which keeps "
+                "its parts."
+            )
+
+    @staticmethod
+    @contextlib.contextmanager
+    def claimed(path: Path, plan: Plan, runs: int) -> Iterator["Folder"]:
+        """A new folder, or one of the same study, that no other process is writing to."""
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file. A study needs a folder.")
+        path.mkdir(parents=True, exist_ok=True)
+        with _locked(path):
+            if (path / MANIFEST).exists():
+                Folder(path).require_same(plan, runs)
+            else:
+                _require_only_parts_of(path, plan)
+            for draft in path.glob(".polhode-*.part"):  # Of a process that was killed.
+                draft.unlink()
+            about = {
+                "format_version": FORMAT_VERSION,
+                "polhode": polhode.__version__,
+                "fingerprint": plan.fingerprint,
+                "name": plan.source.name,
+                "scenario": plan.source.written,
+                "seed": plan.seed,
+                "device": plan.device,
+                "runs": runs,
+                "times": plan.schedule.times().tolist(),
+            }
+            with replacing(path / MANIFEST) as file:
+                file.write(json.dumps(about, indent=1).encode())
+            yield Folder(path)
+
+    def require_same(self, plan: Plan, runs: int | None = None) -> None:
+        about, written = self.about, json.loads(json.dumps(plan.source.written))
+        keys = [
+            key
+            for key in about["scenario"] | written
+            if about["scenario"].get(key) != written.get(key)
+        ]
+        differences = {
+            f"the seed {about['seed']}": about["seed"] != plan.seed,
+            f"another scenario, which differs in {', '.join(keys)}": keys,
+            f"the device {about['device']}": about["device"] != plan.device,
+            "another version of your own function": about["fingerprint"] != plan.fingerprint,
+            f"polhode {about['polhode']}": runs and about["polhode"] != polhode.__version__,
+            f"more runs than {runs}": runs and any(each.stop > runs for each in self.parts()),
+        }
+        for what, differs in differences.items():
+            if differs:
+                raise InputError(
+                    f"{self.path} holds a study with {what}.\n"
+                    "Give the same as then, or choose a new folder."
+                )
+
+    def parts(self) -> list[range]:
+        found = (_PART.fullmatch(name) for name in os.listdir(self.path))
+        return sorted(
+            (range(int(m[1]), int(m[2]) + 1) for m in found if m), key=lambda runs: runs.start
+        )
+
+    def file_of(self, runs: range) -> Path:
+        return self.path / f"runs-{runs.start:010}-{runs.stop - 1:010}.parquet"
+
+    def keep(self, part: Part) -> None:
+        try:
+            with replacing(self.file_of(part.runs)) as file:
+                file.write(part.data)
+        except OSError as error:
+            remedy = "The finished parts are kept, and the same command goes on from them"
+            raise OSError(error.errno, f"{error.strerror}. {remedy}", error.filename) from error
+
+    def read(self, runs: range, columns: Sequence[str] | None = None) -> pa.Table:
+        return self._checked(runs, columns)[0]
+
+    def envelopes(self, runs: range) -> Any:
+        return self._checked(runs, ["run"], with_envelopes=True)[1]
+
+    def _checked(
+        self, runs: range, columns: Any, with_envelopes: bool = False
+    ) -> tuple[pa.Table, Any]:
+        path, sums = self.file_of(runs), None
+        try:
+            with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+                table = file.read(columns, use_threads=False)
+                about = json.loads(file.metadata.metadata[b"polhode_part"])
+            if with_envelopes or columns is None:
+                sums = envelopes.from_text(about["envelopes"], len(self.about["times"]))
+            ours = (about["study"], about["runs"], len(table)) == (
+                self.about["fingerprint"],
+                [runs.start, runs.stop],
+                len(runs),
+            )
+        except (OSError, ValueError, KeyError, TypeError, zlib.error, pa.ArrowException):
+            ours = False
+        if not ours:
+            raise InputError(
+                f"{path} is damaged, or is from another study. Run the study again, which "
+                "replaces it."
+            )
+        return table.replace_schema_metadata(None), sums
+
+    def missing(self, repair: bool = False) -> list[range]:
+        """The runs that no part has. To `repair` is to set damaged parts aside first."""
+        gaps, reached = [], 0
+        for runs in self.parts():
+            try:
+                if runs.start < reached:
+                    raise InputError(
+                        f"{self.file_of(runs)} repeats runs of another part. Remove it."
+                    )
+                if repair:
+                    self.read(runs)
+            except InputError:
+                if not repair:
+                    raise
+                path = self.file_of(runs)
+                aside = path.replace(path.with_name(f"_damaged-{path.name}"))
+                warn(
+                    f"{path} is damaged or does not belong. It is now {aside.name}, and its "
+                    "runs are flown again."
+                )
+                continue
+            gaps.append(range(reached, runs.start))
+            reached = runs.stop
+        return [gap for gap in (*gaps, range(reached, self.about["runs"])) if gap]
+
+
+def _require_only_parts_of(path: Path, plan: Plan) -> None:
+    for name in os.listdir(path):
+        if name.startswith((".", "_")):
+            continue
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            about = _PART.fullmatch(name) and json.loads(
+                parquet.read_metadata(path / name).metadata[b"polhode_part"]
+            )
+            if about and about["study"] == plan.fingerprint:
+                continue
+        raise InputError(
+            f"{path} has other files in it, such as {name}. Choose a new or an empty folder."
+        )
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system lets go of the lock if the process is killed. Windows goes without."""
+    if os.name != "posix":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{path}: another process is running this study. Let it end first."
+            ) from None
+        except OSError:  # Some network file systems have no locks.
+            pass
+        yield
+    finally:
+        os.close(handle)
