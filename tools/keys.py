@@ -1,19 +1,13 @@
 """The reference of a scenario's keys, from the schema."""
 
-import ast
-import inspect
-import itertools
 import json
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from pydantic.fields import FieldInfo
-
-from polhode.simulation.parts.table import Choice, Table, tables_in
-from polhode.simulation.quantities import Reader
+from polhode.simulation.parts.table import Table, tables_in
 from polhode.simulation.schema import Scenario
+from tools.fields import has_default, meanings, reader_of, unit_of
+from tools.json_schema import json_schema
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,29 +21,14 @@ those marked "fixed". A table may be given as `true` for its defaults, or `false
 """
 
 
-def meanings(table: type[Table]) -> dict[str, str]:
-    """The text under each key in the class's source."""
-    found = {}
-    for base in reversed(table.__mro__[: table.__mro__.index(Table)]):
-        body = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body
-        for key, text in itertools.pairwise(body):
-            if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):
-                found[key.target.id] = " ".join(text.value.value.split())
-    return found
-
-
-def reader_of(field: FieldInfo) -> Any:
-    return next((each for each in field.metadata if isinstance(each, Reader | Choice)), None)
-
-
 def _rows(table: type[Table]) -> Iterator[str]:
     yield "| Key | Takes | Unit | Default | Meaning |\n| --- | --- | --- | --- | --- |"
     for key, field in table.model_fields.items():
         reader = reader_of(field)
         takes = getattr(reader, "takes", "tables" if getattr(reader, "most", 0) else "table")
-        unit = getattr(reader, "unit", "").replace("m/m", "")
+        unit = unit_of(field)
         default = "required" if field.is_required() else ""
-        if not default and field.default not in (None, (), {}) and takes != "table":
+        if has_default(field):
             default = f"`{json.dumps(field.default)}`"
         yield f"| `{key}` | {takes} | {unit} | {default} | {meanings(table)[key]} |"
 
@@ -67,4 +46,4 @@ def reference() -> str:
     return "\n".join(lines)
 
 
-FILES = {ROOT / "docs/keys.md": reference}
+FILES = {ROOT / "docs/keys.md": reference, ROOT / "src/polhode/scenario.schema.json": json_schema}
