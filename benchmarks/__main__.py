@@ -1,37 +1,57 @@
-"""Runs the benchmarks that are named, or all of them, and prints their tables as Markdown."""
+"""Runs the benchmarks that are named, or all of them, and writes their tables into the docs.
+
+A table goes below the comment `<!-- benchmark: the first words of its title -->`, in whichever page
+has that. One that is not printed, for lack of data or of a peer, stays as it was.
+"""
 
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 from llvmlite.binding import get_host_cpu_name
 
+from polhode.jit.machine import register_lanes
+
 BENCHMARKS = (
-    "simulate",
-    "flight",
-    "integrators",
-    "preintegration",
-    "navigation",
-    "ahrs",
-    "studies",
-    "scaling",
-    "start",
-    "groups",
-    "accuracy",
-    "reading",
-    "conventions",
+    "simulate", "flight", "limits", "integrators", "studies", "scaling", "start", "groups",
+    "preintegration", "navigation", "ahrs", "reading", "conventions", "pointing", "accuracy",
     "detection",
-    "pointing",
-)
+)  # fmt: skip
+ROOT = Path(__file__).parents[1]
+
+
+def place(name: str, title: str, table: str) -> None:
+    def replaced(old: re.Match[str]) -> str:
+        return f"{old[1]}{table}\n" if title.startswith(old[2]) else old[0]
+
+    for page in (ROOT / "docs").glob("*.md"):
+        text = page.read_text(encoding="utf-8")
+        new = re.sub(rf"(<!-- {name}: (.*) -->\n\n)(?:\|.*\n)+", replaced, text)
+        if new != text:
+            page.write_text(new, encoding="utf-8")
+
+
+def run(name: str) -> None:
+    """In a process of its own, so that one peer's threads disturb no other."""
+    command = [sys.executable, "-m", f"benchmarks.{name}"]
+    printed = subprocess.run(
+        command, check=True, cwd=ROOT, stdout=subprocess.PIPE, text=True
+    ).stdout
+    print(printed, flush=True)
+    for title, table in re.findall(r"^(.+)\n\n((?:\|.*\n)+)", printed, re.MULTILINE):
+        place(name, title, table.rstrip())
+
 
 names = sys.argv[1:] or BENCHMARKS
 if unknown := set(names) - set(BENCHMARKS):
     sys.exit(f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")
-print(
-    f"{get_host_cpu_name()}, {os.cpu_count()} cores, Python {platform.python_version()}", flush=True
-)
-for name in names:  # Each in a process of its own, so that one peer's threads disturb no other.
-    command = [sys.executable, "-m", f"benchmarks.{name}"]
-    subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
+machine = (get_host_cpu_name(), os.cpu_count(), register_lanes(), platform.python_version())
+hardware = "| Processor | Cores | Lanes of float64 | Python |\n| --- | --- | --- | --- |\n"
+hardware += f"| {' | '.join(map(str, machine))} |"
+print(hardware)
+place("hardware", "Hardware", hardware)
+for name in names:
+    run(name)

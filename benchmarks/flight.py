@@ -231,7 +231,7 @@ def main() -> None:
             "3.12 or later, and set CRAZYFLOW_PYTHON to that interpreter."
         )
     print_table(
-        f"Millions of steps a second with {RUNS:,} Crazyflies",
+        f"What each part costs: millions of steps a second with {RUNS:,} Crazyflies",
         ("Job", "Its rate", "The other's", "Ratio"),
         [own_model(), noise(), stepped()],
     )

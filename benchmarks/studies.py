@@ -91,7 +91,7 @@ def dask() -> None:
         f"{cost * 1e3:.1f}",
     ]
     header = ("Two threads, s", "Two Dask workers, s", "Share", "Scheduler and client, ms a task")
-    print_table(f"{runs:,} such flights", header, [row])
+    print_table(f"Dask against threads, on {runs:,} such flights", header, [row])
 
 
 if __name__ == "__main__":

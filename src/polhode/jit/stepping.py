@@ -61,8 +61,10 @@ class Stops:
 def columns(item: Any, bodies: int) -> Array:
     """A value as a table with a row for each body."""
     table = np.empty((bodies, len(numbers := leaves(item))))
-    for column, leaf in zip(table.T, numbers, strict=True):
-        column[:] = leaf
+    table[:] = [0.0 if isinstance(leaf, np.ndarray) else leaf for leaf in numbers]
+    for index, leaf in enumerate(numbers):
+        if isinstance(leaf, np.ndarray):
+            table[:, index] = leaf
     return table
 
 

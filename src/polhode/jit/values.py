@@ -1,11 +1,15 @@
 """Small records of numbers, and how to take them apart and put them together again."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
+
+_Reader = Callable[[Any], Sequence[Any] | None]
+_READERS: dict[type, _Reader] = {}
 
 
 @dataclass_transform()
@@ -23,20 +27,21 @@ def value(cls: type[T]) -> type[T]:
 
 
 def _members(item: Any) -> Sequence[Any] | None:
-    if (kind := type(item)) is float:
-        return None
+    read = _READERS.get(type(item)) or _READERS.setdefault(type(item), _reader_for(item))
+    return read(item)
+
+
+def _reader_for(item: Any) -> _Reader:
+    """What gives the members of things of this type. For a leaf it gives None."""
     if isinstance(item, tuple):
-        return item
+        return tuple
     if _is_static(item):
-        return ()
-    names = _field_names(cast(Any, kind))
-    return None if names is None else [getattr(item, name) for name in names]
-
-
-@functools.lru_cache(maxsize=1024)
-def _field_names(kind: type) -> tuple[str, ...] | None:
-    fields = getattr(kind, "__dataclass_fields__", None)
-    return None if fields is None else tuple(fields)
+        return lambda _: ()
+    if (names := getattr(item, "__dataclass_fields__", None)) is None:
+        return lambda _: None
+    if len(names) > 1:
+        return operator.attrgetter(*names)
+    return lambda record: [getattr(record, name) for name in names]
 
 
 def _is_static(item: Any) -> bool:
@@ -59,6 +64,8 @@ class Structure:
 
     def __init__(self, item: Any) -> None:
         def types(item: Any) -> Any:
+            if type(item) is float:
+                return None
             members = _members(item)
             if members is None:
                 return getattr(item, "layout", None)
@@ -84,8 +91,7 @@ def rebuild(like: T, numbers: Iterable[Any]) -> T:
     """A value of the same structure as `like`, holding `numbers` in the order of `leaves`."""
 
     def build(item: Any, remaining: Iterator[Any]) -> Any:
-        members = _members(item)
-        if members is None:
+        if type(item) is float or (members := _members(item)) is None:
             return next(remaining)
         if not members:
             return item
