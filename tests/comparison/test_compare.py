@@ -122,3 +122,16 @@ def test_the_command_and_its_bad_input(truth, tmp_path):
     ):
         done = cli("compare", tmp_path / f"{name}.csv", tmp_path / "truth.csv", *more)
         assert (done.exit_code, cause in done.stderr) == (2, True)
+
+
+def test_positions_tell_a_slip_of_order_from_an_inversion_between_other_axes(tmp_path):
+    """PX4's numbers, wxyz in NED and FRD, put into a TUM file as they are."""
+    run = ph.simulate("figure-eight")
+    px4 = ph.conventions.convert(
+        "polhode", "px4", position=run.position, attitude=run.attitude.as_wxyz()
+    )
+    np.savetxt(tmp_path / "e.tum", np.c_[run.time, px4["position"], px4["attitude"]])
+    found = ph.compare(tmp_path / "e.tum", run).diagnosis
+    assert found.cause.startswith("its quaternions are wxyz, read as xyzw")
+    assert not found.inverted
+    assert np.allclose(found.world, [[0, 1, 0], [1, 0, 0], [0, 0, -1]], atol=1e-3)

@@ -14,7 +14,7 @@ from polhode.comparison.alignment import (
     by_positions,
     nearest_pairs,
 )
-from polhode.comparison.diagnosis import Diagnosis, diagnose
+from polhode.comparison.diagnosis import Diagnosis, diagnose, path_moments
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
@@ -141,8 +141,9 @@ def compare(
         "angle" in absolute
         and np.degrees(np.sqrt(np.mean(absolute["angle"] ** 2))) > DISAGREE_DEGREES
     ):
+        paths = path_moments(a["position"], b["position"]) if "position" in a else np.zeros((3, 3))
         diagnosis = diagnose(
-            time, alignment.rotation @ ours.attitude, true.time, true.attitude, not by_row
+            time, alignment.rotation @ ours.attitude, true.time, true.attitude, not by_row, paths
         )
     clock: dict[str, Any] = {
         "time": true.time[true_rows],

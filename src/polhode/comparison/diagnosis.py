@@ -109,10 +109,20 @@ def _speeds(time: Array, attitude: SO3) -> tuple[Array, Array]:
     return time[:-1] + steps / 2.0, speeds
 
 
+def path_moments(estimate: Array, truth: Array) -> Array:
+    """Of paired positions. Its inner product with A is 1 if A turns one path into the other."""
+    e, t = (path - path.mean(axis=0) for path in (estimate, truth))
+    return np.asarray(t.T @ e / (np.linalg.norm(e) * np.linalg.norm(t) + 1e-300))
+
+
 def diagnose(
-    time: Array, estimate: SO3, truth_time: Array, truth: SO3, clocked: bool
+    time: Array, estimate: SO3, truth_time: Array, truth: SO3, clocked: bool, paths: Array
 ) -> Diagnosis | None:
-    """The times share an epoch. Unless they are `clocked`, no offset is sought."""
+    """The times share an epoch. Unless they are `clocked`, no offset is sought.
+
+    Attitudes alone cannot tell a slip of order from an inversion between other axes. So a fit is
+    preferred whose A also suits `paths`, which is from `path_moments`, or else zero.
+    """
     rows = np.flatnonzero((time >= truth_time[0]) & (time <= truth_time[-1]))
     rows = rows[:: len(rows) // _MOST_POSES + 1] if len(rows) else np.arange(len(time))
     longest, matrices = longest_step(truth_time), estimate[rows].as_matrix()
@@ -143,16 +153,8 @@ def diagnose(
     for roll, invert in _SLIPS:
         moments = _moments(_corrected(estimate[rows[seen]], roll, invert).as_matrix(), true)
         for cost, a, b in _fits(moments):
-            tried.append(
-                (
-                    cost + 0.8 * bool(roll) + 0.8 * invert,
-                    float(_misfit(moments, a, b)),
-                    roll,
-                    invert,
-                    a,
-                    b,
-                )
-            )
+            cost += 0.8 * bool(roll) + 0.8 * invert - 2.0 * ((a * paths).sum() > 0.9)
+            tried.append((cost, float(_misfit(moments, a, b)), roll, invert, a, b))
     enough = 1.25 * min(each[1] for each in tried) + 0.05
     _, misfit, roll, invert, a, b = min((e for e in tried if e[1] <= enough), key=lambda e: e[:2])
     causes = [_ORDERS[roll], "it is inverted: world to body, or the other product" * invert]
