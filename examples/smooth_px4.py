@@ -34,11 +34,11 @@ def main() -> None:
     command = [sys.executable, "-m", "polhode", "navigate", *inputs(), "--json"]
     command += ["-o", "smoothed.csv", "--report", "smoothed.html"]
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    for topic in ("Estimate", "Innovations", "Median sigma"):
-        print(f"{topic}: {found['in_words'][topic]}")
+    print(f"Smoothed {found['rows']:,} rows. The innovations are {found['fit']}.")
+    print("Median sigmas, in SI:", found["median_sigma"])
 
     # The fit is an average over the log, so it can be good in spite of one bad moment.
-    doubts = [note for note in found["notes"] if note.startswith("jumps")]
+    doubts = [f"it jumps to follow the fixes at t = {time:.1f} s" for time in found["jumps"]]
     if found["fit"] == "optimistic":
         doubts.append("the sigmas are too small")
     if not found["heading_found"]:

@@ -203,12 +203,13 @@ def test_a_magnet_is_flagged_and_ignored(causal):
 
 
 @pytest.mark.parametrize("count", [1, 2, 57, 250, 1010, 1999])
+@pytest.mark.filterwarnings("ignore:.*come after a long step")
 def test_a_prefix_gives_a_prefix(rng, count):
     gyro, accel, dt, field = coning(20.0)[:4]
     steps = dt * rng.uniform(0.8, 1.2, len(gyro) - 1)
     steps[600], gyro[1000:1020], field[:100] = 2.0, np.nan, np.nan
     whole, part = (
-        estimate_attitude(gyro[:n], accel[:n], steps[: n - 1], field[:n], causal=True, _warn=False)
+        estimate_attitude(gyro[:n], accel[:n], steps[: n - 1], field[:n], causal=True)
         for n in (len(gyro), count)
     )
     assert np.array_equal(whole.attitude.as_wxyz()[:count], part.attitude.as_wxyz())
@@ -261,3 +262,8 @@ def test_bad_input_is_refused(change, message):
     good = {"gyro": np.zeros((5, 3)), "accel": [[0, 0, 9.8]] * 5, "dt": 0.01}
     with pytest.raises(ph.InputError, match=message):
         estimate_attitude(**good | change)
+
+
+def test_an_accelerometer_in_g_is_named():
+    with pytest.warns(ph.InputWarning, match="seems to be in g"):
+        estimate_attitude(np.zeros((100, 3)), [[0, 0, 1.0]] * 100, 0.01)

@@ -14,7 +14,7 @@ from polhode.frames.geodesy import east_north_up
 from polhode.inertial import ImuNoise, navigate
 
 DENSITIES = {"gyro_noise": 3e-4, "accel_noise": 4e-3, "gyro_walk": 3e-5, "accel_walk": 1e-3}
-NOISE = ImuNoise(**DENSITIES, gyro_bias=0.01, accel_bias=0.1)
+NOISE = ImuNoise(**DENSITIES, gyro_bias_sigma=0.01, accel_bias_sigma=0.1)
 ARM = [0.2, -0.1, 0.3]
 LOOP = {"center": [0, 0, 5], "amplitude": [6, 4, 1], "frequency": [0.07, 0.11, 0.05], "yaw": 4}
 
@@ -22,7 +22,7 @@ LOOP = {"center": [0, 0, 5], "amplitude": [6, 4, 1], "frequency": [0.07, 0.11, 0
 def flown(runs=None, duration=60, **changes):
     """The IMU's log is in body axes, so the truth is the vehicle's own state."""
     biases = {
-        f"{k}_bias": {"mean": [0] * 3, "std": getattr(NOISE, f"{k}_bias")}
+        f"{k}_bias": {"mean": [0] * 3, "std": getattr(NOISE, f"{k}_bias_sigma")}
         for k in ("gyro", "accel")
     }
     scenario = {
@@ -129,6 +129,7 @@ def test_it_gives_in_to_fixes_that_stay_away_from_it(flight, causal):
         found = navigate(flight.imu, moved, causal=causal, fix_sigma=0.1)
     off = np.linalg.norm(found.trajectory.position - flight.position - shift, axis=1)
     assert off[9000 if causal else 4000 :].max() < 0.4
+    assert 20 <= found.jumps[0] < 45
 
 
 @pytest.mark.parametrize("causal", [True, False])
@@ -330,3 +331,9 @@ def test_the_command_takes_gnss_from_a_log_and_tilts_as_the_autopilot_did(
     assert page.locator(".legendtext", has_text="onboard").count() >= 1
     assert page.locator("h2", has_text="Innovations").count() == 1
     page.close()
+
+
+@pytest.mark.parametrize("given", [{"gravity": 9.8}, {"lever_arm": [1, 0, 0]}, {"noise": NOISE}])
+def test_options_that_need_fixes_are_refused_without_them(flight, given):
+    with pytest.raises(ph.InputError, match=f"no use for {next(iter(given))}"):
+        navigate(flight.imu, **given)

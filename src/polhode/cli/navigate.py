@@ -60,6 +60,10 @@ def navigate(
         bool, typer.Option("--standstill", help="Detect it, and use it.")
     ] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
+    gravity: Annotated[
+        str | None, _quantity("[default: that of the fixes' place, or 9.81]", "M/S^2")
+    ] = None,
+    format: Annotated[str | None, typer.Option(help="The format of IMU.")] = None,
     select: Select = None,
     columns: Columns = None,
     given: From = None,
@@ -83,6 +87,8 @@ def navigate(
 
     for path in (source, fixes, kalibr):
         require_distinct(path, output, report)
+    if fixes and no_fixes:
+        raise InputError("--fixes and --no-fixes contradict each other. Give one.")
     write = output and writer_for(output)
     if report:
         check_page(report)
@@ -100,18 +106,21 @@ def navigate(
         "fix_delay": _numbers("--fix-delay", fix_delay, units.TIME, (1,)),
         "lever_arm": _numbers("--lever-arm", lever_arm, units.LENGTH, (3,)),
         "declination": _numbers("--declination", declination, units.ANGLE, (1,)),
+        "gravity": _numbers("--gravity", gravity, units.ACCELERATION, (1,)),
         "drop_fixes": [
             _numbers("--drop-fixes", span, units.TIME, (2,), ":") for span in drop_fixes or ()
         ],
     }
 
     aid: Any = None
-    with reading(source, select=select, columns=columns, rate=rate, convention=given) as reader:
+    with reading(
+        source, format=format, select=select, columns=columns, rate=rate, convention=given
+    ) as reader:
         imu: Any = reader.read("imu")
         if not (fixes or no_fixes):
             aid = _own_fixes(reader, fixes_select)
         onboard = _onboard(reader) if report else None
-    if fixes and not no_fixes:
+    if fixes:
         with reading(
             fixes, select=fixes_select, columns=fixes_columns, convention=fixes_from
         ) as reader:
@@ -132,7 +141,10 @@ def navigate(
 
         navigation_page(source.name, found, causal, imu, aid, onboard).write(report)
     files = {"output": output and str(output), "report": report and str(report)}
-    (print_json if json else print_summary)(summary_of(found, causal) | files)
+    if json:
+        print_json(summary_of(found, causal) | files)
+    else:
+        print_summary(found, causal, files)
 
 
 def _numbers(

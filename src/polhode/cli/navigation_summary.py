@@ -21,8 +21,8 @@ def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
         "innovations": None,
         "noise": found.noise and asdict(found.noise),
         "outages": list(map(asdict, found.outages)),
+        "jumps": found.jumps,
         "notes": found.notes,
-        "in_words": facts_of(found, causal),
     }
     if seen:
         counts = {name: getattr(seen, name).sum() for name in ("used", "refused", "withheld")}
@@ -35,8 +35,8 @@ def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
     return summary
 
 
-def print_summary(summary: Mapping[str, Any]) -> None:
-    for name, fact in summary["in_words"].items():
+def print_summary(found: Navigation, causal: bool, files: Mapping[str, Any]) -> None:
+    for name, fact in facts_of(found, causal).items():
         print(f"{name + ':':<15}{fact}")
-    written = [summary[key] for key in ("output", "report") if summary[key]]
+    written = [name for name in files.values() if name]
     print(f"Wrote {', '.join(written)}" if written else "Keep it with -o FILE or --report PAGE.")

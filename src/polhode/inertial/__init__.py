@@ -1,6 +1,6 @@
 """Inertial navigation: strapdown, preintegration, and estimates from a log."""
 
-from polhode.inertial.ahrs import estimate_attitude
+from polhode.inertial.ahrs.estimate import AttitudeEstimate, estimate_attitude
 from polhode.inertial.navigation import navigate
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.preintegration import preintegrate
@@ -9,6 +9,7 @@ from polhode.inertial.result import Navigation
 from polhode.inertial.strapdown import strapdown, strapdown_step
 
 __all__ = [
+    "AttitudeEstimate",
     "ImuNoise",
     "Navigation",
     "Preintegration",

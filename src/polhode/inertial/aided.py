@@ -25,6 +25,7 @@ from polhode.physics.world import Earth
 
 _USUAL_GRAVITY = 9.81
 _DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
+_A_TURN = 2.0  # deg/s
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
 
 LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list for notes.
@@ -108,7 +109,8 @@ def with_fixes(
         extras=extras,
     )
 
-    notes += _remarks(seen, frames, estimate, heading_found)
+    jumps = frames.aids.time[estimate.running.widened[0] > 0.0]  # type: ignore[index]
+    notes += _remarks(seen, jumps, heading_found)
     at = fixes.rows[fixes.has_position]
     antenna = poses[at, 4:7] + SO3.from_wxyz(poses[at, :4]).rotate(list(options.lever_arm))
     antenna -= poses[at, 7:] * (time[at] - fixes.time[fixes.has_position])[:, None]
@@ -121,6 +123,7 @@ def with_fixes(
         fix_sigma=fix_sigma,
         fix_delay=delay or 0.0,
         outages=verdict.outages(options.outages, seen, time[0], misses) if seen else (),
+        jumps=tuple(jumps.tolist()),
         keyframes=time[frames.rows],
         _covariances=estimate.covariances,
     )
@@ -153,7 +156,8 @@ def _check_readings(name: str, samples: Samples, tried: Callable[[Samples], Esti
             "with it negated. It must read +g upwards at rest. Negate it, or check that its axes "
             "and those of the fixes are right-handed, with the fixes' z up."
         )
-    if in_radians > _DECISIVE:
+    # A ground vehicle's fixes may fit better with no gyro at all. In deg/s it would show turns.
+    if in_radians > _DECISIVE and np.quantile(np.abs(samples.gyro).max(axis=1), 0.99) > _A_TURN:
         raise in_degrees(name, "the fixes fit far worse with it")
 
 
@@ -208,7 +212,7 @@ def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict
     )
 
 
-def _remarks(seen: Any, frames: Keyframes, estimate: Estimate, heading_found: bool) -> list[str]:
+def _remarks(seen: Any, jumps: Array, heading_found: bool) -> list[str]:
     remarks = []
     if not heading_found:
         remarks.append(
@@ -219,7 +223,7 @@ def _remarks(seen: Any, frames: Keyframes, estimate: Estimate, heading_found: bo
         remarks.append(
             f"fixes refused as outliers: {seen.refused.sum():,}, the first at t = {first:.3f} s"
         )
-    if len(jumps := frames.aids.time[estimate.running.widened[0] > 0.0]):  # type: ignore[index]
+    if len(jumps):
         remarks.append(
             f"jumps to follow the fixes: {len(jumps):,}, the first at t = {jumps[0]:.3f} s"
         )

@@ -131,8 +131,8 @@ class Estimator:
             self._where_sigma,
             _SPEED_SIGMA,
             angle_sigma,
-            self._noise.gyro_bias,
-            self._noise.accel_bias,
+            self._noise.gyro_bias_sigma,
+            self._noise.accel_bias_sigma,
         )
         variances = [max(sigma, _FLOOR) ** 2 for sigma in sigmas for _ in range(3)] + [
             _NORTH_SIGMA**2

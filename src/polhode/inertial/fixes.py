@@ -81,7 +81,9 @@ def lined_up(
         parts += [np.where(usable, values, 0.0), np.where(usable, spread, 0.0)]
 
     start, end = samples.time[[0, -1]]
-    inside = (start - 1e-6 <= time) & (time <= end) & (parts[1][:, 0] + parts[3][:, 0] > 0.0)
+    if not (filled := parts[1][:, 0] + parts[3][:, 0] > 0.0).any():
+        raise InputError(f"{name}: no row has a finite position or velocity. Give some that do.")
+    inside = (start - 1e-6 <= time) & (time <= end) & filled
     kept = np.flatnonzero(inside)[np.argsort(time[inside], kind="stable")]
     kept = kept[np.unique((time[kept] - start + 1e-3) // CLOSEST, return_index=True)[1]]
     rows, firsts = np.unique(samples.time.searchsorted(time[kept] - 1e-6), return_index=True)
@@ -90,7 +92,8 @@ def lined_up(
         span = f"{time.min():.3f} to {time.max():.3f} s" if len(time) else "none"
         raise InputError(
             f"{name}: the fixes ({span}) do not overlap the IMU's log ({start:.3f} to {end:.3f} s) "
-            "in two usable rows. Put both on one clock, or shift the fixes with --fix-delay."
+            "in two usable rows. Put both on one clock, or shift the fixes with fix_delay "
+            "(--fix-delay)."
         )
     if len(kept) < 0.9 * inside.sum():
         notes.append(f"the fixes come very fast, so {len(kept):,} of {inside.sum():,} were taken")

@@ -1,7 +1,7 @@
 """From an IMU's log and any fixes to a trajectory, with a word on how far to trust it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +55,8 @@ def navigate(
         velocity_sigma: The same in m/s. By default 0.2 level and 0.4 up.
         lever_arm: From the IMU to the antenna, in metres and the IMU's axes.
         fix_delay: Seconds by which the fixes' stamps are late. By default zero, but the smoother
-            fits it for fixes that have latitude and longitude.
+            fits it for fixes that have latitude and longitude. With `causal`, a fix is used at the
+            time that it was true, so each row could be had on board only that much later.
         drop_fixes: Spans in which to withhold them, in seconds from the IMU's first sample.
         noise: What is known of the IMU. The rest is chosen to fit, from the range of MEMS parts.
         magnetometer: False ignores it.
@@ -80,9 +81,25 @@ def navigate(
     samples = cleaned(imu, notes)
     samples = samples if magnetometer else replace(samples, field=None)
     declination = float(_numbers("declination", declination, [()], least=-math.pi, most=math.pi))
+    spans = _spans(drop_fixes)
+    lever = _numbers("lever_arm", lever_arm, [(3,)])
+    still = _flags(standstill, imu, samples.time)
     if fixes is None:
-        if len(drop_fixes) or fix_sigma is not None:
-            raise InputError(f"{name}: there are no fixes for fix_sigma or drop_fixes. Give some.")
+        given = {
+            "fix_sigma": fix_sigma is not None,
+            "velocity_sigma": velocity_sigma is not None,
+            "lever_arm": lever.any(),
+            "fix_delay": fix_delay is not None,
+            "drop_fixes": len(spans),
+            "noise": noise not in (None, ImuNoise()),
+            "standstill": np.any(still),
+            "gravity": gravity is not None,
+        }
+        if idle := [key for key, is_given in given.items() if is_given]:
+            raise InputError(
+                f"{name}: there are no fixes, and the attitude alone has no use for "
+                f"{', '.join(idle)}. Give some fixes, or leave that out."
+            )
         found = unaided.attitude_alone(samples, causal, declination, notes)
     else:
         shapes = [(), (3,), (len(fixes), 3)]
@@ -90,16 +107,13 @@ def navigate(
             None if given is None else _numbers(key, given, shapes, least=0.0)
             for key, given in (("fix_sigma", fix_sigma), ("velocity_sigma", velocity_sigma))
         )
-        spans = _numbers("drop_fixes", drop_fixes, [(0,), (2,), (len(drop_fixes), 2)]).reshape(
-            -1, 2
-        )
         time = fixes._time_since(imu.epoch_ns)
         options = aided.Options(
             causal=causal,
             noise=noise or ImuNoise(),
-            lever_arm=Vec3(*_numbers("lever_arm", lever_arm, [(3,)]).tolist()),
+            lever_arm=Vec3(*lever.tolist()),
             declination=declination,
-            standstill=_flags(standstill, imu, samples.time),
+            standstill=still,
             gravity=None
             if gravity is None
             else float(_numbers("gravity", gravity, [()], least=0.0)),
@@ -137,7 +151,15 @@ def _numbers(
     return numbers
 
 
+def _spans(given: Any) -> Array:
+    given = () if given is None else given
+    count = len(given) if isinstance(given, Sized) else 1
+    return _numbers("drop_fixes", given, [(0,), (2,), (count, 2)]).reshape(-1, 2)
+
+
 def _flags(standstill: Any, imu: ImuLog, time: Array) -> Any:
+    if np.asarray(standstill).dtype.kind not in "biuf":
+        raise InputError("navigate: standstill must be True, False or a flag for each sample.")
     if np.ndim(standstill) == 0:
         return bool(standstill)
     flags = _numbers("standstill", np.asarray(standstill) * 1.0, [(len(imu),)])

@@ -13,8 +13,8 @@ _DIMENSIONS = {
     "accel_noise": units.ACCEL_NOISE,
     "gyro_walk": units.GYRO_WALK,
     "accel_walk": units.ACCEL_WALK,
-    "gyro_bias": units.ANGULAR_RATE,
-    "accel_bias": units.ACCELERATION,
+    "gyro_bias_sigma": units.ANGULAR_RATE,
+    "accel_bias_sigma": units.ACCELERATION,
 }
 
 
@@ -37,8 +37,8 @@ class ImuNoise:
         accel_noise: The same in m/s²/√Hz.
         gyro_walk: The density of the bias's random walk, in rad/s²/√Hz.
         accel_walk: The same in m/s³/√Hz.
-        gyro_bias: The standard deviation of the bias at the start, in rad/s.
-        accel_bias: The same in m/s².
+        gyro_bias_sigma: The standard deviation of the bias at the start, in rad/s.
+        accel_bias_sigma: The same in m/s².
 
     >>> round(ph.inertial.ImuNoise(gyro_noise="0.6 deg/sqrt(h)").gyro_noise, 7)
     0.0001745
@@ -48,8 +48,8 @@ class ImuNoise:
     accel_noise: Any = None
     gyro_walk: Any = None
     accel_walk: Any = None
-    gyro_bias: Any = 0.05
-    accel_bias: Any = 0.3
+    gyro_bias_sigma: Any = 0.05
+    accel_bias_sigma: Any = 0.3
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -31,6 +31,8 @@ class Navigation:
         fix_sigma: The same of a typical fix, east, north and up.
         fix_delay: The seconds by which their stamps were taken to be late.
         outages: One for each span of `drop_fixes`.
+        jumps: The times at which it gave in to fixes that it had been refusing, as after a crash.
+            `fit` is an average that does not show them.
         keyframes: The times at which `covariance` is known.
         notes: What was wrong with the logs, and what was done about that.
     """
@@ -42,6 +44,7 @@ class Navigation:
     fix_sigma: Array | Any = None
     fix_delay: float = 0.0
     outages: tuple[Outage, ...] = ()
+    jumps: tuple[float, ...] = ()
     keyframes: Array | Any = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     _covariances: Array | Any = field(default=None, repr=False)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from polhode.groups.so3 import SO3
-from polhode.inertial.ahrs import estimate_attitude
+from polhode.inertial.ahrs.estimate import estimated
+from polhode.inertial.ahrs.samples import checked
 from polhode.inertial.cleaning import Samples
 from polhode.inertial.result import Navigation, columns
 from polhode.logs.trajectory import Trajectory
@@ -16,7 +17,7 @@ def attitude_alone(
     shown, field = samples.shown, samples.field
     time, field = samples.time[shown], None if field is None else field[shown]
     gyro, accel = samples.as_logged
-    found = estimate_attitude(gyro, accel, np.diff(time), field, causal=causal, _warn=False)
+    found = estimated(checked(gyro, accel, np.diff(time), field), causal)
     has_north = field is not None and bool(np.isfinite(field).all(axis=1).any())
     attitude = found.attitude
     if has_north and declination:

@@ -54,6 +54,9 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
         facts["Innovations"] = (
             f"{_FITS[found.fit]} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"
         )
+    if found.jumps:
+        since = ", ".join(f"{t - found.trajectory.time[0]:.1f}" for t in found.jumps[:8])
+        facts["Jumps"] = f"do not trust it around {since} s from the first sample"
     typical = [f"{_three(sigmas['position'])} m"] if "position" in sigmas else []
     typical.append(f"{_three(np.degrees(sigmas['attitude']))} deg")
     facts["Median sigma"] = f"{' and '.join(typical)}, for east, north and up"

@@ -186,6 +186,7 @@ def navigation_page(
         sensors(replace(imu, time=imu.time - imu.time[0], _stamps=None)),
     ]
     subtitle = (
-        f"Times are from the first sample, which is at {imu.time[0]:.3f} s on the IMU's clock."
+        f"The plots start at the first sample, which is at t = {imu.time[0]:.3f} s on the IMU's "
+        "clock. The notes give t on that clock."
     )
     return Page(title, subtitle, [section for section in sections if section])

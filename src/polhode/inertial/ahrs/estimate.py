@@ -24,7 +24,8 @@ class AttitudeEstimate:
     gyro_bias: NDArray[np.float64]
     """(n, 3) in rad/s and body axes, to be subtracted from the gyro."""
     sigma: NDArray[np.float64]
-    """(n, 3) standard deviations of the attitude in radians, about east, north and up."""
+    """(n, 3) standard deviations of the attitude in radians, about east, north and up.
+    With no magnetometer, the last is of the yaw since the start."""
     disturbed: NDArray[np.bool_]
     """(n,), true where the magnetometer was not believed."""
 
@@ -36,7 +37,6 @@ def estimate_attitude(
     magnetometer: ArrayLike | None = None,
     *,
     causal: bool = False,
-    _warn: bool = True,
 ) -> AttitudeEstimate:
     """Attitude and gyro bias from inertial sensors, for a body that does not accelerate for long.
 
@@ -53,12 +53,21 @@ def estimate_attitude(
     array([0., 1., 0.])
     """
     log = samples.checked(gyro, accel, dt, magnetometer)
-    if _warn and log.gaps.any():
+    if log.gaps.any():
         warn(
             f"estimate_attitude: {log.gaps.sum()} of {len(log.gaps)} rows are not finite or come "
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
+    if 0.7 < (size := samples.typical_force(accel)) < 1.5:
+        warn(
+            f"estimate_attitude: accel is about {size:.3g}, so it seems to be in g.\n"
+            "Multiply it by 9.81, to give m/s²."
+        )
+    return estimated(log, causal)
+
+
+def estimated(log: samples.Samples, causal: bool) -> AttitudeEstimate:
     ends = blocks.block_ends(log.time, log.gaps)
     sensing: Sensing = "inertial" if log.sensors.field is None else "magnetic"
     found = knots.estimated(_TUNING, blocks.summed(log.sensors, ends), sensing, causal)

@@ -41,6 +41,13 @@ class Samples:
     gaps: NDArray[np.bool_]  # Rows that are incomplete, or come after a long step.
 
 
+def typical_force(accel: ArrayLike) -> float:
+    """The median size of a few hundred of its finite rows."""
+    rows = np.asarray(accel)
+    sizes = np.linalg.norm(rows[:: len(rows) // 256 + 1].astype(np.float64), axis=1)
+    return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else np.nan
+
+
 def checked(
     gyro: ArrayLike, accel: ArrayLike, dt: ArrayLike, magnetometer: ArrayLike | None
 ) -> Samples:
