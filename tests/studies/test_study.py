@@ -157,7 +157,10 @@ def test_a_folder_of_another_study_is_refused(tmp_path):
     ):
         with pytest.raises(ph.InputError, match=cause):
             ph.study(*arguments)
-    assert len(ph.study(pushed(1), 30, tmp_path)) == 30
+    assert ph.study(pushed(1), 30, tmp_path).runs == 30
+    (tmp_path / "_study.json").unlink()
+    with pytest.raises(ph.InputError, match="Ask for 30 or more"):
+        ph.study(pushed(1), 10, tmp_path)
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:700] + b"\xff" * 8 + b[708:]])
@@ -206,3 +209,15 @@ def test_the_example_has_a_page(tmp_path, browser):
         page.locator("h2").all_inner_texts()
     )
     page.close()
+
+
+def test_a_study_outlives_a_change_of_directory_and_finds_a_renamed_impact(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scenario = shot({"min": [2, 0, 10], "max": [2, 0, 30]})
+    scenario["events"] = [{"type": "impact", "name": "hit", "stop": False}]
+    study = ph.study(scenario, 64, "kept")
+    monkeypatch.chdir(tmp_path.parent)
+    assert "hit_px" in study
+    assert "impact_px" not in study
+    landing = json.loads(cli("report", study.folder, "-o", tmp_path / "a.html", "--json").stdout)
+    assert landing["landing"]["center"][0] == pytest.approx(np.nanmean(study["hit_px"]))

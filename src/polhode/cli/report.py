@@ -39,7 +39,8 @@ def report(
         from polhode.cli.study import present
         from polhode.studies.result import read_study
 
-        present(str(source), read_study(source), output, json)
+        study = read_study(source)
+        present(study._folder.about.get("name", source.name), study, output, json)
         return
     logs, refusals = [], []
     with reading(

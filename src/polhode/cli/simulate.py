@@ -76,7 +76,7 @@ def simulate(
             )
         _study(source, options, summary, cluster, chunk, report, json)
         return
-    if replay is None and (cluster or chunk):
+    if replay is None and (cluster or chunk):  # A study's own command may have --replay added.
         raise InputError("--cluster and --chunk are for a study. Add --summary DIR.")
     if summary:
         from polhode.studies.flying import Plan

@@ -28,7 +28,8 @@ def measures(study: Study) -> dict[str, str]:
 
 def landing_columns(study: Study) -> tuple[str, str]:
     """Where the runs hit, if that is watched for, or else where they end."""
-    return ("impact_px", "impact_py") if "impact_px" in study.columns else ("px", "py")
+    name = study._folder.about.get("impact")
+    return (f"{name}_px", f"{name}_py") if name else ("px", "py")
 
 
 def _landing(study: Study) -> dict[str, Any] | None:

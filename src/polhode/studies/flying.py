@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+import polhode
 from polhode.algebra.elementary import atan2
 from polhode.algebra.state import State
 from polhode.algebra.vector import norm
@@ -22,6 +23,7 @@ from polhode.simulation import observing
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.outcome import Outcome
+from polhode.simulation.parts.events import Impact
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
 from polhode.simulation.schedule import Schedule
 from polhode.simulation.setup import Setup, bytes_a_run
@@ -122,6 +124,7 @@ class Plan:
             }
         about = {
             "study": self.fingerprint,
+            "polhode": polhode.__version__,
             "runs": [runs.start, runs.stop],
             "envelopes": envelopes.as_text(sums),
         }
@@ -135,6 +138,12 @@ class Plan:
             [outcome.diverged, outcome.crashed, exceeded, outcome.stopped], [4, 3, 2, 1], 0
         )
         return pa.array(OUTCOMES).take(worst)
+
+    @property
+    def impact(self) -> str | None:
+        """The name of the first event of that type."""
+        events = self.source.scenario.events
+        return next((each.label for each in events if isinstance(each, Impact)), None)
 
     @property
     def fingerprint(self) -> str:

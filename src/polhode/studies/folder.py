@@ -27,7 +27,7 @@ _KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path.absolute()
         try:
             self.about: dict[str, Any] = json.loads(
                 (path / MANIFEST).read_text(encoding="utf-8-sig")
@@ -62,6 +62,11 @@ class Folder:
                 Folder(path).require_same(plan, runs)
             else:
                 _require_only_parts_of(path, plan)
+            if runs < (reached := _reached(path)):
+                raise InputError(
+                    f"{path} holds a study with more runs than {runs:,}.\n"
+                    f"Ask for {reached:,} or more, or choose a new folder."
+                )
             for draft in path.glob(".polhode-*.part"):  # Of a process that was killed.
                 draft.unlink()
             about = {
@@ -73,6 +78,7 @@ class Folder:
                 "seed": plan.seed,
                 "device": plan.device,
                 "runs": runs,
+                "impact": plan.impact,
                 "times": plan.schedule.times().tolist(),
             }
             with replacing(path / MANIFEST) as file:
@@ -92,7 +98,6 @@ class Folder:
             f"the device {about['device']}": about["device"] != plan.device,
             "another version of your own function": about["fingerprint"] != plan.fingerprint,
             f"polhode {about['polhode']}": runs and about["polhode"] != polhode.__version__,
-            f"more runs than {runs}": runs and any(each.stop > runs for each in self.parts()),
         }
         for what, differs in differences.items():
             if differs:
@@ -102,10 +107,7 @@ class Folder:
                 )
 
     def parts(self) -> list[range]:
-        found = (_PART.fullmatch(name) for name in os.listdir(self.path))
-        return sorted(
-            (range(int(m[1]), int(m[2]) + 1) for m in found if m), key=lambda runs: runs.start
-        )
+        return _parts_in(self.path)
 
     def file_of(self, runs: range) -> Path:
         return self.path / f"runs-{runs.start:010}-{runs.stop - 1:010}.parquet"
@@ -139,7 +141,9 @@ class Folder:
                 [runs.start, runs.stop],
                 len(runs),
             )
-        except (OSError, ValueError, KeyError, TypeError, zlib.error, pa.ArrowException):
+        except (OSError, ValueError, KeyError, TypeError, zlib.error, pa.ArrowException) as error:
+            if getattr(error, "errno", None):  # The disk's trouble, and not the file's.
+                raise
             ours = False
         if not ours:
             raise InputError(
@@ -174,6 +178,15 @@ class Folder:
         return [gap for gap in (*gaps, range(reached, self.about["runs"])) if gap]
 
 
+def _parts_in(path: Path) -> list[range]:
+    found = (_PART.fullmatch(name) for name in os.listdir(path))
+    return sorted((range(int(m[1]), int(m[2]) + 1) for m in found if m), key=lambda r: r.start)
+
+
+def _reached(path: Path) -> int:
+    return max((runs.stop for runs in _parts_in(path)), default=0)
+
+
 def _require_only_parts_of(path: Path, plan: Plan) -> None:
     for name in os.listdir(path):
         if name.startswith((".", "_")):
@@ -182,7 +195,8 @@ def _require_only_parts_of(path: Path, plan: Plan) -> None:
             about = _PART.fullmatch(name) and json.loads(
                 parquet.read_metadata(path / name).metadata[b"polhode_part"]
             )
-            if about and about["study"] == plan.fingerprint:
+            ours = (plan.fingerprint, polhode.__version__)
+            if about and (about["study"], about["polhode"]) == ours:
                 continue
         raise InputError(
             f"{path} has other files in it, such as {name}. Choose a new or an empty folder."

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def read_study(folder: str | os.PathLike[str]) -> "Study":
 
 def _require_between(name: str, given: Any, most: float) -> None:
     if not isinstance(given, int | float | np.number) or not 0.0 < given < most:
-        raise InputError(f"{name} must be between 0 and {most:g}, not {given!r}.")
+        raise InputError(f"{name} must be strictly between 0 and {most:g}, not {given!r}.")
 
 
 class Study:
@@ -47,17 +48,21 @@ class Study:
         self.runs: int = folder.about["runs"]
         self.seed: int = folder.about["seed"]
         self.scenario: dict[str, Any] = folder.about["scenario"]
+        self._parts = folder.parts()
         if lacking := sum(map(len, folder.missing())):
+            least = max((runs.stop for runs in self._parts), default=1)
             raise InputError(
                 f"{folder.path} lacks {lacking:,} of its {self.runs:,} runs. Run the study "
-                "again, which goes on from there."
+                f"again, which goes on from there. To end it early, ask for {least:,} runs."
             )
-        self._parts = folder.parts()
         self.columns: tuple[str, ...] = tuple(folder.read(self._parts[0]).column_names)
         self.parameters = self.columns[1 : self.columns.index("outcome")]
 
-    def __len__(self) -> int:
-        return self.runs
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in (*self.columns, "failed")
 
     def __repr__(self) -> str:
         return f"<Study: {self.runs:,} runs, {len(self.failed_runs):,} failed>"
@@ -75,7 +80,7 @@ class Study:
         return self._column(name, self.runs)
 
     def _column(self, name: str, count: int) -> Any:
-        if name not in (*self.columns, "failed"):
+        if name not in self:
             raise InputError(
                 f"The study has no column {name!r}. {suggestion(str(name), self.columns)}"
             )

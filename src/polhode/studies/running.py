@@ -73,6 +73,8 @@ def study(
             "Raise chunk."
         )
     memory.require(min(size, runs) * plan.bytes_a_run, f"A chunk of {size:,} runs", "Lower chunk.")
+    if folder == "":
+        raise InputError('folder is empty. Name one, such as "study" or ".".')
     passing = _Temporary() if folder is None else None
     with Folder.claimed(Path(passing.path if passing else folder or "."), plan, runs) as kept:
         missing, said = kept.missing(repair=True), set()
