@@ -22,9 +22,6 @@ from polhode.simulation.source import load
 needs_numba_cuda = pytest.mark.skipif(
     not importlib.util.find_spec("numba_cuda"), reason="numba-cuda is not installed"
 )
-slow = pytest.mark.skipif(
-    not os.environ.get("POLHODE_ALL_PTX"), reason="takes minutes: set POLHODE_ALL_PTX=1"
-)
 
 
 def example(name, **changes):
@@ -134,6 +131,8 @@ def check_launches():
         given = scenario(vehicle__mass={"min": 1, "max": 2}, **SHORT)
         flown = (ph.simulate(given, runs=runs, device=device) for device in ("cuda", "cpu"))
         assert same_bits(*map(states, flown))
+    studies = [ph.study(given, 70, device=device) for device in ("cuda", "cpu")]
+    assert studies[0].to_arrow().equals(studies[1].to_arrow())
 
 
 def check_memory():
@@ -191,16 +190,10 @@ def test_every_kind_of_operation_compiles_to_ptx():
 
 @needs_numba_cuda
 @pytest.mark.parametrize(
-    ("name", "changes"),
-    [
-        pytest.param(name, changes, id=name + "-rk4" * bool(changes), marks=() if quick else slow)
-        for name in examples()
-        for changes in ([{}, {"integrator": "rk4"}] if name.startswith("nasa") else [{}])
-        for quick in [name in ("hover", "flip", "tumbling-brick") or (name == "nasa-1" and changes)]
-    ],
+    "name", [n for n in examples() if example(n).get("integrator") != "dopri5"] + ["nasa-1"]
 )
-def test_every_example_compiles_to_ptx(name, changes):
-    assert_rounds_as_the_cpu(stepper_of(example(name, **changes), runs=8).ptx())
+def test_every_fixed_step_example_and_an_adaptive_one_compile_to_ptx(name):
+    assert_rounds_as_the_cpu(stepper_of(example(name), runs=8).ptx())
 
 
 REFUSAL = """

@@ -6,11 +6,13 @@ from functools import lru_cache
 from typing import ClassVar
 
 from polhode.jit.flat import Writer, indented
+from polhode.jit.plan import Place
 from polhode.jit.step_loop import Kernel, Observer, planned
 from polhode.jit.tables import Table
 from polhode.jit.values import Structure, leaves
 
 _LONGEST_TUPLE = 30  # Python builds a longer one entry by entry.
+_MOST_UNBRANCHED = 150  # Operations of a fork whose two sides are both worked out.
 
 
 class _DeviceWriter(Writer):
@@ -22,7 +24,24 @@ class _DeviceWriter(Writer):
         "divide": "divide({}, {})",
         "word": "word({})",
         "bits": "word(bits({}))",
+        "row": "{0} + {detail[0]} * int(cuda.selp((-1.0 < {1}) & ({1} < {0}_last), {1}, {0}_last))",
     }
+
+    def _fork(self, fork: int, place: Place) -> Iterator[str]:
+        """Numba's time grows steeply with the number of branches, so a small fork has none."""
+        plan, sides = self._plan, [(*place, (fork, outcome)) for outcome in (True, False)]
+        lines = [line for side in sides for line in self.lines(side)]
+        if len(lines) > _MOST_UNBRANCHED or any(line.endswith(":") for line in lines):
+            yield from super()._fork(fork, place)
+            return
+        yield from lines
+        condition = self._name(plan.nodes[fork].operands[0])
+        values = (self._names(plan.side(fork, outcome)) for outcome in (True, False))
+        for result, yes, no in zip(plan.results[fork], *values, strict=True):
+            chosen = f"cuda.selp({condition}, {yes}, {no})"
+            if plan.nodes[result].is_condition:
+                chosen = f"({condition} & {yes}) | ((not {condition}) & {no})"
+            yield f"{self._name(result)} = {chosen}"
 
     # Numba goes through the whole function for each name that is assigned twice. So values cross
     # from one way to another in a few tuples, which the compiler takes apart again.
@@ -64,7 +83,7 @@ def write_kernel(step: Kernel, observers: tuple[Observer, ...], structure: Struc
     for at in sorted(used):
         start = f"layout[{at}, 0] + body * layout[{at}, 1]"
         if is_table[at]:
-            loads += [f"p{at} = {start}", f"p{at}_last = layout[{at}, 2]"]
+            loads += [f"p{at} = {start}", f"p{at}_last = float(layout[{at}, 2])"]
         else:
             loads.append(f"p{at} = float(numbers[{start}])")
 
