@@ -84,7 +84,8 @@ def with_fixes(
     variances = filling.world_variances(estimate.states, estimate.covariances)
     variances[:, 8] = _heading_variance(variances[:, 8], frames, fixes, estimate, smooth)
     seen = _innovations(frames, fixes, estimate)
-    *densities, fix_scale = (math.sqrt(each) for each in asdict(estimate.tuning).values())
+    densities = {name: math.sqrt(each) for name, each in asdict(estimate.tuning).items()}
+    fix_scale = densities.pop("fixes")
     fix_sigma: Any = seen and fix_scale * np.median(
         fixes.position_sigma[fixes.has_position], axis=0
     )
@@ -119,7 +120,7 @@ def with_fixes(
         trajectory=trajectory,
         heading_found=heading_found,
         innovations=seen,
-        noise=replace(options.noise, **dict(zip(asdict(estimate.tuning), densities, strict=False))),
+        noise=replace(options.noise, **densities),
         fix_sigma=fix_sigma,
         fix_delay=delay or 0.0,
         outages=verdict.outages(options.outages, seen, time[0], misses) if seen else (),

@@ -18,7 +18,7 @@ from polhode.algebra.se3 import Pose
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.groups.so3 import SO3
 from polhode.inertial import passes, smoother
-from polhode.inertial.filter import Belief, State, Tuning
+from polhode.inertial.filter import Belief, FilterState, Variances
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes
 from polhode.inertial.noise import ImuNoise
@@ -41,10 +41,10 @@ _LEVELS = {
 _FIX_LEVELS = (0.03, 0.1, 0.3, 1.0, 3.0)
 _NAMES = [*_LEVELS, "fixes"]
 _SLOW = ("gyro_noise", "gyro_walk", "accel_walk")  # The fixes say least about these.
-_USUAL, _SPREAD = Tuning(2e-4**2, 1e-2**2, 2e-5**2, 3e-3**2, 0.5**2), 3.0
+_USUAL, _SPREAD = Variances(2e-4**2, 1e-2**2, 2e-5**2, 3e-3**2, 0.5**2), 3.0
 _FACTORS, _MOST_ROUNDS = (1 / 2.2, 2.2), 10
 _FINER = (1 / 1.3, 1.3)  # For the fixes, whose noise shows clearly.
-_LEAST = Tuning(1e-4**2, 1e-3**2, 1e-5**2, 2e-4**2, 0.002**2)
+_LEAST = Variances(1e-4**2, 1e-3**2, 1e-5**2, 2e-4**2, 0.002**2)
 _WORTH_A_CHANGE = 2.0  # In cost. The same keeps the causal filter from flitting between guesses.
 _MOST_PASSES, _CONVERGED, _NEARLY = 15, 6e-3, 0.15  # In radians of change.
 _STRAINED = 4.5  # A mean normalised innovation squared, which should be three.
@@ -57,7 +57,7 @@ class Estimate:
     states: Array
     covariances: Array  # Packed.
     running: Any  # Of the forward run.
-    tuning: Tuning
+    tuning: Variances
     heading_spread: Any = 0.0  # The variance among the guesses that are still alive.
 
 
@@ -120,12 +120,12 @@ class Estimator:
         x, y, z = self._setting.aids[0].accel
         angles = heading * math.tau / _HEADINGS, math.atan2(-x, math.hypot(y, z)), math.atan2(y, z)
         attitude = SO3.from_euler("ZYX", np.stack(np.broadcast_arrays(*angles), axis=-1))
-        state = State(Pose(Quat(*attitude.as_wxyz().T), (self._where, ZERO)), ZERO, ZERO, 0.0)
-        return replace(self._setting, tuning=Tuning(*variances)), self._prior(
+        state = FilterState(Pose(Quat(*attitude.as_wxyz().T), (self._where, ZERO)), ZERO, ZERO, 0.0)
+        return replace(self._setting, tuning=Variances(*variances)), self._prior(
             state, _TILT_SIGMA * 1.3
         )
 
-    def _prior(self, state: State, angle_sigma: float) -> Belief:
+    def _prior(self, state: FilterState, angle_sigma: float) -> Belief:
         """The biases are expected to be zero, whatever the state has."""
         sigmas = (
             self._where_sigma,
@@ -159,7 +159,7 @@ class Estimator:
         leading = self._attitudes[chosen, np.arange(len(chosen))]
         cos = np.abs(np.nan_to_num(self._attitudes * leading).sum(axis=-1)).clip(0.0, 1.0)
         spread = np.average((2.0 * np.arccos(cos)) ** 2, axis=0, weights=weights)
-        tuning = Tuning(*self._guesses[leader, 1:].tolist())
+        tuning = Variances(*self._guesses[leader, 1:].tolist())
         return Estimate(whole.states, whole.covariances, whole.running, tuning, spread[latest])
 
     def smoothed(self) -> Estimate:
@@ -205,7 +205,10 @@ class Estimator:
             numbers = np.maximum(
                 [leaves(each) for each in trials], leaves(_LEAST) * np.isin(_NAMES, self._free)
             )
-            tried, last = replace(setting, tuning=Tuning(*numbers.T)), [len(self._frames.rows) - 1]
+            tried, last = (
+                replace(setting, tuning=Variances(*numbers.T)),
+                [len(self._frames.rows) - 1],
+            )
             costs = np.nan_to_num(
                 passes.compare(tried, prior, len(numbers), last)[0][:, 0], nan=np.inf
             )
@@ -214,5 +217,5 @@ class Estimator:
             )
             if costs.min() > costs[0] - 0.25 * _WORTH_A_CHANGE:
                 break
-            tuning = Tuning(*numbers[costs.argmin()].tolist())
+            tuning = Variances(*numbers[costs.argmin()].tolist())
         return replace(setting, tuning=tuning)

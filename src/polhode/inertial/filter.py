@@ -33,21 +33,21 @@ _HEADING_WALK = 0.001  # Of the magnetometer's error, in rad/√s.
 
 
 @value
-class State:
+class FilterState:
     pose: Pose
     gyro_bias: Vec3
     accel_bias: Vec3
     heading_error: float
 
-    def plus(self, error: Sequence[float]) -> "State":
-        return State(
+    def plus(self, error: Sequence[float]) -> "FilterState":
+        return FilterState(
             POSES.plus(self.pose, twist_of(tuple(error[:9]))),
             self.gyro_bias + Vec3(*error[9:12]),
             self.accel_bias + Vec3(*error[12:15]),
             self.heading_error + error[15],
         )
 
-    def minus(self, other: "State") -> tuple[float, ...]:
+    def minus(self, other: "FilterState") -> tuple[float, ...]:
         biases = (*(self.gyro_bias - other.gyro_bias), *(self.accel_bias - other.accel_bias))
         return (
             *POSES.minus(self.pose, other.pose),
@@ -57,7 +57,7 @@ class State:
 
 
 @value
-class Tuning:
+class Variances:
     """Variances: the squares of `ImuNoise`'s densities, and a factor on those of the fixes."""
 
     gyro_noise: float
@@ -80,7 +80,7 @@ class Leg:
 class Belief:
     """The estimate is `state.plus(error)`."""
 
-    state: State
+    state: FilterState
     error: tuple[float, ...]
     covariance: Symmetric
     cost: float  # −2 log of the likelihood of all measurements so far, less a constant.
@@ -98,7 +98,9 @@ def _extended(pose: Matrix, by_bias: Matrix) -> Matrix:
     return blocks([pose, by_bias, zeros(9, 1)], [zeros(7, 9), diagonal([1.0] * 7)])
 
 
-def process(state: State, leg: Leg, tuning: Tuning, gravity: Vec3) -> tuple[State, Matrix, Matrix]:
+def process(
+    state: FilterState, leg: Leg, tuning: Variances, gravity: Vec3
+) -> tuple[FilterState, Matrix, Matrix]:
     """The next state, the error's transition F, and the lower triangle of the noise Q."""
     interval, t = leg.interval, leg.interval.duration
     delta = interval.corrected(state.gyro_bias, state.accel_bias)
@@ -128,7 +130,9 @@ def _with_second_order(belief: Belief, leg: Leg) -> Leg:
     return Leg(leg.interval, leg.turn_doubt + share * 0.25 * gyro, leg.speed_doubt + speed)
 
 
-def predict(belief: Belief, leg: Leg, tuning: Tuning, gravity: Vec3, about: State | None) -> Belief:
+def predict(
+    belief: Belief, leg: Leg, tuning: Variances, gravity: Vec3, about: FilterState | None
+) -> Belief:
     """With `about`, the error is taken from that state, as in a step of Gauss and Newton."""
     if about is None:
         leg = _with_second_order(belief, leg)

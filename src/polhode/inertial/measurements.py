@@ -5,7 +5,7 @@ from polhode.algebra.elementary import atan2, sin_cos
 from polhode.algebra.matrix import skew
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3, cross
-from polhode.inertial.filter import Measurement, State
+from polhode.inertial.filter import FilterState, Measurement
 from polhode.jit import value
 
 _HEADING_SIGMA = 0.06  # Of one reading of the magnetometer, in radians.
@@ -42,7 +42,7 @@ def _measurement(
     return Measurement(residual, tuple(map(tuple, rule.rows)), tuple(s * s for s in sigma))
 
 
-def position(state: State, aids: Aids, lever_arm: Vec3, scale: float) -> Measurement:
+def position(state: FilterState, aids: Aids, lever_arm: Vec3, scale: float) -> Measurement:
     """p − v δt + R l."""
     (p, v), to_world = state.pose.vectors, as_matrix(state.pose.rotation)
     return _measurement(
@@ -54,7 +54,7 @@ def position(state: State, aids: Aids, lever_arm: Vec3, scale: float) -> Measure
     )
 
 
-def velocity(state: State, aids: Aids, lever_arm: Vec3) -> Measurement:
+def velocity(state: FilterState, aids: Aids, lever_arm: Vec3) -> Measurement:
     """v + R (ω × l)."""
     to_world, swing = as_matrix(state.pose.rotation), cross(aids.gyro - state.gyro_bias, lever_arm)
     residual = aids.velocity - (state.pose.vectors[1] + to_world @ swing)
@@ -63,7 +63,7 @@ def velocity(state: State, aids: Aids, lever_arm: Vec3) -> Measurement:
     )
 
 
-def heading(state: State, aids: Aids, declination: float) -> Measurement:
+def heading(state: FilterState, aids: Aids, declination: float) -> Measurement:
     """The bearing of the field in the world, which is to be the declination. It cannot tilt."""
     to_world = as_matrix(state.pose.rotation)
     field, (sin, cos) = to_world @ aids.field, sin_cos(declination + state.heading_error)
@@ -75,7 +75,7 @@ def heading(state: State, aids: Aids, declination: float) -> Measurement:
     )
 
 
-def standstill(state: State, aids: Aids) -> Measurement:
+def standstill(state: FilterState, aids: Aids) -> Measurement:
     """No velocity, and a gyro that reads its bias."""
     none, to_world = zeros(3, 3), as_matrix(state.pose.rotation)
     return _measurement(
@@ -86,7 +86,7 @@ def standstill(state: State, aids: Aids) -> Measurement:
     )
 
 
-def level(state: State, aids: Aids, gravity: Vec3) -> Measurement:
+def level(state: FilterState, aids: Aids, gravity: Vec3) -> Measurement:
     """The specific force is roughly −Rᵀg. That keeps the tilt from wandering until fixes come."""
     up = as_matrix(state.pose.rotation).T @ -gravity
     return _measurement(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from polhode import units
-from polhode.errors import InputError
 from polhode.formats import kalibr
+from polhode.inertial.readings import magnitude
 
 _DIMENSIONS = {
     "gyro_noise": units.GYRO_NOISE,
@@ -16,16 +16,6 @@ _DIMENSIONS = {
     "gyro_bias_sigma": units.ANGULAR_RATE,
     "accel_bias_sigma": units.ACCELERATION,
 }
-
-
-def positive(name: str, given: Any, dimension: units.Dimension) -> float:
-    """A number in SI or with its unit, which may also be zero."""
-    try:
-        if (number := units.read(getattr(given, "item", lambda: given)(), dimension)) < 0.0:
-            raise ValueError(f"{given} is negative.\nGive zero or more.")
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
-    return number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +45,7 @@ class ImuNoise:
         for field in fields(self):
             if (given := getattr(self, field.name)) is not None or field.default is not None:
                 object.__setattr__(
-                    self, field.name, positive(field.name, given, _DIMENSIONS[field.name])
+                    self, field.name, magnitude(field.name, given, _DIMENSIONS[field.name])
                 )
 
     @staticmethod

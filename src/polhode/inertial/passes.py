@@ -7,14 +7,14 @@ import numpy as np
 
 from polhode.algebra.vector import ZERO
 from polhode.inertial import scan
-from polhode.inertial.filter import SIZE, Belief, State
+from polhode.inertial.filter import SIZE, Belief, FilterState
 from polhode.inertial.scan import Running, Setting
 from polhode.inertial.step import IDENTITY
 from polhode.jit import Table, leaves, rebuild, threads
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Recording, Stepper
 
-ANY_STATE = State(IDENTITY, ZERO, ZERO, 0.0)
+ANY_STATE = FilterState(IDENTITY, ZERO, ZERO, 0.0)
 STATE_WIDTH = len(leaves(ANY_STATE))
 
 WEIGHT = 16  # A step of the filter, in steps of a flight.

@@ -8,7 +8,16 @@ from polhode.algebra.elementary import greatest, least
 from polhode.algebra.exponential import log_of_normal
 from polhode.algebra.vector import Vec3, dot
 from polhode.inertial import measurements
-from polhode.inertial.filter import GATE, Belief, Innovation, Leg, State, Tuning, predict, update
+from polhode.inertial.filter import (
+    GATE,
+    Belief,
+    FilterState,
+    Innovation,
+    Leg,
+    Variances,
+    predict,
+    update,
+)
 from polhode.inertial.measurements import Aids
 from polhode.jit import Table, branches, select, sqrt, value
 
@@ -23,8 +32,10 @@ _LEAST_REFUSED, _SETTLED = 2.0, 8.0  # Fixes.
 class Setting:
     legs: Table[Leg]
     aids: Table[Aids]
-    about: Table[State] | None  # Where to linearise. Without it, the filter follows its estimate.
-    tuning: Tuning
+    about: (
+        Table[FilterState] | None
+    )  # Where to linearise. Without it, the filter follows its estimate.
+    tuning: Variances
     gravity: Vec3
     lever_arm: Vec3
     declination: float

@@ -9,7 +9,7 @@ import numpy as np
 
 from polhode.algebra.blocks import Matrix, diagonal
 from polhode.algebra.covariance import Symmetric, cholesky, congruent, solved, unpacked
-from polhode.inertial.filter import SIZE, State, process
+from polhode.inertial.filter import SIZE, FilterState, process
 from polhode.inertial.passes import STATE_WIDTH, WEIGHT, Forward
 from polhode.inertial.scan import Running, Setting, jump_noise
 from polhode.jit import Table
@@ -46,7 +46,7 @@ def _step_back(given: Given, later: Back, _: float) -> Back:
     return row, tuple(a + b for a, b in zip(belief.error, change, strict=True))
 
 
-def _state(given: Given, now: Back, _: float) -> tuple[State, tuple[float, ...]]:
+def _state(given: Given, now: Back, _: float) -> tuple[FilterState, tuple[float, ...]]:
     return given[1][now[0]].belief.state.plus(now[1]), now[1][6:9]
 
 

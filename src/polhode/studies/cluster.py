@@ -15,10 +15,9 @@ from typing import Any
 
 from polhode.errors import InputError
 from polhode.studies.flying import Part, Plan
+from polhode.studies.folder import KEPT
 
 CONNECT_SECONDS, IDLE_SECONDS = 10.0, 120.0
-
-_KEPT = "The finished parts are kept, and the same command goes on from them"
 
 
 def _remote() -> tuple[Callable[[], dict[str, str]], Callable[..., Any]]:
@@ -180,6 +179,6 @@ def on_cluster(
             raise
         except (OSError, CancelledError, distributed.KilledWorker, RuntimeError) as error:
             cause = str(error).partition("\n")[0][:200] or type(error).__name__
-            raise ConnectionError(0, f"it was lost ({cause}). {_KEPT}", "cluster") from error
+            raise ConnectionError(0, f"it was lost ({cause}). {KEPT}", "cluster") from error
         finally:
             flying.clear()

@@ -20,6 +20,7 @@ from polhode.studies.flying import Part, Plan
 
 FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
+KEPT = "The finished parts are kept, and the same command goes on from them"
 
 _PART = re.compile(r"runs-(\d{10})-(\d{10})\.parquet")
 _KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device", "runs", "times"}
@@ -117,8 +118,7 @@ class Folder:
             with replacing(self.file_of(part.runs)) as file:
                 file.write(part.data)
         except OSError as error:
-            remedy = "The finished parts are kept, and the same command goes on from them"
-            raise OSError(error.errno, f"{error.strerror}. {remedy}", error.filename) from error
+            raise OSError(error.errno, f"{error.strerror}. {KEPT}", error.filename) from error
 
     def read(self, runs: range, columns: Sequence[str] | None = None) -> pa.Table:
         return self._checked(runs, columns)[0]
