@@ -4,7 +4,6 @@ import logging
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from typing import Any
 
@@ -66,21 +65,20 @@ def dask() -> None:
     import distributed
 
     runs, local = (
-        1_700_000,
+        1_600_000,
         {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR},
     )
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster) as client,
-        tempfile.TemporaryDirectory() as folder,
     ):
+        found: dict[str, Any] = {}  # Each in a new folder, since a finished one is not flown again.
         jobs = {
-            "threads": lambda: ph.study(FLIGHT, runs, f"{folder}/a", workers=2),
-            "dask": lambda: ph.study(FLIGHT, runs, f"{folder}/b", cluster=client),
+            "threads": lambda: found.update(a=ph.study(FLIGHT, runs, workers=2)),
+            "dask": lambda: found.update(b=ph.study(FLIGHT, runs, cluster=client)),
         }
-        seconds = best_times(jobs, rounds=1)
-        ours, theirs = (ph.read_study(f"{folder}/{name}") for name in "ab")
-        assert (ours["tracking_rmse"] == theirs["tracking_rmse"]).all()
+        seconds = best_times(jobs, rounds=2)
+        assert (found["a"]["tracking_rmse"] == found["b"]["tracking_rmse"]).all()
         # The scheduler shares this process with the client, so this is the cost of both.
         began = time.process_time()
         ph.study(FLIGHT, 400 * 64, cluster=client, chunk=64)
