@@ -60,10 +60,10 @@ class Folder:
         path.mkdir(parents=True, exist_ok=True)
         with _locked(path):
             if (path / MANIFEST).exists():
-                Folder(path).require_same(plan, runs)
+                Folder(path).require_same(plan, adding=True)
             else:
                 _require_only_parts_of(path, plan)
-            if runs < (reached := _reached(path)):
+            if runs < (reached := runs_reached(path)):
                 raise InputError(
                     f"{path} holds a study with more runs than {runs:,}.\n"
                     f"Ask for {reached:,} or more, or choose a new folder."
@@ -86,7 +86,8 @@ class Folder:
                 file.write(json.dumps(about, indent=1).encode())
             yield Folder(path)
 
-    def require_same(self, plan: Plan, runs: int | None = None) -> None:
+    def require_same(self, plan: Plan, adding: bool = False) -> None:
+        """To add runs takes the same version of polhode too."""
         about, written = self.about, json.loads(json.dumps(plan.source.written))
         keys = [
             key
@@ -98,7 +99,7 @@ class Folder:
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
             "another version of your own function": about["fingerprint"] != plan.fingerprint,
-            f"polhode {about['polhode']}": runs and about["polhode"] != polhode.__version__,
+            f"polhode {about['polhode']}": adding and about["polhode"] != polhode.__version__,
         }
         for what, differs in differences.items():
             if differs:
@@ -183,8 +184,9 @@ def _parts_in(path: Path) -> list[range]:
     return sorted((range(int(m[1]), int(m[2]) + 1) for m in found if m), key=lambda r: r.start)
 
 
-def _reached(path: Path) -> int:
-    return max((runs.stop for runs in _parts_in(path)), default=0)
+def runs_reached(path: Path) -> int:
+    """The fewest runs that a study with these parts can have."""
+    return max((runs.stop for runs in _parts_in(path)), default=1)
 
 
 def _require_only_parts_of(path: Path, plan: Plan) -> None:

@@ -15,7 +15,7 @@ from polhode.errors import InputError, suggestion
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
 from polhode.studies.flying import FAILURES, OUTCOMES
-from polhode.studies.folder import Folder
+from polhode.studies.folder import Folder, runs_reached
 from polhode.studies.statistics import Interval
 
 _MOST_RANKED, _MOST_BINS = 250_000, 1 << 24  # Runs, and runs times parameters.
@@ -50,7 +50,7 @@ class Study:
         self.scenario: dict[str, Any] = folder.about["scenario"]
         self._parts = folder.parts()
         if lacking := sum(map(len, folder.missing())):
-            least = max((runs.stop for runs in self._parts), default=1)
+            least = runs_reached(folder.path)
             raise InputError(
                 f"{folder.path} lacks {lacking:,} of its {self.runs:,} runs. Run the study "
                 f"again, which goes on from there. To end it early, ask for {least:,} runs."
