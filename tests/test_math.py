@@ -41,3 +41,15 @@ def test_the_ends_of_each_domain_are_those_of_numpy():
                 assert np.array_equal(getattr(ph.math, name)(x), getattr(np, name)(x), True)
     assert math.isnan(ph.math.clip(math.nan, 0.0, 1.0))
     assert math.isnan(ph.math.asin(1.1))
+
+
+@pytest.mark.parametrize("kind", [int, bool, np.int64, np.int8, np.float32, np.array])
+@pytest.mark.parametrize("name", sorted({*ph.math.__all__} - {"clip", "where"}))
+def test_any_kind_of_number_is_taken_at_its_value(name, kind):
+    given = [kind(1), *[-3] * (name in ("atan2", "copysign"))]
+    expected = getattr(math, name)(*map(float, given))
+    assert getattr(ph.math, name)(*given) == pytest.approx(expected, rel=4 * EPS, abs=0)
+
+
+def test_the_sign_of_a_whole_number_leaves_the_fraction():
+    assert ph.math.copysign(2.5, -1) == -2.5

@@ -7,12 +7,18 @@ as plain Python and in vector lanes.
 (Vec3(x=-1.0, y=0.5, z=1.0), 1.5707963267948966)
 """
 
-from typing import TypeVar
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from polhode.algebra import elementary
-from polhode.algebra.elementary import atan2, floor, sin_cos
-from polhode.algebra.exponential import exp, expm1, log
-from polhode.jit import copysign, leaves, rebuild, select, sqrt
+import numpy as np
+
+from polhode import jit
+from polhode.algebra import elementary, exponential
+from polhode.algebra.elementary import sin_cos
+from polhode.algebra.exponential import expm1
+from polhode.jit import leaves, rebuild, select
+from polhode.jit.values import Structure
 
 __all__ = [
     "acos", "asin", "atan2", "clip", "copysign", "cos", "exp", "floor", "log", "sin", "sqrt", "tan",
@@ -20,39 +26,69 @@ __all__ = [
 ]  # fmt: skip
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _float(number: Any) -> Any:
+    """The polynomials rely on the rounding of float64, which whole numbers and float32 lack."""
+    if type(number) is np.ndarray and number.size == 1:
+        number = number.item()
+    kind = type(number)
+    is_other = kind is not np.float64 and issubclass(kind, int | np.number | np.bool_)
+    return float(number) if is_other else number
+
+
+def _on_floats(function: F) -> F:
+    @functools.wraps(function)
+    def call(*numbers: Any, **named: Any) -> Any:
+        return function(*map(_float, numbers), **{k: _float(each) for k, each in named.items()})
+
+    return cast(F, call)
+
+
+atan2, floor = _on_floats(elementary.atan2), _on_floats(elementary.floor)
+exp, log = _on_floats(exponential.exp), _on_floats(exponential.log)
+copysign, sqrt = _on_floats(jit.copysign), _on_floats(jit.sqrt)
+
+
+@_on_floats
 def sin(angle: float) -> float:
     """Of an angle in radians."""
     return sin_cos(angle)[0]
 
 
+@_on_floats
 def cos(angle: float) -> float:
     """Of an angle in radians."""
     return sin_cos(angle)[1]
 
 
+@_on_floats
 def tan(angle: float) -> float:
     """Of an angle in radians."""
     return sin(angle) / cos(angle)
 
 
+@_on_floats
 def asin(x: float) -> float:
     """From −π/2 to π/2."""
     return atan2(x, sqrt((1.0 - x) * (1.0 + x)))
 
 
+@_on_floats
 def acos(x: float) -> float:
     """From 0 to π."""
     return atan2(sqrt((1.0 - x) * (1.0 + x)), x)
 
 
+@_on_floats
 def tanh(x: float) -> float:
     """A smooth limit, from −1 to 1."""
     decay = expm1(-2.0 * abs(x))
     return copysign(decay / (decay + 2.0), x)
 
 
+@_on_floats
 def clip(x: T, low: float, high: float) -> T:
     """A number, or each number of a `Vec3` or a tuple, within limits. NaN stays NaN."""
     return rebuild(x, [elementary.clip(number, low, high) for number in leaves(x)])
@@ -60,4 +96,11 @@ def clip(x: T, low: float, high: float) -> T:
 
 def where(condition: bool, when_true: T, when_false: T) -> T:
     """One of two numbers or vectors, without the cost of compiling an `if`."""
-    return select(condition, when_true, when_false)
+    both = when_true, when_false
+    if Structure(when_true) == Structure(when_false) and all(map(_is_number, leaves(both))):
+        return select(condition, *both)
+    return when_true if condition else when_false  # Such as text, which lanes cannot hold.
+
+
+def _is_number(item: Any) -> bool:
+    return isinstance(item, float | int | np.number)

@@ -87,7 +87,10 @@ def _syntax_message(name: str, text: str, error: str) -> str:
 
 
 def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy with keys in lower case, and with lists and floats in place of NumPy's types."""
+    """A copy with keys in lower case, and with lists and floats in place of NumPy's types.
+
+    The names of a user's `parameters` and `state` keep their case, as Python's do.
+    """
     count = 0
 
     def copy(item: Any, path: Path) -> Any:
@@ -108,7 +111,8 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
             return item
         table = {}
         for written, entry in item.items():
-            key = re.sub(r"[- ]", "_", str(written).strip().lower())
+            key = re.sub(r"[- ]", "_", str(written).strip())
+            key = key if path[1:] in (("parameters",), ("state",)) else key.lower()
             if key in table:
                 place = key_of((*path, key))
                 raise InputError(f"{name}, {place}: it is given twice, spelled two ways. Keep one.")

@@ -134,6 +134,6 @@ def defined(text: str, name: str, names: Mapping[str, Any]) -> Callable[..., Any
 
 def flattened(plan: Plan, inputs: int) -> Callable[..., tuple[float, ...]]:
     """A function from the trace's inputs, as floats, to a tuple of its outputs."""
-    writer = Writer(plan, arguments := [f"v{position}" for position in range(inputs)])
+    writer = Writer(plan, arguments := [f"x{position}" for position in range(inputs)])
     body = [*writer.lines(), f"return ({', '.join(writer.outputs)},)"]
     return defined("\n".join([f"def flat({', '.join(arguments)}):", *indented(body)]), "flat", {})

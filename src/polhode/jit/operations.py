@@ -24,7 +24,8 @@ def copysign(magnitude: float, sign: float) -> float:
     for operand in (sign, magnitude):
         if isinstance(operand, Symbol):
             return cast(float, operand.trace.apply("copysign", magnitude, sign))
-    return type(sign)(math.copysign(magnitude, sign))
+    result = math.copysign(magnitude, sign)
+    return np.float64(result) if type(sign) is np.float64 else result  # As `run_plain` needs.
 
 
 @branches

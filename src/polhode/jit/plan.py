@@ -2,16 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Protocol
 
-from polhode.jit.tracing import Trace
+from polhode.jit.tracing import Node
 
 # The sides of the `if`s that enclose an operation, outermost first: (fork, outcome) each. A loop's
 # condition is on its True side, and its body is inside that, on its False side.
 Place = tuple[tuple[int, bool], ...]
 
 
+class Operations(Protocol):
+    @property
+    def nodes(self) -> Sequence[Node]: ...
+    @property
+    def outputs(self) -> Sequence[int]: ...
+
+
 class Plan:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Operations) -> None:
         self.nodes, self.outputs = trace.nodes, trace.outputs
         self.results: dict[int, list[int]] = defaultdict(list)  # The used results of each fork.
         self.work: dict[Place, list[int]] = defaultdict(list)  # In the order to do it.

@@ -51,13 +51,14 @@ class Trace:
         self._assumed: dict[int, bool] = {}
         # Names the way taken so far, so that a loop is known again when its kernel is called again.
         self._way, self._ways = 0, dict[tuple[int, Any], int]()
+        self._raised: BaseException | None = None  # A kernel's `except` may have swallowed it.
         symbols = [self.add(Node("input", detail=position)) for position in range(inputs)]
         token = _current.set(self)
         try:
             result = self.explore(lambda: kernel(list(symbols)))
+            self.outputs = [self._index(number) for number in leaves(result)]
         finally:
             _current.reset(token)
-        self.outputs = [self._index(number) for number in leaves(result)]
 
     def apply(self, operation: str, *operands: Any, is_condition: bool = False) -> "Symbol":
         convert = self._condition if operation in _ON_CONDITIONS else self.number
@@ -68,14 +69,39 @@ class Trace:
         index = self._index(operand)
         return self.add(Node("number", (index,))).index if self.nodes[index].is_condition else index
 
+    def result(self, index: int) -> Any:
+        """A node as a kernel would have it: a constant is a plain number."""
+        node = self.nodes[index]
+        return float.fromhex(node.detail) if node.operation == "constant" else Symbol(self, index)
+
     def _condition(self, operand: Any) -> int:
         if not self.nodes[index := self._index(operand)].is_condition:
-            raise Untraceable("& and | join comparisons.\nPut each comparison in brackets.")
+            refuse("& and | join comparisons.\nPut each comparison in brackets.")
         return index
+
+    def interrupt(self, error: BaseException) -> NoReturn:
+        """End the present call of the kernel with this, even if the kernel catches it."""
+        self._raised = self._raised or error
+        raise error
+
+    def _called(self, call: Callable[[], Any]) -> Any:
+        outer, self._raised = self._raised, None
+        try:
+            result = call()
+        except Exception as error:
+            # NumPy wraps ours in an error of its own, which says more of where it came from.
+            if self._raised is None or error.__cause__ is self._raised:
+                raise
+            raise self._raised from None
+        finally:
+            raised, self._raised = self._raised, outer
+        if raised is not None:
+            raise raised
+        return result
 
     def decide(self, condition: "Symbol") -> bool:
         if condition.index not in self._assumed:
-            raise _Undecided(condition)
+            self.interrupt(_Undecided(condition))
         self._pass((condition.index, self._assumed[condition.index]))
         return self._assumed[condition.index]
 
@@ -102,7 +128,7 @@ class Trace:
             nonlocal ways
             self._way = entry
             try:
-                return call()
+                return self._called(call)
             except _Undecided as undecided:
                 condition, where = undecided.args[0], undecided.__traceback__
             if len(self._assumed) >= MAX_OPEN_CONDITIONS:
@@ -146,6 +172,12 @@ class Trace:
 
     def _index(self, number: Any) -> int:
         if isinstance(number, Symbol):
+            if number.trace is not self or _current.get() is not self:
+                refuse(
+                    "this uses a value that was kept from an earlier call, and compiled code "
+                    "remembers nothing between calls.\nKeep it in the scenario's `state` table, or "
+                    "run it as plain Python, with compiled=False."
+                )
             return number.index
         # As text, so that 0.0 and -0.0 stay apart.
         return self.add(Node("constant", (), float(number).hex(), isinstance(number, bool))).index
@@ -159,6 +191,12 @@ class Trace:
 
 class _Undecided(BaseException):
     """Unwinds to the nearest `explore` from an `if` that it has not met yet."""
+
+
+def refuse(message: str) -> NoReturn:
+    if (trace := _current.get()) is not None:
+        trace.interrupt(Untraceable(message))
+    raise Untraceable(message)
 
 
 def _records(
@@ -182,6 +220,16 @@ class Symbol:
     def __init__(self, trace: Trace, index: int) -> None:
         self.trace, self.index = trace, index
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance(x, float)` and `np.isscalar(x)` say what they would in a run."""
+        return bool if self.trace.nodes[self.index].is_condition else float
+
+    def __copy__(self, _: Any = None) -> "Symbol":
+        return self
+
+    __deepcopy__ = __copy__
+
     __add__, __radd__ = _records("add"), _records("add", swapped=True)
     __sub__, __rsub__ = _records("subtract"), _records("subtract", swapped=True)
     __mul__, __rmul__ = _records("multiply"), _records("multiply", swapped=True)
@@ -200,26 +248,28 @@ class Symbol:
         return self
 
     def __pow__(self, power: Any) -> Any:
-        if isinstance(power, numbers.Real) and power == 0.5:
+        is_known = isinstance(power, numbers.Real) and not isinstance(power, Symbol)
+        if is_known and power == 0.5:
             return self.trace.apply("sqrt", self)
-        if not isinstance(power, numbers.Real) or float(power) not in range(-16, 17):
+        if not is_known or float(power) not in range(-16, 17):
             return self.__rpow__(power)
         product = math.prod([self] * abs(int(float(power))), start=1.0)
         return 1.0 / product if power < 0 else product
 
     def __rpow__(self, base: Any) -> NoReturn:
-        raise Untraceable(
+        refuse(
             "** compiles only with 0.5 or a small whole number as its power.\n"
             "Write ph.math.exp(power * ph.math.log(base))."
         )
 
     def __float__(self, *_: Any) -> NoReturn:
-        raise Untraceable(
+        refuse(
             "this needs a plain number, and the value is not known until the run.\n"
             "Use ph.math in place of math, NumPy, round, %, // and float."
         )
 
-    __int__ = __index__ = __round__ = __mod__ = __rmod__ = __floordiv__ = __float__
+    __int__ = __index__ = __round__ = __trunc__ = __hash__ = is_integer = __float__
+    __mod__ = __rmod__ = __floordiv__ = __rfloordiv__ = __divmod__ = __rdivmod__ = __float__
 
     def __format__(self, _: str = "") -> str:
         return "<a number that is not known until the run>"
@@ -234,10 +284,12 @@ class Symbol:
         return source.operation != "input"
 
     def __bool__(self) -> bool:
-        return self.trace.decide(self if self.trace.nodes[self.index].is_condition else self != 0.0)
+        is_condition = self.trace.nodes[self.trace._index(self)].is_condition
+        return self.trace.decide(self if is_condition else self != 0.0)
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+current_trace = _current.get
 
 
 def branches(kernel: F) -> F:

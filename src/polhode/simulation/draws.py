@@ -11,6 +11,7 @@ from polhode.jit.elementwise import Array
 from polhode.simulation.dispersion import probabilities, sobol_points
 from polhode.simulation.parts.table import Table
 from polhode.simulation.quantities import Number, violates
+from polhode.simulation.user.names import folded
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ class Draws:
         elif isinstance(item, tuple):
             drawn = tuple(self.of(each, (*path, index)) for index, each in enumerate(item))
         elif isinstance(item, dict):
-            drawn = {key: self.of(each, (*path, key)) for key, each in item.items()}
+            drawn = {key: self.of(each, (*path, folded(key, item))) for key, each in item.items()}
         elif isinstance(item, Table):
             drawn = item.model_copy()
             vars(drawn).update(self.of(vars(item), path))

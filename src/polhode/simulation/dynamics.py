@@ -15,7 +15,7 @@ from polhode.physics.vehicles import Multirotor
 from polhode.physics.world import rate_against_world
 from polhode.simulation.model import Flight, Model, Pilot
 from polhode.simulation.motion import Motion
-from polhode.simulation.user_kernels import Instant
+from polhode.simulation.user.kernels import Instant
 
 
 @value

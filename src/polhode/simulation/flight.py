@@ -20,7 +20,7 @@ from polhode.physics.wind import Lags
 from polhode.simulation import dynamics, events
 from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Score
 from polhode.simulation.motion import Motion
-from polhode.simulation.user_kernels import UserController
+from polhode.simulation.user.kernels import UserController
 
 
 def _is_finite(model: Model, flight: Flight) -> bool:

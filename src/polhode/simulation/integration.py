@@ -14,7 +14,7 @@ from polhode.physics.world import World
 from polhode.simulation.draws import Checks
 from polhode.simulation.quantities import is_zero
 from polhode.simulation.schema import Scenario
-from polhode.simulation.user_kernels import UserModel
+from polhode.simulation.user.kernels import UserModel
 
 
 def integrator_for(

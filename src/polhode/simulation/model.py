@@ -25,7 +25,7 @@ from polhode.physics.world import World
 from polhode.simulation.events import Event, Occurrence
 from polhode.simulation.motion import Motion
 from polhode.simulation.rates import Every
-from polhode.simulation.user_kernels import UserModel
+from polhode.simulation.user.kernels import UserModel
 
 GUSTS, IMU_NOISE, IMU_WALK, FIXES = range(4)  # The streams of `Noise`.
 

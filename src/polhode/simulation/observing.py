@@ -15,7 +15,7 @@ from polhode.simulation import dynamics
 from polhode.simulation.events import Occurrence
 from polhode.simulation.flight import moved
 from polhode.simulation.model import FIXES, IMU_NOISE, Flight, Model, Score
-from polhode.simulation.user_kernels import UserController
+from polhode.simulation.user.kernels import UserController
 
 Row = tuple[State, tuple[float, ...], tuple[float, ...]]
 

@@ -21,7 +21,7 @@ from polhode.physics.ground import FLYING, RESTING
 from polhode.physics.rotors import IDLE, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.wind import Lags
-from polhode.simulation import feasibility, flight
+from polhode.simulation import feasibility, flight, own_functions
 from polhode.simulation.dispersion import key_of
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.events import Occurrence
@@ -74,9 +74,10 @@ class Setup:
         speeds = self._rotor_speeds(actual, status)
         own = scenario.model.state if scenario.model else {}
         forces = scenario.model and scenario.model.build(
-            vehicle.body, len(speeds), compiled, checks
+            vehicle.body, world.gravity, len(speeds), checks
         )
         pilot, memory = self._pilot(actual, own)
+        untried = own_functions.trace(forces, pilot, nominal.source.traced) if compiled else {}
         imu, biases = (
             scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
         )
@@ -114,6 +115,7 @@ class Setup:
             biases=biases,
             steps=0.0,
         )
+        own_functions.verify(untried, self.model, self.start, nominal)
 
     def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
         key, given = "initial.rotor_speeds", self._scenario.initial.rotor_speeds

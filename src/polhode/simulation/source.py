@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from polhode.formats import toml
 from polhode.simulation.parts.table import FOLDER, UnknownKey, tables_in
 from polhode.simulation.quantities import Nested
 from polhode.simulation.schema import Scenario
+from polhode.simulation.user.code import Traced
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -23,6 +24,8 @@ class Source:
     given: dict[str, Any]  # As it was written, in the types of JSON and perhaps with functions.
     folder: Path
     scenario: Scenario
+    # What the user's functions computed when they were first set up, by table and count of inputs.
+    traced: dict[tuple[str, int], Traced] = field(default_factory=dict)
 
     def about(self, key: str, message: str) -> str:
         return f"{self.name}, {key}: {message}"

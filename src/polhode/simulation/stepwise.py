@@ -23,7 +23,7 @@ from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
-from polhode.simulation import dynamics, flight, observing
+from polhode.simulation import dynamics, flight, observing, own_functions
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
@@ -93,10 +93,12 @@ class Simulation:
             "run_numbers": self._slots.run_numbers,
             "reset_at": self._reset_at,
             "orders": (self._ordered_by, self._orders),
+            "functions": own_functions.stored(self._source.traced),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         source = checked(saved["name"], saved["scenario"], saved.get("folder", Path()))
+        source.traced.update(own_functions.restored(saved.get("functions")))
         self._prepare(source, Options(*saved["options"]), saved["compiled"])
         runs = saved.get("run_numbers", self._slots.run_numbers)
         if len(slots := np.flatnonzero(runs >= len(runs))):

@@ -19,7 +19,7 @@ from polhode.jit import leaves, sqrt
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
 from polhode.physics.world import Earth
-from polhode.simulation import observing
+from polhode.simulation import observing, own_functions
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.outcome import Outcome
@@ -28,7 +28,6 @@ from polhode.simulation.recorder import STATE_WIDTHS, Recorder
 from polhode.simulation.schedule import Schedule
 from polhode.simulation.setup import Setup, bytes_a_run
 from polhode.simulation.source import Source
-from polhode.simulation.user_kernels import UserController
 from polhode.studies import envelopes
 
 OUTCOMES = ("completed", "stopped", "exceeded", "crashed", "diverged")
@@ -78,13 +77,7 @@ class Plan:
         if limits and model.pilot.mission is None:
             limits.require_no_tracking(source.name)
         # A function is known by what it computes, and not by its name.
-        users = (
-            model.forces,
-            model.pilot.controller if isinstance(model.pilot.controller, UserController) else None,
-        )
-        self.code = hashlib.sha256(
-            repr([each and each.code.identity for each in users]).encode()
-        ).hexdigest()
+        self.code = hashlib.sha256(repr(own_functions.stored(source.traced)).encode()).hexdigest()
 
     @functools.cached_property
     def bytes_a_run(self) -> int:

@@ -20,19 +20,20 @@ from polhode.simulation.draws import Checks
 from polhode.simulation.parts.control import Built, Control, Seat
 from polhode.simulation.parts.table import FOLDER, Table, default
 from polhode.simulation.quantities import Reader, Refusal, one_or_each, within
-from polhode.simulation.user_code import UserCode, found
-from polhode.simulation.user_kernels import Instant, UserController, UserModel
+from polhode.simulation.user.code import Results, UserCode
+from polhode.simulation.user.kernels import Instant, UserController, UserModel
+from polhode.simulation.user.loading import found
+from polhode.simulation.user.names import RESERVED, folded
 
 MAX_NUMBERS = 1000
 _ANY_STATE = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
-_RESERVED = ("t", "dt", "state", "command", "wanted", "rotor_speeds", "thrust", "torque")
 
 
 def _named_numbers(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise Refusal("this must be a table.\nWrite { gain = 2.5, offset = [0, 0, 1] }.")
     for name in given:
-        if not name.isidentifier() or name in _RESERVED:
+        if not name.isidentifier() or name in RESERVED:
             raise Refusal("this cannot be the name of an argument of your own.\nRename it.", name)
     read = {name: within(name, one_or_each(units.ANY).read, each) for name, each in given.items()}
     if sum(len(each) if isinstance(each, tuple) else 1 for each in read.values()) > MAX_NUMBERS:
@@ -49,7 +50,10 @@ class Layout:
     @staticmethod
     def of(named: Mapping[str, Any]) -> "Layout":
         return Layout(
-            tuple((k, len(v) if isinstance(v, tuple) else None) for k, v in named.items())
+            tuple(
+                (folded(k, named), len(v) if isinstance(v, tuple) else None)
+                for k, v in named.items()
+            )
         )
 
     def __call__(self, numbers: Sequence[float]) -> dict[str, Any]:
@@ -72,25 +76,46 @@ class Code(Table):
     state: Annotated[Any, Reader(_named_numbers, "named numbers", "SI")] = default({})
     """Its own state at the start, in the same form."""
 
-    def _bound(self, key: str, offered: Mapping[str, Any], checks: Checks) -> UserCode:
-        code = UserCode(checks.worded(f"{key}.function", True, "")[:-2], self.function, offered)
+    def _bound(
+        self,
+        key: str,
+        offered: Mapping[str, Any],
+        results: Results,
+        others: Mapping[str, Any],
+        checks: Checks,
+    ) -> UserCode:
+        """`others` are names of the user's that it may take besides those of this table."""
+        tables = others, self.parameters, self.state
+        own = {name: folded(name, table) for table in tables for name in table}
+        place = checks.worded(f"{key}.function", True, "")[:-2]
+        code = UserCode(place, self.function, offered, own, results)
         for name in self.parameters:
             message = "the function has no argument of this name.\nAdd one, or remove this."
-            checks.refuse(f"{key}.parameters.{name}", not code.takes(name), message)
+            checks.refuse(f"{key}.parameters.{name}", own[name] not in code.arguments, message)
             message = "this is also the name of a state.\nRename one."
-            checks.refuse(f"{key}.parameters.{name}", name in self.state, message)
+            taken = any(own[name] == own[each] for each in self.state)
+            checks.refuse(f"{key}.parameters.{name}", taken, message)
+        for name in code.arguments.keys() & {"mass", "gravity", "dt"} - {*own.values()}:
+            if isinstance(given := code.default_of(name), int | float):
+                message = (
+                    f"its argument {name}={given:g} is given the simulation's {name}, {{:g}}. "
+                    "To keep your own number, rename the argument."
+                )
+                checks.doubt(f"{key}.function", offered[name] != given, message, offered[name])
         return code
 
 
+def _zeros(named: Mapping[str, Any]) -> tuple[float, ...]:
+    return (0.0,) * len(flat(named))
+
+
 class Model(Code):
-    def build(self, body: Body, rotors: int, compiled: bool, checks: Checks) -> UserModel:
-        example = Instant(0.0, _ANY_STATE, ZERO, IDLE, (0.0,) * rotors, body, 0.0)
-        own, names = flat(self.state), (Layout.of(self.parameters), Layout.of(self.state))
+    def build(self, body: Body, gravity: float, rotors: int, checks: Checks) -> UserModel:
+        example = Instant(0.0, _ANY_STATE, ZERO, IDLE, (0.0,) * rotors, body, gravity)
+        own, names = _zeros(self.state), (Layout.of(self.parameters), Layout.of(self.state))
         model = UserModel(None, *names, flat(self.parameters))
-        model = replace(model, code=self._bound("model", model.offered(example, own), checks))
-        if compiled:
-            model.code.check(UserModel.added_to, model, Load(ZERO, ZERO), example, own)
-        return model
+        code = self._bound("model", model.offered(example, own), model.results(own), {}, checks)
+        return replace(model, code=code)
 
     def feels_motion(self, model: UserModel, vehicle: Vehicle) -> bool:
         """Whether its forces depend on the velocity or the angular velocity."""
@@ -100,7 +125,7 @@ class Model(Code):
         def loads(given: tuple[UserModel, Instant], moving: tuple[Vec3, Vec3], _: float) -> Any:
             state = replace(given[1].state, velocity=moving[0], angular_velocity=moving[1])
             now = replace(given[1], state=state, air_velocity=moving[0])
-            return given[0].added_to(Load(ZERO, ZERO), now, (0.0,) * len(flat(self.state)))[0]
+            return given[0].added_to(Load(ZERO, ZERO), now, _zeros(self.state))[0]
 
         plan, first = (
             planned(loads, ((model, example), (ZERO, ZERO))),
@@ -112,12 +137,11 @@ class Model(Code):
 
 class Function(Code, Control):
     def build(self, seat: Seat, checks: Checks) -> Built:
-        known, own, memory = seat.known, flat(seat.model_state), flat(self.state)
+        known, own, memory = seat.known, _zeros(seat.model_state), _zeros(self.state)
         speeds = (0.0,) * known.rotor_count
-        example = Situation(0.0, 0.0, _ANY_STATE, ANYWHERE, speeds, own, False, False)
+        example = Situation(0.0, seat.period, _ANY_STATE, ANYWHERE, speeds, own, False, False)
         layouts = Layout.of(self.parameters), Layout.of(self.state), Layout.of(seat.model_state)
         pilot = UserController(None, *layouts, flat(self.parameters), known.body, known.gravity)
-        pilot = replace(pilot, code=self._bound("control", pilot.offered(example, memory), checks))
-        if seat.compiled:
-            pilot.code.check(UserController.update, pilot, example, memory)
-        return Built(None, pilot, memory)
+        offered, results = pilot.offered(example, memory), pilot.results(speeds, memory)
+        code = self._bound("control", offered, results, seat.model_state, checks)
+        return Built(None, replace(pilot, code=code), flat(self.state))

@@ -10,6 +10,7 @@ from polhode.control.tracking import Situation
 from polhode.jit import branches, leaves, rebuild, value
 from polhode.physics.body import Body, Load
 from polhode.physics.rotors import Command, Speeds
+from polhode.simulation.user.code import Keys, Results
 
 Names = Callable[[Sequence[float]], dict[str, Any]]  # From flat numbers to named values.
 
@@ -47,16 +48,20 @@ class UserModel:
         given |= _of_vehicle(now.body, now.gravity)
         return given | self.parameter_names(self.parameters) | self.state_names(own)
 
+    def results(self, own: Sequence[float]) -> Results:
+        rates = {f"{name}_rate": like for name, like in self.state_names(own).items()}
+
+        def fault(keys: Keys) -> str | None:
+            missing = next((name for name in rates if name not in keys), None)
+            return missing and f"does not return '{missing}'.\nReturn the derivative of each state."
+
+        forces = dict.fromkeys(("force_world", "force_body", "torque_body"), ZERO)
+        return Results(forces | rates, fault)
+
     @branches
     def added_to(self, load: Load, now: Instant, own: Sequence[float]) -> tuple[Load, Any]:
         """The load with this model's forces, and the derivative of its own state."""
-        rates = {f"{name}_rate": like for name, like in self.state_names(own).items()}
-        forces = dict.fromkeys(("force_world", "force_body", "torque_body"), ZERO)
-        result = self.code(self.offered(now, own), forces | rates)
-        if missing := [name for name in rates if name not in result]:
-            self.code.refuse(
-                f"does not return '{missing[0]}'.\nReturn the derivative of each state."
-            )
+        result = self.code(self.offered(now, own))
         push, torque, inverse_mass = load.push_world, load.torque, now.body.inverse_mass
         if "force_world" in result:
             push += result["force_world"] * inverse_mass
@@ -64,7 +69,8 @@ class UserModel:
             push += rotate(now.state.attitude, result["force_body"]) * inverse_mass
         if "torque_body" in result:
             torque += result["torque_body"]
-        return Load(push, torque), tuple(leaves(tuple(result[name] for name in rates)))
+        rates = tuple(result[f"{name}_rate"] for name in self.state_names(own))
+        return Load(push, torque), tuple(leaves(rates))
 
 
 @value
@@ -84,15 +90,20 @@ class UserController:
         given |= self.model_names(now.own)
         return given | self.parameter_names(self.parameters) | self.state_names(memory)
 
-    @branches
-    def update(self, now: Situation, memory: Sequence[float]) -> tuple[Command | Speeds, Any]:
-        kept = self.state_names(memory)
+    def results(self, speeds: Speeds, memory: Sequence[float]) -> Results:
+        def fault(keys: Keys) -> str | None:
+            if "rotor_speeds" in keys and ("thrust" in keys or "torque" in keys):
+                return "returns both rotor_speeds and thrust or torque.\nReturn one kind."
+            return None
+
         orders: dict[str, Any] = {"thrust": 0.0, "torque": ZERO}
-        if now.rotor_speeds:
-            orders["rotor_speeds"] = now.rotor_speeds
-        result = self.code(self.offered(now, memory), orders | kept)
-        if "rotor_speeds" in result and result.keys() & {"thrust", "torque"}:
-            self.code.refuse("returns both rotor_speeds and thrust or torque.\nReturn one kind.")
+        if speeds:
+            orders["rotor_speeds"] = speeds
+        return Results(orders | self.state_names(memory), fault)
+
+    def update(self, now: Situation, memory: Sequence[float]) -> tuple[Command | Speeds, Any]:
+        """Its kind of order may differ from one way to another, so the caller joins them."""
+        kept, result = self.state_names(memory), self.code(self.offered(now, memory))
         order = result.get("rotor_speeds") or Command(
             result.get("thrust", 0.0), result.get("torque", ZERO)
         )

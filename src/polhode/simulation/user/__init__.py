@@ -1,0 +1,1 @@
+"""Users' own functions: finding them, tracing them once, and checking the trace."""
