@@ -16,7 +16,7 @@ class InputWarning(UserWarning):
 
 
 class DivergenceWarning(RuntimeWarning):
-    """A run's state stopped being finite. Its rows from then on are NaN."""
+    """A run's state blew up, or stopped being finite. Its rows from then on are NaN."""
 
 
 def warn(message: str, category: type[Warning] = InputWarning) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from polhode.errors import counted
 from polhode.logs.trajectory import Event, Trajectory
 from polhode.simulation.endings import listed
 
@@ -74,6 +75,8 @@ def _print_error(error: dict[str, Any]) -> None:
         print(f"  {name:<25}" + (f"{size:>13.2g} {unit}" if size == size else f"{'unknown':>13}"))
     if count := error["outcomes_that_differ"]:
         print(f"  Left out, as they crashed or diverged in only one of the two: {count:,} runs")
+    if count := error["diverged_in_both"]:
+        print(f"  Left out, as they diverged in both: {counted(count, 'run')}")
 
 
 def print_summary(summary: dict[str, Any]) -> None:

@@ -2,6 +2,10 @@
 
 Hairer, Nørsett and Wanner, "Solving ordinary differential equations I", sections II.4 to II.6. Its
 steps are its own: it runs ahead of the time that is asked for, and interpolates back.
+
+A long step can pass over a pulse that none of its stages falls in. So where there may be one, the
+dense output's slope is held against the true derivative at each time that is asked for,
+and a step that fails is taken again, shorter.
 """
 
 import math
@@ -17,6 +21,7 @@ from polhode.integrators.system import Derivative, Integrator, M, renormalized
 from polhode.jit import branches, leaves, repeat, select, value
 
 MAX_ATTEMPTS = 10**6  # In one call.
+DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
 
 STAGES = (
     (1 / 5,),
@@ -52,6 +57,13 @@ class Solver:
         on, (start, change, first, second, third) = 1.0 - back, self.dense
         return renormalized(start + (change + (first + (second + third * back) * on) * back) * on)
 
+    def change_at(self, t: float) -> Any:
+        """The dense output's derivative, times the step's length."""
+        back = (self.end - t) / self.length
+        on, (_, change, first, second, third) = 1.0 - back, self.dense
+        bowed = second * (on * (3.0 * back - 1.0)) + third * (2.0 * on * back * (back - on))
+        return change + first * (back - on) + bowed
+
 
 def _rounding(t: float) -> float:
     return 8.0 * sys.float_info.epsilon * abs(t)
@@ -66,6 +78,7 @@ class Dopri5(Integrator):
     rtol: float
     atol: float
     max_step: float
+    defect: float | None  # The most that is allowed, in tolerances, where it is looked for.
 
     ORDER = 5
 
@@ -89,11 +102,45 @@ class Dopri5(Integrator):
                 & (attempts < MAX_ATTEMPTS)
             )
 
-        def attempt(trial: tuple[Solver, float]) -> tuple[Solver, float]:
-            return self._attempt(derivative, trial[0], horizon), trial[1] + 1.0
+        def caught_up(solver: Solver, until: float) -> Solver:
+            def attempt(trial: tuple[Solver, float]) -> tuple[Solver, float]:
+                return self._attempt(derivative, trial[0], until), trial[1] + 1.0
 
-        solver, _ = repeat(behind, attempt, (replace(carried, proposal=proposal), 0.0))
+            return repeat(behind, attempt, (solver, 0.0))[0]
+
+        def tried(trial: tuple[Solver, float, float]) -> tuple[Solver, float, float]:
+            solver = caught_up(*trial[:2])
+            if self._has_passed_over(derivative, solver, t, target):
+                return replace(solver, end=t, reached=now, proposal=dt), target, 1.0
+            return solver, target, 0.0
+
+        solver = replace(carried, proposal=proposal)
+        if self.defect is None:
+            solver = caught_up(solver, horizon)
+        else:
+            solver = repeat(lambda trial: trial[2] > 0.0, tried, (solver, horizon, 1.0))[0]
         return solver.at(target) * select(solver.end >= target - slack, 1.0, math.nan), solver
+
+    @branches
+    def _has_passed_over(
+        self, derivative: Derivative[M], solver: Solver, t: float, target: float
+    ) -> bool:
+        """A step that is no longer than the time from `t` to `target` has not."""
+        if (solver.length <= 1.5 * (target - t)) | (solver.end < target) | (target <= t):
+            return False
+        here = solver.at(target)
+        defect = derivative(target, here) * solver.length + solver.change_at(target) * -1.0
+        assert self.defect is not None
+        return self._squared(defect, here, here) > self.defect * self.defect
+
+    def _squared(self, error: M, start: M, end: M) -> float:
+        """The mean square of an error, in tolerances."""
+        ratios = [
+            each / (self.atol + self.rtol * greatest(abs(a), abs(b)))
+            for each, a, b in zip(*map(leaves, (error, start, end)), strict=True)
+        ]
+        mean: float = total([ratio * ratio for ratio in ratios]) / len(ratios)
+        return mean
 
     def _attempt(self, derivative: Derivative[M], solver: Solver, horizon: float) -> Solver:
         t, start = solver.end, solver.reached
@@ -105,13 +152,7 @@ class Dopri5(Integrator):
             slopes.append(derivative(t + node * length, start + change))
         reached = start + change
 
-        ratios = [
-            error / (self.atol + self.rtol * greatest(abs(a), abs(b)))
-            for error, a, b in zip(
-                *map(leaves, (_weighted(ERROR, slopes, length), start, reached)), strict=True
-            )
-        ]
-        squared = total([ratio * ratio for ratio in ratios]) / len(ratios)
+        squared = self._squared(_weighted(ERROR, slopes, length), start, reached)
         squared = select(squared < 1e20, greatest(squared, 1e-20), 1e20)  # NaN is a large error.
         proposal = length * clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0)
 

@@ -3,17 +3,23 @@
 from polhode.integrators.system import Derivative, Integrator, M, S, renormalized
 
 
-def rk4(derivative: Derivative[S], t: float, state: S, dt: float) -> S:
+def rk4_slopes(derivative: Derivative[S], t: float, state: S, dt: float) -> tuple[S, S, S, S]:
     half = 0.5 * dt
     k1 = derivative(t, state)
     k2 = derivative(t + half, state + k1 * half)
     k3 = derivative(t + half, state + k2 * half)
-    k4 = derivative(t + dt, state + k3 * dt)
+    return k1, k2, k3, derivative(t + dt, state + k3 * dt)
+
+
+def rk4(derivative: Derivative[S], t: float, state: S, dt: float) -> S:
+    k1, k2, k3, k4 = rk4_slopes(derivative, t, state, dt)
     return state + (k1 + (k2 + k3) * 2.0 + k4) * (dt * (1.0 / 6.0))
 
 
 class Rk4(Integrator):
     ORDER = 4
+    MONITOR_EVERY = 61
+    TAKES_RK4_SLOPES = ADDS_TO_QUATERNION = True
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
         return renormalized(rk4(derivative, t, now, dt))

@@ -21,6 +21,8 @@ def _in_chart(moving: M, theta: Vec3) -> M:
 
 class Rkmk4(Integrator):
     ORDER = 4
+    MONITOR_EVERY = 61
+    TAKES_RK4_SLOPES = True
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
         start = _in_chart(now, ZERO)

@@ -8,6 +8,8 @@ from polhode.integrators.system import Derivative, Integrator, M
 
 class SemiImplicitEuler(Integrator):
     ORDER = 1
+    MONITOR_EVERY = 251
+    SYMPLECTIC = True
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
         slope, before = derivative(t, now), now.state

@@ -37,6 +37,8 @@ class Splitting(Integrator):
     spin: Vec3 | None  # Of the world's axes.
 
     ORDER = 4
+    MONITOR_EVERY = 61
+    SYMPLECTIC = True
 
     def carried(self, now: Any) -> Vec3:
         return ZERO

@@ -1,5 +1,6 @@
 """What an integrator asks of a system, and what it offers."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeVar
 
@@ -34,6 +35,17 @@ class Integrator:
     """A method that carries nothing from one step to the next needs only `step`."""
 
     ORDER = 0
+    # The most steps between two looks at its accuracy, or 0 if it controls its own error. A prime
+    # falls out of step with whatever else recurs. A look costs a third of an RK4 step, and a whole
+    # one more for a method that does not take RK4's four slopes itself.
+    MONITOR_EVERY = 0
+    TAKES_RK4_SLOPES = False
+    SYMPLECTIC = False
+    ADDS_TO_QUATERNION = False  # Where others turn it, and follow a steady spin exactly.
+
+    def amplification(self, z: Any) -> Any:
+        """R(z): what one step does to y' = λy, for z = hλ. This is an explicit method's."""
+        return sum(z**power / math.factorial(power) for power in range(self.ORDER + 1))
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:
         raise NotImplementedError

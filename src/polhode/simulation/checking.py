@@ -54,17 +54,18 @@ def estimated_error(
 ) -> dict[str, Any]:
     """The greatest over all rows and runs, by Richardson's extrapolation where the order is known.
 
-    Runs that diverge or crash in only one of the two are counted, and left out.
+    Runs that diverge, or crash in only one of the two, have no such error. They are counted.
     """
     finer_source, how, gain = _finer(source)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The first run gave them, and what differs is counted.
         finer = Job(finer_source, options).run(progress)
+    diverged = run.diverged.keys() | finer.diverged.keys()
     differ = (run.diverged.keys() ^ finer.diverged.keys()) | (
         run.crashed.keys() ^ finer.crashed.keys()
     )
     alike = np.ones(options.bodies, bool)
-    alike[list(differ)] = False
+    alike[list(differ | diverged)] = False
 
     def greatest(differences: Any) -> float:
         by_run = np.abs(differences).reshape(options.bodies, -1)[alike]
@@ -82,4 +83,10 @@ def estimated_error(
     }
     errors["attitude"] = greatest(run.attitude[..., ours].angle_to(finer.attitude[..., theirs]))
     times = {name: greatest(e.time - finer.events[name].time) for name, e in run.events.items()}
-    return {"against": how, **errors, "event_times": times, "outcomes_that_differ": len(differ)}
+    return {
+        "against": how,
+        **errors,
+        "event_times": times,
+        "outcomes_that_differ": len(differ),
+        "diverged_in_both": len(diverged - differ),
+    }

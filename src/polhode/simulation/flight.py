@@ -11,14 +11,16 @@ from typing import Any
 
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest
+from polhode.algebra.state import State
 from polhode.algebra.vector import dot
 from polhode.control.mission import wanted_at
 from polhode.control.tracking import Situation
 from polhode.jit import branches, leaves, select
 from polhode.physics.ground import CRASHED, FLYING, RESTING, STOPPED
 from polhode.physics.wind import Lags
-from polhode.simulation import dynamics, events
-from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Score
+from polhode.simulation import dynamics, events, sensing
+from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Peaks, Score
+from polhode.simulation.monitor import monitored
 from polhode.simulation.motion import Motion
 from polhode.simulation.user.kernels import UserController
 
@@ -33,15 +35,25 @@ def _is_finite(model: Model, flight: Flight) -> bool:
 
 def moved(model: Model, flight: Flight, dt: float) -> Flight:
     """After a step, or a part of one, with commands and gusts held."""
-    t, before = flight.steps * model.step, flight.motion
+    t, before, integrator = flight.steps * model.step, flight.motion, model.integrator
     derivative = functools.partial(dynamics.derivative, model, dynamics.inputs(model, flight))
-    horizon = dynamics.horizon(model, flight)
+    horizon, taken = dynamics.horizon(model, flight), list[Motion]()
+
+    def noted(t: float, now: Motion) -> Motion:
+        taken.append(slope := derivative(t, now))
+        return slope
 
     def advance(part: float) -> tuple[Motion, Any]:
-        return model.integrator.advance(derivative, t, before, part, flight.carried, horizon)
+        return integrator.advance(noted, t, before, part, flight.carried, horizon)
 
-    motion, carried = advance(dt)
-    after = replace(flight, motion=motion, carried=carried)
+    (motion, carried), monitor = advance(dt), flight.monitor
+    if monitor:
+        clock = flight.steps, dt, float(integrator.MONITOR_EVERY)
+        slopes = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1]
+        monitor, motion = monitored(monitor, clock, (before, motion), slopes, derivative)
+    after = replace(flight, motion=motion, carried=carried, monitor=monitor)
+    if model.pad:
+        after = _met(model, after, *model.pad.meet(model.world, before.state, motion.state))
     if model.events:
         found = events.watch(
             model.events,
@@ -49,22 +61,26 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
             flight.occurred,
             lambda part: advance(part)[0],
             (t, dt),
-            (before, motion),
+            (before, after.motion),
             flight.status == FLYING,
             model.ground.height if model.ground else None,
         )
-        status = select(found.stopped > 0.0, STOPPED, flight.status)
+        status = select(found.stopped > 0.0, STOPPED, after.status)
         after = replace(after, motion=found.motion, occurred=found.occurred, status=status)
     return _grounded(model, before, after)
 
 
 @branches
 def _grounded(model: Model, before: Motion, flight: Flight) -> Flight:
-    if model.ground is None:
+    if model.ground is None or (model.pad and flight.status == RESTING):
         return flight
     state, status = model.ground.meet(before.state, flight.motion.state)
     if model.events and flight.status == STOPPED:  # An impact on the ground may be a crash too.
         return replace(flight, status=select(status == CRASHED, CRASHED, STOPPED))
+    return _met(model, flight, state, status)
+
+
+def _met(model: Model, flight: Flight, state: State, status: float) -> Flight:
     motion = flight.motion.with_state(state)
     carried = select(status == FLYING, flight.carried, model.integrator.carried(motion))
     return replace(flight, motion=motion, status=status, carried=carried)
@@ -118,17 +134,26 @@ def _drifted(model: Model, flight: Flight) -> Flight:
     return replace(flight, biases=tuple(triad.walked(bias, normal) for triad, bias, normal in each))
 
 
+@branches
+def _sampled(model: Model, flight: Flight) -> Flight:
+    if not (flight.reading and model.imu and model.imu[0].is_due(flight.steps)):
+        return flight
+    return replace(flight, reading=sensing.imu(model, flight, 0.0))
+
+
 def begin(model: Model, flight: Flight, _: float) -> Flight:
     if model.gusts and model.noise:
         flight = replace(flight, gusts=Lags.settled(*model.noise.vectors(GUSTS, 0.0, 2)))
-    return _piloted(model, flight)
+    return _sampled(model, _piloted(model, flight))
 
 
 @branches
 def step(model: Model, flight: Flight, _: float) -> Flight:
     if flight.has_ended:
         return flight
-    flight = moved(model, flight, model.step)
+    earlier, flight = flight.motion.state, moved(model, flight, model.step)
     flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1.0, 0.0))
-    flight = replace(flight, peaks=flight.peaks and flight.peaks.raised(flight.motion.state))
-    return _piloted(model, _drifted(model, _gusted(model, flight)))
+    if flight.peaks:
+        reached = Peaks.at(model.world, flight.motion.state, earlier)
+        flight = replace(flight, peaks=flight.peaks.raised(reached))
+    return _sampled(model, _piloted(model, _drifted(model, _gusted(model, flight))))

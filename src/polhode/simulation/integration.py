@@ -8,6 +8,7 @@ import numpy as np
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import Vec3
 from polhode.integrators import INTEGRATORS, Dopri5, Splitting
+from polhode.integrators.dopri5 import DEFECT
 from polhode.integrators.system import Integrator
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.world import World
@@ -22,7 +23,10 @@ def integrator_for(
 ) -> Integrator:
     method = INTEGRATORS[scenario.integrator]
     if method is Dopri5:
-        return Dopri5(scenario.rtol, scenario.atol, scenario.max_step or math.inf)
+        air, wind = scenario.vehicle.aerodynamics, scenario.wind
+        tables = (wind and wind.altitudes) or (air and isinstance(air.drag_coefficient, tuple))
+        defect = DEFECT if forces or tables else None
+        return Dopri5(scenario.rtol, scenario.atol, scenario.max_step or math.inf, defect)
     if method is not Splitting:
         return method()
     rotors = vehicle.rotors if isinstance(vehicle, Multirotor) else None

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from polhode import memory
-from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
-from polhode.simulation import observing
+from polhode.simulation import observing, sensing
 from polhode.simulation.endings import collapse_message, events_of, warn_diverged
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options
@@ -48,9 +47,9 @@ class Job:
         widths = (*STATE_WIDTHS, 3 * isinstance(model.world, Earth), len(self._extras))
         sensors: dict[Any, Any] = {}
         if model.imu:
-            sensors[ImuLog] = observing.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
+            sensors[ImuLog] = sensing.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
         if model.fixes:
-            sensors[Trajectory] = observing.fix, model.fixes[0].steps, (3,)
+            sensors[Trajectory] = sensing.fix, model.fixes[0].steps, (3,)
         counts = [(schedule.ticks(every), widths) for _, every, widths in sensors.values()]
         self._require([(schedule.rows, widths), *counts], 0)
 
@@ -83,9 +82,7 @@ class Job:
         position, velocity, wxyz, rate, geodetic, extras = (
             options.shaped(output[:, kept]) for output in self._rows.outputs
         )
-        self._setup.check_step(
-            "at the end", Vec3(*velocity[..., -1, :].T), Vec3(*rate[..., -1, :].T)
-        )
+        self._setup.warn()
         return Trajectory(
             time=time,
             position=position,

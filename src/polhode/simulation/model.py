@@ -14,15 +14,16 @@ from polhode.control.mission import Mission, Wanted
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracking import Controller
 from polhode.integrators.system import Integrator
-from polhode.jit import Table, leaves, value
+from polhode.jit import Table, leaves, rebuild, value
 from polhode.physics.aerodynamics import Aerodynamics
-from polhode.physics.ground import CRASHED, Ground
+from polhode.physics.ground import CRASHED, Ground, Pad
 from polhode.physics.rotors import Command, Speeds
 from polhode.physics.sensors import Imu, Receiver
 from polhode.physics.vehicles import Vehicle
 from polhode.physics.wind import Gusts, Lags
-from polhode.physics.world import World
+from polhode.physics.world import Earth, World
 from polhode.simulation.events import Event, Occurrence
+from polhode.simulation.monitor import Monitor
 from polhode.simulation.motion import Motion
 from polhode.simulation.rates import Every
 from polhode.simulation.user.kernels import UserModel
@@ -53,6 +54,7 @@ class Model:
     pilot: Pilot
     world: World
     ground: Ground | None
+    pad: Pad | None
     events: tuple[Event, ...]
     wind: Vec3 | Polyline[Vec3] | None  # In local axes, perhaps against altitude.
     gusts: tuple[Every, Gusts] | None
@@ -77,14 +79,17 @@ class Peaks:
     tilt: float  # sin² of half of it.
     speed: float  # Squared.
     height: float
+    altitude: float | Any  # On a round Earth.
 
     @staticmethod
-    def at(state: State) -> "Peaks":
+    def at(world: World, state: State, earlier: State) -> "Peaks":
+        """The altitude is that of a step earlier, where the air has often needed it already."""
         q, v = state.attitude, state.velocity
-        return Peaks(q.x * q.x + q.y * q.y, dot(v, v), state.position.z)
+        altitude = world.altitude(earlier.position) if isinstance(world, Earth) else None
+        return Peaks(q.x * q.x + q.y * q.y, dot(v, v), state.position.z, altitude)
 
-    def raised(self, state: State) -> "Peaks":
-        return Peaks(*map(greatest, leaves(self), leaves(Peaks.at(state))))
+    def raised(self, other: "Peaks") -> "Peaks":
+        return rebuild(self, map(greatest, leaves(self), leaves(other)))
 
 
 @value
@@ -99,7 +104,9 @@ class Flight:
     peaks: Peaks | Any  # Only in a study.
     gusts: Lags | Any
     biases: tuple[Vec3, ...]
+    reading: tuple[Vec3, ...]  # The last of an IMU that is read between its samples.
     steps: float  # How many the run took before it diverged or ended, or so far.
+    monitor: Monitor | Any = None  # Of a fixed step's accuracy.
 
     @property
     def has_ended(self) -> Any:

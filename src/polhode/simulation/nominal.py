@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from polhode.control.mission import Mission
+from polhode.physics.ground import Pad
 from polhode.simulation import feasibility
 from polhode.simulation.dispersion import MAX_SOBOL
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.parts.control import Known
+from polhode.simulation.parts.events import Impact
 from polhode.simulation.parts.mission import planned
 from polhode.simulation.source import Source
 
@@ -43,6 +45,20 @@ class Nominal:
 
     def _gravity(self) -> float:
         return float(self.scenario.world.build(self._checks()).gravity)
+
+    @cached_property
+    def pad(self) -> int | None:
+        """Which event is an impact on the surface that the body starts at rest on, if any is."""
+        scenario, ground = self.scenario, self.scenario.ground
+        impacts = [i for i, event in enumerate(scenario.events) if isinstance(event, Impact)]
+        if not impacts or any(scenario.initial.velocity):
+            return None
+        if ground and ground.height == scenario.initial.position[2]:
+            return None
+        world = scenario.world.build(self._checks())
+        start = scenario.initial.build(world, self._checks())
+        pads = {index: Pad(world.elevation + scenario.events[index].height) for index in impacts}
+        return next((index for index, pad in pads.items() if pad.is_under(world, start)), None)
 
     @cached_property
     def known(self) -> Known:

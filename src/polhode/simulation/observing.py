@@ -1,20 +1,19 @@
-"""The kernels that give a run's rows, and its sensors' readings."""
+"""The kernels that give a run's rows."""
 
 from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO, Vec3
+from polhode.algebra.vector import Vec3
 from polhode.control.mission import Wanted, wanted_at
-from polhode.jit import branches, select, sqrt
+from polhode.jit import branches, sqrt
 from polhode.jit.stepping import first_body
-from polhode.physics.ground import RESTING
 from polhode.physics.vehicles import Multirotor
 from polhode.physics.world import Earth
 from polhode.simulation import dynamics
 from polhode.simulation.events import Occurrence
 from polhode.simulation.flight import moved
-from polhode.simulation.model import FIXES, IMU_NOISE, Flight, Model, Score
+from polhode.simulation.model import Flight, Model, Score
 from polhode.simulation.user.kernels import UserController
 
 Row = tuple[State, tuple[float, ...], tuple[float, ...]]
@@ -57,22 +56,24 @@ def extras(model: Model, flight: Flight, extra_time: float) -> dict[str, float]:
     columns |= {
         f"{e.name}_time": past.time for e, past in zip(model.events, flight.occurred, strict=True)
     }
+    return columns | own_states(model, flight)
+
+
+def own_states(model: Model, flight: Flight) -> dict[str, float]:
+    """Of the user's model and controller, by the names of their columns."""
+    named, controller = dict[str, Any](), model.pilot.controller
     if model.forces:
-        columns |= _flattened(
-            {f"model_{k}": v for k, v in model.forces.state_names(flight.motion.own).items()}
-        )
-    if isinstance(pilot.controller, UserController):
-        columns |= _flattened(
-            {f"control_{k}": v for k, v in pilot.controller.state_names(flight.memory).items()}
-        )
-    return columns
+        named |= {f"model_{k}": v for k, v in model.forces.state_names(flight.motion.own).items()}
+    if isinstance(controller, UserController):
+        named |= {f"control_{k}": v for k, v in controller.state_names(flight.memory).items()}
+    return _flattened(named)
 
 
 def extra_names(model: Model, flight: Flight) -> list[str]:
     pilot = model.pilot
     if pilot.mission is None and not (pilot.mixer or model.gusts or model.forces or model.events):
         return []  # Which spares a plain scenario a fifth of its setting up.
-    model, flight = first_body((model, replace(flight, carried=None)))
+    model, flight = first_body((model, replace(flight, carried=None, monitor=None)))
     return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0, 0.0)), 0.0))
 
 
@@ -86,8 +87,8 @@ def row(model: Model, flight: Flight, extra_time: float) -> Row:
 @branches
 def later(model: Model, flight: Flight, extra_time: float) -> tuple[Flight, float]:
     if extra_time > 0.0 and not flight.has_ended:
-        return moved(model, flight, extra_time), extra_time
-    return flight, 0.0
+        return moved(model, replace(flight, monitor=None), extra_time), extra_time
+    return replace(flight, monitor=None), 0.0
 
 
 def row_between(model: Model, flight: Flight, extra_time: float) -> Row:
@@ -104,22 +105,3 @@ def finish(model: Model, flight: Flight, extra_time: float) -> tuple[float, tupl
 def wanted(model: Model, flight: Flight, _: float) -> tuple[Vec3, Vec3, Vec3, float]:
     now = wanted_now(model, flight, 0.0)
     return now.position, now.velocity, now.acceleration, now.yaw
-
-
-def imu(model: Model, flight: Flight, _: float) -> tuple[Vec3, ...]:
-    assert model.imu is not None
-    assert model.noise is not None
-    sensor, slope = model.imu[1], dynamics.slope(model, flight).state
-    changes = slope.velocity, slope.angular_velocity
-    acceleration, rate_change = select(flight.status == RESTING, (ZERO, ZERO), changes)
-    state = flight.motion.state
-    truth = sensor.truth(state, acceleration + model.world.support(state), rate_change)
-    normals = model.noise.vectors(IMU_NOISE, flight.steps, len(truth))
-    each = zip(sensor.triads, truth, flight.biases, normals, strict=True)
-    return tuple(triad.read(*parts) for triad, *parts in each)
-
-
-def fix(model: Model, flight: Flight, _: float) -> Vec3:
-    assert model.fixes is not None
-    assert model.noise is not None
-    return model.fixes[1].read(flight.motion.state, *model.noise.vectors(FIXES, flight.steps, 1))

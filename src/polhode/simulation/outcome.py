@@ -21,6 +21,7 @@ class Outcome:
     diverged: Flags
     crashed: Flags
     stopped: Flags  # By an event.
+    inaccurate: Flags  # The step was too long for it.
     occurred: tuple[Occurrence, ...]
     last: Any  # The `Flight` after the last whole step.
 

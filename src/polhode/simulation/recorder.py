@@ -14,7 +14,7 @@ from polhode.jit.step_loop import Kernel
 from polhode.jit.stepping import Recording, Stepper
 from polhode.jit.threads import Progress
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
-from polhode.simulation import observing
+from polhode.simulation import accuracy, observing
 from polhode.simulation.model import Model
 from polhode.simulation.outcome import Outcome
 from polhode.simulation.schedule import Schedule
@@ -33,6 +33,7 @@ class Recorder:
         self._setup, self._schedule, self._recordings = setup, schedule, list[Recording]()
         self.time = schedule.times()
         self._after_step, self._extra_time = schedule.in_steps(self.time)
+        self.ends_on_a_step = not self._extra_time[-1]
         self._finish: Recording | None = None
 
     def _record(
@@ -51,13 +52,14 @@ class Recorder:
         count = self._schedule.ticks(every)
         return self._record(observe, int(every) * np.arange(count), np.zeros(count), widths)
 
+    def end(self, observe: Kernel, width: int) -> Recording:
+        """At the last of the schedule's times. `observe` is given any part of a step to there."""
+        return self._record(observe, self._after_step[-1:], self._extra_time[-1:], [width])
+
     def stepper(self, device: str = "cpu") -> Stepper:
         setup = self._setup
-        if self._extra_time[-1] and setup.start.status is not None:
-            width = 1 + len(leaves(setup.start.occurred))
-            self._finish = self._record(
-                observing.finish, self._after_step[-1:], self._extra_time[-1:], [width]
-            )
+        if not self.ends_on_a_step and setup.start.status is not None:
+            self._finish = self.end(observing.finish, 1 + len(leaves(setup.start.occurred)))
         return setup.stepper(self._model(), setup.begun(), self._recordings, device)
 
     def _model(self) -> Model:
@@ -82,13 +84,23 @@ class Recorder:
         status = np.full(len(stepper.states), FLYING) if status is None else status
         ended = np.asarray(last.has_ended)
 
-        diverged_at = self._blank(np.where((last.steps < steps) & ~ended, last.steps + 1.0, np.inf))
+        setup, lost = self._setup, (last.steps < steps) & ~ended
+        model = setup.model
+        findings = accuracy.in_flight(model, setup.start, last, model.pilot.controller is not None)
+        findings += accuracy.at_a_state(model, last.motion.state, "at the end")
+        first_bad_step = np.where(lost, last.steps + 1.0, np.inf)
+        for each in findings:
+            first_bad_step = np.where(each.diverged & ~lost, last.steps, first_bad_step)
+        diverged_at = self._blank(first_bad_step)
         end = np.minimum(np.where(ended, last.steps * step, self._schedule.duration), diverged_at)
-        for event, past in zip(self._setup.model.events, occurred, strict=True):
+        for event, past in zip(model.events, occurred, strict=True):
             end = np.fmin(end, past.time) if event.stops else end
         diverged = np.isfinite(diverged_at)
         crashed, stopped = ((status == how) & ~diverged for how in (CRASHED, STOPPED))
-        return Outcome(end, diverged, crashed, stopped, occurred, last)
+        too_long = setup.judge([each._replace(flags=each.flags & ~diverged) for each in findings])
+        inaccurate = (too_long | setup.coarse_start) & ~diverged
+        setup.doubt_events(last, occurred)
+        return Outcome(end, diverged, crashed, stopped, inaccurate, occurred, last)
 
     def _blank(self, first_bad_step: Array) -> Array:
         """It gives the time at which each run diverged, or infinity."""

@@ -3,13 +3,14 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from polhode.algebra.noise import Noise
-from polhode.algebra.vector import ZERO, Vec3, norm
+from polhode.algebra.vector import ZERO, norm
 from polhode.control.mission import Mission
 from polhode.control.mixer import Actuation
 from polhode.errors import warn
@@ -17,16 +18,18 @@ from polhode.integrators import Dopri5
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Recording, Stepper, columns
-from polhode.physics.ground import FLYING, RESTING
+from polhode.physics.ground import FLYING, ON_THE_PAD, RESTING, Pad, is_still
 from polhode.physics.rotors import IDLE, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.wind import Lags
-from polhode.simulation import feasibility, flight, own_functions
+from polhode.physics.world import EARTH_RATE
+from polhode.simulation import accuracy, feasibility, flight, own_functions
 from polhode.simulation.dispersion import key_of
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.events import Occurrence
 from polhode.simulation.integration import integrator_for
 from polhode.simulation.model import Flight, Model, Peaks, Pilot, Score
+from polhode.simulation.monitor import Monitor
 from polhode.simulation.motion import Motion
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.parts.control import Known, Seat
@@ -51,14 +54,24 @@ def bytes_a_run(nominal: Nominal, runs: int) -> int:
 
 
 class Setup:
-    """The model and the start of some runs, and in `drawn` their dispersed numbers by key."""
+    """The model and the start of some runs, and in `drawn` their dispersed numbers by key.
+
+    Runs that are `stepped` from outside hold their IMU's last sample, and are not monitored.
+    """
 
     @np.errstate(all="ignore")
     def __init__(
-        self, nominal: Nominal, seed: int, runs: range, compiled: bool = True, peaks: bool = False
+        self,
+        nominal: Nominal,
+        seed: int,
+        runs: range,
+        compiled: bool = True,
+        *,
+        peaks: bool = False,
+        stepped: bool = False,
     ) -> None:
-        self.nominal, self.compiled, self._too_coarse = nominal, compiled, False
-        self.runs = runs
+        self.nominal, self.compiled, self._step_doubted = nominal, compiled, False
+        self.runs, self._said = runs, set[str]()
         self._checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
         self._scenario = draws.of(nominal.source.scenario)
@@ -83,6 +96,7 @@ class Setup:
         )
         fixes = scenario.fixes and scenario.fixes.build(step, checks)
         gusts = scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks)
+        events = tuple(event.build(world.elevation) for event in scenario.events)
         self.model = Model(
             integrator=integrator_for(scenario, vehicle, forces, world, checks),
             step=step,
@@ -93,7 +107,8 @@ class Setup:
             pilot=pilot,
             world=world,
             ground=scenario.ground and scenario.ground.build(world.spin),
-            events=tuple(event.build(world.elevation) for event in scenario.events),
+            pad=None if nominal.pad is None else Pad(events[nominal.pad].level),
+            events=events,
             wind=self._wind(vehicle),
             gusts=gusts,
             imu=imu,
@@ -110,12 +125,35 @@ class Setup:
             actuation=pilot.controller and Actuation(IDLE, speeds, 0.0),
             memory=memory,
             score=None if pilot.mission is None else Score(0.0, 0.0, 0.0),
-            peaks=Peaks.at(state) if peaks else None,
+            peaks=Peaks.at(world, state, state) if peaks else None,
             gusts=gusts and Lags(ZERO, ZERO),
             biases=biases,
+            reading=(ZERO,) * len(biases) if stepped and imu and imu[0].steps > 1.0 else (),
             steps=0.0,
+            monitor=None if stepped else self.monitor(motion),
         )
+        self._doubt_spin(status)
+        self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
         own_functions.verify(untried, self.model, self.start, nominal)
+
+    def monitor(self, motion: Motion) -> Monitor | None:
+        """A user's forces may be stiff for a step or two, so they are watched at every step."""
+        integrator, forces = self.model.integrator, self.model.forces
+        if not integrator.MONITOR_EVERY:
+            return None
+        return Monitor.blank(motion, 2 if forces else 0)
+
+    def _doubt_spin(self, status: Any) -> None:
+        state, world = self.start.motion.state, self.model.world
+        if self.model.pad:
+            status = np.where(is_still(state) & self.model.pad.is_under(world, state), RESTING, 0.0)
+        if status is not None:
+            message = (
+                "the body starts at rest on the surface{run}, which stops its turning unless it "
+                "lifts off at once. To keep the spin, start it with the speed that it leaves at."
+            )
+            turns = norm(state.angular_velocity) > 2.0 * EARTH_RATE
+            self._checks.doubt("initial.angular_velocity", turns & (status == RESTING), message)
 
     def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
         key, given = "initial.rotor_speeds", self._scenario.initial.rotor_speeds
@@ -167,7 +205,7 @@ class Setup:
     def begun(self) -> Array:
         """The `Flight` of each run as a row, with its first command and its first gust."""
         states = columns(self.start, bodies := len(self.runs))
-        if self.model.gusts or self.model.pilot.mission is not None:
+        if self.model.gusts or self.model.pilot.mission is not None or self.start.reading:
             first = Stepper(
                 flight.begin, self.model, self.start, bodies, states=states, compiled=self.compiled
             )
@@ -175,7 +213,12 @@ class Setup:
         return states
 
     def stepper(
-        self, model: Model, states: Array, recordings: Sequence[Recording] = (), device: str = "cpu"
+        self,
+        model: Model,
+        states: Array,
+        recordings: Sequence[Recording] = (),
+        device: str = "cpu",
+        like: Flight | None = None,
     ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
         kind = Stepper
@@ -184,7 +227,7 @@ class Setup:
         return kind(
             flight.step,
             model,
-            self.start,
+            like or self.start,
             len(states),
             states=states,
             recordings=recordings,
@@ -193,36 +236,47 @@ class Setup:
         )
 
     def doubts(self) -> list[str]:
-        return list(dict.fromkeys([*self._checks.doubts, *self.nominal.doubts]))
+        """Those that have not been asked for before."""
+        found = dict.fromkeys([*self._checks.doubts, *self.nominal.doubts])
+        new = [doubt for doubt in found if doubt not in self._said]
+        self._said.update(new)
+        return new
 
     def warn(self) -> None:
         for doubt in self.doubts():
             warn(doubt)
-        state = self.start.motion.state
-        self.check_step("at the start", state.velocity, state.angular_velocity)
 
-    def check_step(self, when: str, velocity: Vec3, rate: Vec3) -> None:
-        """Warn, once, if a body changes too much in one step for the result to mean anything."""
-        body, step = self.model.vehicle.body, self.model.step
-        if isinstance(self.model.integrator, Dopri5):
-            return
-        with np.errstate(all="ignore"):
-            changes = {
-                "the body turns {:.3g} rad a step": norm(rate) * step,
-                "drag takes {:.3g} times the speed a step": (
-                    0.0
-                    if body.drag is None
-                    else body.drag * body.inverse_mass * norm(velocity) * step
-                ),
-            }
-        for what, change in changes.items():
-            if not self._too_coarse and np.any(coarse := np.greater(change, 1.0)):
-                self._too_coarse = True
-                message = (
-                    f"{when}{{run}}, {what}, too much for an accurate result. Shorten the step, or "
-                    "check the units."
-                )
-                warn(self._checks.worded("step", coarse, message, change))
+    def judge(self, findings: Sequence[accuracy.Finding]) -> Any:
+        """Doubt the step, once, for the first fault that any run has. It gives their flags."""
+        flagged = functools.reduce(np.logical_or, (each.flags for each in findings), np.False_)
+        if not self._step_doubted and flagged.any():
+            self._step_doubted, count = True, int(flagged.sum())
+            flags, message, numbers, _ = next(each for each in findings if np.any(each.flags))
+            others = f" The step is too long for {count:,} of {len(self.runs):,} runs." * (
+                count > 1
+            )
+            remedy = ' Shorten the step, use integrator = "dopri5", or check the units.'
+            flags = flags if self.runs != range(1) else True  # A lone run needs no number.
+            self._checks.doubt("step", flags, f"{message}.{others}{remedy}", *numbers)
+        return flagged
+
+    def doubt_events(self, last: Flight, occurred: Sequence[Occurrence]) -> None:
+        """After the runs, for those that were over before they began."""
+        start = self.start.motion.state.position
+        for index, (event, past) in enumerate(zip(self.model.events, occurred, strict=True)):
+            message = (
+                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, where it started. Start "
+                "it clear of that altitude, or at rest on an impact's surface."
+            )
+            at_once = norm(past.state.position - start) < 10.0 * ON_THE_PAD
+            self._checks.doubt(f"events[{index}]", at_once & bool(event.stops), message, past.time)
+        if self.model.pad:
+            stays = (last.status == RESTING) & (norm(last.motion.state.position - start) == 0.0)
+            message = (
+                "the body starts at rest on this surface and never lifts off{run}. Start it "
+                "higher, or check that its thrust is above its weight."
+            )
+            self._checks.doubt(f"events[{self.nominal.pad}]", stays, message)
 
 
 def _noise(seed: int, runs: range) -> Noise:

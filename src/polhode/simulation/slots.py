@@ -26,7 +26,7 @@ class Slots:
 
     def __init__(self, nominal: Nominal, seed: int, count: int, compiled: bool) -> None:
         self._nominal, self._seed, self._compiled = nominal, seed, compiled
-        self.setup = setup = Setup(nominal, seed, range(count), compiled)
+        self.setup = setup = Setup(nominal, seed, range(count), compiled, stepped=True)
         self.states = setup.begun()
         self.run_numbers = np.arange(count)
         self._arrays = _by_run(setup)
@@ -54,7 +54,7 @@ class Slots:
         while done < len(runs):  # All are drawn before any is placed, as a draw may be refused.
             if ahead is None or runs[done] not in ahead[0]:
                 drawn = range(runs[done], runs[done] + max(_LEAST_DRAWN, len(self.states)))
-                setup = Setup(self._nominal, self._seed, drawn, self._compiled)
+                setup = Setup(self._nominal, self._seed, drawn, self._compiled, stepped=True)
                 ahead = drawn, _by_run(setup), setup.begun()
             stop = int(runs.searchsorted(ahead[0].stop))
             changes.append((slots[done:stop], runs[done:stop] - ahead[0].start, ahead))

@@ -12,7 +12,7 @@ from polhode import memory
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.attitude.kinematics import renormalize
-from polhode.errors import InputError
+from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves
@@ -23,7 +23,7 @@ from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
-from polhode.simulation import dynamics, flight, observing, own_functions
+from polhode.simulation import dynamics, flight, observing, own_functions, sensing
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
@@ -33,6 +33,7 @@ from polhode.simulation.schedule import MAX_STEPS
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.source import ScenarioLike, Source, checked, load
+from polhode.simulation.spot_checks import SpotChecks
 
 _POSITION, _VELOCITY, _ATTITUDE, _RATE = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 13)
 _STATE = slice(0, 13)
@@ -78,6 +79,7 @@ class Simulation:
         self._steppers: dict[tuple[Kernel, str | None], tuple[Stepper, Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
+        self._spot_checks = SpotChecks(self._slots)
 
     # The kernels hold addresses, so a copy is set up afresh and given the state.
     def __getstate__(self) -> dict[str, Any]:
@@ -104,11 +106,14 @@ class Simulation:
         if len(slots := np.flatnonzero(runs >= len(runs))):
             slots = slots[runs[slots].argsort()]
             self._slots.load(slots, runs[slots])
-        self._states[:], self._steps_done = saved["states"], saved["steps"]
+        states, self._steps_done = saved["states"], saved["steps"]
+        self._states[:, : states.shape[1] - 1], self._states[:, -1] = states[:, :-1], states[:, -1]
         self._diverged, self._reset_at[:] = saved["diverged"], saved.get("reset_at", 0)
         self._ordered_by, orders = saved.get("orders", (None, {}))
         for kind, order in orders.items():
             self._orders[kind][:] = order
+        if states.shape != self._states.shape:  # It was stored without its IMU's last sample.
+            self._sample_imu(np.True_)
 
     def step(
         self,
@@ -127,8 +132,14 @@ class Simulation:
         self._set_order(commands, rotor_speeds)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
         saved = self._states.copy()
+        is_checked = self._spot_checks.is_due(self._steps_done, steps)
         try:
-            self._stepper(flight.step)[0].advance(steps, self._options.workers)
+            if is_checked:
+                self._spot_checks.step(
+                    self._ordered_by, self._ordered_model, steps, self._options.workers
+                )
+            else:
+                self._stepper(flight.step)[0].advance(steps, self._options.workers)
         except BaseException:
             self._states[:] = saved
             raise
@@ -141,6 +152,8 @@ class Simulation:
             new = {run: rounded_time((taken[run] + 1) * self.step_size) for run in runs}
             self._diverged |= new
             warn_diverged(self._source, new)
+        if is_checked:
+            self._slots.setup.warn()
 
     def reset(self, runs: ArrayLike | None = None, *, redraw: bool = False) -> None:
         """Put some runs, or all, back at their start. The others are not disturbed.
@@ -166,6 +179,7 @@ class Simulation:
                     f"from 0 to {bodies - 1}, or {bodies} flags."
                 ) from None
         (self._slots.replace if redraw else self._slots.restart)(np.flatnonzero(flags))
+        self._spot_checks.forget(flags)
         self._reset_at[flags] = self._steps_done
         self._diverged = {run: time for run, time in self._diverged.items() if not flags[run]}
 
@@ -176,7 +190,8 @@ class Simulation:
 
         It is taken at the present state, or at the one given: (runs, 13), or one row for all.
         Nothing is stepped. The attitude is taken to be of unit length, so keep it near that.
-        Rotors that lag keep their present speeds, and the ground is left out.
+        The ground is left out. Rotors that lag keep their present speeds, so `commands` do not
+        reach them, and a warning says so.
 
         >>> ph.Simulation("hover").derivative([0, 0, 0, 0])[3:6]
         array([ 0.  ,  0.  , -9.81])
@@ -184,6 +199,12 @@ class Simulation:
         present = self._states[:, _STATE].copy()
         states = present if state is None else self._rows("state", state, 13)
         self._set_order(commands, None)
+        if commands is not None and self._flights.motion.rotors:
+            warn(
+                "derivative: the rotors lag, so thrust and torque come from their present speeds "
+                "and not from these commands. Set vehicle.rotors.time_constant = 0 for a "
+                "derivative that answers them."
+            )
         self._states[:, _STATE] = states
         try:
             slopes = self._seen(_slope, 13)
@@ -193,15 +214,20 @@ class Simulation:
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
 
+    def _ordered_model(self) -> Model:
+        """Under the present kind of order."""
+        model = self._model
+        if not self._ordered_by:
+            return model
+        numbers: Any = tuple(self._orders[self._ordered_by].T)
+        is_command = self._ordered_by == "commands"
+        order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
+        return replace(model, pilot=replace(model.pilot, order=order, changes=Every(1.0)))
+
     def _stepper(self, kernel: Kernel, width: int = 0) -> tuple[Stepper, Array]:
         """Under the present kind of order. With a width it steps nothing, and records one row."""
         if (key := (kernel, self._ordered_by)) not in self._steppers:
-            model, bodies = self._model, self._options.bodies
-            if self._ordered_by:
-                numbers: Any = tuple(self._orders[self._ordered_by].T)
-                is_command = self._ordered_by == "commands"
-                order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
-                model = replace(model, pilot=replace(model.pilot, order=order, changes=Every(1.0)))
+            model, bodies = self._ordered_model(), self._options.bodies
             row = np.empty((bodies, 1, width))
             seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
             if width:
@@ -310,6 +336,14 @@ class Simulation:
             np.copyto(column, new, where=moved)
         states[live, _STATE] = rows[live]
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
+        self._spot_checks.forget(moved)
+        if self._model.imu:
+            self._sample_imu(moved & self._model.imu[0].is_due(self._flights.steps))
+
+    def _sample_imu(self, runs: Any) -> None:
+        if (held := leaves(self._flights.reading)) and runs.any():
+            for column, new in zip(held, self._seen(sensing.imu, len(held)).T, strict=True):
+                np.copyto(column, new, where=runs)
 
     @property
     def step_size(self) -> float:
@@ -356,10 +390,14 @@ class Simulation:
 
     @property
     def imu(self) -> Array:
-        """What the gyro, the accelerometer and any magnetometer read now: 6 or 9 numbers a run."""
+        """What the gyro, the accelerometer and any magnetometer last read: 6 or 9 numbers a run."""
         if self._model.imu is None:
             raise InputError(f"{self._source.name} has no IMU. Add [imu].")
-        return self._options.shaped(self._seen(observing.imu, 3 * len(self._model.imu[1].triads)))
+        if not (held := leaves(self._flights.reading)):  # It samples at every step.
+            return self._options.shaped(self._seen(sensing.imu, 3 * len(self._model.imu[1].triads)))
+        readings = np.stack(held, axis=-1)
+        readings[list(self._diverged)] = np.nan
+        return self._options.shaped(readings)
 
     @property
     def parameters(self) -> dict[str, Array]:

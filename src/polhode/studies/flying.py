@@ -62,6 +62,14 @@ def _row_between(model: Model, flight: Flight, extra_time: float) -> Any:
     return _row(model, *observing.later(model, flight, extra_time))
 
 
+def _own_states(model: Model, flight: Flight, extra_time: float) -> Any:
+    return tuple(observing.own_states(model, flight).values())
+
+
+def _own_states_between(model: Model, flight: Flight, extra_time: float) -> Any:
+    return _own_states(model, *observing.later(model, flight, extra_time))
+
+
 class Plan:
     """All that the parts of one study share."""
 
@@ -96,6 +104,9 @@ class Plan:
         )
         recorder = Recorder(setup, self.schedule)
         rows = recorder.rows(_row, _row_between, (*STATE_WIDTHS, 1 + has_mission, 3 * on_earth))
+        own = list(observing.own_states(setup.model, setup.start))
+        observe = _own_states if recorder.ends_on_a_step else _own_states_between
+        own_last = recorder.end(observe, len(own)).outputs[0][:, 0].T if own else ()
         outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
         position, velocity, *_, others, geodetic = rows.outputs
         with np.errstate(all="ignore"):
@@ -104,6 +115,12 @@ class Plan:
             )
             last = np.hstack([output[:, -1] for output in rows.outputs[:4]])
             metrics = _metrics(outcome, last, others[:, -1, 0])
+            if on_earth:
+                metrics["peak_altitude"] = np.maximum(
+                    outcome.last.peaks.altitude, geodetic[:, -1, 2]
+                )
+            elif self.source.scenario.limits and self.source.scenario.limits.peak_altitude:
+                metrics["peak_altitude"] = metrics["peak_height"] + setup.model.world.elevation
         columns: dict[str, Any] = {"run": np.arange(runs.start, runs.stop), **setup.drawn}
         columns["outcome"] = self._outcomes(outcome, metrics)
         columns |= {"t": outcome.end, **dict(zip(STATE, last.T, strict=True))}
@@ -115,13 +132,17 @@ class Plan:
                 f"{event.name}_{key}": each
                 for key, each in zip(("time", *STATE[:6]), leaves(past), strict=False)
             }
+        columns |= metrics | {"inaccurate": outcome.inaccurate}
+        columns |= {
+            k: np.where(outcome.diverged, np.nan, x) for k, x in zip(own, own_last, strict=True)
+        }
         about = {
             "study": self.fingerprint,
             "polhode": polhode.__version__,
             "runs": [runs.start, runs.stop],
             "envelopes": envelopes.as_text(sums),
         }
-        return Part(runs, _written(columns | metrics, about), setup.doubts())
+        return Part(runs, _written(columns, about), setup.doubts())
 
     def _outcomes(self, outcome: Outcome, metrics: dict[str, Array]) -> Any:
         limits, exceeded = self.source.scenario.limits, np.zeros(len(outcome.end), bool)

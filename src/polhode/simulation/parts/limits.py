@@ -14,7 +14,9 @@ class Limits(Table):
     peak_speed: Annotated[float | None, fixed(units.SPEED)] = None
     """Against the world."""
     peak_height: Annotated[float | None, fixed(units.LENGTH)] = None
-    """Above the origin."""
+    """Along the launch site's vertical, from the origin."""
+    peak_altitude: Annotated[float | None, fixed(units.LENGTH)] = None
+    """Above sea level, which on a round Earth curves away below the launch site."""
     tracking_rmse: Annotated[float | None, fixed(units.LENGTH)] = None
     """The RMS distance from the mission."""
     peak_tracking_error: Annotated[float | None, fixed(units.LENGTH)] = None

@@ -68,6 +68,9 @@ class UserCode:
         taker = inspect.signature(self.function).parameters.get(self.arguments.get(key, ""))
         return None if taker is None or taker.default is taker.empty else taker.default
 
+    def may_return(self, key: str) -> bool:
+        return self.traced is None or any(key in keys for keys in self.traced.key_sets)
+
     def numbers_of(self, offered: Mapping[str, Any]) -> list[Any]:
         return leaves(tuple(offered[key] for key in self.arguments))
 

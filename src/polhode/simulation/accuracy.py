@@ -1,0 +1,157 @@
+"""Judges whether a fixed step was short enough, from what `monitor.py` gathered in flight.
+
+A mode y' = λy is multiplied by the method's R(z) at each step where it should be by exp z, with
+z = hλ (Hairer and Wanner, "Solving ordinary differential equations II", section IV.2).
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polhode.algebra.state import State
+from polhode.algebra.vector import dot, norm
+from polhode.integrators.system import Integrator
+from polhode.jit import leaves
+from polhode.jit.elementwise import Array
+from polhode.physics.vehicles import Quadrotor, RigidBody
+from polhode.simulation.model import Flight, Model
+from polhode.simulation.monitor import BLOWN_UP, NEGLIGIBLE, UNRESOLVED, Sums, channels_of
+from polhode.simulation.quantities import is_zero
+
+_DRIFT = 0.02  # Of an oscillation's amplitude or a free body's energy, over the whole run.
+_ATTITUDE_ERROR = 0.1  # In rad.
+_EXPLAINED = 0.5  # The share of b that a fit must explain to be believed.
+_NAMES = ("velocity", "angular velocity", "model's state")
+
+
+class Finding(NamedTuple):
+    """The runs that have a fault, and its wording with the numbers that go into it."""
+
+    flags: Any
+    message: str
+    numbers: tuple[Any, ...]
+    diverged: Any = False
+
+
+@np.errstate(all="ignore")
+def at_a_state(model: Model, state: State, when: str) -> list[Finding]:
+    """Those in which the body changes too much in one step for the result to mean anything."""
+    body, step = model.vehicle.body, model.step
+    if not model.integrator.MONITOR_EVERY:
+        return []
+    changes = {"the body turns {:.3g} rad a step": norm(state.angular_velocity) * step}
+    if body.drag is not None:
+        share = body.drag * body.inverse_mass * norm(state.velocity) * step
+        changes["drag takes {:.3g} times the speed a step"] = share
+    return [
+        Finding(
+            np.greater(change, 1.0),
+            f"{when}{{run}}, {what}, too much for an accurate result",
+            (change,),
+        )
+        for what, change in changes.items()
+    ]
+
+
+@np.errstate(all="ignore")
+def in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[Finding]:
+    """`last` has an array of runs for each number. `steered` is whether commands answer the state.
+
+    The fit does not see what commands that are held do to a mode. They outweigh a first-order
+    method's slow drift, so there it is not judged.
+    """
+    if (monitor := last.monitor) is None:
+        return []
+    found = []
+    turn = model.step * np.sqrt(monitor.turning / monitor.looks)  # In a step.
+    for name, channel in zip(_NAMES, monitor.channels, strict=False):
+        share = np.sqrt(channel.defect / channel.size)
+        unresolved = (share > UNRESOLVED) & (channel.defect > NEGLIGIBLE**2)
+        message = f"the {name}{{run}} changes faster than a step can follow, and is uncertain by "
+        found.append(Finding(unresolved, message + "{:.0%} in one step", (np.fmin(share, 1.0),)))
+    sizes = zip(monitor.channels, channels_of(start.motion), strict=True)
+    grown = [c.size > BLOWN_UP**2 * np.maximum(sum(x * x for x in y), 1.0) for c, y in sizes]
+    if _is_free_of_torque(model, steered):
+        found.append(_energy(model, start.motion.state, last.motion.state, grown[1]))
+    if not steered or model.integrator.ORDER > 1:
+        found += _drifts(model, last, turn, grown)
+    if not steered and model.integrator.ADDS_TO_QUATERNION and turn.max() > 0.0:
+        lag = np.angle(model.integrator.amplification(0.5j * turn)) - 0.5 * turn
+        error = 2.0 * last.steps * np.abs(lag)
+        message = (
+            "the body{run} turns {:.3g} rad a step, which puts its attitude about {:.2g} rad off "
+            'by the end. integrator = "rkmk4" follows a fast spin better'
+        )
+        found.append(
+            Finding(error > _ATTITUDE_ERROR, message, (turn, error), (turn > 1.0) & grown[1])
+        )
+    return found
+
+
+def _is_free_of_torque(model: Model, steered: bool) -> bool:
+    order: Any = model.pilot.order
+    forces, air = model.forces, model.aerodynamics
+    idle = isinstance(model.vehicle, RigidBody) or (
+        isinstance(model.vehicle, Quadrotor) and not steered and is_zero(order.torque)
+    )
+    twists = (forces and forces.code.may_return("torque_body")) or (air and air.damping)
+    return idle and not (twists or model.ground or model.pad)
+
+
+def _energy(model: Model, first: State, last: State, grown: Any) -> Finding:
+    """Of rotation, which a body that is free of torque keeps."""
+    inertia = model.vehicle.body.inertia.tensor
+    before, after = (dot(s.angular_velocity, inertia @ s.angular_velocity) for s in (first, last))
+    ratio = after / before
+    message = "the body{run} is free of torque, yet ends with {:.3g} times its energy of rotation"
+    return Finding(np.abs(ratio - 1.0) > _DRIFT, message, (ratio,), grown)
+
+
+def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterator[Finding]:
+    integrator, steps = model.integrator, np.asarray(last.steps)
+    for name, channel, has_grown in zip(_NAMES, last.monitor.channels, grown, strict=False):
+        sums = channel.sums
+        # A symplectic method keeps a mode that trades velocity for pose. Euler's equation, with
+        # no model of the user's, has no such mode.
+        if integrator.SYMPLECTIC and (name == _NAMES[0] or model.forces or integrator.ORDER > 1):
+            continue
+        # |R(z)| is within |z|ᵖ⁺¹ of |exp z|, which spares most runs the rest.
+        reach = steps * (4.0 * sums.bb / sums.aa) ** (0.25 * (integrator.ORDER + 1))
+        runs = np.flatnonzero((reach > _DRIFT) & (sums.scale * model.step**2 > NEGLIGIBLE**2))
+        if not len(runs):
+            continue
+        z, gain = np.zeros(len(steps), complex), np.ones(len(steps))
+        z[runs] = _mode(Sums(*(each[runs] for each in leaves(sums))))
+        gain[runs] = _amplitude(integrator, z[runs], steps[runs])
+        if name == _NAMES[0]:  # A force that turns with the body looks like a mode, but is none.
+            gain[np.abs(z) < 2.0 * turn] = 1.0
+        drifts, cycle = np.abs(gain - 1.0) > _DRIFT, 2.0 * np.pi / z.imag  # In steps.
+        message = (
+            f"the {name}{{run}} oscillates with a period of {{:.3g}} s, and the integrator changes "
+            "the amplitude by {:+.2g}% in each, which adds up"
+        )
+        change = 100.0 * np.expm1(_growth(integrator, z) * cycle)
+        yield Finding(drifts, message, (cycle * model.step, change), (gain > BLOWN_UP) & has_grown)
+
+
+def _mode(s: Sums) -> Any:
+    """z, where the fit is good and gives an oscillation, and zero elsewhere."""
+    determinant = s.aa * s.jj - s.aj * s.aj
+    alpha = (s.ba * s.jj - s.bj * s.aj) / determinant
+    beta = (s.bj * s.aa - s.ba * s.aj) / determinant
+    squared = -(alpha + 0.25 * beta * beta)
+    believed = (determinant > 1e-6 * s.aa * s.jj) & (alpha * s.ba + beta * s.bj > _EXPLAINED * s.bb)
+    return np.where(believed & (squared > 0.0), 0.5 * beta + 1j * np.sqrt(np.abs(squared)), 0.0)
+
+
+def _growth(integrator: Integrator, z: Any) -> Any:
+    """The logarithm of what a step makes of a mode's amplitude, against what it should."""
+    return np.log(np.abs(integrator.amplification(z))) - z.real
+
+
+def _amplitude(integrator: Integrator, z: Any, steps: Array) -> Any:
+    """Against the true one, over the run or until the mode has died away."""
+    growth = _growth(integrator, z)
+    decay = -(z.real + np.maximum(growth, 0.0))
+    return np.exp(growth * np.minimum(steps, np.where(decay > 0.0, 1.0 / decay, np.inf)))

@@ -1,0 +1,154 @@
+"""The kernel that watches a fixed step's accuracy, from the slopes k₁ to k₄ of an RK4 step.
+
+It looks at the velocity, the angular velocity and the user's states, each on its own, and only at
+a step now and then. `accuracy.py` judges what it has gathered.
+
+- The defect h (k₁ − k₂ − k₃ + k₄) / 3, by which Simpson's rule differs from the trapezium's, shows
+  a change that one step does not resolve.
+- Where y' = λy and z = hλ, the differences j = 2 (k₂ − k₁) and b = 4 (k₃ − k₂) are z a and z² a,
+  for a = k₁. So the least-squares fit of b = α a + β j gives the leading mode: z² = α + β z.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polhode.algebra.blocks import total
+from polhode.algebra.elementary import greatest, least
+from polhode.integrators.rk4 import rk4_slopes
+from polhode.integrators.system import Derivative
+from polhode.jit import branches, leaves, select, sqrt, value
+from polhode.simulation.motion import Motion
+
+UNRESOLVED = 0.1  # A defect of this share of the greatest size so far.
+NEGLIGIBLE = 1e-6  # In SI. A defect or a change in one step that is less is never held against it.
+BLOWN_UP = 1000.0  # Growth by this much, over steps that are unresolved, is divergence.
+
+_SPELL = 4.0  # Steps. So many that are resolved end a spell of those that are not.
+
+Numbers = Sequence[float]
+
+
+def channels_of(motion: Motion) -> tuple[Numbers, ...]:
+    state = motion.state
+    return tuple(filter(None, (leaves(state.velocity), leaves(state.angular_velocity), motion.own)))
+
+
+def _dot(a: Numbers, b: Numbers) -> float:
+    return total([x * y for x, y in zip(a, b, strict=True)])
+
+
+def _bend(k1: Numbers, k2: Numbers, k3: Numbers, k4: Numbers) -> list[float]:
+    return [(a + d) - (b + c) for a, b, c, d in zip(k1, k2, k3, k4, strict=True)]
+
+
+@value
+class Sums:
+    """Of products of a, j and b, over the steps that were looked at.
+
+    Each is against the greatest of them so far, or else the last look at a mode that grows would
+    outweigh all the others, and one look determines no fit.
+    """
+
+    scale: float = 0.0
+    aa: float = 0.0
+    aj: float = 0.0
+    jj: float = 0.0
+    ba: float = 0.0
+    bj: float = 0.0
+    bb: float = 0.0
+
+    def including(self, a: Numbers, k2: Numbers, k3: Numbers, noise: float) -> "Sums":
+        """`noise` is a slope below which all is rounding."""
+        j = [2.0 * (second - first) for first, second in zip(a, k2, strict=True)]
+        b = [4.0 * (third - second) for second, third in zip(k2, k3, strict=True)]
+        pairs = (a, a), (a, j), (j, j), (b, a), (b, j), (b, b)
+        products = [_dot(*pair) for pair in pairs]
+        scale = greatest(self.scale, products[0] + products[2] + products[5])
+        weight, past = 1.0 / (scale + noise * noise), leaves(self)[1:]
+        return Sums(scale, *(x + weight * new for x, new in zip(past, products, strict=True)))
+
+
+@value
+class Channel:
+    sums: Sums
+    defect: float  # The greatest, squared.
+    size: float  # The same.
+    size_at_onset: float  # When it was first unresolved in the present spell, or else zero.
+
+
+@value
+class Monitor:
+    due: float  # The next step to look at.
+    spell_end: float
+    looks: float
+    turning: float  # The sum of |ω|² over those.
+    channels: tuple[Channel, ...]
+    alarms: tuple[float, ...]  # For the first channels, a jolt that is looked at at once.
+
+    @staticmethod
+    def blank(motion: Motion, alarms: int) -> "Monitor":
+        channels = tuple(Channel(Sums(), 0.0, 0.0, 0.0) for _ in channels_of(motion))
+        return Monitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * alarms)
+
+
+@branches
+def monitored(
+    monitor: Monitor,
+    clock: tuple[float, float, float],
+    ends: tuple[Motion, Motion],
+    taken: Sequence[Motion],
+    derivative: Derivative[Motion],
+) -> tuple[Monitor, Motion]:
+    """After a step, with the motion at its end. The position is NaN if the run has blown up.
+
+    `clock` is the steps before this one, their length, and the most between two looks. `taken`
+    has RK4's four slopes if the step took them, or else only its own first.
+    """
+    (steps, step, _), alarms = clock, [clock[0] >= monitor.due]
+    for most, *k in zip(monitor.alarms, *map(channels_of, taken), strict=False):
+        jolt = _bend(*k) if len(k) == 4 else k[0]
+        alarms.append(total([abs(x) for x in jolt]) > most)
+    if functools.reduce(operator.or_, alarms):
+        slopes = taken if len(taken) == 4 else rk4_slopes(derivative, steps * step, ends[0], step)
+        return _looked(monitor, clock, ends, slopes)
+    return monitor, ends[1]
+
+
+def _looked(
+    monitor: Monitor,
+    clock: tuple[float, float, float],
+    ends: tuple[Motion, Motion],
+    slopes: Sequence[Motion],
+) -> tuple[Monitor, Motion]:
+    steps, step, interval = clock
+    channels, spell_end, poison = [], monitor.spell_end, 1.0
+    for past, before, after, *k in zip(
+        monitor.channels, *map(channels_of, (*ends, *slopes)), strict=True
+    ):
+        bend = _bend(*k)
+        defect = _dot(bend, bend) * (step * step * (1.0 / 9.0))
+        size = greatest(past.size, greatest(_dot(before, before), _dot(after, after)))
+        unresolved = defect > greatest(UNRESOLVED**2 * size, NEGLIGIBLE**2)
+        onset = select(steps < monitor.spell_end, past.size_at_onset, 0.0)
+        onset = select(unresolved & (onset == 0.0), greatest(size, defect), onset)
+        spell_end = select(unresolved, steps + _SPELL + 1.0, spell_end)
+        poison = select(unresolved & (size > greatest(BLOWN_UP**2 * onset, 1.0)), math.nan, poison)
+        sums = past.sums.including(k[0], k[1], k[2], NEGLIGIBLE / step)
+        channels.append(Channel(sums, greatest(past.defect, defect), size, onset))
+    rate, state = channels_of(ends[0])[1], ends[1].state
+    motion = ends[1].with_state(replace(state, position=state.position * poison))
+    return replace(
+        monitor,
+        due=steps + select(steps + 1.0 < spell_end, 1.0, least(steps + 1.0, interval)),
+        spell_end=spell_end,
+        looks=monitor.looks + 1.0,
+        turning=monitor.turning + _dot(rate, rate),
+        channels=tuple(channels),
+        alarms=tuple(
+            greatest(UNRESOLVED * sqrt(each.size), NEGLIGIBLE) * (3.0 / step)
+            for each in channels[: len(monitor.alarms)]
+        ),
+    ), motion
