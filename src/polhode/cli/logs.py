@@ -28,6 +28,7 @@ def summary(log: "Log") -> dict[str, Any]:
         "duration": float(log.time[-1] - log.time[0]) if len(log) else 0.0,
         "epoch_ns": log.epoch_ns,
         "world": log.world,
+        "origin": log._about().get("origin"),
         "quantities": [key for key, _ in log._quantities()],
         "extras": list(log.extras),
         "source": log.source and asdict(log.source),

@@ -18,6 +18,7 @@ from polhode.comparison.diagnosis import Diagnosis, diagnose, path_moments
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs import meeting
 from polhode.logs.trajectory import Trajectory
 
 DISAGREE_DEGREES = 0.1
@@ -94,7 +95,8 @@ def compare(
     if not (isinstance(delta, numbers.Integral) and delta >= 1 and max_difference >= 0.0):
         raise InputError("delta must be a whole number from 1, and max_difference zero or more.")
     ours, true = (_usable(name, each) for name, each in (("estimate", estimate), ("truth", truth)))
-    time = ours._time_on(true)
+    ours = meeting.in_frame_of(ours, true, ("estimate", "truth"), shifted_later=kind != "none")
+    time = ours.time
     # KITTI's poses have no stamps of their own, and go row by row.
     by_row = len(ours) == len(true) and all(
         log.source and log.source.format == "kitti" for log in (ours, true)
@@ -149,6 +151,7 @@ def compare(
         "time": true.time[true_rows],
         "epoch_ns": true.epoch_ns,
         "world": true.world,
+        "origin": true.origin,
     }
     paired = Trajectory(**clock, **a), Trajectory(**clock, **b)
     return Comparison(*paired, alignment, absolute, _relative(a, b, delta), diagnosis)
@@ -167,6 +170,7 @@ def _usable(name: str, given: Any) -> Trajectory:
             given = reader.read("trajectory", last=True, repeats=True)
     if given.runs is not None or not len(given) or (np.diff(given.time) < 0.0).any():
         raise InputError(f"The {name} must be one run, with rows in order of time.")
+    given = meeting.placed(given)
     poses = {key: rows for key, rows in given._quantities() if key in ("position", "attitude")}
     whole = np.all([np.isfinite(rows @ np.zeros(rows.shape[1])) for rows in poses.values()], axis=0)
     if whole.all():
@@ -174,8 +178,7 @@ def _usable(name: str, given: Any) -> Trajectory:
     if not whole.any():
         raise InputError(f"The {name} has no row without NaN.")
     warn(f"The {name} has {(~whole).sum():,} rows with NaN, which are left out of the comparison.")
-    kept = {key: _rows(given, key, np.flatnonzero(whole)) for key in poses}
-    return Trajectory(time=given.time[whole], epoch_ns=given.epoch_ns, world=given.world, **kept)
+    return cast(Trajectory, given._picked(np.flatnonzero(whole)))
 
 
 def _lengths(vectors: Array) -> Array:

@@ -25,9 +25,12 @@ def rewrite(reader: Reader, kind: str, target: Convention, path: Path, format: s
     file, (_, stored) = reader.file, reader.stored(kind)
     if stored.unordered:
         reader.read(kind)  # It says how to state the order.
-    text, header = stored.columns, True
+    text, header, origin = stored.columns, True, stored.origin
     if (as_table := _as_table(reader, kind, stored)) is None or (stored.about and format == "csv"):
         log = reader.read(kind)
+        origin = getattr(log, "origin", None)
+        if format == "csv":
+            tabular.warn_of_origin(log)
         extras = {key: each for key, each in log.extras.items() if key not in stored.also_extras}
         text = pa.concat_tables(tabular.timed(replace(log, extras=extras), None))
         stored = named_table(replace(file, columns=None), "csv", text)
@@ -45,6 +48,7 @@ def rewrite(reader: Reader, kind: str, target: Convention, path: Path, format: s
             tabular.write_table(table, out, header)
         else:
             about = {parquet.CONVENTION_KEY: json.dumps(asdict(target))}
+            about |= {} if origin is None else {parquet.ORIGIN_KEY: json.dumps(origin.tolist())}
             parquet.write_table(
                 table, out, {**(text.schema.metadata or {}), **about} if stored.about else about
             )

@@ -10,12 +10,12 @@ from polhode.formats.clock import Times
 from polhode.formats.dates import leap_note
 from polhode.formats.extras import extras_of
 from polhode.formats.omissions import why_not
-from polhode.formats.places import local_positions, origin_of
 from polhode.formats.quantities import Quantities
 from polhode.formats.sources import LEADS, MAIN
 from polhode.formats.stored import IMU, File, Stored, in_brackets
 from polhode.formats.unit_checks import doubts
 from polhode.frames.convention import axes_of
+from polhode.frames.geodesy import first_fix, local_positions
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
@@ -76,6 +76,7 @@ def assemble(
     for companion in stored.companions:
         own, more = _read(Quantities(file, companion), kind, None)
         notes += companion.notes
+        stored.origin = companion.origin if stored.origin is None else stored.origin
         stored.provenance = companion.provenance | stored.provenance
         apart = {key: (own, numbers) for key, numbers in more.items() if own} | apart
     for key in [key for key in apart if key not in found]:
@@ -84,8 +85,14 @@ def assemble(
         notes += _holes({key: found[key]}, "is logged at other times, and " * is_whole + "is")
     _add_gravity(file, found, notes)
     has_places = "geodetic" in found and "position" not in found and not stored.about
-    if has_places and (origin := origin_of(found["geodetic"])) is not None:
+    origin = first_fix(found["geodetic"]) if has_places else stored.origin
+    if has_places and origin is not None:
         found["position"] = local_positions(found["geodetic"], origin)
+        is_turned = "ecef_velocity" in stored.groups and "velocity" not in stored.groups
+        level = ("attitude",) if is_turned else ("attitude", "velocity")
+        stored.provenance["local_level"] = tuple(key for key in level if key in found)
+    if group is Trajectory:
+        fields["origin"] = origin
     quantities: dict[str, Any] = dict(found)
     if "attitude" in found:
         quantities["attitude"] = SO3._of(found["attitude"], np.dtype(np.float64))

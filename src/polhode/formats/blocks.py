@@ -12,17 +12,9 @@ from polhode.formats.column_units import scale
 from polhode.formats.layout import Layout
 from polhode.formats.naming import Meaning, group_named, words_in
 from polhode.formats.numbers import floats, is_numeric
-from polhode.formats.stored import (
-    ATTITUDES,
-    ELLIPSOID,
-    GROUP_OF,
-    GROUPS,
-    SEA_LEVEL,
-    SENSORS,
-    Column,
-    Roles,
-)
+from polhode.formats.stored import ATTITUDES, GROUP_OF, GROUPS, SENSORS, Column, Roles
 from polhode.frames.convention import HOUSE, NED_FRD, Convention
+from polhode.logs.log import ELLIPSOID, SEA_LEVEL
 from polhode.logs.plausibility import lacks_gravity
 
 # With one of these words in its name, a column is about a quantity, and is not its measurement.

@@ -8,8 +8,8 @@ from dataclasses import replace
 from polhode.formats.exporter import Exporter
 from polhode.formats.messages import exports
 from polhode.formats.signs import Appearance, Sign
-from polhode.formats.stored import ELLIPSOID
 from polhode.frames.convention import HOUSE, NED_FRD, Convention
+from polhode.logs.log import ELLIPSOID
 
 _NWU = Convention(world="NWU")
 _NUMBER = r"[-+.\de]+"

@@ -10,17 +10,9 @@ import pyarrow as pa
 
 from polhode.formats import fixes
 from polhode.formats.dates import date_ns
-from polhode.formats.stored import (
-    CUT_OFF,
-    SEA_LEVEL,
-    TRAJECTORY,
-    Candidate,
-    Column,
-    File,
-    Stored,
-    roles_for,
-)
+from polhode.formats.stored import CUT_OFF, TRAJECTORY, Candidate, Column, File, Stored, roles_for
 from polhode.formats.xml import Handler
+from polhode.logs.log import SEA_LEVEL
 
 _POINTS = ("trkpt", "rtept", "wpt")  # The likelier first.
 _FIX_TYPES = {"none": fixes.NO_FIX, "2d": fixes.FIX_2D, "3d": fixes.FIX_3D, "pps": fixes.FIX_3D}

@@ -14,7 +14,6 @@ from polhode.formats.nmea_sentences import Fields, Mask, sentences_in
 from polhode.formats.places import from_ddmm
 from polhode.formats.stored import (
     CUT_OFF,
-    SEA_LEVEL,
     TRAJECTORY,
     Candidate,
     Column,
@@ -25,6 +24,7 @@ from polhode.formats.stored import (
     roles_for,
 )
 from polhode.jit.elementwise import Array
+from polhode.logs.log import SEA_LEVEL
 from polhode.logs.timing import DAY_NS
 from polhode.units import FOOT, KNOT
 

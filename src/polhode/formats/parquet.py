@@ -3,6 +3,7 @@
 import json
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from polhode.formats.columns import NamedTable, named_table
@@ -15,6 +16,7 @@ from polhode.jit.threads import Progress
 from polhode.logs.log import FORMAT_VERSION, Log
 
 CONVENTION_KEY = b"polhode_convention"  # Of a table that was converted to another one.
+ORIGIN_KEY = b"polhode_origin"  # Of such a table.
 
 
 def candidates(file: File) -> list[Candidate]:
@@ -39,6 +41,8 @@ def candidates(file: File) -> list[Candidate]:
             stored = named_table(file, "parquet", table.flatten())
         if CONVENTION_KEY in metadata:
             stored.convention = Convention(**json.loads(metadata[CONVENTION_KEY]))
+        origin = json.loads(metadata.get(ORIGIN_KEY, "null")) or stored.about.get("origin")
+        stored.origin = origin and np.array(origin, float)
     return [Candidate.of(stored)]
 
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from polhode.errors import counted
 from polhode.formats.column_option import offer
 from polhode.formats.numbers import floats, is_numeric
-from polhode.formats.stored import ELLIPSOID
 from polhode.formats.values import Values
-from polhode.frames.geodesy import east_north_up, geodetic_of
+from polhode.frames.geodesy import geodetic_of
 from polhode.jit.elementwise import Array
+from polhode.logs.log import ELLIPSOID, NO_ALTITUDES
 
 _NUMBER = r"(\d+(?:[.,]\d*)?)"
 # As in 33.86S, S 33.86 and 33°51'36"S.
@@ -54,7 +54,7 @@ def places_in(values: Values) -> Array | None:
     if "fix" in stored.roles:
         _drop_invalid(values, places)
     if np.isnan(places[:, 2]).all() and len(places):
-        stored.notes.append("it has no altitudes, so they are taken as zero")
+        stored.notes.append(NO_ALTITUDES)
         places[:, 2] = 0.0
     # Receivers write zeros until they have a fix.
     placeless = ~places[:, :2].any(axis=1)
@@ -138,19 +138,3 @@ def _out_of_range(values: Values, places: Array) -> str:
             option = offer(values.file, values.stored, wanted)
             choices.append(f" If they are {what}, at {where}, give {option}.")
     return problem + ("".join(choices) or " Check which columns they are.")
-
-
-def origin_of(places: Array) -> Array | None:
-    """The first fix."""
-    known = places[np.isfinite(places).all(axis=-1)]
-    return known[0] if len(known) else None
-
-
-def local_positions(places: Array, origin: Array) -> Array:
-    """East, north and up. A fix with no altitude has no up."""
-    flat = np.isnan(places[..., 2])
-    level = places.copy()
-    level[flat, 2] = origin[2]
-    position = east_north_up(level, origin)
-    position[flat, 2] = np.nan
-    return position

@@ -9,12 +9,12 @@ from polhode.errors import InputError
 from polhode.formats.attitudes import attitudes_in, turned
 from polhode.formats.clock import Times
 from polhode.formats.column_units import is_arbitrary
-from polhode.formats.places import origin_of, places_in
+from polhode.formats.places import places_in
 from polhode.formats.stored import ATTITUDES, IMU
 from polhode.formats.timestamps import Timestamps
 from polhode.formats.values import Values
 from polhode.frames.conversion import vectors_to_house
-from polhode.frames.geodesy import local_axes
+from polhode.frames.geodesy import first_fix, local_axes
 from polhode.jit.elementwise import Array
 from polhode.logs.plausibility import force_sizes
 from polhode.units import STANDARD_GRAVITY
@@ -86,7 +86,7 @@ class Quantities(Values):
             return turned(found["attitude"], body, to_world=True)
         if "velocity" in groups:
             return self._vector("velocity", "world")
-        origin = origin_of(found["geodetic"]) if "geodetic" in found else None
+        origin = first_fix(found["geodetic"]) if "geodetic" in found else None
         if origin is not None and (centred := self.numbers("ecef_velocity")) is not None:
             return np.asarray(centred @ local_axes(origin))
         self._without("body_velocity", "an attitude")

@@ -8,20 +8,11 @@ import pyarrow as pa
 from polhode.formats import delimited, fixes
 from polhode.formats.fields import field, roles_present, with_fields
 from polhode.formats.numbers import is_numeric
-from polhode.formats.places import origin_of
 from polhode.formats.quantities import Quantities
-from polhode.formats.stored import (
-    ELLIPSOID,
-    SEA_LEVEL,
-    TRAJECTORY,
-    Candidate,
-    Column,
-    File,
-    Stored,
-    roles_for,
-)
-from polhode.frames.geodesy import geodetic_of, local_axes
+from polhode.formats.stored import TRAJECTORY, Candidate, Column, File, Stored, roles_for
+from polhode.frames.geodesy import first_fix, geodetic_of, local_axes
 from polhode.jit.elementwise import Array
+from polhode.logs.log import ELLIPSOID, SEA_LEVEL
 
 HEADER = r"(?m)^%\s*(GPST|UTC|JST)\W+((?:latitude|x-ecef|e-baseline)\(.*)"
 
@@ -75,9 +66,22 @@ def candidates(file: File) -> list[Candidate]:
         _sigmas(table) if "x-ecef" in names else (field(table, f"sd{a}") for a in "enu")
     )
     datum = SEA_LEVEL if "/geodetic" in file.text else ELLIPSOID * ("e-baseline" not in names)
+    if "e-baseline" in names and (base := _base(file.text)) is not None:
+        stored.origin, datum = base, ELLIPSOID
     stated = {"eph": np.fmax(east, north), "epv": up, "satellites": field(table, "ns")}
     stored = fixes.as_fixes(stored, ~np.isnan(fix_type), datum, **stated, fix_type=fix_type)
     return [Candidate("", (TRAJECTORY,), lambda: stored)]
+
+
+def _base(header: str) -> Array | None:
+    """A baseline's header has where the base is, in degrees or with minutes and seconds."""
+    line = re.search(r"(?m)^% ref pos\s*:(.*)", header)
+    numbers = np.array(re.findall(r"-?\d+\.?\d*", line[1]) if line else [], float)
+    if len(numbers) not in (3, 7):
+        return None
+    parts = numbers[:-1].reshape(2, -1)
+    angles = np.copysign(np.abs(parts) @ 60.0 ** -np.arange(parts.shape[1]), parts[:, 0])
+    return np.r_[angles, numbers[-1]] if (np.abs(angles) <= [90.0, 360.0]).all() else None
 
 
 def _sigmas(table: pa.Table) -> Array:
@@ -86,6 +90,6 @@ def _sigmas(table: pa.Table) -> Array:
     entries = np.array([field(table, f"sd{name}") for name in names])
     with np.errstate(all="ignore"):
         covariance = (entries * np.abs(entries)).reshape(3, 3, -1)
-        origin = origin_of(geodetic_of(np.array([field(table, n)[:1000] for n in _ECEF]).T))
+        origin = first_fix(geodetic_of(np.array([field(table, n)[:1000] for n in _ECEF]).T))
         axes = np.eye(3) if origin is None else local_axes(origin)
         return np.asarray(np.sqrt(np.einsum("ia,ijn,ja->an", axes, covariance, axes)))

@@ -16,6 +16,7 @@ import pyarrow as pa
 from polhode.errors import InputError
 from polhode.formats.text import decode, encoding_of
 from polhode.frames.convention import HOUSE, Convention
+from polhode.jit.elementwise import Array
 
 # The roles that a column can have, by the quantity that they make up.
 GROUPS = {
@@ -41,7 +42,6 @@ XYZW = ("qx", "qy", "qz", "qw")
 ATTITUDES = ("wxyz", "matrix", "rotation_vector", "euler")  # The better first.
 SENSORS = ("gyro", "accel", "free_accel", "gravity", "magnetometer")
 TRAJECTORY, IMU = "trajectory", "imu"
-SEA_LEVEL, ELLIPSOID = "sea level", "ellipsoid"  # What a fix's altitude may be above.
 CUT_OFF = "the end is cut off"  # How every note of that starts.
 
 
@@ -91,6 +91,7 @@ class Stored:
     provenance: dict[str, Any] = field(
         default_factory=dict
     )  # Further fields of the log's `Source`.
+    origin: Array | None = None  # Of its positions, if the file states one.
     about: Mapping[str, Any] = field(default_factory=dict)  # The metadata of a file of ours.
     faults: Mapping[str, str] = field(default_factory=dict)  # Why a column may not be used.
     notes: list[str] = field(default_factory=list)

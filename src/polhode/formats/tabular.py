@@ -17,7 +17,9 @@ from polhode.formats.tables import EUROC, EUROC_IMU, KITTI_FRAMES, TUM
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
+from polhode.logs.meeting import place_in_words
 from polhode.logs.timing import Stamps
+from polhode.logs.trajectory import Trajectory
 
 _BATCH_ROWS = 1 << 16  # Ctrl-C waits for one batch.
 _TEXT = (pa.string(), pa.large_string(), pa.binary())
@@ -86,7 +88,14 @@ def _header(names: Sequence[str]) -> str:
     return line.getvalue()
 
 
+def warn_of_origin(log: Any) -> None:
+    """A CSV has its origin only in latitudes and longitudes beside the positions."""
+    if isinstance(log, Trajectory) and log.geodetic is None and log.origin is not None:
+        warn(f"CSV cannot say that the origin is at {place_in_words(log.origin)}. Parquet can.")
+
+
 def write_csv(log: Log, file: BinaryIO, progress: Progress | None) -> None:
+    warn_of_origin(log)
     if log.world != "ENU":
         warn(f"CSV cannot say that the world frame is {log.world}. Parquet can.")
     if log.source and log.source.spans:
@@ -126,6 +135,12 @@ def complete_rows(log: Log, format: str, needed: Sequence[str], also: Sequence[s
     )
     if log.world not in ("ENU", KITTI_FRAMES.world * (format == "KITTI")) and format != "AEM":
         lost.append(f"the name of the world frame ({log.world})")
+    if (
+        "position" in needed
+        and "geodetic" not in present
+        and getattr(log, "origin", None) is not None
+    ):
+        lost.append("the origin")
     if lost:
         warn(f"Left out, since the {format} format has no place for it: {', '.join(lost)}.")
     return whole

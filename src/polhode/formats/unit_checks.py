@@ -8,10 +8,9 @@ from polhode.formats.clock import UNITS, UNIX_YEARS, Times, likely_units
 from polhode.formats.column_option import Pairs, offer
 from polhode.formats.column_units import is_arbitrary
 from polhode.formats.numbers import is_numeric
-from polhode.formats.places import local_positions, origin_of
 from polhode.formats.stored import IMU, File, Stored
 from polhode.formats.timestamps import usual_rate
-from polhode.frames.geodesy import EQUATORIAL_RADIUS
+from polhode.frames.geodesy import EQUATORIAL_RADIUS, first_fix, local_positions
 from polhode.jit.elementwise import Array
 from polhode.logs import plausibility
 from polhode.units import STANDARD_GRAVITY
@@ -175,7 +174,7 @@ class _Check:
         pairs = np.array([rows, rows + 1])
         ends = None if position is None else position[pairs]
         is_placed = ends is None and "geodetic" in found and self._is_bare("velocity")
-        if is_placed and velocity is not None and (origin := origin_of(places)) is not None:
+        if is_placed and velocity is not None and (origin := first_fix(places)) is not None:
             ends = local_positions(places[pairs], origin)
         moved = None if ends is None else ends[1] - ends[0]
         pace = np.nan  # The distance covered, over what the velocity gives.
@@ -235,7 +234,7 @@ class _Check:
     def _follows(self, position: Array, places: Array) -> None:
         """A position beside latitudes shows by them whether it is east, north and up."""
         stored, rows = self._stored, self.rows
-        if stored.extras is not None or (origin := origin_of(places[rows])) is None:
+        if stored.extras is not None or (origin := first_fix(places[rows])) is None:
             return
         ours, theirs = position[rows], local_positions(places[rows], origin)
         known = np.isfinite(ours + theirs).all(axis=1)

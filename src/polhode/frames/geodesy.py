@@ -23,23 +23,48 @@ def earth_fixed(
     return np.stack([from_axis * np.cos(longitude), from_axis * np.sin(longitude), north], axis=-1)
 
 
-def geodetic_of(earth_centred: Array) -> Array:
+def geodetic_of(
+    earth_centred: Array, radius: float = EQUATORIAL_RADIUS, flattening: float = FLATTENING
+) -> Array:
     """The inverse of `earth_fixed`. Rows with NaN stay so."""
     import erfa
 
     missing = np.isnan(earth_centred).any(axis=-1, keepdims=True)
     finite = np.where(missing, EQUATORIAL_RADIUS, earth_centred)
-    longitude, latitude, height = erfa.gc2gde(EQUATORIAL_RADIUS, FLATTENING, finite)
+    longitude, latitude, height = erfa.gc2gde(radius, flattening, finite)
     places = np.stack([np.degrees(latitude), np.degrees(longitude), height], axis=-1)
     return np.where(missing, np.nan, places)
 
 
 def local_axes(origin: Array) -> Array:
     """East, north and up at a place, as the columns of a matrix in Earth-fixed axes."""
-    local = SO3.from_euler("ZXZ", [90.0 + origin[1], 90.0 - origin[0], 0.0], degrees=True)
-    return np.asarray(local.as_matrix())
+    latitude, longitude = origin[..., 0], origin[..., 1]
+    angles = np.stack([90.0 + longitude, 90.0 - latitude, np.zeros_like(latitude)], axis=-1)
+    return np.asarray(SO3.from_euler("ZXZ", angles, degrees=True).as_matrix())
 
 
-def east_north_up(geodetic: Array, origin: Array) -> Array:
-    """Metres from an origin, in the axes there."""
-    return np.asarray((earth_fixed(geodetic) - earth_fixed(origin)) @ local_axes(origin))
+def east_north_up(geodetic: Array, origin: Array, *shape: float) -> Array:
+    """Metres from an origin, in the axes there. `shape` is as for `earth_fixed`."""
+    apart = earth_fixed(geodetic, *shape) - earth_fixed(origin, *shape)
+    return np.asarray(apart @ local_axes(origin))
+
+
+def between_origins(old: Array, new: Array) -> tuple[Array, Array]:
+    """The matrix and the shift that take east, north and up from (..., 3) origins to a new one."""
+    return local_axes(new).T @ local_axes(old), east_north_up(old, new)
+
+
+def first_fix(places: Array) -> Array | None:
+    """The first place that is whole."""
+    known = places[np.isfinite(places).all(axis=-1)]
+    return known[0] if len(known) else None
+
+
+def local_positions(places: Array, origin: Array) -> Array:
+    """East, north and up. A fix with no altitude has no up."""
+    flat = np.isnan(places[..., 2])
+    level = places.copy()
+    level[flat, 2] = origin[2]
+    position = east_north_up(level, origin)
+    position[flat, 2] = np.nan
+    return position

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
+SEA_LEVEL, ELLIPSOID = "sea level", "ellipsoid"  # What a fix's altitude may be above.
+NO_ALTITUDES = "it has no altitudes, so they are taken as zero"  # One of a source's notes.
+
 
 class Quantity(NamedTuple):
     """An attribute of a log, and its columns in a table."""
@@ -49,6 +52,10 @@ class Source:
         time_system: The scale of its dates, such as "TAI", if it names one.
         height_datum: What a fix's altitude is above: "ellipsoid" (WGS-84), "sea level", or "" if
             the file does not say.
+        local_level: The quantities that are against east, north and up at each row's own place,
+            as a receiver gives them, and not at the log's origin.
+        object_name: What the file calls the body, if it names it.
+        object_id: The body's identifier, such as a spacecraft's international designator.
         spans: The first and last stamp, in nanoseconds, of each stretch within which the file
             allows interpolation. Empty if it sets no bounds.
         leap_seconds: The POSIX stamps of the midnights whose leap seconds the log's time counts.
@@ -62,6 +69,9 @@ class Source:
     convention: Convention
     time_system: str = ""
     height_datum: str = ""
+    local_level: tuple[str, ...] = ()
+    object_name: str = ""
+    object_id: str = ""
     spans: tuple[tuple[int, int], ...] = ()
     leap_seconds: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
@@ -204,7 +214,9 @@ class Log:
         >>> ph.simulate("hover").between(2, 2.5)
         <Trajectory: 51 rows, 2 to 2.5 s>
         """
-        rows = np.flatnonzero((start <= self.time) & (self.time <= stop))
+        return self._picked(np.flatnonzero((start <= self.time) & (self.time <= stop)))
+
+    def _picked(self, rows: NDArray[np.intp]) -> Self:
         changes: dict[str, Any] = {"extras": {k: v[..., rows] for k, v in self.extras.items()}}
         for key, _ in self._quantities():
             whole = getattr(self, key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs import meeting, origins
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log, Quantity
 from polhode.logs.timing import Bracket, longest_step
@@ -35,6 +36,29 @@ class Event:
         return Event(time[..., 0][()], position, velocity, SO3._of(wxyz.copy(), wxyz.dtype), rate)
 
 
+class _Origin:
+    """A field that, where it is not given, is inferred when it is first asked for."""
+
+    def __get__(self, log: "Trajectory | None", owner: type | None = None) -> Any:
+        if log is None:
+            return None
+        if "origin" not in vars(log):
+            has_both = log.position is not None and log.geodetic is not None and log.world == "ENU"
+            vars(log)["origin"] = origins.inferred(log.position, log.geodetic) if has_both else None
+        return vars(log)["origin"]
+
+    def __set__(self, log: "Trajectory", given: Any) -> None:
+        if given is None:
+            return
+        origin = as_floats(given, "Trajectory: origin", (3,)).astype(np.float64)
+        if origin.shape != (3,) or not (np.abs(origin) <= [90.0, 360.0, 1e300]).all():
+            raise InputError(
+                f"Trajectory: the origin {origin.tolist()} is no place. Give one latitude and "
+                "longitude in degrees, and an altitude in metres."
+            )
+        vars(log)["origin"] = origin
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Trajectory(Log):
     """A body's states at n times. An ensemble has a leading axis of runs on all but `time`.
@@ -48,6 +72,8 @@ class Trajectory(Log):
         attitude: An `SO3` of shape (n,) that takes body vectors to the world.
         angular_velocity: (n, 3), in rad/s and body axes.
         geodetic: (n, 3): latitude and longitude in degrees, and altitude in metres.
+        origin: (3,): the same of position zero, whose east, north and up the axes are. Unless it is
+            given, it is that on which `position` and `geodetic` agree, or None.
         parameters: What each run drew for each dispersed number, by its key in the scenario.
         diverged: For each run that diverged, the time at which it did. Its later rows are NaN.
         crashed: The same for each run that crashed. Its later rows hold the state at impact.
@@ -65,6 +91,7 @@ class Trajectory(Log):
     attitude: SO3 | Any = None
     angular_velocity: Array | Any = None
     geodetic: Array | Any = None
+    origin: Array | Any = _Origin()
     parameters: Mapping[str, Array] = field(default_factory=dict)
     diverged: Mapping[int, float] = field(default_factory=dict)
     crashed: Mapping[int, float] = field(default_factory=dict)
@@ -109,17 +136,39 @@ class Trajectory(Log):
             "replay": run or None,
         }
 
+    def in_frame_of(self, other: Log) -> Self:
+        """The same motion on another log's clock and, if that is a trajectory, from its origin.
+
+        Positions, velocities and attitudes turn to the east, north and up there. What cannot be
+        related, such as an origin that only one of them has, is taken as the same, with a warning.
+
+        >>> here = ph.Trajectory(time=[0], position=[[0, 0, 0]], origin=[47.0, 8.0, 500.0])
+        >>> there = ph.Trajectory(time=[0], position=[[0, 0, 0]], origin=[47.1, 8.0, 500.0])
+        >>> there.in_frame_of(here).position[0, 1:].round().tolist()
+        [11118.0, -10.0]
+        """
+        if not isinstance(other, Log):
+            raise InputError("Trajectory.in_frame_of takes a Trajectory or an ImuLog.")
+        return cast(Self, meeting.in_frame_of(self, other, ("log", "other log")))
+
     def at(self, times: ArrayLike | Log, *, max_gap: float | None = None) -> Self:
         """The trajectory at other times: attitude along the geodesic, and the rest linearly.
 
         `times` is in seconds since this log's epoch, or is another log, whatever its epoch. Nothing
         is made up outside the log or across a step longer than `max_gap`, which by default is five
         times the usual step, and never between the segments of a file. Such rows are NaN, with a
-        warning. `extras` are left behind.
+        warning. `extras` are left behind. The result keeps this log's clock and origin: for the
+        other log's, use `in_frame_of` first.
 
         >>> ph.simulate("tumbling-brick").at([0.05, 0.15]).velocity[:, 2].round(3)
         array([-0.49 , -1.471])
         """
+        if isinstance(times, Trajectory) and (apart := meeting.origins_apart(self, times)):
+            warn(
+                f"Trajectory.at: the two logs' origins are {apart:,.3f} m apart, and the result "
+                "keeps its own. To set their positions side by side, use "
+                "log.in_frame_of(other).at(other)."
+            )
         if isinstance(times, Log):
             times = times._time_on(self)
         wanted = np.atleast_1d(as_floats(times, "Trajectory.at: times")).astype(np.float64)
@@ -159,4 +208,5 @@ class Trajectory(Log):
     def _about(self) -> dict[str, Any]:
         simulated = {"scenario": self.scenario, "seed": self.seed, "replay": self.replay}
         endings = {"diverged": dict(self.diverged), "crashed": dict(self.crashed)}
-        return super()._about() | simulated | endings
+        origin = {"origin": None if self.origin is None else self.origin.tolist()}
+        return super()._about() | origin | simulated | endings

@@ -11,11 +11,13 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs import meeting
 from polhode.logs.timing import Bracket, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.pointing.path import Pair, Path
 
 _OVERHEAD = 1e-12  # As a share of the range, a miss this small passes through the zenith.
+_NAMES = "target", "platform"
 
 
 class _Motion(NamedTuple):
@@ -25,18 +27,22 @@ class _Motion(NamedTuple):
     rate: Array  # In the base's axes.
 
 
+def _usable(name: str, given: Any) -> Trajectory:
+    log = meeting.placed(given) if isinstance(given, Trajectory) and given.runs is None else None
+    if log is None or log.position is None or len(log) < 2 or not (np.diff(log.time) > 0.0).all():
+        raise InputError(
+            f"Tracking: the {name} must be a Trajectory of one run, with positions at two or "
+            "more rising times."
+        )
+    require_finite(log.position, f"Tracking: the {name}'s position", 1)
+    return log
+
+
 class _Body:
     """A trajectory between its rows, as `Trajectory.at` has it, with the derivatives of that."""
 
-    def __init__(self, name: str, log: Any, clock: Any, turns: bool, max_gap: float | None) -> None:
-        usable = isinstance(log, Trajectory) and log.runs is None and log.position is not None
-        if not usable or len(log) < 2 or not (np.diff(log.time) > 0.0).all():
-            raise InputError(
-                f"Tracking: the {name} must be a Trajectory of one run, with positions at two or "
-                "more rising times."
-            )
-        require_finite(log.position, f"Tracking: the {name}'s position", 1)
-        self.name, self.time = name, log._time_on(clock)
+    def __init__(self, name: str, log: Trajectory, turns: bool, max_gap: float | None) -> None:
+        self.name, self.time = name, log.time
         self._longest = longest_step(self.time) if max_gap is None else max_gap
         self._position, self._attitude = log.position, SO3.identity(len(log))
         if turns and log.attitude is not None:
@@ -74,11 +80,12 @@ class Tracking(Path):
 
     On a platform with an attitude, the angles are the mount's own: the platform's nose stands for
     north and its z axis for up. `direction`, `attitude` and `angular_velocity` are still against
-    the world. Times are the target's, and motion is interpolated as by `Trajectory.at`.
+    the world. Times are the target's, and motion is interpolated as by `Trajectory.at`. The
+    target is brought onto a platform's origin, as by `Trajectory.in_frame_of`.
 
     Args:
         target: A `Trajectory` with positions.
-        site: East, north and up in metres. By default it is the origin.
+        site: East, north and up in metres from the target's origin, and by default zero.
         platform: A `Trajectory`, in place of a site.
         max_gap: As for `Trajectory.at`. A time in a longer gap, or outside a log, is refused.
 
@@ -98,24 +105,30 @@ class Tracking(Path):
         azimuth_from: str = "north",
     ) -> None:
         super().__init__(azimuth_from)
-        self._target = _Body("target", target, target, False, max_gap)
+        target, target_gap = _usable("target", target), max_gap
         if platform is None:
             place = as_floats([0, 0, 0] if site is None else site, "Tracking: site", (3,))
-            platform = Trajectory(
-                time=target.time[[0, -1]],
-                epoch_ns=target.epoch_ns,
-                source=target.source,
-                position=[place, place],
-            )
+            still = Trajectory(time=target.time[[0, -1]], position=[place, place])
+            platform = _usable("platform", still)
             max_gap = math.inf
         elif site is not None:
             raise InputError("Tracking takes a site or a platform, not both.")
-        self._platform = _Body("platform", platform, target, True, max_gap)
+        else:
+            platform = meeting.on_clock_of(_usable("platform", platform), target)
+            target = meeting.on_origin_of(target, platform, _NAMES)
+            platform = meeting.in_origin_axes(platform)
+        self._target = _Body("target", target, False, target_gap)
+        self._platform = _Body("platform", platform, True, max_gap)
         clocks = self._target.time, self._platform.time
         knots = np.union1d(*clocks)
         knots = knots[(knots >= max(c[0] for c in clocks)) & (knots <= min(c[-1] for c in clocks))]
         if len(knots) < 2:
-            raise InputError("Tracking: the target and the platform do not overlap in time.")
+            cause = meeting.no_overlap(*clocks, target.epoch_ns, _NAMES)
+            raise InputError(
+                f"Tracking: {cause or 'The target and the platform share only an instant.'} Put "
+                f"both on one clock. To start them together, add {clocks[0][0] - clocks[1][0]:.6f} "
+                "s to the platform's times."
+            )
         self._span = knots[0], knots[-1]
         self._unwrap(knots)
 

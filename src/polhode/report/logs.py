@@ -8,6 +8,7 @@ import numpy as np
 from polhode.errors import InputError
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
+from polhode.logs.meeting import place_in_words
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report import additions, endings, events, motion
@@ -32,6 +33,8 @@ def _reading(log: Log) -> Section | None:
     facts |= {"Its convention": str(source.convention), "World shown": log.world}
     if log.epoch_ns:
         facts["Time zero"] = f"{np.datetime64(log.epoch_ns, 'ns')} {source.time_system}"
+    if isinstance(log, Trajectory) and log.origin is not None:
+        facts["Origin"] = place_in_words(log.origin)
     if source.height_datum:
         facts["Altitudes are above"] = source.height_datum
     facts["Rows"] = f"{len(log):,}"

@@ -7,19 +7,12 @@ import pyarrow as pa
 
 from polhode.formats.fields import field, roles_present, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
+from polhode.formats.messages.origins import in_force, measured_from
 from polhode.formats.messages.topics import Topics, held, joined
-from polhode.formats.stored import (
-    IMU,
-    SEA_LEVEL,
-    TRAJECTORY,
-    Candidate,
-    Column,
-    Roles,
-    Stored,
-    roles_for,
-)
+from polhode.formats.stored import IMU, TRAJECTORY, Candidate, Column, Roles, Stored, roles_for
 from polhode.frames.convention import NED_FRD
 from polhode.jit.elementwise import Array
+from polhode.logs.log import SEA_LEVEL
 
 _ANGLES = roles_for("euler", ["Roll", "Pitch", "Yaw"], "deg")
 _PLACE = roles_for("geodetic", ["Lat", "Lng", "Alt"])
@@ -39,7 +32,7 @@ _ROLES = {
 _FILTERS = {"X": 3, "N": 2, "E": 1}
 # Before messages had the field C, the second lane's had names of their own.
 _SECOND_LANE = {"KF6": "KF1", "KF9": "KF4", "KQ2": "KQ"}
-TYPES = {*_ROLES, "GPA", "IMU2", "IMU3", "GPS2", "GPA2"} | {
+TYPES = {*_ROLES, "ORGN", "GPA", "IMU2", "IMU3", "GPS2", "GPA2"} | {
     letter + name for letter in _FILTERS for name in (*_SECOND_LANE, *_SECOND_LANE.values(), "KQ1")
 }
 # A field that no earlier of those types has, for a table that does not give its type.
@@ -64,6 +57,7 @@ FIELDS |= {
     "Spd",
     "GCrs",
     "VZ",
+    "Type",
 }
 
 
@@ -150,10 +144,19 @@ class _Log:
                 table, {"KQ": [_QUATERNION], "angles": [_ANGLES]}.get(name, _MOTION)
             )
             stored.notes = notes
+            if name == "KF1" and "ORGN" in self.tables:
+                self._origin(stored)
             return stored
         if name.startswith("GPS"):
             return self._fixes(name)
         return self._stored(self.tables[name], _ROLES[name[:3]])
+
+    def _origin(self, stored: Stored) -> None:
+        """ORGN's type 0 is the filter's origin, and 1 is home."""
+        table, times = self.tables["ORGN"], _microseconds(stored.columns)
+        table = table.filter(field(table, "Type", 0.0) == 0.0)
+        stated = np.stack([field(table, column.name) for column in _PLACE.values()], axis=1)
+        measured_from(stored, in_force(_microseconds(table), stated, times), times / 1e6)
 
     def _fixes(self, name: str) -> Stored:
         table, times = self.tables[name], _microseconds(self.tables[name])

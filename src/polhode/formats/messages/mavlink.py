@@ -10,22 +10,16 @@ import pyarrow as pa
 
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
+from polhode.formats.messages.origins import in_force, measured_from
 from polhode.formats.messages.px4 import RATES
 from polhode.formats.messages.topics import Topics, held, joined
-from polhode.formats.stored import (
-    IMU,
-    SEA_LEVEL,
-    TRAJECTORY,
-    Candidate,
-    Column,
-    Roles,
-    Stored,
-    roles_for,
-)
+from polhode.formats.stored import IMU, TRAJECTORY, Candidate, Column, Roles, Stored, roles_for
 from polhode.frames.convention import NED_FRD
 from polhode.jit.elementwise import Array
+from polhode.logs.log import SEA_LEVEL
 
 _UNKNOWN = 65_535
+_ORIGIN = "GPS_GLOBAL_ORIGIN"
 _REBOOT = 5.0  # Seconds by which the clock must go back. Packets may overtake one another by less.
 
 
@@ -44,6 +38,7 @@ ROLES = {
     "ATTITUDE": [roles_for("euler", ["roll", "pitch", "yaw"], "rad"), RATES],
     "LOCAL_POSITION_NED": [roles_for("position", "xyz"), roles_for("velocity", _VELOCITY)],
     "GLOBAL_POSITION_INT": [_PLACE, roles_for("velocity", _VELOCITY, "cm/s")],
+    _ORIGIN: [roles_for("geodetic", ["latitude", "longitude", "altitude"])],
     "GPS_RAW_INT": [_PLACE],
     "GPS2_RAW": [_PLACE],
     "HIGHRES_IMU": _sensors("m/s^2", "rad/s", "gauss"),
@@ -70,6 +65,8 @@ def streams(topics: Topics, format: str, notes: Sequence[str]) -> list[Candidate
         roles = {"t": Column("stamp", "ns")} | roles_present(ROLES[name], table)
         stored = Stored(format, table, roles, NED_FRD)
         stored.provenance = {"height_datum": SEA_LEVEL} if "latitude" in roles else {}
+        if name == "LOCAL_POSITION_NED" and _ORIGIN in topics:
+            _origin(stored, topics[_ORIGIN])
         if "mx" in roles and not any(field(table, each).any() for each in ("xmag", "ymag", "zmag")):
             stored.roles = {role: column for role, column in roles.items() if role[0] != "m"}
         return stored
@@ -89,6 +86,13 @@ def streams(topics: Topics, format: str, notes: Sequence[str]) -> list[Candidate
         *joined("gnss", TRAJECTORY, best("GPS_RAW_INT"), stream, notes, usual=False),
         *joined("gnss2", TRAJECTORY, best("GPS2_RAW"), stream, notes, usual=False),
     ]
+
+
+def _origin(stored: Stored, table: pa.Table) -> None:
+    scales = {"latitude": 1e7, "longitude": 1e7, "altitude": 1e3}
+    stated = np.stack([field(table, name) / scale for name, scale in scales.items()], axis=1)
+    origins = in_force(field(table, "received"), stated, field(stored.columns, "received"))
+    measured_from(stored, origins, field(stored.columns, "stamp") / 1e9 % 86_400)
 
 
 def _fixes(table: pa.Table, format: str) -> Stored:

@@ -8,19 +8,12 @@ import pyarrow as pa
 
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, RTK_FIXED, as_fixes
+from polhode.formats.messages.origins import measured_from
 from polhode.formats.messages.topics import joined
-from polhode.formats.stored import (
-    IMU,
-    SEA_LEVEL,
-    TRAJECTORY,
-    Candidate,
-    Column,
-    Roles,
-    Stored,
-    roles_for,
-)
+from polhode.formats.stored import IMU, TRAJECTORY, Candidate, Column, Roles, Stored, roles_for
 from polhode.frames.convention import NED_FRD
 from polhode.jit.elementwise import Array
+from polhode.logs.log import SEA_LEVEL
 
 _NO_SAMPLE = 2**31 - 1  # In a time relative to sensor_combined's.
 _TAILSITTERS = (19, 20, 23)  # Of MAV_TYPE.
@@ -137,6 +130,8 @@ def _stream(topic: str, table: pa.Table, format: str) -> Stored:
         _own_times(stored, times)
     elif topic == "vehicle_odometry":
         _odometry_frames(stored)
+    elif topic == "vehicle_local_position":
+        _origin(stored, times / 1e6)
     elif topic in _ON_BOARD:
         stored.notes.append("it is in the board's axes, and before the vehicle's calibration")
     _heed_flags(stored)
@@ -144,6 +139,13 @@ def _stream(topic: str, table: pa.Table, format: str) -> Stored:
         return stored
     accuracy = {name: field(table, name) for name in ("eph", "epv")}
     return as_fixes(stored, field(table, "lat_lon_valid", 1.0) != 0.0, SEA_LEVEL, **accuracy)
+
+
+def _origin(stored: Stored, seconds: Array) -> None:
+    table = stored.columns
+    origins = np.stack([field(table, f"ref_{part}") for part in ("lat", "lon", "alt")], axis=1)
+    origins[(field(table, "xy_global") == 0.0) | (field(table, "z_global") == 0.0)] = np.nan
+    measured_from(stored, origins, seconds)
 
 
 def _heed_flags(stored: Stored) -> None:

@@ -14,7 +14,6 @@ from polhode.errors import counted
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import as_fixes
 from polhode.formats.stored import (
-    ELLIPSOID,
     GROUPS,
     IMU,
     TRAJECTORY,
@@ -25,6 +24,7 @@ from polhode.formats.stored import (
     roles_for,
 )
 from polhode.frames.convention import Convention
+from polhode.logs.log import ELLIPSOID
 from polhode.logs.timing import Stamps
 
 _POSE = {"position": "pose.position", "xyzw": "pose.orientation"}
