@@ -161,6 +161,7 @@ _DATAFLASH = {
     "POS": ("QLLfff", "TimeUS,Lat,Lng,Alt,RelHomeAlt,RelOriginAlt"),
     "GPS": ("QBBIHLLefff", "TimeUS,I,Status,GMS,GWk,Lat,Lng,Alt,Spd,GCrs,VZ"),
     "GPA": ("QBCCCC", "TimeUS,I,VDop,HAcc,VAcc,SAcc"),
+    "ORGN": ("QBLLe", "TimeUS,Type,Lat,Lng,Alt"),
 }
 _SCALED = {"L": ("i", 1e7), "e": ("i", 100), "C": ("H", 100)}
 

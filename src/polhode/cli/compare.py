@@ -17,6 +17,13 @@ def compare(
         float, typer.Option(help="The most seconds between the stamps of a pair of rows.")
     ] = 0.01,
     delta: Annotated[int, typer.Option(help="Relative errors are over this many pairs.")] = 1,
+    time_offset: Annotated[
+        float, typer.Option(help="Seconds to add to the estimate's stamps.")
+    ] = 0.0,
+    vertical: Annotated[
+        str | None,
+        typer.Option(metavar="AXIS", help="The truth's axis that points up, such as -y."),
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
     select: Select = None,
     columns: Columns = None,
@@ -48,7 +55,14 @@ def compare(
             path, flags, select=chosen, columns=named, convention=given, rate=hertz
         ) as reader:
             logs.append(reader.read("trajectory", last=True, repeats=True))
-    result = comparing.compare(*logs, align=align, max_difference=max_difference, delta=delta)
+    result = comparing.compare(
+        *logs,
+        align=align,
+        max_difference=max_difference,
+        delta=delta,
+        time_offset=time_offset,
+        vertical=vertical,
+    )
     if report:
         from polhode.report.comparison import comparison_page
 
@@ -62,10 +76,13 @@ def compare(
             "scale": alignment.scale,
         }
         about = {"pairs": len(result.truth), "alignment": moved, "diagnosis": found and vars(found)}
+        about |= {"vertical": result.vertical, "origin": result.truth.origin, "notes": result.notes}
         print_json({**about, **statistics, "report": report and str(report)})
         return
     scale = f", scale {alignment.scale:.6g}" * (alignment.scale != 1.0)
     print(f"{len(result.truth):,} pairs of rows. Alignment: {alignment.kind}{scale}")
+    if result.vertical != "+z":
+        print(f"The vertical is {result.vertical}.")
     for title, errors in statistics.items():
         print(
             f"\n{title.capitalize() + ' error':<22}"

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from polhode.comparison.determinacy import check_motion
 from polhode.errors import InputError
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs.meeting import Say
 
 ALIGNMENTS = ("none", "yaw", "rigid", "similarity")
 
@@ -36,22 +38,26 @@ class Alignment:
     scale: float = 1.0
 
 
-def _best_turn(kind: str, profile: Array) -> SO3:
-    """The R with the greatest trace of Rᵀ profile."""
+def _level(profile: Array, up: int) -> Array:
+    axes = [(up + 1) % 3, (up + 2) % 3]
+    return profile[np.ix_(axes, axes)]
+
+
+def _best_turn(kind: str, profile: Array, up: int) -> SO3:
+    """The R with the greatest trace of Rᵀ profile. A yaw is about the axis `up`."""
     if kind == "yaw":
-        return SO3.exp_map(
-            [0, 0, np.arctan2(profile[1, 0] - profile[0, 1], profile[0, 0] + profile[1, 1])]
-        )
+        (xx, xy), (yx, yy) = _level(profile, up)
+        return SO3.exp_map(np.where(np.arange(3) == up, np.arctan2(yx - xy, xx + yy), 0.0))
     return SO3.from_matrix(nearest_rotations(profile))
 
 
-def by_positions(kind: str, estimate: Array, truth: Array) -> Alignment:
+def by_positions(kind: str, estimate: Array, truth: Array, up: int, say: Say) -> Alignment:
     """The least-squares fit, by Umeyama's method."""
     ones = np.full(len(truth), 1.0 / len(truth))
     centres = ones @ estimate, ones @ truth
     source, target = estimate - centres[0], truth - centres[1]
     profile = target.T @ source
-    sizes = np.linalg.svd(profile[:2, :2] if kind == "yaw" else profile, compute_uv=False)
+    axes, sizes, _ = np.linalg.svd(_level(profile, up) if kind == "yaw" else profile)
     # What is left of a path that stands still is the rounding of its centre.
     is_still = any(
         not np.ptp(each, axis=0).max() > 1e-14 * np.abs(each).max() for each in (estimate, truth)
@@ -61,7 +67,9 @@ def by_positions(kind: str, estimate: Array, truth: Array) -> Alignment:
             f"The positions lie on one line or at one point, which fixes no {kind} alignment. "
             "Use a simpler --align."
         )
-    rotation = _best_turn(kind, profile)
+    rotation = _best_turn(kind, profile, up)
+    least_sure = np.eye(3)[up] if kind == "yaw" else axes[:, 0]
+    check_motion(kind, source, target, rotation.as_matrix(), least_sure, say)
     scale = (
         np.vdot(rotation.as_matrix(), profile) / np.vdot(source, source)
         if kind == "similarity"
@@ -70,8 +78,7 @@ def by_positions(kind: str, estimate: Array, truth: Array) -> Alignment:
     return Alignment(kind, rotation, centres[1] - scale * rotation.rotate(centres[0]), float(scale))
 
 
-def by_attitudes(kind: str, estimate: SO3, truth: SO3) -> Alignment:
+def by_attitudes(kind: str, estimate: SO3, truth: SO3, up: int) -> Alignment:
     """For logs with no positions."""
-    return Alignment(
-        kind, _best_turn(kind, (truth @ estimate.inverse()).as_matrix().sum(axis=0)), np.zeros(3)
-    )
+    profile = (truth @ estimate.inverse()).as_matrix().sum(axis=0)
+    return Alignment(kind, _best_turn(kind, profile, up), np.zeros(3))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polhode.frames.wording import degrees_of, turn_in_words
+from polhode.comparison.ordinary import AS_CLOSE, AS_GOOD, ORDINARY_DEGREES, Paths, causes_of
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
@@ -14,8 +14,6 @@ from polhode.logs.offsets import likely_offsets, refined
 from polhode.logs.timing import Bracket, longest_step
 
 _MOST_POSES = 1000
-_NOTICED_DEGREES = 0.5
-_ORDINARY_DEGREES = 10.0  # An estimator may be this far off with no slip of convention.
 
 _SIGNED = [
     np.diag(s)[list(p)]
@@ -88,17 +86,27 @@ def _free_fit(moments: Array, rounds: int) -> tuple[Array, Array]:
     return a, b
 
 
-def _fits(moments: Array) -> list[tuple[float, Array, Array]]:
-    """The best A and B with more and more freedom, each with its cost in plainness."""
+def _fits(moments: Array, paths: Paths | None) -> list[tuple[float, Array, Array]]:
+    """The best A and B with more and more freedom, each with its cost in plainness.
+
+    A body that hardly turns, or about one axis, does not tell A from B. Then the positions do.
+    """
     one, snapped = np.eye(3), _best_a(moments, _AXIS_TURNS)
     square = _misfit(moments, snapped, _AXIS_TURNS).argmin()
-    return [
+    world = _best_a(moments, one)
+    is_strained = paths and paths.strain(world) > AS_GOOD and not paths.leave_open(world)
+    fits = [
         (0.0, one, one),
-        (1.0, _best_a(moments, one), one),
+        (1.2 if is_strained else 1.0, world, one),
         (1.1, one, _best_b(moments, one)),
         (2.1, snapped[square], _AXIS_TURNS[square]),
         (2.5, *_free_fit(moments, 10)),
     ]
+    if paths and paths.leave_open(given := paths.undoing):  # Their frames may be one as they came.
+        fits.append((0.1, given, one))
+        if paths.strain(given) - 1.0 < AS_GOOD * (paths.strain(world) - 1.0):
+            fits.append((0.9, given, _best_b(moments, given)))
+    return fits
 
 
 def _speeds(time: Array, attitude: SO3) -> tuple[Array, Array]:
@@ -109,19 +117,13 @@ def _speeds(time: Array, attitude: SO3) -> tuple[Array, Array]:
     return time[:-1] + steps / 2.0, speeds
 
 
-def path_moments(estimate: Array, truth: Array) -> Array:
-    """Of paired positions. Its inner product with A is 1 if A turns one path into the other."""
-    e, t = (path - path.mean(axis=0) for path in (estimate, truth))
-    return np.asarray(t.T @ e / (np.linalg.norm(e) * np.linalg.norm(t) + 1e-300))
-
-
 def diagnose(
-    time: Array, estimate: SO3, truth_time: Array, truth: SO3, clocked: bool, paths: Array
+    time: Array, estimate: SO3, truth_time: Array, truth: SO3, clocked: bool, paths: Paths | None
 ) -> Diagnosis | None:
     """The times share an epoch. Unless they are `clocked`, no offset is sought.
 
     Attitudes alone cannot tell a slip of order from an inversion between other axes. So a fit is
-    preferred whose A also suits `paths`, which is from `path_moments`, or else zero.
+    preferred whose A also suits the paths.
     """
     rows = np.flatnonzero((time >= truth_time[0]) & (time <= truth_time[-1]))
     rows = rows[:: len(rows) // _MOST_POSES + 1] if len(rows) else np.arange(len(time))
@@ -152,21 +154,21 @@ def diagnose(
     tried = []
     for roll, invert in _SLIPS:
         moments = _moments(_corrected(estimate[rows[seen]], roll, invert).as_matrix(), true)
-        for cost, a, b in _fits(moments):
-            cost += 0.8 * bool(roll) + 0.8 * invert - 2.0 * ((a * paths).sum() > 0.9)
+        for cost, a, b in _fits(moments, paths):
+            cost += 0.8 * bool(roll) + 0.8 * invert - 2.0 * bool(paths and paths.suit(a))
             tried.append((cost, float(_misfit(moments, a, b)), roll, invert, a, b))
-    enough = 1.25 * min(each[1] for each in tried) + 0.05
+    enough = AS_CLOSE * min(each[1] for each in tried) + 0.05
     _, misfit, roll, invert, a, b = min((e for e in tried if e[1] <= enough), key=lambda e: e[:2])
     causes = [_ORDERS[roll], "it is inverted: world to body, or the other product" * invert]
-    for name, matrix in (("world", a), ("body", b.T)):
-        if degrees_of(matrix) > _NOTICED_DEGREES:
-            causes.append(f"{name} axes differ: {turn_in_words(matrix)}")
+    causes += causes_of(
+        _corrected(estimate[rows[seen]], roll, invert).as_matrix(), true, a, b, paths
+    )
     if offset:
         causes.append(f"clock {abs(offset) * 1e3:.0f} ms {'late' if offset > 0.0 else 'early'}")
     cause = "; ".join(filter(None, causes))
-    explained = misfit < 0.5 * tried[0][1] or (offset and misfit < _ORDINARY_DEGREES)
+    explained = misfit < 0.5 * tried[0][1] or (offset and misfit < ORDINARY_DEGREES)
     if not (cause and explained and misfit < 30.0):
-        if misfit < _ORDINARY_DEGREES:
+        if misfit < ORDINARY_DEGREES:
             return None
         cause = "no change of axes, order, direction or clock explains most of the error"
     return Diagnosis(cause, invert, bool(roll), a, b, offset, misfit)

@@ -40,6 +40,8 @@ def rewrite(reader: Reader, kind: str, target: Convention, path: Path, format: s
         text = _as_typed(reader, stored) if format == "csv" else text
         if stored.exporter and reader.options.get("convention") is not None:
             warn(f"{path} keeps the names that {stored.exporter} gives, so read it with --from.")
+    if stored.about:  # Its units stay in its metadata, and out of its columns' names.
+        stored = replace(stored, roles={r: c._replace(unit="") for r, c in stored.roles.items()})
     table = converted_table(file, stored, target, text)
     if stored.format == "tum" and not stored.has_header:
         table = table.rename_columns(["t", "px", "py", "pz", *(f"q{p}" for p in target.order)])

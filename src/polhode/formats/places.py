@@ -11,7 +11,7 @@ from polhode.formats.numbers import floats, is_numeric
 from polhode.formats.values import Values
 from polhode.frames.geodesy import geodetic_of
 from polhode.jit.elementwise import Array
-from polhode.logs.log import ELLIPSOID, NO_ALTITUDES
+from polhode.logs.log import ELLIPSOID
 
 _NUMBER = r"(\d+(?:[.,]\d*)?)"
 # As in 33.86S, S 33.86 and 33°51'36"S.
@@ -54,7 +54,7 @@ def places_in(values: Values) -> Array | None:
     if "fix" in stored.roles:
         _drop_invalid(values, places)
     if np.isnan(places[:, 2]).all() and len(places):
-        stored.notes.append(NO_ALTITUDES)
+        stored.notes.append("it has no altitudes, so they are taken as zero")
         places[:, 2] = 0.0
     # Receivers write zeros until they have a fix.
     placeless = ~places[:, :2].any(axis=1)

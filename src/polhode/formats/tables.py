@@ -17,7 +17,7 @@ from polhode.formats.numbers import floats
 from polhode.formats.signs import Appearance
 from polhode.formats.stored import Candidate, Column, File, Roles
 from polhode.formats.text import decode
-from polhode.frames.convention import Convention
+from polhode.frames.convention import FIRST_CAMERA, Convention
 
 # Columns in order. EuRoC's ground truth may go on with velocity and biases.
 TUM = ("t", "px", "py", "pz", "qx", "qy", "qz", "qw")
@@ -26,7 +26,7 @@ EUROC = ("t", "px", "py", "pz", "qw", "qx", "qy", "qz", "vx", "vy", "vz")
 EUROC_IMU = ("t", "gx", "gy", "gz", "ax", "ay", "az")
 
 # KITTI's world is the camera's first pose, whose bearing and tilt the file does not give.
-KITTI_FRAMES = Convention(world="first camera", body="camera")
+KITTI_FRAMES = Convention(world=FIRST_CAMERA, body="camera")
 _KITTI_RATE = 10.0
 
 

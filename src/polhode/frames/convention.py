@@ -80,5 +80,6 @@ def axes_of(kind: str, frame: str) -> Array | None:
     return np.vstack([np.eye(3), -np.eye(3)])[places] + 0.0
 
 
+FIRST_CAMERA = "first camera"  # KITTI's world: x right, y down and z forward at the start.
 HOUSE = Convention()
 NED_FRD = Convention(world="NED", body="FRD")

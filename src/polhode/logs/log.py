@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 SEA_LEVEL, ELLIPSOID = "sea level", "ellipsoid"  # What a fix's altitude may be above.
-NO_ALTITUDES = "it has no altitudes, so they are taken as zero"  # One of a source's notes.
 
 
 class Quantity(NamedTuple):

@@ -1,6 +1,6 @@
 """Where two logs meet: brings one onto the other's origin, axes and clock."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,26 +11,35 @@ from polhode.frames.convention import axes_of
 from polhode.frames.geodesy import between_origins, first_fix, local_axes, local_positions
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs.log import ELLIPSOID, NO_ALTITUDES, Log
+from polhode.logs.log import ELLIPSOID, Log
 from polhode.logs.origins import SAME_PLACE, fitted
 
 if TYPE_CHECKING:
     from polhode.logs.trajectory import Trajectory
 
 Names = tuple[str, str]  # What messages call the log that is moved, and the other.
+Say = Callable[[str], None]  # Takes a warning.
 
 _SCATTERS = 3.0  # Origins that are only fitted must be this many times their scatter apart.
 _DATED = 3e8  # In seconds since 1970. No device has been on for these ten years.
 _ALIASES = {"J2000": "EME2000"}
 
 
-def in_frame_of(
-    log: "Trajectory", other: Log, names: Names, *, shifted_later: bool = False
-) -> "Trajectory":
+def in_frame_of(log: "Trajectory", other: Log, names: Names) -> "Trajectory":
     """The log on the other's clock and, if that is a trajectory too, on its origin."""
     if "position" in other._QUANTITIES:
-        log = on_origin_of(log, other, names, shifted_later=shifted_later)  # type: ignore[arg-type]
+        log = on_origin_of(log, other, names)  # type: ignore[arg-type]
     return on_clock_of(log, other)
+
+
+def met(
+    log: "Trajectory", other: "Trajectory", names: Names, say: Say, *, shifted_later: bool
+) -> tuple["Trajectory", "Trajectory"]:
+    """Both in the other's frame, with each quantity against the same level in both."""
+    moved = on_origin_of(log, other, names, say, shifted_later=shifted_later)
+    if origins_apart(log, moved):
+        other = in_origin_axes(other, _local_level(moved))
+    return on_clock_of(moved, other), other
 
 
 def on_clock_of(log: "Trajectory", other: Log) -> "Trajectory":
@@ -42,7 +51,7 @@ def on_clock_of(log: "Trajectory", other: Log) -> "Trajectory":
     if source and len(log):
         lead = round(time[0] - log.time[0] - (log.epoch_ns - other.epoch_ns) / 1e9, 3)
         spans = tuple(tuple(end + round(lead * 1e9) for end in span) for span in source.spans)
-        source = replace(source, time_system=theirs, spans=spans)
+        source = replace(source, time_system=theirs if lead else ours, spans=spans)
     return replace(log, time=time, epoch_ns=other.epoch_ns, source=source, _stamps=None)
 
 
@@ -78,18 +87,23 @@ def placed(log: "Trajectory") -> "Trajectory":
 
 
 def on_origin_of(
-    log: "Trajectory", other: "Trajectory", names: Names, *, shifted_later: bool = False
+    log: "Trajectory",
+    other: "Trajectory",
+    names: Names,
+    say: Say = warn,
+    *,
+    shifted_later: bool = False,
 ) -> "Trajectory":
     """With positions from the other's origin, and all in the other's axes.
 
     What cannot be related is taken as the same, with a warning. Where the log is to be
     `shifted_later`, as by an alignment, there is none about where the origins are.
     """
-    log, other = placed(_in_axes_of(log, other, names)), placed(other)
+    log, other = placed(_in_axes_of(log, other, names, say)), placed(other)
     if log.world != other.world or axes_of("world", log.world) is None:
         return log
-    say = (lambda _: None) if shifted_later or other.position is None else warn
-    say = (lambda _: None) if log.position is None else say
+    if shifted_later or log.position is None or other.position is None:
+        say = _unsaid
     (ours, our_scatter), (theirs, their_scatter) = _origin(log), _origin(other)
     if ours is None or theirs is None:
         if log.runs is not None and log.geodetic is not None and theirs is not None:
@@ -179,6 +193,10 @@ def place_in_words(place: Array) -> str:
     return "{:.7f}°, {:.7f}°, {:.2f} m".format(*place)
 
 
+def _unsaid(_: str) -> None:
+    pass
+
+
 def _origin(log: "Trajectory") -> tuple[Array | None, float]:
     """And how far off it may be. Noisy fixes beside the positions give it roughly."""
     if log.origin is not None or log.position is None or log.geodetic is None or log.runs:
@@ -187,14 +205,14 @@ def _origin(log: "Trajectory") -> tuple[Array | None, float]:
     return (None, 0.0) if fit is None else (fit.origin, fit.scatter)
 
 
-def _in_axes_of(log: "Trajectory", other: "Trajectory", names: Names) -> "Trajectory":
+def _in_axes_of(log: "Trajectory", other: "Trajectory", names: Names, say: Say) -> "Trajectory":
     ours, theirs = (_ALIASES.get(name := each.world.upper(), name) for each in (log, other))
     if ours == theirs:
         return log
     own, wanted = axes_of("world", ours), axes_of("world", theirs)
     if own is not None and wanted is not None:
         return replace(_moved(placed(log), wanted @ own.T, np.zeros(3)), world=other.world)
-    warn(
+    say(
         f"The {names[0]}'s world frame is {log.world} and the {names[1]}'s is {other.world}. "
         "Nothing relates them, so they are taken as the same. If they are not, read both in one "
         "frame, with --from or convention=."
@@ -206,7 +224,7 @@ def _rise(
     log: "Trajectory", other: "Trajectory", to_other: float, names: Names
 ) -> tuple[float, str]:
     """What takes the log's altitudes to the other's datum, and any doubt that remains."""
-    flat = [bool(each.source and NO_ALTITUDES in each.source.notes) for each in (log, other)]
+    flat = [_lacks_altitudes(each) for each in (log, other)]
     if flat[0] != flat[1]:
         return to_other, (
             f"The {names[flat[1]]} has no altitudes, so its origin is taken as level with the "
@@ -224,6 +242,12 @@ def _rise(
         f"{names[1]}'s above {theirs}. They are taken as alike, so heights are off by the geoid's, "
         "which is up to 106 m. Add that to the altitudes above sea level."
     ).replace(f"above {ELLIPSOID}", f"above the {ELLIPSOID}")
+
+
+def _lacks_altitudes(log: "Trajectory") -> bool:
+    """Its reader notes that, and makes them zero."""
+    notes = log.source.notes if log.source and log.geodetic is not None else ()
+    return any("altitude" in note and "taken as zero" in note for note in notes)
 
 
 def _moved(log: "Trajectory", turn: Array, shift: Array) -> "Trajectory":

@@ -141,6 +141,7 @@ class Trajectory(Log):
 
         Positions, velocities and attitudes turn to the east, north and up there. What cannot be
         related, such as an origin that only one of them has, is taken as the same, with a warning.
+        A simulation's `events` and `fixes` are left behind if the origin changes.
 
         >>> here = ph.Trajectory(time=[0], position=[[0, 0, 0]], origin=[47.0, 8.0, 500.0])
         >>> there = ph.Trajectory(time=[0], position=[[0, 0, 0]], origin=[47.1, 8.0, 500.0])

@@ -3,6 +3,10 @@
 import numpy as np
 
 from polhode.comparison.comparing import Comparison
+from polhode.comparison.vertical import index_of
+from polhode.frames.wording import axis_name
+from polhode.jit.elementwise import Array
+from polhode.logs.meeting import place_in_words
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import AXIS_COLOURS, INK, curves, in_space, over_time
 from polhode.report.thinning import kept_rows
@@ -12,6 +16,9 @@ _ANGLES = ("angle", "heading", "inclination")
 
 def comparison_page(estimate: str, truth: str, comparison: Comparison) -> Page:
     sections, time = [], comparison.truth.time
+    if comparison.notes:
+        facts = {f"Warning {number}": doubt for number, doubt in enumerate(comparison.notes, 1)}
+        sections.append(Section("The figures are in doubt", facts=facts, alert=True))
     if found := comparison.diagnosis:
         facts = {"Cause": found.cause, "Error left by that fit": f"{found.remaining_deg:.3g}° RMS"}
         sections.append(
@@ -41,17 +48,25 @@ def comparison_page(estimate: str, truth: str, comparison: Comparison) -> Page:
                 )
         sections.append(Section(f"{title.capitalize()} error", facts=facts, plots=plots))
     if comparison.truth.position is not None:
+        axes = _upright(comparison.vertical)
         paths = (
-            ("truth", comparison.truth.position, INK),
-            ("estimate", comparison.estimate.position, AXIS_COLOURS[0]),
+            ("truth", comparison.truth.position @ axes.T, INK),
+            ("estimate", comparison.estimate.position @ axes.T, AXIS_COLOURS[0]),
         )
         traces = [curves([path[kept_rows(path)]], name, colour, 4) for name, path, colour in paths]
-        figure = in_space(traces, ["x (m)", "y (m)", "z (m)"])
+        figure = in_space(traces, [f"{axis_name(axis).lstrip('+')} (m)" for axis in axes])
         sections.append(Section("Paths", plots=[Plot("After the alignment", figure, wide=True)]))
     alignment = comparison.alignment
     subtitle = f"Against {truth}. {len(time):,} pairs of rows. Alignment: {alignment.kind}"
-    return Page(
-        estimate,
-        subtitle + f", scale {alignment.scale:.5g}" * (alignment.scale != 1.0) + ".",
-        sections,
-    )
+    subtitle += f", scale {alignment.scale:.5g}" * (alignment.scale != 1.0) + "."
+    subtitle += f" The vertical is {comparison.vertical}." * (comparison.vertical != "+z")
+    if (origin := comparison.truth.origin) is not None:
+        subtitle += f" Both are measured from {place_in_words(origin)}."
+    return Page(estimate, subtitle, sections)
+
+
+def _upright(vertical: str) -> Array:
+    """As rows, right-handed axes whose third is up."""
+    up = index_of(vertical)
+    axes = np.roll(np.eye(3), 2 - up, axis=0)
+    return axes[[1, 0, 2]] * [[1.0], [1.0], [-1.0]] if vertical[0] == "-" else axes
