@@ -131,6 +131,7 @@ def test_too_few_rows_for_an_alignment_are_named(rng):
 def test_an_alignment_that_is_determined_is_not_doubted(rng, align):
     noisy = MOVING + rng.normal(0, 0.3, MOVING.shape)
     pairs = [(noisy, MOVING), (MOVING + wander(rng, 0.1), MOVING), (noisy / 1e3, MOVING / 1e3)]
+    pairs += [(noisy * size, MOVING * size) for size in (1e-100, 1e100)]
     pairs += [(1e3 * noisy, MOVING), (LINE + wander(rng, 0.05), LINE)][: 1 + (align == "yaw")]
     for pair in pairs:
         assert ph.compare(*map(path, pair), align=align).notes == ()

@@ -17,7 +17,7 @@ _PARAMETERS = {"yaw": 4, "rigid": 6, "similarity": 7}
 _REMEDY = "Use a simpler --align, or a stretch with more motion."
 
 
-def persistence(rows: Array) -> float:
+def _persistence(rows: Array) -> float:
     """The correlation of each of some centred (n, 3) rows with the next. It is 0 for noise."""
     total = np.vdot(rows, rows)
     return float(max(0.0, 1.0 - 0.5 * np.sum(np.diff(rows, axis=0) ** 2) / total)) if total else 0.0
@@ -32,10 +32,16 @@ def independent_rows(first: Array, second: Array) -> float:
     count = len(first)
     spectra = (np.abs(np.fft.rfft(each, 2 * count, axis=0)) ** 2 for each in (first, second))
     own, other = (np.fft.irfft(each.sum(axis=1))[:count] for each in spectra)
-    if not own[0] * other[0] > 0.0:
+    if not min(own[0], other[0]) > 0.0:
         return float(count)
     alike = np.maximum(own / own[0], 0.0) * np.maximum(other / other[0], 0.0)
     return count / float(2.0 * alike[: np.argmin(np.r_[alike, 0.0] > 0.0)].sum() - 1.0)
+
+
+def _correlation(first: float, second: float, product: float) -> float:
+    """From sums of squares and of products. It is kept above zero."""
+    size = math.sqrt(max(first, 0.0)) * math.sqrt(max(second, 0.0))
+    return min(max(product / size, 1e-9), 1.0) if size else 1e-9
 
 
 def check_count(kind: str, pairs: int, has_positions: bool, say: Say) -> None:
@@ -58,15 +64,19 @@ def check_motion(
     moments = turn @ (source.T @ source) @ turn.T, target.T @ target, turn @ (source.T @ target)
     across = np.eye(3) - np.outer(axis, axis)
     own, true, shared = (float(np.vdot(across, each)) for each in moments)
-    error = math.sqrt(max(own * true - shared**2, 0.0) / 2.0) / max(shared, 1e-300)
+    rho = _correlation(own, true, shared)
+    error = math.sqrt((1.0 - rho**2) / 2.0) / rho
     if error > _LOOSE:
         ours, theirs = source @ turn.T @ across, target @ across
         misses = ours - theirs * (shared / max(true, 1e-300))
         error /= math.sqrt(independent_rows(theirs, misses))
     estimate_size, size, product = (float(np.trace(each)) for each in moments)
-    explained, spread = product**2 / (estimate_size * size), math.sqrt(size / len(target))
+    explained, spread = (
+        _correlation(estimate_size, size, product) ** 2,
+        math.sqrt(size / len(target)),
+    )
     is_shrunk = kind == "similarity" and spread < _STILL and product < _SHRUNK * estimate_size
-    if explained < _FOLLOWS and (is_shrunk or (error > _LOOSE and persistence(target) < 0.5)):
+    if explained < _FOLLOWS and (is_shrunk or (error > _LOOSE and _persistence(target) < 0.5)):
         raise InputError(
             f"The truth stands still at one point, but for {spread:.2g} m RMS that the estimate "
             f"does not follow, which determines no {kind} alignment. Use --align none, or a "
