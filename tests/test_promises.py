@@ -1,6 +1,7 @@
 """A program written against a release keeps working, and what it stored keeps opening."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -47,3 +48,26 @@ def test_a_simulation_pickled_by_the_first_release_goes_on():
     sim = pickle.loads(pickle.dumps(sim))
     sim.step(steps=10)
     assert (sim.time, sim.velocity[2]) == (1.5, pytest.approx(-9.81))
+
+
+def test_an_unfinished_study_of_the_first_release_goes_on(tmp_path):
+    """It lacks runs 4 to 7, of a push of `Power` newtons on 1 kg for 1 s."""
+    shutil.copytree(STORED / "unfinished-v1", folder := tmp_path / "copy")
+    study = ph.study(folder / "drain.toml", 16, folder / "study", chunk=4)
+    assert study["vx"] == pytest.approx(study["model.parameters.power"])
+    assert study.to_arrow().num_rows == ph.read_study(folder / "study").runs == 16
+    (folder / "drain.py").write_text((folder / "drain.py").read_text().replace("[Power", "[2"))
+    with pytest.raises(ph.InputError, match="another version of your own function"):
+        ph.study(folder / "drain.toml", 20, folder / "study")
+
+
+def test_a_simulation_pickled_without_its_imus_last_sample_reads_one():
+    """That held the gyro's and the accelerometer's biases before the count of steps."""
+    states = np.array([[0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 2, *[0.5] * 6, 15.0]])
+    vehicle = {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]}
+    scenario = {"step": 0.001, "vehicle": vehicle, "imu": {"rate": 100}}
+    saved = {"name": "a", "scenario": scenario, "options": (None, 0, 1), "compiled": True}
+    sim = ph.Simulation.__new__(ph.Simulation)
+    sim.__setstate__(saved | {"states": states, "steps": 15, "diverged": {}})
+    assert sim.imu == pytest.approx([0.5, 0.5, 2.5, 0.5, 0.5, 0.5])
+    assert sim.elapsed == pytest.approx(0.015)

@@ -80,6 +80,7 @@ _VALUES = {
     "whole number": {"type": "integer"},
     "true or false": {"type": "boolean"},
     "text": {"type": "string"},
+    "date": {"type": "string"},
     "path": {"type": "string"},
     "function": {"type": "string"},
 }

@@ -148,3 +148,25 @@ def test_a_crash_holds_a_run_until_it_is_reset():
         sim.reset([2])
     with pytest.raises(ph.InputError, match="rotor_speeds for run 1"):
         sim.step(rotor_speeds=[[0] * 4, [np.nan] * 4])
+
+
+@pytest.mark.parametrize("stride", [1, 3, 17])
+def test_a_stepped_imu_holds_each_sample_that_simulate_logs(stride):
+    imu = {"rate": 100, "gyro_noise": 1e-3, "accel_noise": 1e-2}
+    flown = scenario(duration=0.1, imu=imu, control={"type": "pid"})
+    log, sim = ph.simulate(flown, 2).imu, ph.Simulation(flown, 2)
+    for steps in range(0, 100, stride):
+        assert same_bits(sim.imu, np.c_[log.gyro[:, steps // 10], log.accel[:, steps // 10]])
+        sim.step(steps=stride)
+    sim.reset()
+    assert same_bits(sim.imu[:, :3], log.gyro[:, 0])
+    sim.state = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 7, 8, 9]
+    sim.step()
+    assert np.allclose(sim.imu[:, :3], [7, 8, 9], atol=0.1)
+
+
+def test_derivative_says_when_lag_keeps_commands_from_the_rotors():
+    sim = ph.Simulation(scenario(vehicle={"preset": "crazyflie2"}, control=None))
+    with pytest.warns(ph.InputWarning, match="rotors lag.*time_constant = 0"):
+        sim.derivative([0.5, 0, 0, 0])
+    sim.derivative()

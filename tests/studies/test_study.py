@@ -221,3 +221,42 @@ def test_a_study_outlives_a_change_of_directory_and_finds_a_renamed_impact(tmp_p
     assert "impact_px" not in study
     landing = json.loads(cli("report", study.folder, "-o", tmp_path / "a.html", "--json").stdout)
     assert landing["landing"]["center"][0] == pytest.approx(np.nanmean(study["hit_px"]))
+
+
+@pytest.mark.parametrize("duration", [1, 1.05])
+def test_a_study_keeps_the_last_of_the_users_states(duration):
+    def battery(power):
+        return {"energy_rate": -power, "spin_rate": [1, 2, 3]}
+
+    power, state = {"min": 1, "max": 3}, {"energy": 100, "spin": [0, 0, 0]}
+    scenario = {
+        "duration": duration,
+        "step": 0.1,
+        "vehicle": {"type": "quadrotor", "mass": 1, "inertia": [1, 1, 1]},
+        "model": {"function": battery, "parameters": {"power": power}, "state": state},
+        "control": {"function": lambda calls: {"calls": calls + 1}, "state": {"calls": 0}},
+    }
+    study = ph.study(scenario, 16)
+    assert study["model_energy"] == pytest.approx(100 - duration * study["model.parameters.power"])
+    assert study["model_spin_z"] == pytest.approx(3 * duration)
+    assert (study["control_calls"] == 11).all()
+
+
+def test_peak_altitude_follows_the_curve_of_the_earth():
+    """A shot without air is an ellipse, whose apogee follows from its energy and momentum."""
+    radius, gm = 6.4e6, 4e14
+    scenario = {
+        "duration": 900,
+        "step": 0.25,
+        "world": {"type": "round", "rotating": False, "radius": radius, "gm": gm},
+        "vehicle": {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]},
+        "initial": {"velocity": [4000, 0, {"min": 1000, "max": 2000}]},
+        "events": [{"type": "impact"}],
+        "limits": {"peak_altitude": 150e3},
+    }
+    study = ph.study(scenario, 16)
+    axis = 1 / (2 / radius - (4000**2 + study["initial.velocity[2]"] ** 2) / gm)
+    apogee = axis * (1 + np.sqrt(1 - (4000 * radius) ** 2 / (gm * axis))) - radius
+    assert study["peak_altitude"] == pytest.approx(apogee, abs=0.1)
+    assert (study["peak_height"] < 0.8 * apogee).all()
+    assert study["failed"].tolist() == (apogee > 150e3).tolist()

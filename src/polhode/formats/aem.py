@@ -211,7 +211,9 @@ class _Reader:
                 "programs disagree on whether version 1.0's rates are an angular velocity or the "
                 "derivatives of Euler angles, so they are in extras, in deg/s as stored"
             )
-        provenance = {"time_system": self._time_system}
+        named = (self._segment.keywords.get(key, ("", 0))[0] for key in _IDENTITY[:2])
+        provenance = dict(zip(("object_name", "object_id"), named, strict=True))
+        provenance["time_system"] = self._time_system
         table = pa.table(columns)
         stored = Stored(
             "aem", table, roles, convention, extras=unread, provenance=provenance, notes=notes

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from polhode.errors import InputError
 from polhode.formats.aem import ELAPSED, ON_THE_SPACECRAFT
+from polhode.formats.aem_frames import in_one_frame
 from polhode.formats.dates import utc_dates
 from polhode.formats.tabular import complete_rows
 from polhode.jit.threads import Progress
@@ -23,6 +24,13 @@ _NUMBER = " %.15e"  # A mantissa has at most 16 digits (6.8.4.2).
 def _value(text: str) -> str:
     """Printable ASCII in one case, on a line of at most 254 characters (6.6 and 6.8.6)."""
     return re.sub(r"[^!-~]", "_", text.upper())[:200]
+
+
+def _object(log: Any, part: str) -> str:
+    """Its "name" or its "id", from the file that it was read from or from its scenario."""
+    vehicle = (log.scenario or {}).get("vehicle", {})
+    given = getattr(log.source, f"object_{part}", "") or vehicle.get(part) or "UNKNOWN"
+    return " ".join(map(_value, str(given).split()))[:200]
 
 
 def _segments(log: Any, stamps: Stamps) -> Iterator[tuple[slice, tuple[int, int]]]:
@@ -49,6 +57,7 @@ def write(log: Any, file: BinaryIO, progress: Progress | None) -> None:
     kept = np.flatnonzero(complete_rows(log, "AEM", ["attitude"], ["angular_velocity"]))
     if not len(kept):
         raise InputError("An AEM needs at least one attitude, and this log has none.")
+    log = in_one_frame(log)
     stamps, source = log.stamps_ns[kept], log.source
     if (np.diff(stamps) <= 0).any():
         raise InputError("An AEM's times must rise, and this log's do not. Sort it, or write CSV.")
@@ -70,8 +79,8 @@ def write(log: Any, file: BinaryIO, progress: Progress | None) -> None:
         times = dict(zip(("START_TIME", "STOP_TIME"), dates(ends), strict=True))
         bounds = dict(zip(("USEABLE_START_TIME", "USEABLE_STOP_TIME"), dates(useable), strict=True))
         metadata = {
-            "OBJECT_NAME": "UNKNOWN",
-            "OBJECT_ID": "UNKNOWN",
+            "OBJECT_NAME": _object(log, "name"),
+            "OBJECT_ID": _object(log, "id"),
             "REF_FRAME_A": _value(log.world),
             "REF_FRAME_B": body,
             "TIME_SYSTEM": system,

@@ -1,5 +1,6 @@
 """Reads TOML as people save it, within limits of size and nesting."""
 
+import datetime
 import os
 import re
 import tomllib
@@ -101,8 +102,12 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
                 f"{name}, {key_of(path[:2])}: a scenario is limited to {MAX_VALUES:,} values, "
                 f"nested {MAX_DEPTH} deep."
             )
+        if isinstance(item, np.datetime64):
+            return str(item)
         if isinstance(item, np.ndarray | np.generic):
             item = item.tolist()
+        if isinstance(item, datetime.date):
+            return item.isoformat()
         if isinstance(item, os.PathLike):
             return os.fspath(item)
         if isinstance(item, list | tuple | Vec3 | Quat):

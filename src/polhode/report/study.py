@@ -104,7 +104,9 @@ def study_page(title: str, study: Study, figures: dict[str, Any]) -> Page:
     with np.errstate(all="ignore"):
         sections = [
             Section(
-                "Outcome", facts=facts_of(figures), alert=bool(figures["outcomes"]["diverged"])
+                "Outcome",
+                facts=facts_of(figures),
+                alert=bool(figures["outcomes"]["diverged"] or figures["inaccurate"]),
             ),
             _influence(figures),
             _landing(study, figures["landing"]),

@@ -16,6 +16,7 @@ from polhode.simulation.endings import collapse_message, events_of, warn_diverge
 from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
+from polhode.simulation.quantities import stacked
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
 from polhode.simulation.schedule import Schedule
 from polhode.simulation.setup import Setup, bytes_a_run
@@ -85,6 +86,8 @@ class Job:
         self._setup.warn()
         return Trajectory(
             time=time,
+            epoch_ns=source.scenario.epoch or 0,
+            origin=self._origin(),
             position=position,
             velocity=velocity,
             attitude=SO3._of(wxyz, wxyz.dtype),
@@ -102,6 +105,15 @@ class Job:
             replay=options.first or None,
         )
 
+    def _origin(self) -> Any:
+        """The launch site on a round Earth, if the runs share one."""
+        if not isinstance(self._setup.model.world, Earth):
+            return None
+        world = self._setup.scenario.world
+        sites = np.atleast_2d(stacked((world.latitude_deg, world.longitude_deg, world.altitude)))
+        site = sites[0] - [0.0, 360.0 * round(sites[0, 1] / 360.0), 0.0]
+        return site if len(sites) == 1 else None
+
     def _sensor_log(self, kind: Any, outcome: Outcome) -> Any:
         """A lone run's log stops where the run ends. In an ensemble it is NaN from then on."""
         if (recording := self._sensors.get(kind)) is None:
@@ -115,4 +127,6 @@ class Job:
                 output[run, kept[run] :] = np.nan
         rows = slice(kept[0] if self._options.runs is None else None)
         readings = (self._options.shaped(output[:, rows]) for output in recording.outputs)
-        return kind(time=time[rows], **dict(zip(kind._QUANTITIES, readings, strict=False)))
+        found: dict[str, Any] = dict(zip(kind._QUANTITIES, readings, strict=False))
+        found |= {"origin": self._origin()} if kind is Trajectory else {}
+        return kind(time=time[rows], epoch_ns=self._source.scenario.epoch or 0, **found)

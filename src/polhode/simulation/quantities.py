@@ -199,6 +199,23 @@ def _flag(given: Any) -> bool:
     return word == "true"
 
 
+def _text(given: Any) -> str:
+    if not isinstance(given, str | int) or not 0 < len(str(given).strip()) <= 200:
+        raise Refusal("it must be text of 1 to 200 characters.\nPut it in quotes.")
+    return str(given)
+
+
+def _date(given: Any) -> int:
+    from polhode.formats.dates import date_ns, parts_of
+
+    try:
+        if "year" not in parts_of(str(given)):
+            raise ValueError(f"{reprlib.repr(given)} is no date")
+        return date_ns(str(given))
+    except ValueError as error:
+        raise Refusal(f'{error}.\nWrite it as "2030-01-01T12:00:00Z".') from None
+
+
 def read_name(given: Any, names: Collection[str]) -> str:
     name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
     if name not in names:
@@ -256,6 +273,15 @@ def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH)
 
 def whole(least: int, most: int) -> Reader:
     return Reader(lambda given: _whole(given, least, most), "whole number")
+
+
+def text() -> Reader:
+    return Reader(_text, "text")
+
+
+def date() -> Reader:
+    """As nanoseconds since 1970."""
+    return Reader(_date, "date")
 
 
 def flag() -> Reader:

@@ -14,7 +14,7 @@ from polhode.simulation.parts.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.simulation.parts.table import Choice, Optional, Table, default
 from polhode.simulation.parts.vehicle import Vehicle
 from polhode.simulation.parts.world import WORLDS
-from polhode.simulation.quantities import Refusal, fixed, one_of
+from polhode.simulation.quantities import Refusal, date, fixed, one_of
 
 CONTROLLERS: dict[str, type[Table]] = {
     "constant": control.Constant,
@@ -29,6 +29,8 @@ _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
 class Scenario(Table):
     duration: Annotated[float | None, fixed(units.TIME)] = None
     """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
+    epoch: Annotated[int | None, date()] = None
+    """The date of the start, in UTC unless it has an offset. The logs count from it."""
     step: Annotated[float, fixed(units.TIME)]
     """The step, whose rate other rates must divide. With dopri5, 0.01 by default."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None

@@ -74,8 +74,8 @@ class Setup:
         self.runs, self._said = runs, set[str]()
         self._checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
-        self._scenario = draws.of(nominal.source.scenario)
-        scenario: Any = self._scenario  # Its absent tables are None, and so are their parts.
+        self.scenario = draws.of(nominal.source.scenario)
+        scenario: Any = self.scenario  # Its absent tables are None, and so are their parts.
         self.drawn, step = draws.drawn, scenario.step
 
         world, vehicle = scenario.world.build(checks), scenario.vehicle.build(step, checks)
@@ -156,7 +156,7 @@ class Setup:
             self._checks.doubt("initial.angular_velocity", turns & (status == RESTING), message)
 
     def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
-        key, given = "initial.rotor_speeds", self._scenario.initial.rotor_speeds
+        key, given = "initial.rotor_speeds", self.scenario.initial.rotor_speeds
         if given is not None:
             return for_each_rotor(key, given, actual.rotor_count, self._checks)
         slowest = actual.mixer.rotors.slowest if actual.mixer else 0.0
@@ -165,7 +165,7 @@ class Setup:
 
     def _pilot(self, actual: Known, own: dict[str, Any]) -> tuple[Pilot, Any]:
         """With the controller's memory at the start."""
-        control, step, checks = self._scenario.control, self._scenario.step, self._checks
+        control, step, checks = self.scenario.control, self.scenario.step, self._checks
         has_say = control.FOLLOWS_MISSION or actual.mixer
         known = self.nominal.known if has_say and not control.knows_draws else actual
         when = every("control.rate", control.rate, step, checks)
@@ -178,13 +178,13 @@ class Setup:
 
     def _mission(self) -> Mission | None:
         """The nominal one, unless something in it is drawn."""
-        knows = self._scenario.control.knows_draws
+        knows = self.scenario.control.knows_draws
         keys = ("mission", "initial", "ground") if knows else ("mission",)
         if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
             return self.nominal.mission
-        start = self._scenario if knows else self.nominal.scenario
-        route = planned(self._scenario.mission, start.initial, start.ground, self._checks)
-        if route.ends and self._scenario.duration is None:
+        start = self.scenario if knows else self.nominal.scenario
+        route = planned(self.scenario.mission, start.initial, start.ground, self._checks)
+        if route.ends and self.scenario.duration is None:
             ends, nominal = route.time[:, 0], self.nominal.duration or 0.0
             message = (
                 "it is not given, so the runs end with the nominal mission at {:.4g} s, but the "
@@ -194,10 +194,10 @@ class Setup:
         return route.finished()
 
     def _wind(self, vehicle: Vehicle) -> Any:
-        if (wind := self._scenario.wind) is None:
+        if (wind := self.scenario.wind) is None:
             return None
         drags = vehicle.body.drag, vehicle.rotors.drag if isinstance(vehicle, Multirotor) else None
-        others = self._scenario.model or self._scenario.vehicle.aerodynamics
+        others = self.scenario.model or self.scenario.vehicle.aerodynamics
         message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
         self._checks.doubt("wind", is_zero(drags) and not others, message)
         return wind.build(self._checks)

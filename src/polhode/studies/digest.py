@@ -4,26 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from polhode.errors import counted
 from polhode.studies.result import Study
 
 PERCENTS = (1, 5, 50, 95, 99)
 UNITS = {
     "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
-    "peak_height": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
+    "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
 }  # fmt: skip
 
 _ENOUGH_FAILURES = 10  # To rank the parameters by.
-_MOST_LISTED = 1000
+_MOST_LISTED, _MOST_OWN = 1000, 12
 
 
 def measures(study: Study) -> dict[str, str]:
     """The columns worth showing, with their units."""
-    times = [
-        name for name in study.columns if name.endswith("_time") and name not in study.parameters
-    ]
-    return {name: unit for name, unit in UNITS.items() if name in study.columns} | dict.fromkeys(
-        times, "s"
-    )
+    results = study.columns[study.columns.index("outcome") :]
+    last_metric = results.index("inaccurate") if "inaccurate" in results else len(results)
+    times = [name for name in results[:last_metric] if name.endswith("_time")]
+    own = results[last_metric + 1 :][:_MOST_OWN]  # The states of the user's functions.
+    usual = {name: unit for name, unit in UNITS.items() if name in results}
+    return usual | dict.fromkeys(times, "s") | dict.fromkeys(own, "SI")
 
 
 def landing_columns(study: Study) -> tuple[str, str]:
@@ -75,6 +76,7 @@ def digest(study: Study) -> dict[str, Any]:
             "runs": study.runs,
             "seed": study.seed,
             "outcomes": study.outcomes,
+            "inaccurate": int(study["inaccurate"].sum()) if "inaccurate" in study else None,
             "failure_probability": study.failure_probability()._asdict(),
             "failed_runs": failed[:_MOST_LISTED],
             "percentiles": percentiles,
@@ -97,6 +99,8 @@ def facts_of(figures: dict[str, Any]) -> dict[str, str]:
             *(100.0 * each for each in chance.values())
         ),
     }
+    if count := figures["inaccurate"]:
+        facts["Inaccurate"] = f"the step is too long for {counted(count, 'run')}. Shorten it"
     if len(failed):
         more = ", and more in the table's outcome column" * (len(failed) > 12)
         facts["Failed runs"] = ", ".join(map(str, failed[:12])) + more

@@ -142,7 +142,7 @@ class Plan:
             "runs": [runs.start, runs.stop],
             "envelopes": envelopes.as_text(sums),
         }
-        return Part(runs, _written(columns, about), setup.doubts())
+        return Part(runs, written(columns, about), setup.doubts())
 
     def _outcomes(self, outcome: Outcome, metrics: dict[str, Array]) -> Any:
         limits, exceeded = self.source.scenario.limits, np.zeros(len(outcome.end), bool)
@@ -159,7 +159,7 @@ class Plan:
         events = self.source.scenario.events
         return next((each.label for each in events if isinstance(each, Impact)), None)
 
-    @property
+    @functools.cached_property
     def fingerprint(self) -> str:
         identity = json.dumps(
             [self.source.written, self.seed, self.code, self.device], sort_keys=True
@@ -181,7 +181,7 @@ def _metrics(outcome: Outcome, last: Array, last_tilt: Array) -> dict[str, Array
     return {name: np.where(outcome.diverged, np.nan, each) for name, each in metrics.items()}
 
 
-def _written(columns: dict[str, Any], about: dict[str, Any]) -> bytes:
+def written(columns: dict[str, Any], about: dict[str, Any]) -> bytes:
     table, sink = (
         pa.table(columns, metadata={"polhode_part": json.dumps(about)}),
         pa.BufferOutputStream(),

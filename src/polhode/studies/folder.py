@@ -15,8 +15,10 @@ from pyarrow import parquet
 import polhode
 from polhode.errors import InputError, warn
 from polhode.formats.atomic import replacing
+from polhode.simulation.user.names import folded
 from polhode.studies import envelopes
 from polhode.studies.flying import Part, Plan
+from polhode.studies.migration import EarlyStudy
 
 FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
@@ -27,8 +29,8 @@ _KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
+    def __init__(self, path: Path, early: EarlyStudy | None = None) -> None:
+        self.path, self._early = path.absolute(), early
         try:
             self.about: dict[str, Any] = json.loads(
                 (path / MANIFEST).read_text(encoding="utf-8-sig")
@@ -59,8 +61,9 @@ class Folder:
             raise InputError(f"{path} is a file. A study needs a folder.")
         path.mkdir(parents=True, exist_ok=True)
         with _locked(path):
+            early = _adopted(path, plan)
             if (path / MANIFEST).exists():
-                Folder(path).require_same(plan, adding=True)
+                Folder(path)._require_same(plan, adding=True)
             else:
                 _require_only_parts_of(path, plan)
             if runs < (reached := runs_reached(path)):
@@ -84,21 +87,23 @@ class Folder:
             }
             with replacing(path / MANIFEST) as file:
                 file.write(json.dumps(about, indent=1).encode())
-            yield Folder(path)
+            yield Folder(path, early)
 
-    def require_same(self, plan: Plan, adding: bool = False) -> None:
+    def require_same(self, plan: Plan) -> None:
+        _adopted(self.path, plan)
+        self._require_same(plan, adding=False)
+
+    def _require_same(self, plan: Plan, adding: bool) -> None:
         """To add runs takes the same version of polhode too."""
         about, written = self.about, json.loads(json.dumps(plan.source.written))
-        keys = [
-            key
-            for key in about["scenario"] | written
-            if about["scenario"].get(key) != written.get(key)
-        ]
+        ours, theirs = (_with_folded_names(each) for each in (written, about["scenario"]))
+        keys = [key for key in theirs | ours if theirs.get(key) != ours.get(key)]
+        other_results = about["fingerprint"] != plan.fingerprint and self.parts()
         differences = {
             f"the seed {about['seed']}": about["seed"] != plan.seed,
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
-            "another version of your own function": about["fingerprint"] != plan.fingerprint,
+            "another version of your own function, or results since corrected": other_results,
             f"polhode {about['polhode']}": adding and about["polhode"] != polhode.__version__,
         }
         for what, differs in differences.items():
@@ -112,12 +117,12 @@ class Folder:
         return _parts_in(self.path)
 
     def file_of(self, runs: range) -> Path:
-        return self.path / f"runs-{runs.start:010}-{runs.stop - 1:010}.parquet"
+        return _file_of(self.path, runs)
 
     def keep(self, part: Part) -> None:
         try:
             with replacing(self.file_of(part.runs)) as file:
-                file.write(part.data)
+                file.write((self._early.fitted(part) if self._early else part).data)
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}. {KEPT}", error.filename) from error
 
@@ -177,6 +182,30 @@ class Folder:
             gaps.append(range(reached, runs.start))
             reached = runs.stop
         return [gap for gap in (*gaps, range(reached, self.about["runs"])) if gap]
+
+
+def _file_of(path: Path, runs: range) -> Path:
+    return path / f"runs-{runs.start:010}-{runs.stop - 1:010}.parquet"
+
+
+def _adopted(path: Path, plan: Plan) -> EarlyStudy | None:
+    """If the first release began this plan's study here, the plan takes on its fingerprint."""
+    early = EarlyStudy.among(_file_of(path, runs) for runs in _parts_in(path))
+    if early is None or not early.is_flown_by(plan):
+        return None
+    plan.fingerprint = early.fingerprint
+    return early
+
+
+def _with_folded_names(scenario: dict[str, Any]) -> dict[str, Any]:
+    """The first release stored those of a user's parameters and state in lower case."""
+
+    def table(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {folded(name, given): table(each) for name, each in given.items()}
+
+    return dict(table(scenario))
 
 
 def _parts_in(path: Path) -> list[range]:

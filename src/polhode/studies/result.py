@@ -94,7 +94,9 @@ class Study:
         memory.require(
             8 * count, f"A column of {self.folder}", "Read its parts one at a time, with PyArrow."
         )
-        column = np.empty(count, np.int64 if name == "run" else np.float64)
+        column: Any = np.empty(
+            count, {"run": np.int64, "inaccurate": np.bool_}.get(name, np.float64)
+        )
         for runs in (each for each in self._parts if each.start < count):
             column[runs.start : runs.stop] = self._folder.read(runs, [name])[0].to_numpy()[
                 : count - runs.start

@@ -23,6 +23,7 @@ from polhode.simulation.quantities import (
     one_of,
     read_name,
     stacked,
+    text,
     within,
 )
 
@@ -32,6 +33,10 @@ class Vehicle(Table):
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
     type: Annotated[str, one_of(*vehicles.VEHICLES)]
     """A quadrotor takes thrust and torque, and a rigid body neither."""
+    name: Annotated[str | None, text()] = None
+    """The OBJECT_NAME of an AEM that is written from a run."""
+    id: Annotated[str | None, text()] = None
+    """Its OBJECT_ID, such as "2030-001A"."""
     mass: Annotated[Any, number(units.MASS, "positive")]
     """The whole mass."""
     inertia: Annotated[Any, inertia()]
