@@ -6,6 +6,7 @@ shape is (..., size of the result's tangent, size of the input's tangent).
 """
 
 import functools
+import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from polhode.jit.elementwise import Array
 
 Shape = int | tuple[int, ...]
 
+_MOST_HASHED = 64  # Elements.
 
 _operations: dict[tuple[type, str], Operation] = {}
 
@@ -59,6 +61,44 @@ class Group(Batch):
     def __init_subclass__(cls) -> None:
         if isinstance(vars(cls).get("_definition"), Definition):
             cls.dof = cls._definition.sizes["tangent"]
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both have one shape and exactly the same elements. q and −q are one rotation."""
+        if not (isinstance(other, Group) and other._definition is self._definition):
+            return NotImplemented
+        return self.shape == other.shape and bool(self._matches(other).all())
+
+    def __hash__(self) -> int:
+        """Of only a sample of a large batch."""
+        count, width = math.prod(self.shape), self._numbers.shape[-1]
+        rows = np.arange(0, count, count // _MOST_HASHED + 1)
+        sample = self._numbers.flat[rows[:, None] * width + np.arange(width)]
+        for part in self._quaternions():
+            sample[:, part] = np.abs(sample[:, part])
+        return hash((self.shape, np.where(np.isnan(sample), 0.0, sample + 0.0).tobytes()))
+
+    def __contains__(self, item: object) -> bool:
+        """Whether an element, or a batch of the shape of the last axes, is among these."""
+        if not self.shape:
+            raise TypeError(f"a single {type(self).__name__} contains nothing. Compare with ==.")
+        if not (isinstance(item, Group) and item._definition is self._definition):
+            return False
+        leading = self.ndim - item.ndim
+        if leading < 1 or self.shape[leading:] != item.shape:
+            return False
+        return bool(self._matches(item).all(axis=tuple(range(leading, self.ndim))).any())
+
+    def _matches(self, other: "Group") -> Any:
+        """A flag for each element. One that is missing matches another that is."""
+        ours, theirs = self._numbers, other._numbers
+        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        for part in self._quaternions():
+            same[..., part] |= (ours[..., part] == -theirs[..., part]).all(-1, keepdims=True)
+        return same.all(axis=-1)
+
+    @classmethod
+    def _quaternions(cls) -> list[slice]:
+        return [part for part in cls._definition.unit_parts if part.stop - (part.start or 0) == 4]
 
     @classmethod
     def _array(cls, name: str, *arguments: Any) -> Floats:
