@@ -109,6 +109,7 @@ def test_a_command_is_held_between_updates():
     assert np.flatnonzero(np.diff(run.extras["thrust"])).tolist() == list(range(19, 1000, 20))
 
 
+@pytest.mark.filterwarnings("ignore:.*after rotor 1 fails")
 def test_plain_python_one_run_and_lanes_give_the_same_bits():
     everything = flight(
         duration=0.0605,

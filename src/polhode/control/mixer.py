@@ -21,7 +21,9 @@ class Mixer:
     rotors: Rotors  # As the controller believes them to be.
     shares: tuple[Command, ...]  # Each rotor's squared speed for a unit of each part of a command.
 
-    def actuate(self, order: Command | Speeds) -> Actuation:
+    def actuate(self, order: Command | Speeds | Actuation) -> Actuation:
+        if isinstance(order, Actuation):  # From a controller that does its own allocation.
+            return order
         if isinstance(order, Command):
             squares, saturated = self._squares(order)
             return Actuation(order, tuple(map(sqrt, squares)), saturated)

@@ -9,6 +9,7 @@ from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, along_z, dot, inverse_length, shortened
 from polhode.control.mission import Wanted
+from polhode.control.mixer import Actuation
 from polhode.jit import branches, copysign, leaves, rebuild, select, sqrt, value
 from polhode.physics.body import Body
 from polhode.physics.rotors import IDLE, Command, Speeds
@@ -30,7 +31,7 @@ class Situation:
 
 
 class Controller(Protocol):
-    def update(self, now: Situation, memory: Any) -> tuple[Command | Speeds, Any]:
+    def update(self, now: Situation, memory: Any) -> tuple[Command | Speeds | Actuation, Any]:
         """What to hold until the next update, and what to remember until then."""
 
 

@@ -22,6 +22,9 @@ class Command:
     def __add__(self, other: "Command") -> "Command":
         return Command(self.thrust + other.thrust, self.torque + other.torque)
 
+    def __sub__(self, other: "Command") -> "Command":
+        return Command(self.thrust - other.thrust, self.torque - other.torque)
+
     def __mul__(self, scale: float) -> "Command":
         return Command(self.thrust * scale, self.torque * scale)
 
@@ -48,6 +51,10 @@ class Rotors:
     fastest: float
     time_constant: float | None  # None for rotors that take up a speed at once.
     drag: Diagonal | None  # K in each rotor's force −Ω K v.
+
+    @property
+    def lag(self) -> float:
+        return 0.0 if self.time_constant is None else self.time_constant
 
     def aims(self, commanded: Speeds, t: float) -> Speeds:
         """The speeds that the rotors tend to. A failed one runs down."""

@@ -1,6 +1,6 @@
 """[control]: one table a kind of controller."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
@@ -12,9 +12,11 @@ from polhode.algebra.blocks import total
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.control import geometric, pid, tracking
+from polhode.control.faults import Monitor
 from polhode.control.mixer import Mixer
+from polhode.control.recovery import FaultTolerant
 from polhode.physics.body import Body
-from polhode.physics.rotors import Command, Speeds
+from polhode.physics.rotors import Command, Rotors, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.simulation.draws import Checks
 from polhode.simulation.parts.rotors import for_each_rotor, mixer_for
@@ -31,6 +33,7 @@ from polhode.simulation.quantities import (
     vector,
 )
 
+_MONITOR_SECONDS = 0.025  # Over which a disturbance is averaged.
 _UNIT_AXES = Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0), Vec3(0.0, 0.0, 1.0)
 
 
@@ -73,6 +76,7 @@ class Seat(NamedTuple):
     period: float
     model_state: Mapping[str, Any]  # The names in the state of the user's model.
     compiled: bool
+    may_weaken: bool = True  # Whether a user's model or a draw could take a rotor's lift away.
 
 
 class Built(NamedTuple):
@@ -172,7 +176,11 @@ class Geometric(Control):
                 self.max_correction, known.most_thrust() / known.body.mass - known.gravity
             ),
         )
-        return Built(None, tracker, tracker.blank_memory())
+        if known.mixer is None or not _needs_monitor(known.mixer.rotors, seat):
+            return Built(None, tracker, tracker.blank_memory())
+        monitor = _monitor(known, known.mixer.rotors, seat.period)
+        tolerant = FaultTolerant(tracker, known.mixer, monitor)
+        return Built(None, tolerant, tolerant.blank_memory())
 
 
 class Pid(Geometric):
@@ -184,12 +192,36 @@ class Pid(Geometric):
     LAW: ClassVar[type[tracking.Tracker]] = pid.Pid
 
 
+def _needs_monitor(rotors: Rotors, seat: Seat) -> bool:
+    """It takes time, and changes nothing unless there can be a fault and a rotor to spare."""
+    may_stop = any(rotor.fails_at is not None for rotor in rotors.each)
+    return len(rotors.each) > 4 and (may_stop or seat.may_weaken)
+
+
+def _monitor(known: Known, rotors: Rotors, period: float) -> Monitor:
+    effects = [rotor.effect for rotor in rotors.each]
+    # With little or no gravity, a hover would give no scale.
+    weight = np.maximum(known.body.mass * known.gravity, 0.05 * known.most_thrust())
+    squared_speed = weight / total(effect.thrust for effect in effects)
+
+    def typical(sizes: Iterable[Any]) -> Any:
+        return np.abs(stacked(sizes)).mean(axis=-1) * squared_speed
+
+    moment = typical(np.hypot(effect.torque.x, effect.torque.y) for effect in effects)
+    yaw = typical(effect.torque.z for effect in effects)
+    unit = Command(weight / len(effects), Vec3(moment, moment, yaw))
+    lags = np.divide(rotors.lag, period)
+    with np.errstate(divide="ignore", over="ignore"):
+        lateness = lags - 1.0 / np.expm1(1.0 / lags)  # Exact for a first-order lag, or for none.
+    smoothing = period / (period + max(period, _MONITOR_SECONDS))
+    return Monitor(known.body, rotors, known.gravity, unit, lateness, smoothing)
+
+
 def _bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3, Vec3]:
     """In rad/s, of the position and attitude loops: as high as delay and torque allow."""
     delay, room = period, [np.inf] * 3
     if mixer:
-        lag = mixer.rotors.time_constant
-        delay = delay + (0.0 if lag is None else lag)
+        delay = delay + mixer.rotors.lag
         # The angular acceleration at which a rotor first reaches a limit, with thrust given up.
         span = 0.5 * (mixer.rotors.fastest**2 - mixer.rotors.slowest**2)
         shares = zip(*(share.torque for share in mixer.shares), strict=True)
