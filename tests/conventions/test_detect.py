@@ -45,6 +45,73 @@ def test_mounting_and_rates_in_the_world_are_found(rng):
     assert "rate axes" in found.against("ros")[0]
 
 
+def remounted(motion, mounting):
+    time, attitude, imu_time, gyro, accel = motion[:5]
+    turned = (mounting.inv().apply(np.array(each)) for each in (gyro, accel))
+    return motions.detect((time, attitude, imu_time, *turned), motions.WAYS[0])
+
+
+def degrees_between(matrix, rotation):
+    return np.degrees((Rotation.from_matrix(matrix) * rotation.inv()).magnitude())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tumvi/room4/groundtruth.csv.gz",
+        "px4/ekf_failure.ulg.gz",
+        "ros/robot_localization_test1.bag",
+    ],
+)
+def test_a_mounting_of_a_few_degrees_is_reported(data, name):
+    motion = motions.real(data, name)
+    for turn in ([0, 7, 0], [-2, 0, 0], [0, 0, 3], [5, -6, 9]):
+        found = remounted(motion, mounting := Rotation.from_rotvec(turn, degrees=True))
+        assert degrees_between(found.mounting, mounting) < 0.5
+        assert "remounted, by" in found.answer
+
+
+def test_a_few_degrees_from_any_exchange_of_axes_are_found_and_said(rng):
+    motion, turn = motions.synthetic("tumbling", rng), Rotation.from_euler("y", 3, degrees=True)
+    for square in Rotation.create_group("O"):
+        if np.allclose(square.as_rotvec(), [0, -np.pi / 2, 0]):
+            continue  # These are also the numbers of a world with x up, and stay undecided.
+        found = remounted(motion, turn * square)
+        assert degrees_between(found.mounting, turn * square) < 0.05
+        assert "3.0° about +y" in found.answer
+        assert ("x→" in found.answer) == (square.magnitude() > 0)
+        assert "°" not in remounted(motion, square).answer
+
+
+@pytest.mark.parametrize("name", [name for name in motions.REAL if name not in motions.STILL])
+def test_real_logs_have_no_mounting_but_for_ardupilots_trim(data, name):
+    """That log's parameters AHRS_TRIM_X and AHRS_TRIM_Y are 1.18° and 0.30°."""
+    found = motions.detect(motions.real(data, name), motions.WAYS[0])
+    if "ardupilot" in name:
+        trim = Rotation.from_rotvec([1.18, -0.30, 0], degrees=True)  # Our y is to the left.
+        assert degrees_between(found.mounting, trim) < 0.5
+    else:
+        assert np.array_equal(found.mounting, np.eye(3))
+
+
+@pytest.mark.parametrize("kind", ["noisy", "yaw alone", "one axis"])
+def test_noise_is_not_taken_for_a_mounting(kind, rng):
+    for _ in range(25):
+        found = motions.detect(motions.synthetic(kind, rng), motions.WAYS[0])
+        assert found.mounting is None or np.array_equal(found.mounting, np.eye(3))
+        assert "axes go to" not in str(found)
+
+
+def test_turning_about_one_axis_shows_how_far_that_axis_is_off(rng):
+    mounting = Rotation.from_euler("x", 5, degrees=True)
+    time, _, _, gyro, *_ = motions.synthetic("still", rng)
+    attitude = Rotation.from_rotvec(np.outer(np.sin(time), [0, 0, 1]))
+    gyro, accel = gyro + np.outer(np.cos(time), [0, 0, 1]), np.outer(time**0, [0, 0, 9.81])
+    found = remounted((time, attitude, time, gyro, accel), mounting)
+    assert found.mounting is None
+    assert "That axis is 5.0° apart" in str(found)
+
+
 def test_a_header_that_lies_is_caught_and_the_command_mends_it(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
     time, attitude, _, gyro, accel, _ = motions.synthetic("tumbling", rng)

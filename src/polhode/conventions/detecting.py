@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from polhode.conventions import verdict
 from polhode.conventions.evidence import Series
+from polhode.conventions.mounting import mounting_in_words
 from polhode.errors import InputError
 from polhode.frames import presets
 from polhode.frames.convention import Convention, axes_of
 from polhode.frames.conversion import is_conjugate
-from polhode.frames.wording import axis_name, turn_in_words
+from polhode.frames.wording import axis_name
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import UNIT_LENGTH
@@ -41,7 +42,8 @@ class Detection:
         rate_axes: Whether the rates are in "body" or "world" axes.
         gyro_unit: "rad/s" or "deg/s".
         accel_unit: "m/s^2" or "g".
-        mounting: The matrix that takes the gyro's vectors to the attitude's body axes.
+        mounting: The matrix that takes the gyro's vectors to the attitude's body axes. It is the
+            identity unless the fit is over 0.8° from that, and over four times its uncertainty.
         time_offset: How late the gyro's stamps are against the attitude's, in seconds.
         contradictions: What the file claims and its numbers deny.
         commands: What to run to get the log in our convention.
@@ -78,7 +80,7 @@ class Detection:
         )
         offset = self.time_offset
         plain = self.mounting is None or np.array_equal(self.mounting, np.eye(3))
-        mounting = None if plain else turn_in_words(np.asarray(self.mounting))
+        mounting = None if plain else mounting_in_words(np.asarray(self.mounting))
         late = (
             None
             if offset is None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polhode.conventions.mounting import Mounting
 from polhode.frames.wording import axis_name
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
@@ -129,11 +130,20 @@ class Evidence:
         found = []
         for (order, direction, axes), rates in self._rates.items():
             for free in (False, True) if axes == "body" else (False,):
-                misfit, mounting = _fit(rates, gyro, weights, free)
+                misfit, mounting, _ = _fit(rates, gyro, weights, free)
                 found.append(
                     Explanation(order, direction, axes, mounting if free else None, misfit)
                 )
         return sorted(found, key=lambda each: each.misfit)
+
+    def mounting(self, explanation: Explanation) -> Mounting:
+        """The one that fits this reading best, however small."""
+        rates = self._rates[explanation.order, explanation.direction, "body"]
+        gyro, weights = self._observed(self.offset)
+        _, matrix, weights = _fit(rates, gyro, weights, free=True)
+        return Mounting.of(
+            matrix, *(_centred(rows, weights)[weights > 0.0] for rows in (rates, gyro))
+        )
 
     def lone_axis(self, noise: float) -> Array | None:
         """The one axis, in the IMU's, about which all the turning was. None if there were more."""
@@ -192,17 +202,20 @@ def _centred(rows: Array, weights: Array) -> Array:
     return np.asarray((rows - weights**2 @ rows / (weights @ weights)) * weights[:, None])
 
 
-def _fit(rates: Array, gyro: Array, weights: Array, free: bool) -> tuple[float, Array]:
-    """The RMS of rates − mounting · gyro − bias in the windows that fit best, and the mounting."""
+def _fit(rates: Array, gyro: Array, weights: Array, free: bool) -> tuple[float, Array, Array]:
+    """The RMS of rates − mounting · gyro − bias, the mounting, and the weights that they rest on.
+
+    Those are zero but in the windows that fit best.
+    """
     mounting, covered = np.eye(3), weights > 0.0
     if covered.sum() < MIN_WINDOWS:
-        return np.inf, mounting
-    for _ in range(2):
+        return np.inf, mounting, weights
+    for is_last in (False, True):
         a, b = _centred(rates, weights), _centred(gyro, weights)
         if free:
             mounting = nearest_rotations(a.T @ b)
         squares = np.square(a - b @ mounting.T) @ np.ones(3)
-        misfit = float(np.sqrt(squares.sum() / np.count_nonzero(weights)))
-        kept = int(_KEPT * covered.sum())
-        weights = weights * (squares <= np.partition(squares[covered], kept)[kept])
-    return misfit, mounting
+        if not is_last:
+            kept = int(_KEPT * covered.sum())
+            weights = weights * (squares <= np.partition(squares[covered], kept)[kept])
+    return float(np.sqrt(squares.sum() / np.count_nonzero(weights))), mounting, weights

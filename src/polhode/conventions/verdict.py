@@ -15,7 +15,8 @@ from polhode.conventions.evidence import (
     Series,
     read_as,
 )
-from polhode.frames.wording import axis_name, turn_in_words
+from polhode.conventions.mounting import Mounting, mounting_in_words
+from polhode.frames.wording import axis_name, degrees_of
 from polhode.jit.elementwise import Array
 
 _STILL = 0.01  # rad/s
@@ -100,30 +101,48 @@ def from_gyro(attitude: Series, gyro: Series, accel: Series | None) -> Verdict:
     same = [e for e in fitting if (e.order, e.direction) == (found["order"], found["direction"])]
     plain = [each for each in same if each.mounting is None] or same
     found |= {"rate_axes": _agreed(each.rate_axes for each in plain), "gyro_unit": evidence.unit}
-    if same and (left[0].mounting is None or axis is None):
-        found["mounting"] = np.eye(3) if left[0].mounting is None else left[0].mounting
     nudge = max(0.1, evidence.window)
     if min(evidence.least_misfit(evidence.offset + step) for step in (-nudge, nudge)) > 1.2 * best:
         found["time_offset"] = round(evidence.offset, 5) + 0.0
 
     verdict.evidence.append(f"The plainest reading that fits is {_in_words(left[0])}.")
-    if left[0].mounting is not None and axis is None:
-        verdict.evidence.append(
-            f"The gyro's axes go to the body's by {turn_in_words(left[0].mounting)}."
-        )
+    if left[0].rate_axes == "body":
+        mounting = _mounting(verdict, evidence.mounting(left[0]), left[0], axis is not None)
+    else:
+        mounting = np.eye(3)
+    found["mounting"] = mounting if same else None
     others = [*left[1:], *(e for e in fitting if all(e is not each for each in left))]
     verdict.runner_up = _in_words([*others, *(e for e in ways.values() if e.misfit > bound)][0])
     if others and len(left) == 1:
         verdict.runner_up += ", which fits but needs an odder mounting or vertical"
-    if axis is not None:
-        verdict.unsettled.append(
-            "All the turning is about one axis, which hides the gyro's mounting."
-        )
     if len(left) > 1:
         verdict.unsettled.append(f"These fit equally: {'; '.join(map(_in_words, left))}.")
     if force is None:
         verdict.unsettled.append("With no accelerometer, nothing shows which way is up.")
     return verdict
+
+
+def _mounting(
+    verdict: Verdict, fit: Mounting, reading: Explanation, one_axis: bool
+) -> Array | None:
+    """A small mounting hardly spoils a reading's fit, and so is judged by its own uncertainty."""
+    turned, sigma = reading.mounting is not None or fit.is_turned, f"σ = {fit.sigmas.max():.2g}°"
+    if one_axis and not fit.is_determined:
+        verdict.unsettled.append(
+            "All the turning is about one axis, which hides the gyro's mounting."
+            + f" That axis is {fit.swing:.1f}° apart in the gyro and the body." * fit.is_turned
+        )
+        return None if turned else np.eye(3)
+    if turned:
+        verdict.evidence.append(
+            f"The gyro's axes go to the body's by {mounting_in_words(fit.matrix)} ({sigma})."
+        )
+        return fit.matrix
+    verdict.evidence.append(
+        f"The gyro's axes are taken for the body's: the best fit turns them by "
+        f"{degrees_of(fit.matrix):.2f}° ({sigma})."
+    )
+    return np.eye(3)
 
 
 def _accel_unit(readings: Array) -> str | None:
