@@ -5,9 +5,11 @@ from pathlib import Path
 import log_builders as build
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 from support import cli
 
 import polhode as ph
+from polhode.report.page import Page
 
 FIXED = """<fixedrotation><startazimuth>{}</startazimuth><startelevation>{}</startelevation>
 <azimuthrate>{}</azimuthrate><elevationrate>{}</elevationrate></fixedrotation>"""
@@ -143,3 +145,70 @@ def test_fers_angles_are_as_stated(tmp_path, angles, bearings):
     path, out = turning(tmp_path, 0, np.pi / 4, 3 * np.pi / 4), tmp_path / "out.csv"
     assert cli("point", path, "--fers-angles", angles, "--rate", 1, "-o", out).exit_code == 0
     assert np.loadtxt(out, delimiter=",", skiprows=1)[:, 1] == pytest.approx(bearings, abs=1e-4)
+
+
+def peaks(text, *more):
+    """Azimuth, elevation and total, which must be the same for any rate."""
+    Path("path").write_text(text)
+    said = [cli("point", "path", "--rate", rate, "--json", *more).stdout for rate in (0.013, 7)]
+    slow, fast = (json.loads(each)["peak_rates_deg_s"] for each in said)
+    assert slow == fast
+    return list(slow.values())
+
+
+def waypoints(kind, time, azimuth, elevation):
+    lists = {"time": time, "azimuth": np.radians(azimuth), "elevation": np.radians(elevation)}
+    lines = [f"{key} = {np.asarray(each).tolist()}" for key, each in lists.items()]
+    return "\n".join(["[waypoints]", f'interpolation = "{kind}"', *lines])
+
+
+def tracked(time, position, site=(0, 0, 0)):
+    np.savetxt("target.csv", np.c_[time, position], delimiter=",", header="t,px,py,pz")
+    return f'[tracking]\ntarget = "target.csv"\nsite = {list(site)}\n'
+
+
+SLEW = [0, 100.1, 100.3, 3600], [0, 10, 40, 50], [0, 0, 40, 40]
+
+
+def test_peak_rates_do_not_depend_on_the_rate_of_the_rows():
+    assert peaks(waypoints("linear", *SLEW)) == pytest.approx([150, 200, 250])
+    assert peaks(waypoints("static", *SLEW)) == [0, 0, 0]
+    points = "".join(POINT.format(a, e, t) for t, a, e in zip(*SLEW, strict=True))
+    path = fers(f'<rotationpath interpolation="linear">{points}</rotationpath>')
+    assert peaks(path, "--duration", 3600) == pytest.approx([150, 200, 250])
+    assert peaks(path, "--duration", 100.1) == pytest.approx([10 / 100.1, 0, 10 / 100.1])
+
+
+def test_a_splines_peak_rates_are_at_the_roots_of_its_acceleration(rng):
+    time, angles = np.cumsum(10 ** rng.uniform(-2, 2, 300)), rng.uniform(0, 80, (2, 300))
+    time -= time[0]
+    rates = [CubicSpline(time, each, bc_type="natural").derivative() for each in angles]
+    truth = [
+        np.abs(rate(np.r_[time, rate.derivative().roots(extrapolate=False)])) for rate in rates
+    ]
+    found = peaks(waypoints("cubic", time, *angles))
+    assert found[:2] == pytest.approx([each.max() for each in truth], rel=1e-9)
+
+
+@pytest.mark.parametrize("miss", [300, 1, 1e-3])
+def test_a_pass_near_the_zenith_turns_the_azimuth_at_the_speed_over_the_miss(miss):
+    time = np.arange(2000.0)
+    position = np.c_[200 * (time - 1003.21), time * 0 + miss, time * 0 + 5000]
+    azimuth, _, total = peaks(tracked(time, position))
+    assert [azimuth, total] == pytest.approx([np.degrees(200 / miss)] * 2, rel=1e-6)
+
+
+def test_a_pass_through_the_zenith_turns_only_the_elevation():
+    time = np.arange(2000.0)
+    position = np.outer(time - 1003.21, [120, 160, 0]) + np.array([0, 0, 50])
+    assert peaks(tracked(time, position)) == pytest.approx(np.degrees([0, 4, 4]), abs=1e-6)
+
+
+def test_the_page_shows_a_slew_between_two_rows(monkeypatch):
+    pages = []
+    monkeypatch.setattr(Page, "write", lambda page, _: pages.append(page))
+    Path("path").write_text(waypoints("linear", *SLEW))
+    assert cli("point", "path", "--rate", 0.01, "--report", "page.html").exit_code == 0
+    azimuth = pages[0].sections[1].plots[1].figure.data[0]
+    assert azimuth.y.max() == pytest.approx(150)  # A break in the line would make it NaN.
+    assert 100.1 <= azimuth.x[azimuth.y.argmax()] <= 100.3

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -47,6 +47,7 @@ def point(
 
     from polhode.formats.pointing import read_pointing
     from polhode.formats.writing import table_writer_for
+    from polhode.pointing.survey import survey
 
     require_distinct(source, output, report)
     write = output and table_writer_for(output)
@@ -61,14 +62,8 @@ def point(
     times = start + _times(
         duration, next(r for r in (rate, own_rate, _DEFAULT_RATE) if r is not None)
     )
-    # A peak may fall between rows, so look at many more times too.
-    watched = np.r_[times, np.linspace(times[0], times[-1], 4000)]
-    rates: Any = np.c_[
-        path.mount_rates(watched), np.linalg.norm(path.angular_velocity(watched), axis=1)
-    ]
-    peaks = dict(
-        zip(("azimuth", "elevation", "total"), np.degrees(np.abs(rates).max(axis=0)), strict=True)
-    )
+    surveyed = survey(path, times[0], times[-1])
+    peaks = {name: math.degrees(peak) for name, peak in surveyed.peak_rates.items()}
     if write:
         angles = np.degrees(path.angles(times))
         angles[:, 0] %= 360.0
@@ -77,7 +72,7 @@ def point(
     if report:
         from polhode.report.pointing import pointing_page
 
-        pointing_page(name, path, times, peaks).write(report)
+        pointing_page(name, path, times, surveyed).write(report)
     files = {"output": output and str(output), "report": report and str(report)}
     if json:
         print_json(

@@ -1,24 +1,24 @@
 """The page of a pointing path."""
 
-from collections.abc import Mapping
-
 import numpy as np
+import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
 from polhode.pointing.path import Path
+from polhode.pointing.survey import Survey
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import over_time, sky
 
+_WIDEST_STEP = np.radians(3.0)
+_UNSEEN = 1e-3  # Of a plot's height.
 
-def pointing_page(title: str, path: Path, times: Array, peaks: Mapping[str, float]) -> Page:
-    names, angles = ("azimuth", "elevation"), np.degrees(path.angles(times))
-    facts = {f"Peak {name} rate": f"{rate:.6g} deg/s" for name, rate in peaks.items()}
+
+def pointing_page(title: str, path: Path, rows: Array, surveyed: Survey) -> Page:
+    times, peaks = rows if _show_all(rows, path, surveyed) else surveyed.times, surveyed.peak_rates
+    facts = {f"Peak {name} rate": f"{np.degrees(rate):.6g} deg/s" for name, rate in peaks.items()}
     plots = [
-        Plot("Angles", over_time(times, angles, names, "deg", period=360)),
-        Plot(
-            "Rates of the mount",
-            over_time(times, np.degrees(path.mount_rates(times)), names, "deg/s"),
-        ),
+        Plot("Angles", _unbroken(times, path.angles(times), "deg", period=360)),
+        Plot("Rates of the mount", _unbroken(times, path.mount_rates(times), "deg/s")),
     ]
     view = Plot("Sky plot", sky(path.direction(times)), wide=True)
     sections = [
@@ -27,4 +27,22 @@ def pointing_page(title: str, path: Path, times: Array, peaks: Mapping[str, floa
         ),
         Section("Over time", facts=facts, plots=plots),
     ]
-    return Page(title, f"{len(times):,} rows from {times[0]:g} to {times[-1]:g} s.", sections)
+    return Page(title, f"{len(rows):,} rows from {rows[0]:g} to {rows[-1]:g} s.", sections)
+
+
+def _show_all(rows: Array, path: Path, surveyed: Survey) -> bool:
+    """Whether lines through the rows look like the path, on the sky and in its rates."""
+    if np.abs(np.diff(path.mount_angles(rows), axis=0)).max() > _WIDEST_STEP:
+        return False
+    pairs = zip(path.mount_rates(rows).T, path.mount_rates(surveyed.times).T, strict=True)
+    return all(
+        np.abs(np.interp(surveyed.times, rows, drawn) - true).max() <= _UNSEEN * np.abs(true).max()
+        for drawn, true in pairs
+    )
+
+
+def _unbroken(times: Array, radians: Array, unit: str, period: float | None = None) -> go.Figure:
+    """Drawn against the samples' numbers first, so that their uneven steps do not show as gaps."""
+    numbers = np.arange(len(times), dtype=float)
+    figure = over_time(numbers, np.degrees(radians), ("azimuth", "elevation"), unit, period=period)
+    return figure.for_each_trace(lambda line: line.update(x=times[line.x.astype(int)]))
