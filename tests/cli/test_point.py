@@ -212,3 +212,10 @@ def test_the_page_shows_a_slew_between_two_rows(monkeypatch):
     azimuth = pages[0].sections[1].plots[1].figure.data[0]
     assert azimuth.y.max() == pytest.approx(150)  # A break in the line would make it NaN.
     assert 100.1 <= azimuth.x[azimuth.y.argmax()] <= 100.3
+
+
+@pytest.mark.parametrize("sense", [1, -1])
+def test_a_path_that_starts_or_ends_overhead_turns_only_the_elevation(sense):
+    site, time = (31.7, -12.3, 0.0), np.array([9000.0, 9001.0, 9002.0])
+    position = np.add(site, [[240, 320, 50], [120, 160, 50], [0, 0, 50]])[::sense]
+    assert peaks(tracked(time, position, site)) == pytest.approx(np.degrees([0, 4, 4]), abs=1e-6)

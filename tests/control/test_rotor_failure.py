@@ -131,3 +131,38 @@ def test_commands_from_outside_are_not_taken_for_a_fault():
     sim.step(steps=5000)
     assert np.abs(sim.position - [0, 0, 20]).max() < 1e-3
     assert min(sim.extras[f"rotor_{n}"] for n in range(1, 7)) > 370
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"rotors": {"count": 4}}, "tumble and fall"),
+        ({"rotors": {"positions": [*X8[::2], X8[0], X8[2]]}, "failed": 3}, "tumble and fall"),
+        ({"vehicle": {"mass": 15}}, "give 13[67].* N .* weighs 147.[12] N"),
+        (
+            {"rotors": {"count": 5, "moment_coefficient": 5e-6}, "failed": 2, "duration": 40},
+            "spin too fast",
+        ),
+    ],
+    ids=["quadrotor", "lopsided", "heavy", "unbalanced"],
+)
+def test_a_vehicle_that_will_be_lost_is_warned_of(changes, cause):
+    with pytest.warns(ph.InputWarning, match=f"rotors.failure: after rotor . fails.*{cause}"):
+        assert furthest(multirotor(**changes)) > 20
+
+
+def test_a_failure_after_the_end_is_not_warned_of():
+    assert furthest(multirotor(rotors={"count": 4}, duration=1.5)) < 1e-9
+
+
+def test_a_simulation_saved_with_no_monitor_opens_and_flies_on():
+    sim = ph.Simulation(multirotor(), 2)
+    sim.step(steps=100)
+    saved = sim.__getstate__()
+    own = 13 + 6 + 11 + 6  # The state, the rotors, the actuation and the PID's integrals.
+    saved["states"] = np.c_[saved["states"][:, :own], saved["states"][:, -4:]]
+    opened = ph.Simulation.__new__(ph.Simulation)
+    opened.__setstate__(saved)
+    for each in (sim, opened):
+        each.step(steps=1500)
+    assert same_bits(opened.state, sim.state)

@@ -141,6 +141,7 @@ EVERYTHING = flight(
 
 
 @pytest.mark.parametrize("method", sorted(INTEGRATORS.keys() - {"splitting", "rk4"}))
+@pytest.mark.filterwarnings("ignore:.*after rotor 1 fails")
 def test_every_method_flies_everything_in_lanes_and_to_the_bits_of_plain_python(method):
     flown = EVERYTHING | {"integrator": method}
     error = np.abs(ph.simulate(flown, 5).position - ph.simulate(EVERYTHING, 5).position).max()

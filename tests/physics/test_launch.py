@@ -60,7 +60,10 @@ def test_on_a_turning_earth_the_pad_bears_every_run():
     ("scenario", "cause"),
     [
         (rocket(peak=100, **IMPACT), "never lifts off"),
-        (rocket(initial={"velocity": [5, 0, 0]}, **IMPACT), "ends the run at .* where it started"),
+        (
+            rocket(initial={"velocity": [5, 0, 0]}, **IMPACT),
+            "ends the run at .* before it has moved",
+        ),
         (rocket(initial={"angular_velocity": [0, 0, 30]}, ground=True), "stops its turning"),
     ],
 )

@@ -41,7 +41,7 @@ def said(call):
 
 @pytest.mark.parametrize("integrator", FIXED)
 def test_a_spring_that_blows_up_has_diverged_long_before_it_overflows(integrator):
-    with pytest.warns(ph.DivergenceWarning, match="step that is too long"):
+    with pytest.warns(ph.DivergenceWarning, match="Shorten the step"):
         run = ph.simulate(on_a_spring(3.2, integrator=integrator, duration=1, sample_rate=100))
     assert run.diverged[0] < 0.3
     assert np.nanmax(np.abs(run.position)) < 1000
@@ -113,7 +113,8 @@ def test_a_study_fails_the_runs_that_blow_up_and_marks_those_that_drift():
     scenario = on_a_spring({"min": 1, "max": 1.6e5})
     study, words = said(lambda: ph.study(scenario, 256, chunk=64))
     turn = 0.01 * np.sqrt(study["model.parameters.k"])
-    gain = np.abs(1 - turn**2 / 2 + turn**4 / 24 + 1j * (turn - turn**3 / 6)) ** 1000
+    gain = np.abs(1 - turn**2 / 2 + turn**4 / 24 + 1j * (turn - turn**3 / 6))
+    gain = np.minimum(gain, 2) ** 1000
     assert words.count("Shorten the step") == 1
     assert (study["outcome"][gain > 1e4] == "diverged").all()
     assert (study["outcome"][gain < 1e2] == "completed").all()
@@ -143,6 +144,7 @@ def test_a_stepped_simulation_is_watched_too(steps):
     assert 0 in said(lambda: stepped(2.9))[0].diverged
 
 
+@pytest.mark.filterwarnings("ignore::polhode.DivergenceWarning")
 def test_the_command_fails_on_a_blow_up_and_gives_no_error_bound_for_it(tmp_path):
     (tmp_path / "spring.py").write_text(
         "def f(state):\n    return {'force_world': state.position * -1e6}"

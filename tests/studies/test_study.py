@@ -113,6 +113,7 @@ def test_sobol_points_are_scipys_and_settle_sooner():
     assert study["impact_px"].mean() == pytest.approx(40 / GRAVITY, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*Shorten the step, or check the units")
 def test_runs_that_diverge_are_counted_and_listed(tmp_path):
     wild = flight(vehicle__drag={"min": 0, "max": 60}, initial__velocity=[9, 0, 0], step=0.01)
     (tmp_path / "a.toml").write_text(toml(wild))

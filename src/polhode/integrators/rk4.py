@@ -1,5 +1,7 @@
 """The classical fourth-order method of Runge and Kutta."""
 
+from collections.abc import Sequence
+
 from polhode.integrators.system import Derivative, Integrator, M, S, renormalized
 
 
@@ -12,13 +14,17 @@ def rk4_slopes(derivative: Derivative[S], t: float, state: S, dt: float) -> tupl
 
 
 def rk4(derivative: Derivative[S], t: float, state: S, dt: float) -> S:
-    k1, k2, k3, k4 = rk4_slopes(derivative, t, state, dt)
+    return rk4_end(state, rk4_slopes(derivative, t, state, dt), dt)
+
+
+def rk4_end(state: S, slopes: Sequence[S], dt: float) -> S:
+    k1, k2, k3, k4 = slopes
     return state + (k1 + (k2 + k3) * 2.0 + k4) * (dt * (1.0 / 6.0))
 
 
 class Rk4(Integrator):
     ORDER = 4
-    MONITOR_EVERY = 61
+    MONITOR_EVERY = 127
     TAKES_RK4_SLOPES = ADDS_TO_QUATERNION = True
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:

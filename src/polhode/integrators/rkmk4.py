@@ -21,7 +21,7 @@ def _in_chart(moving: M, theta: Vec3) -> M:
 
 class Rkmk4(Integrator):
     ORDER = 4
-    MONITOR_EVERY = 61
+    MONITOR_EVERY = 127
     TAKES_RK4_SLOPES = True
 
     def step(self, derivative: Derivative[M], t: float, now: M, dt: float) -> M:

@@ -37,7 +37,7 @@ class Splitting(Integrator):
     spin: Vec3 | None  # Of the world's axes.
 
     ORDER = 4
-    MONITOR_EVERY = 61
+    MONITOR_EVERY = 127
     SYMPLECTIC = True
 
     def carried(self, now: Any) -> Vec3:

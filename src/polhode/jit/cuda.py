@@ -134,14 +134,16 @@ class CudaStepper(Stepper):
         last_stop = int(self._stops.after_step.searchsorted(last_step, "right"))
         whole = Leg(self.steps_done, last_step, self._stops_done, last_stop)
         given, outputs = [*self._packed(), *self._due(whole)], list(self._outputs(whole))
-        _require_memory(sum(each.nbytes for each in (*given, self.states, *outputs)))
+        columns = np.zeros((self.states.shape[1] + self._scratch_width, len(self.states)))
+        kept, scratch = np.split(columns, [self.states.shape[1]])
+        kept[:] = self.states.T
+        _require_memory(sum(each.nbytes for each in (*given, columns, *outputs)))
 
         def allocated(shape: tuple[int, ...]) -> Any:
             """An axis of no length gets one entry, so that every array has an address."""
             return cuda.device_array(tuple(max(1, size) for size in shape), np.float64)
 
         inputs = [cuda.to_device(each) for each in given]
-        columns = np.ascontiguousarray(self.states.T)
         states = cuda.to_device(columns) if columns.size else allocated(columns.shape)
         recorded = [allocated(output.shape) for output in outputs]
         kernel = _kernel(self.source)
@@ -155,8 +157,10 @@ class CudaStepper(Stepper):
             cuda.synchronize()
 
         threads.share([self._launches(whole, launch)], 1, progress)
-        for device, host in zip((states, *recorded), (self.states.T, *outputs), strict=True):
+        for device, host in zip((states, *recorded), (columns, *outputs), strict=True):
             _fetch(device, host)
+        self.states[:] = kept.T
+        self._keep(0, scratch.T)
         self.steps_done, self._stops_done = last_step, last_stop
 
     def _launches(self, whole: Leg, launch: Callable[[int, int, Leg], None]) -> threads.Task:

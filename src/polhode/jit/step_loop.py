@@ -30,14 +30,18 @@ def planned(kernel: Kernel, like: tuple[Any, Any]) -> Plan:
 
 @lru_cache(maxsize=64)
 def write_loop(
-    step: Kernel, observers: tuple[Observer, ...], structure: Structure, lanes: int
+    step: Kernel, observers: tuple[Observer, ...], structure: Structure, scratch: int, lanes: int
 ) -> str:
-    """`Stepper._run_plain`, with a block of bodies in place of one."""
+    """`Stepper._run_plain`, with a block of bodies in place of one.
+
+    The last `scratch` numbers of the state are in a table of their own.
+    """
     function, like = Function(lanes), structure.example
     let, word = function.let, function.word
     first_step, last_step, first_stop, last_stop = (word() for _ in range(4))
-    after_step, row_of, argument_of = (word("ptr") for _ in range(3))
+    scratch_start, after_step, row_of, argument_of = (word("ptr") for _ in range(4))
     states = word("ptr"), word()
+    kept = len(leaves(like[1])) - scratch
     sources = [
         (word("ptr"), word(), isinstance(each, Table) and word()) for each in leaves(like[0])
     ]
@@ -51,7 +55,8 @@ def write_loop(
             rows = function.rows(start, stride, bodies)
             parameters.append((rows, last_row) if last_row else function.load(rows, 1)[0])
         state_rows = function.rows(*states, bodies)
-        loaded = function.load(state_rows, len(leaves(like[1])))
+        scratch_rows = function.rows(scratch_start, scratch, bodies)
+        loaded = function.load(state_rows, kept) + function.load(scratch_rows, scratch)
         state = [function.variable(function.number, number) for number in loaded]
 
         def prepared(kernel: Kernel) -> Callable[[str], list[str]]:
@@ -88,5 +93,6 @@ def write_loop(
             begin.set(end.get())
             with function.when(records):
                 record(stop)
-        function.store(state_rows, [variable.get() for variable in state])
+        function.store(state_rows, [variable.get() for variable in state[:kept]])
+        function.store(scratch_rows, [variable.get() for variable in state[kept:]])
     return function.text()

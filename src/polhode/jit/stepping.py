@@ -24,6 +24,7 @@ T = TypeVar("T")
 _SLICE = 1 << 19
 _PLAIN_SLICE = 1 << 9
 _WORTH_A_THREAD = 1 << 13
+_SCRATCH_ROWS = 1 << 12
 _WORTH_COMPILING = 100  # Calls of a kernel.
 
 
@@ -35,6 +36,16 @@ class Recording:
     after_step: NDArray[np.int64]  # For each row, the number of steps before it. Never falls.
     argument: Array  # For each row, a number that is passed to `observe`.
     outputs: Sequence[Array]  # Each (bodies, rows, width). They share an observation's numbers.
+
+
+class Scratch(NamedTuple):
+    """The last numbers of a state, which start each `advance` at zero and are mostly thrown away.
+
+    They exist only for the bodies being stepped, so they take no memory and stay in the cache.
+    """
+
+    width: int
+    matters: Callable[[Array], NDArray[np.bool_]]  # Which of some bodies' rows to keep.
 
 
 class Leg(NamedTuple):
@@ -98,6 +109,7 @@ class Stepper:
     change them between calls. With `states`, a table from `columns`, that is stepped in place, and
     `state` only shows its structure. A function is traced once for each structure of its
     arguments, so it must be pure. `weight` is for a step that may cost as much as that many.
+    `states` lacks the numbers that are `scratch`.
     """
 
     def __init__(
@@ -111,8 +123,10 @@ class Stepper:
         recordings: Sequence[Recording] = (),
         compiled: bool = True,
         weight: int = 1,
+        scratch: Scratch | None = None,
     ) -> None:
-        self._weight = weight
+        self._weight, self._scratch, self._kept = weight, scratch, list[tuple[Any, Array]]()
+        self._scratch_width = scratch.width if scratch else 0
         self._step, self._recordings, self._stops = step, recordings, Stops(recordings)
         self._like, self._compiled = (parameters, state), compiled
         self._parameters = [_column(leaf) for leaf in leaves(parameters)]
@@ -135,17 +149,33 @@ class Stepper:
         # Several tasks a worker even out their speeds, but short tasks would not repay a thread.
         workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
         size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
+        size = min(size, _SCRATCH_ROWS) if self._scratch else size
         size += -size % LANES
 
         def task(first: int, last: int) -> threads.Task:
+            scratch = np.zeros((last - first, self._scratch_width))
             for leg in self._legs(whole, max(1, budget // (last - first))):
-                run(first, last, leg)
+                run(first, last, leg, scratch)
                 done = leg.last_step - leg.first_step + leg.last_stop - leg.first_stop
                 yield done * (last - first) / (length * bodies)
+            self._keep(first, scratch)
 
         tasks = (task(first, min(first + size, bodies)) for first in range(0, bodies, size))
         threads.share(tasks, workers, progress)
         self.steps_done, self._stops_done = last_step, last_stop
+
+    def _keep(self, first: int, scratch: Array) -> None:
+        if self._scratch and len(rows := np.flatnonzero(self._scratch.matters(scratch))):
+            self._kept.append((first + rows, scratch[rows]))
+
+    def kept_scratch(self) -> Array | None:
+        """A row for each body, which is zero unless it mattered. None if none did."""
+        if not self._kept:
+            return None
+        table = np.zeros((len(self.states), self._scratch_width))
+        for bodies, rows in self._kept:
+            table[bodies] = rows
+        return table
 
     def _legs(self, whole: Leg, budget: int) -> Iterator[Leg]:
         """Cut a leg into legs of at most `budget` steps and as many stops."""
@@ -160,12 +190,13 @@ class Stepper:
             yield Leg(step, last_step, stop, last_stop)
             step, stop = last_step, last_stop
 
-    def _run_plain(self, first: int, last: int, leg: Leg) -> None:
+    def _run_plain(self, first: int, last: int, leg: Leg, scratch: Array) -> None:
         stops = self._stops
         ends = [*stops.after_step[leg.first_stop : leg.last_stop].tolist(), leg.last_step]
         for body in range(first, last):
             numbers = [_of_body(column, body) for column in self._parameters]
-            parameters, state = rebuild(self._like, numbers + self.states[body].tolist())
+            numbers += self.states[body].tolist() + scratch[body - first].tolist()
+            parameters, state = rebuild(self._like, numbers)
             for stop, span in enumerate(
                 itertools.pairwise([leg.first_step, *ends]), leg.first_stop
             ):
@@ -181,14 +212,17 @@ class Stepper:
                     seen = iter(leaves(run_plain(recording.observe, parameters, state, argument)))
                     for output in recording.outputs:
                         output[body, row] = list(itertools.islice(seen, output.shape[2]))
-            self.states[body] = leaves(state)
+            reached, kept = leaves(state), self.states.shape[1]
+            self.states[body], scratch[body - first] = reached[:kept], reached[kept:]
 
-    def _compiled_runner(self) -> Callable[[int, int, Leg], None]:
+    def _compiled_runner(self) -> Callable[[int, int, Leg, Array], None]:
         loop, fixed = self._loop
 
-        def run(first: int, last: int, leg: Leg) -> None:
+        def run(first: int, last: int, leg: Leg, scratch: Array) -> None:
             words = fixed.copy()
             words[: len(leg)] = leg
+            if self._scratch:  # Where its row for body 0 would be.
+                words[len(leg)] = scratch.ctypes.data - first * scratch.strides[0]
             loop(words.ctypes.data, first, last)
 
         return run
@@ -198,7 +232,7 @@ class Stepper:
         """The machine code, and its words in the order in which `write_loop` reads them."""
         from polhode.jit.machine import load
 
-        stops, words = self._stops, [0] * len(Leg._fields)
+        stops, words = self._stops, [0] * (len(Leg._fields) + 1)
         words += [array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)]
         words += _address(self.states)
         self._shared = np.array([each if type(each) is float else 0.0 for each in self._parameters])
@@ -222,7 +256,7 @@ class Stepper:
             (each.observe, tuple(output.shape[2] for output in each.outputs))
             for each in self._recordings
         )
-        return write_loop(self._step, observers, Structure(self._like), lanes)
+        return write_loop(self._step, observers, Structure(self._like), self._scratch_width, lanes)
 
 
 def for_each(

@@ -181,6 +181,8 @@ class Tracking(Path):
         azimuth, level, still = self._polar(times, sight)
         sweep = (rate[:, 0] + 1j * rate[:, 1]) * np.exp(-1j * azimuth)
         climb = (level * rate[:, 2] - sight[:, 2] * sweep.real) / (level**2 + sight[:, 2] ** 2)
+        # On a line through the zenith, the motion across it is only rounding.
+        still |= np.abs(sweep.imag * level) <= _OVERHEAD * np.abs(sweep.real * sight[:, 2])
         return np.where(still, 0.0, sweep.imag / level), climb
 
     def _direction(self, times: Array) -> Array:

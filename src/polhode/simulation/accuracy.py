@@ -12,11 +12,18 @@ import numpy as np
 from polhode.algebra.state import State
 from polhode.algebra.vector import dot, norm
 from polhode.integrators.system import Integrator
-from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.physics.vehicles import Quadrotor, RigidBody
 from polhode.simulation.model import Flight, Model
-from polhode.simulation.monitor import BLOWN_UP, NEGLIGIBLE, UNRESOLVED, Sums, channels_of
+from polhode.simulation.monitor import (
+    BLOWN_UP,
+    NEGLIGIBLE,
+    UNRESOLVED,
+    Channel,
+    StepMonitor,
+    Sums,
+    channels_of,
+)
 from polhode.simulation.quantities import is_zero
 
 _DRIFT = 0.02  # Of an oscillation's amplitude or a free body's energy, over the whole run.
@@ -55,19 +62,37 @@ def at_a_state(model: Model, state: State, when: str) -> list[Finding]:
 
 
 @np.errstate(all="ignore")
+def suspects(model: Model, monitor: StepMonitor, steps: Any) -> Any:
+    """Flags that few runs get, and without which `in_flight` would find nothing.
+
+    |R(z)| is within |z|ᵖ⁺¹ of |exp z|, and no mode of Euler's equation is faster than the turning.
+    """
+    slowest = (0.5 * _DRIFT / np.maximum(steps, 1.0)) ** (
+        2.0 / (model.integrator.ORDER + 1)
+    )  # |z|²
+    flags = monitor.turning > slowest / model.step**2 * monitor.looks
+    for channel in monitor.channels:
+        flags |= _is_unresolved(channel) | (channel.sums.bb > 0.25 * slowest**2 * channel.sums.aa)
+    return flags
+
+
+def _is_unresolved(channel: Channel) -> Any:
+    return channel.defect > np.maximum(UNRESOLVED**2 * channel.size, NEGLIGIBLE**2)
+
+
+@np.errstate(all="ignore")
 def in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[Finding]:
     """`last` has an array of runs for each number. `steered` is whether commands answer the state.
 
     The fit does not see what commands that are held do to a mode. They outweigh a first-order
     method's slow drift, so there it is not judged.
     """
-    if (monitor := last.monitor) is None:
+    if (monitor := last.monitor) is None or not suspects(model, monitor, last.steps).any():
         return []
     found = []
     turn = model.step * np.sqrt(monitor.turning / monitor.looks)  # In a step.
     for name, channel in zip(_NAMES, monitor.channels, strict=False):
-        share = np.sqrt(channel.defect / channel.size)
-        unresolved = (share > UNRESOLVED) & (channel.defect > NEGLIGIBLE**2)
+        share, unresolved = np.sqrt(channel.defect / channel.size), _is_unresolved(channel)
         message = f"the {name}{{run}} changes faster than a step can follow, and is uncertain by "
         found.append(Finding(unresolved, message + "{:.0%} in one step", (np.fmin(share, 1.0),)))
     sizes = zip(monitor.channels, channels_of(start.motion), strict=True)
@@ -76,7 +101,7 @@ def in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[
         found.append(_energy(model, start.motion.state, last.motion.state, grown[1]))
     if not steered or model.integrator.ORDER > 1:
         found += _drifts(model, last, turn, grown)
-    if not steered and model.integrator.ADDS_TO_QUATERNION and turn.max() > 0.0:
+    if not steered and model.integrator.ADDS_TO_QUATERNION:
         lag = np.angle(model.integrator.amplification(0.5j * turn)) - 0.5 * turn
         error = 2.0 * last.steps * np.abs(lag)
         message = (
@@ -116,14 +141,8 @@ def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterat
         # no model of the user's, has no such mode.
         if integrator.SYMPLECTIC and (name == _NAMES[0] or model.forces or integrator.ORDER > 1):
             continue
-        # |R(z)| is within |z|ᵖ⁺¹ of |exp z|, which spares most runs the rest.
-        reach = steps * (4.0 * sums.bb / sums.aa) ** (0.25 * (integrator.ORDER + 1))
-        runs = np.flatnonzero((reach > _DRIFT) & (sums.scale * model.step**2 > NEGLIGIBLE**2))
-        if not len(runs):
-            continue
-        z, gain = np.zeros(len(steps), complex), np.ones(len(steps))
-        z[runs] = _mode(Sums(*(each[runs] for each in leaves(sums))))
-        gain[runs] = _amplitude(integrator, z[runs], steps[runs])
+        z = np.where(sums.scale * model.step**2 > NEGLIGIBLE**2, _mode(sums), 0.0)
+        gain = _amplitude(integrator, z, steps)
         if name == _NAMES[0]:  # A force that turns with the body looks like a mode, but is none.
             gain[np.abs(z) < 2.0 * turn] = 1.0
         drifts, cycle = np.abs(gain - 1.0) > _DRIFT, 2.0 * np.pi / z.imag  # In steps.

@@ -27,7 +27,7 @@ class Inputs:
     gust: Vec3 | None
 
 
-def actuated(pilot: Pilot, order: Command | Speeds) -> Actuation:
+def actuated(pilot: Pilot, order: Command | Speeds | Actuation) -> Actuation:
     if pilot.mixer:
         return pilot.mixer.actuate(order)
     assert isinstance(order, Command)

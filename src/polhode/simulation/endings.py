@@ -49,10 +49,8 @@ def warn_diverged(source: Source, times: Mapping[int, float]) -> None:
     own = source.scenario.model or hasattr(source.scenario.control, "function")
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
-        + "A step that is too long for a stiff force or a fast turn does that: shorten it, or "
-        + "check the size of the drag, torque and rates."
-        + " Or look for a NaN command or force from your function, with compiled=False."
-        * bool(own),
+        + ("Look for a NaN command or force from your function, with compiled=False. " * bool(own))
+        + "Shorten the step, or check the size of the drag, torque and rates.",
         DivergenceWarning,
     )
 

@@ -50,7 +50,9 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
     if monitor:
         clock = flight.steps, dt, float(integrator.MONITOR_EVERY)
         slopes = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1]
-        monitor, motion = monitored(monitor, clock, (before, motion), slopes, derivative)
+        monitor, motion = monitored(
+            monitor, clock, (before, motion), slopes, derivative, flight.status != RESTING
+        )
     after = replace(flight, motion=motion, carried=carried, monitor=monitor)
     if model.pad:
         after = _met(model, after, *model.pad.meet(model.world, before.state, motion.state))

@@ -23,7 +23,7 @@ from polhode.physics.vehicles import Vehicle
 from polhode.physics.wind import Gusts, Lags
 from polhode.physics.world import Earth, World
 from polhode.simulation.events import Event, Occurrence
-from polhode.simulation.monitor import Monitor
+from polhode.simulation.monitor import StepMonitor
 from polhode.simulation.motion import Motion
 from polhode.simulation.rates import Every
 from polhode.simulation.user.kernels import UserModel
@@ -106,7 +106,7 @@ class Flight:
     biases: tuple[Vec3, ...]
     reading: tuple[Vec3, ...]  # The last of an IMU that is read between its samples.
     steps: float  # How many the run took before it diverged or ended, or so far.
-    monitor: Monitor | Any = None  # Of a fixed step's accuracy.
+    monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property
     def has_ended(self) -> Any:

@@ -4,7 +4,7 @@ It looks at the velocity, the angular velocity and the user's states, each on it
 a step now and then. `accuracy.py` judges what it has gathered.
 
 - The defect h (k₁ − k₂ − k₃ + k₄) / 3, by which Simpson's rule differs from the trapezium's, shows
-  a change that one step does not resolve.
+  a change that one step does not resolve. Another method's distance from RK4 is added to it.
 - Where y' = λy and z = hλ, the differences j = 2 (k₂ − k₁) and b = 4 (k₃ − k₂) are z a and z² a,
   for a = k₁. So the least-squares fit of b = α a + β j gives the leading mode: z² = α + β z.
 """
@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest, least
-from polhode.integrators.rk4 import rk4_slopes
+from polhode.integrators.rk4 import rk4_end, rk4_slopes
 from polhode.integrators.system import Derivative
 from polhode.jit import branches, leaves, select, sqrt, value
 from polhode.simulation.motion import Motion
@@ -80,7 +80,7 @@ class Channel:
 
 
 @value
-class Monitor:
+class StepMonitor:
     due: float  # The next step to look at.
     spell_end: float
     looks: float
@@ -89,60 +89,69 @@ class Monitor:
     alarms: tuple[float, ...]  # For the first channels, a jolt that is looked at at once.
 
     @staticmethod
-    def blank(motion: Motion, alarms: int) -> "Monitor":
+    def blank(motion: Motion, alarms: int) -> "StepMonitor":
         channels = tuple(Channel(Sums(), 0.0, 0.0, 0.0) for _ in channels_of(motion))
-        return Monitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * alarms)
+        return StepMonitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * alarms)
 
 
 @branches
 def monitored(
-    monitor: Monitor,
+    monitor: StepMonitor,
     clock: tuple[float, float, float],
     ends: tuple[Motion, Motion],
     taken: Sequence[Motion],
     derivative: Derivative[Motion],
-) -> tuple[Monitor, Motion]:
+    is_free: bool,
+) -> tuple[StepMonitor, Motion]:
     """After a step, with the motion at its end. The position is NaN if the run has blown up.
 
     `clock` is the steps before this one, their length, and the most between two looks. `taken`
-    has RK4's four slopes if the step took them, or else only its own first.
+    has RK4's four slopes if the step took them, or else only its own first. A body that a surface
+    holds is not free, and its steps are not looked at.
     """
     (steps, step, _), alarms = clock, [clock[0] >= monitor.due]
     for most, *k in zip(monitor.alarms, *map(channels_of, taken), strict=False):
         jolt = _bend(*k) if len(k) == 4 else k[0]
         alarms.append(total([abs(x) for x in jolt]) > most)
-    if functools.reduce(operator.or_, alarms):
-        slopes = taken if len(taken) == 4 else rk4_slopes(derivative, steps * step, ends[0], step)
-        return _looked(monitor, clock, ends, slopes)
+    if functools.reduce(operator.or_, alarms) & is_free:
+        if len(taken) == 4:
+            return _looked(monitor, clock, ends, taken, None)
+        slopes = rk4_slopes(derivative, steps * step, ends[0], step)
+        return _looked(
+            monitor, clock, ends, slopes, rk4_end(ends[0], slopes, step) + ends[1] * -1.0
+        )
     return monitor, ends[1]
 
 
 def _looked(
-    monitor: Monitor,
+    monitor: StepMonitor,
     clock: tuple[float, float, float],
     ends: tuple[Motion, Motion],
     slopes: Sequence[Motion],
-) -> tuple[Monitor, Motion]:
+    off_rk4: Motion | None,
+) -> tuple[StepMonitor, Motion]:
     steps, step, interval = clock
     channels, spell_end, poison = [], monitor.spell_end, 1.0
-    for past, before, after, *k in zip(
-        monitor.channels, *map(channels_of, (*ends, *slopes)), strict=True
+    offs = [_dot(x, x) for x in channels_of(off_rk4)] if off_rk4 else [0.0] * len(monitor.channels)
+    for past, off, before, after, *k in zip(
+        monitor.channels, offs, *map(channels_of, (*ends, *slopes)), strict=True
     ):
         bend = _bend(*k)
-        defect = _dot(bend, bend) * (step * step * (1.0 / 9.0))
+        defect = _dot(bend, bend) * (step * step * (1.0 / 9.0)) + off
         size = greatest(past.size, greatest(_dot(before, before), _dot(after, after)))
         unresolved = defect > greatest(UNRESOLVED**2 * size, NEGLIGIBLE**2)
         onset = select(steps < monitor.spell_end, past.size_at_onset, 0.0)
         onset = select(unresolved & (onset == 0.0), greatest(size, defect), onset)
         spell_end = select(unresolved, steps + _SPELL + 1.0, spell_end)
         poison = select(unresolved & (size > greatest(BLOWN_UP**2 * onset, 1.0)), math.nan, poison)
+        poison = select(size < math.inf, poison, math.nan)
         sums = past.sums.including(k[0], k[1], k[2], NEGLIGIBLE / step)
         channels.append(Channel(sums, greatest(past.defect, defect), size, onset))
     rate, state = channels_of(ends[0])[1], ends[1].state
     motion = ends[1].with_state(replace(state, position=state.position * poison))
     return replace(
         monitor,
-        due=steps + select(steps + 1.0 < spell_end, 1.0, least(steps + 1.0, interval)),
+        due=steps + select(steps + 1.0 < spell_end, 1.0, least(3.0 * steps + 3.0, interval)),
         spell_end=spell_end,
         looks=monitor.looks + 1.0,
         turning=monitor.turning + _dot(rate, rate),

@@ -73,7 +73,7 @@ def extra_names(model: Model, flight: Flight) -> list[str]:
     pilot = model.pilot
     if pilot.mission is None and not (pilot.mixer or model.gusts or model.forces or model.events):
         return []  # Which spares a plain scenario a fifth of its setting up.
-    model, flight = first_body((model, replace(flight, carried=None, monitor=None)))
+    model, flight = first_body((model, replace(flight, carried=None)))
     return list(extras(model, replace(flight, score=flight.score and Score(1.0, 0.0, 0.0)), 0.0))
 
 

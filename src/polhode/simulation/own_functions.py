@@ -47,7 +47,7 @@ def verify(untried: dict[str, UserCode], model: Model, start: Flight, nominal: N
     watched = {table: replace(part, code=witnesses[table]) for table, part in parts.items()}
     pilot = replace(model.pilot, controller=watched.get("control", model.pilot.controller))
     model = replace(model, forces=watched.get("model"), pilot=pilot)
-    run_plain(_first_slope, *first_body((model, replace(start, carried=None, monitor=None))))
+    run_plain(_first_slope, *first_body((model, replace(start, carried=None))))
     for table, code in untried.items():
         witnesses[table].verify(nominal.duration or _OPEN_ENDED)
         assert code.traced is not None

@@ -11,10 +11,10 @@ from polhode.groups.arrays import not_finite
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Recording, Stepper
+from polhode.jit.stepping import Recording, Scratch, Stepper
 from polhode.jit.threads import Progress
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
-from polhode.simulation import accuracy, observing
+from polhode.simulation import accuracy, observing, surprises
 from polhode.simulation.model import Model
 from polhode.simulation.outcome import Outcome
 from polhode.simulation.schedule import Schedule
@@ -60,7 +60,15 @@ class Recorder:
         setup = self._setup
         if not self.ends_on_a_step and setup.start.status is not None:
             self._finish = self.end(observing.finish, 1 + len(leaves(setup.start.occurred)))
-        return setup.stepper(self._model(), setup.begun(), self._recordings, device)
+        like, scratch = setup.monitored(), None
+        if like.monitor:
+
+            def matters(rows: Array) -> Any:
+                monitor = rebuild(like.monitor, rows.T)
+                return accuracy.suspects(setup.model, monitor, int(self._after_step[-1]))
+
+            scratch = Scratch(len(leaves(like.monitor)), matters)
+        return setup.stepper(self._model(), setup.begun(), self._recordings, device, like, scratch)
 
     def _model(self) -> Model:
         model = self._setup.model
@@ -78,6 +86,8 @@ class Recorder:
         step, steps = self._schedule.step, int(self._after_step[-1])
         stepper.advance(steps, workers, progress)
         last: Any = rebuild(self._setup.start, stepper.states.T)
+        if (monitors := stepper.kept_scratch()) is not None:
+            last.monitor = rebuild(self._setup.monitored().monitor, monitors.T)
         status, occurred = last.status, last.occurred
         if self._finish:
             status, occurred = rebuild((0.0, occurred), self._finish.outputs[0][:, 0].T)
@@ -99,7 +109,7 @@ class Recorder:
         crashed, stopped = ((status == how) & ~diverged for how in (CRASHED, STOPPED))
         too_long = setup.judge([each._replace(flags=each.flags & ~diverged) for each in findings])
         inaccurate = (too_long | setup.coarse_start) & ~diverged
-        setup.doubt_events(last, occurred)
+        surprises.after(setup.nominal, model, setup.start, last, occurred, setup.checks)
         return Outcome(end, diverged, crashed, stopped, inaccurate, occurred, last)
 
     def _blank(self, first_bad_step: Array) -> Array:

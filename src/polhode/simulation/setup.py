@@ -5,34 +5,34 @@ Each number in those values is a float if all runs share it, or else an array wi
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from polhode.algebra.noise import Noise
-from polhode.algebra.vector import ZERO, norm
+from polhode.algebra.vector import ZERO
 from polhode.control.mission import Mission
 from polhode.control.mixer import Actuation
 from polhode.errors import warn
 from polhode.integrators import Dopri5
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper, columns
-from polhode.physics.ground import FLYING, ON_THE_PAD, RESTING, Pad, is_still
+from polhode.jit.stepping import Recording, Scratch, Stepper, columns
+from polhode.physics.ground import FLYING, RESTING, Pad
 from polhode.physics.rotors import IDLE, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.wind import Lags
-from polhode.physics.world import EARTH_RATE
-from polhode.simulation import accuracy, feasibility, flight, own_functions
+from polhode.simulation import accuracy, feasibility, flight, own_functions, surprises
 from polhode.simulation.dispersion import key_of
 from polhode.simulation.draws import Checks, Draws
 from polhode.simulation.events import Occurrence
 from polhode.simulation.integration import integrator_for
 from polhode.simulation.model import Flight, Model, Peaks, Pilot, Score
-from polhode.simulation.monitor import Monitor
+from polhode.simulation.monitor import StepMonitor
 from polhode.simulation.motion import Motion
 from polhode.simulation.nominal import Nominal
-from polhode.simulation.parts.control import Known, Seat
+from polhode.simulation.parts.control import Geometric, Known, Seat
 from polhode.simulation.parts.custom import flat
 from polhode.simulation.parts.mission import planned
 from polhode.simulation.parts.rotors import for_each_rotor
@@ -56,7 +56,7 @@ def bytes_a_run(nominal: Nominal, runs: int) -> int:
 class Setup:
     """The model and the start of some runs, and in `drawn` their dispersed numbers by key.
 
-    Runs that are `stepped` from outside hold their IMU's last sample, and are not monitored.
+    Runs that are `stepped` from outside hold their IMU's last sample.
     """
 
     @np.errstate(all="ignore")
@@ -72,7 +72,7 @@ class Setup:
     ) -> None:
         self.nominal, self.compiled, self._step_doubted = nominal, compiled, False
         self.runs, self._said = runs, set[str]()
-        self._checks = checks = Checks(nominal.source.name, runs)
+        self.checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
         self.scenario = draws.of(nominal.source.scenario)
         scenario: Any = self.scenario  # Its absent tables are None, and so are their parts.
@@ -84,6 +84,8 @@ class Setup:
         actual = Known.of(vehicle, world.gravity, checks)
         if actual.mixer:
             feasibility.check_thrust(nominal.peak, nominal.known, actual, checks)
+            if isinstance(scenario.control, Geometric):  # Either built-in controller.
+                feasibility.check_failure(nominal.known, actual, nominal.duration or np.inf, checks)
         speeds = self._rotor_speeds(actual, status)
         own = scenario.model.state if scenario.model else {}
         forces = scenario.model and scenario.model.build(
@@ -130,47 +132,38 @@ class Setup:
             biases=biases,
             reading=(ZERO,) * len(biases) if stepped and imu and imu[0].steps > 1.0 else (),
             steps=0.0,
-            monitor=None if stepped else self.monitor(motion),
         )
-        self._doubt_spin(status)
+        surprises.before(self.model, state, status, checks)
         self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
         own_functions.verify(untried, self.model, self.start, nominal)
 
-    def monitor(self, motion: Motion) -> Monitor | None:
-        """A user's forces may be stiff for a step or two, so they are watched at every step."""
-        integrator, forces = self.model.integrator, self.model.forces
-        if not integrator.MONITOR_EVERY:
-            return None
-        return Monitor.blank(motion, 2 if forces else 0)
+    def monitored(self) -> Flight:
+        """`start` with a monitor, if its integrator needs one.
 
-    def _doubt_spin(self, status: Any) -> None:
-        state, world = self.start.motion.state, self.model.world
-        if self.model.pad:
-            status = np.where(is_still(state) & self.model.pad.is_under(world, state), RESTING, 0.0)
-        if status is not None:
-            message = (
-                "the body starts at rest on the surface{run}, which stops its turning unless it "
-                "lifts off at once. To keep the spin, start it with the speed that it leaves at."
-            )
-            turns = norm(state.angular_velocity) > 2.0 * EARTH_RATE
-            self._checks.doubt("initial.angular_velocity", turns & (status == RESTING), message)
+        A user's forces may be stiff for a step or two, so they are watched at every step.
+        """
+        if not self.model.integrator.MONITOR_EVERY:
+            return self.start
+        monitor = StepMonitor.blank(self.start.motion, 2 if self.model.forces else 0)
+        return replace(self.start, monitor=monitor)
 
     def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
         key, given = "initial.rotor_speeds", self.scenario.initial.rotor_speeds
         if given is not None:
-            return for_each_rotor(key, given, actual.rotor_count, self._checks)
+            return for_each_rotor(key, given, actual.rotor_count, self.checks)
         slowest = actual.mixer.rotors.slowest if actual.mixer else 0.0
         speeds: Any = [np.where(status == RESTING, slowest, s)[()] for s in actual.hover_speeds()]
         return tuple(speeds)
 
     def _pilot(self, actual: Known, own: dict[str, Any]) -> tuple[Pilot, Any]:
         """With the controller's memory at the start."""
-        control, step, checks = self.scenario.control, self.scenario.step, self._checks
+        control, step, checks = self.scenario.control, self.scenario.step, self.checks
         has_say = control.FOLLOWS_MISSION or actual.mixer
         known = self.nominal.known if has_say and not control.knows_draws else actual
         when = every("control.rate", control.rate, step, checks)
+        may_weaken = bool(self.scenario.model) or any("thrust_coeff" in key for key in self.drawn)
         order, controller, memory = control.build(
-            Seat(known, when.steps * step, own, self.compiled), checks
+            Seat(known, when.steps * step, own, may_weaken), checks
         )
         return Pilot(
             when, controller and when, order, controller, known.mixer, self._mission()
@@ -183,14 +176,14 @@ class Setup:
         if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
             return self.nominal.mission
         start = self.scenario if knows else self.nominal.scenario
-        route = planned(self.scenario.mission, start.initial, start.ground, self._checks)
+        route = planned(self.scenario.mission, start.initial, start.ground, self.checks)
         if route.ends and self.scenario.duration is None:
             ends, nominal = route.time[:, 0], self.nominal.duration or 0.0
             message = (
                 "it is not given, so the runs end with the nominal mission at {:.4g} s, but the "
                 "mission lasts {:.4g} s{run}. Give a duration that covers them all."
             )
-            self._checks.doubt("duration", ends > nominal * (1.0 + 1e-9), message, nominal, ends)
+            self.checks.doubt("duration", ends > nominal * (1.0 + 1e-9), message, nominal, ends)
         return route.finished()
 
     def _wind(self, vehicle: Vehicle) -> Any:
@@ -199,8 +192,8 @@ class Setup:
         drags = vehicle.body.drag, vehicle.rotors.drag if isinstance(vehicle, Multirotor) else None
         others = self.scenario.model or self.scenario.vehicle.aerodynamics
         message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
-        self._checks.doubt("wind", is_zero(drags) and not others, message)
-        return wind.build(self._checks)
+        self.checks.doubt("wind", is_zero(drags) and not others, message)
+        return wind.build(self.checks)
 
     def begun(self) -> Array:
         """The `Flight` of each run as a row, with its first command and its first gust."""
@@ -219,6 +212,7 @@ class Setup:
         recordings: Sequence[Recording] = (),
         device: str = "cpu",
         like: Flight | None = None,
+        scratch: Scratch | None = None,
     ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
         kind = Stepper
@@ -233,11 +227,12 @@ class Setup:
             recordings=recordings,
             compiled=self.compiled,
             weight=_ADAPTIVE_WEIGHT if isinstance(model.integrator, Dopri5) else 1,
+            scratch=scratch,
         )
 
     def doubts(self) -> list[str]:
         """Those that have not been asked for before."""
-        found = dict.fromkeys([*self._checks.doubts, *self.nominal.doubts])
+        found = dict.fromkeys([*self.checks.doubts, *self.nominal.doubts])
         new = [doubt for doubt in found if doubt not in self._said]
         self._said.update(new)
         return new
@@ -255,28 +250,10 @@ class Setup:
             others = f" The step is too long for {count:,} of {len(self.runs):,} runs." * (
                 count > 1
             )
-            remedy = ' Shorten the step, use integrator = "dopri5", or check the units.'
+            remedy = " Shorten the step, or check the units."
             flags = flags if self.runs != range(1) else True  # A lone run needs no number.
-            self._checks.doubt("step", flags, f"{message}.{others}{remedy}", *numbers)
+            self.checks.doubt("step", flags, f"{message}.{others}{remedy}", *numbers)
         return flagged
-
-    def doubt_events(self, last: Flight, occurred: Sequence[Occurrence]) -> None:
-        """After the runs, for those that were over before they began."""
-        start = self.start.motion.state.position
-        for index, (event, past) in enumerate(zip(self.model.events, occurred, strict=True)):
-            message = (
-                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, where it started. Start "
-                "it clear of that altitude, or at rest on an impact's surface."
-            )
-            at_once = norm(past.state.position - start) < 10.0 * ON_THE_PAD
-            self._checks.doubt(f"events[{index}]", at_once & bool(event.stops), message, past.time)
-        if self.model.pad:
-            stays = (last.status == RESTING) & (norm(last.motion.state.position - start) == 0.0)
-            message = (
-                "the body starts at rest on this surface and never lifts off{run}. Start it "
-                "higher, or check that its thrust is above its weight."
-            )
-            self._checks.doubt(f"events[{self.nominal.pad}]", stays, message)
 
 
 def _noise(seed: int, runs: range) -> Noise:

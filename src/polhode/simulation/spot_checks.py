@@ -5,7 +5,6 @@ kept apart, and join the runs' states only for the calls that are checked.
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,8 +22,8 @@ _FIRST, _INTERVAL = 64, 1024  # Steps. The gaps between checks double from the o
 
 class SpotChecks:
     def __init__(self, slots: Slots) -> None:
-        self._slots, self._width, start = slots, slots.states.shape[1], slots.setup.start
-        self._like = replace(start, monitor=slots.setup.monitor(start.motion))
+        self._slots, self._width = slots, slots.states.shape[1]
+        self._like = slots.setup.monitored()
         self._next = _FIRST if self._like.monitor else np.inf
         self._steppers: dict[Hashable, Stepper] = {}
 

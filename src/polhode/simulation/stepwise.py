@@ -12,10 +12,11 @@ from polhode import memory
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.attitude.kinematics import renormalize
+from polhode.control.recovery import FaultTolerant
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
-from polhode.jit import leaves
+from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.step_loop import Kernel
 from polhode.jit.stepping import Recording, Stepper, stay
@@ -107,13 +108,22 @@ class Simulation:
             slots = slots[runs[slots].argsort()]
             self._slots.load(slots, runs[slots])
         states, self._steps_done = saved["states"], saved["steps"]
-        self._states[:, : states.shape[1] - 1], self._states[:, -1] = states[:, :-1], states[:, -1]
+        self._states[:, self._stored_columns(states.shape[1])] = states
         self._diverged, self._reset_at[:] = saved["diverged"], saved.get("reset_at", 0)
         self._ordered_by, orders = saved.get("orders", (None, {}))
         for kind, order in orders.items():
             self._orders[kind][:] = order
-        if states.shape != self._states.shape:  # It was stored without its IMU's last sample.
+        if states.shape != self._states.shape:  # It may lack its IMU's last sample.
             self._sample_imu(np.True_)
+
+    def _stored_columns(self, count: int) -> NDArray[np.bool_]:
+        """The first release held no sample of the IMU, and looked for no fault of a rotor."""
+        kept = np.ones(self._states.shape[1], bool)
+        if count < len(kept):
+            places: Any = rebuild(self._slots.setup.start, range(len(kept)))
+            is_tolerant = isinstance(self._model.pilot.controller, FaultTolerant)
+            kept[leaves((places.reading, places.memory[1:] if is_tolerant else ()))] = False
+        return kept
 
     def step(
         self,

@@ -75,8 +75,7 @@ class Seat(NamedTuple):
     known: Known
     period: float
     model_state: Mapping[str, Any]  # The names in the state of the user's model.
-    compiled: bool
-    may_weaken: bool = True  # Whether a user's model or a draw could take a rotor's lift away.
+    may_weaken: bool  # Whether a user's model or a draw could take a rotor's lift away.
 
 
 class Built(NamedTuple):

@@ -1,0 +1,76 @@
+"""Doubts about runs that are computed rightly, but are unlikely to be the flight that was meant."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.state import State
+from polhode.algebra.vector import norm
+from polhode.physics.ground import ON_THE_PAD, RESTING, is_still
+from polhode.physics.vehicles import Multirotor
+from polhode.physics.world import EARTH_RATE
+from polhode.simulation.draws import Checks
+from polhode.simulation.events import Occurrence
+from polhode.simulation.model import Flight, Model
+from polhode.simulation.nominal import Nominal
+
+_ASTRAY = 3.0  # In metres from the mission.
+
+
+def before(model: Model, start: State, status: Any, checks: Checks) -> None:
+    if status is None and model.pad is None:
+        return
+    rests = status == RESTING
+    if model.pad:
+        rests = is_still(start) & model.pad.is_under(model.world, start)
+    message = (
+        "the body starts at rest on the surface{run}, which stops its turning unless it lifts off "
+        "at once. To keep the spin, start it with the speed that it leaves at."
+    )
+    turns = norm(start.angular_velocity) > 2.0 * EARTH_RATE
+    checks.doubt("initial.angular_velocity", rests & turns, message)
+
+
+@np.errstate(all="ignore")
+def after(
+    nominal: Nominal,
+    model: Model,
+    start: Flight,
+    last: Flight,
+    occurred: Sequence[Occurrence],
+    checks: Checks,
+) -> None:
+    first = start.motion.state
+    for index, (event, past) in enumerate(zip(model.events, occurred, strict=True)):
+        if event.stops:
+            message = (
+                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, before it has moved. Start "
+                "it clear of that altitude, or at rest on an impact's surface."
+            )
+            unmoved = norm(past.state.position - first.position) < 10.0 * ON_THE_PAD
+            at_once = norm(past.state.velocity) * past.time < 10.0 * ON_THE_PAD
+            checks.doubt(f"events[{index}]", unmoved & at_once, message, past.time)
+    if model.pad:
+        message = (
+            "the body starts at rest on this surface and never lifts off{run}. Start it higher, or "
+            "check that its thrust is above its weight."
+        )
+        unmoved = norm(last.motion.state.position - first.position) == 0.0
+        checks.doubt(f"events[{nominal.pad}]", unmoved & (last.status == RESTING), message)
+    if isinstance(model.vehicle, Multirotor) and model.pilot.controller:
+        _doubt_failure(model, last, checks)
+
+
+def _doubt_failure(model: Model, last: Any, checks: Checks) -> None:
+    key, rotors = "vehicle.rotors.failure", model.vehicle.rotors  # type: ignore[union-attr]
+    times = [rotor.fails_at for rotor in rotors.each if rotor.fails_at is not None]
+    if not times or any(key in doubt for doubt in checks.doubts):
+        return
+    failed = np.any([time < last.steps * model.step for time in times], axis=0)
+    furthest = np.sqrt(last.score.worst)
+    message = (
+        "a rotor fails, and the vehicle strays {:.3g} m from its mission{run}. To count that as a "
+        "failure in a study, set limits.peak_tracking_error."
+    )
+    checks.doubt(key, failed & (furthest > _ASTRAY), message, furthest)
