@@ -16,9 +16,9 @@ from llvmlite.binding import get_host_cpu_name
 from polhode.jit.machine import register_lanes
 
 BENCHMARKS = (
-    "simulate", "flight", "limits", "integrators", "studies", "scaling", "start", "groups",
-    "preintegration", "navigation", "ahrs", "reading", "conventions", "pointing", "accuracy",
-    "detection",
+    "simulate", "flight", "limits", "integrators", "watching", "studies", "scaling", "start",
+    "groups", "preintegration", "navigation", "ahrs", "reading", "conventions", "pointing",
+    "accuracy", "detection",
 )  # fmt: skip
 ROOT = Path(__file__).parents[1]
 
