@@ -43,7 +43,9 @@ def main() -> None:
         row("Open loop, 1,024 runs", open_loop, ensemble),
         row("The same by Euler's method", open_loop | {"integrator": "euler"}, ensemble),
         row("The same with a `[model]`", open_loop | own, ensemble),
-        row("Open loop, one run of 500 s", quadrotor.scenario(500_000), partial(ensemble, runs=None)),
+        row(
+            "Open loop, one run of 500 s", quadrotor.scenario(500_000), partial(ensemble, runs=None)
+        ),
         row("Closed loop, 1,024 runs", closed, ensemble),
         row("Closed loop, a study of 2,048", closed, study),
     ]

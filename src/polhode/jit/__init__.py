@@ -5,7 +5,7 @@ with symbols in place of the floats, and the operations that it performs are wri
 vector instructions. LLVM itself is imported only then.
 """
 
-from polhode.jit.operations import copysign, select, sqrt
+from polhode.jit.operations import copysign, rarely, select, sqrt
 from polhode.jit.tables import Table
 from polhode.jit.tracing import branches, repeat
 from polhode.jit.values import leaves, rebuild, value
@@ -15,6 +15,7 @@ __all__ = [
     "branches",
     "copysign",
     "leaves",
+    "rarely",
     "rebuild",
     "repeat",
     "select",

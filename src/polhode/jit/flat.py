@@ -27,6 +27,7 @@ _EXPRESSIONS = {
     "not_equal": "{} != {}",
     "and": "{} & {}",
     "or": "{} | {}",
+    "rarely": "{}",
     "number": "1.0 * {}",
     "bits": "bits({})",
     "from_bits": "from_bits({})",

@@ -54,9 +54,10 @@ class Function:
         return variable
 
     @contextmanager
-    def when(self, condition: str) -> Iterator[None]:
+    def when(self, condition: str, rarely: bool = False) -> Iterator[None]:
         then, after = next(self._names), next(self._names)
-        self.do(f"br i1 {condition}, label {then}, label {after}\n{then[1:]}:")
+        weights = ', !prof !{!"branch_weights", i32 1, i32 1000}' * rarely
+        self.do(f"br i1 {condition}, label {then}, label {after}{weights}\n{then[1:]}:")
         yield
         self.do(f"br label {after}\n{after[1:]}:")
 

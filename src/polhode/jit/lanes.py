@@ -24,6 +24,7 @@ _INSTRUCTIONS = {
     "not_equal": "fcmp une {number} {0}, {1}",
     "and": "and {condition} {0}, {1}",
     "or": "or {condition} {0}, {1}",
+    "rarely": "or {condition} {0}, zeroinitializer",
     "number": "uitofp {condition} {0} to {number}",
     "bits": "bitcast {number} {0} to {word}",
     "from_bits": "bitcast {word} {0} to {number}",
@@ -51,6 +52,8 @@ class Evaluation:
         self.names: dict[int, Any] = {}  # A table and a row of it have several names each.
         self._name_given(fixed)
         self._active = "splat (i1 true)"  # The lanes that the present place is meant for.
+        # For a rare fork's result, a place and what the result is in the lanes that are not there.
+        self._elsewhere: dict[int, tuple[Place, str]] = {}
         steady: list[bool] = []
         for node in self.nodes:
             given = (
@@ -102,35 +105,46 @@ class Evaluation:
         function, condition = self.function, self.names[self.nodes[fork].operands[0]]
         opposite = function.let(f"xor {function.condition} {condition}, splat (i1 true)")
         sides = [((*place, (fork, True)), condition), ((*place, (fork, False)), opposite)]
-        names = None
-        for side, taken in sorted(sides, key=lambda each: self.plan.size(each[0])):
-            names = self._write_side(side, taken, names)
-        self.names.update(zip(self.plan.results[fork], names or (), strict=True))
+        (shorter, its_lanes), (longer, lanes) = sorted(sides, key=lambda s: self.plan.size(s[0]))
+        others = self._write_side(shorter, its_lanes, None)
+        names = self._write_side(longer, lanes, others)
+        self.names.update(zip(self.plan.results[fork], names, strict=True))
+        if self._is_rare(longer):
+            pairs = zip(self.plan.results[fork], others, strict=True)
+            self._elsewhere |= {result: (longer, other) for result, other in pairs}
+
+    def _is_rare(self, place: Place) -> bool:
+        fork, outcome = place[-1]
+        return outcome and self.nodes[self.nodes[fork].operands[0]].operation == "rarely"
 
     def _write_side(self, place: Place, taken: str, others: list[str] | None) -> list[str]:
         """Name the results of a side in the lanes that take it, and `others` in the rest."""
         function, side = self.function, self.plan.side(*place[-1])
-        kinds = [self._type(index) for index in side]
+        kinds, active = [self._type(index) for index in side], self._among_active(taken)
+        taken = active if self._is_rare(place) else taken
+
+        def chosen(kind: str, index: int, other: str) -> str:
+            inner, elsewhere = self._elsewhere.get(index, ((), ""))
+            if elsewhere == other and inner[: len(place)] == place:  # An inner `if` has chosen.
+                return str(self.names[index])
+            return function.choose(taken, kind, self.names[index], other)
 
         def written() -> list[str]:
-            self._write_for(place, taken)
+            self._write_for(place, active)
             if others is None:
                 return [self.names[index] for index in side]
-            return [
-                function.choose(taken, kind, self.names[index], other)
-                for kind, index, other in zip(kinds, side, others, strict=True)
-            ]
+            return list(map(chosen, kinds, side, others))
 
         if self.plan.size(place) <= _WORTH_A_JUMP:
             return written()
         kept = list(map(function.variable, kinds, others or ["zeroinitializer"] * len(side)))
-        with function.when(function.any(self._among_active(taken))):
+        with function.when(function.any(active), self._is_rare(place)):
             for variable, name in zip(kept, written(), strict=True):
                 variable.set(name)
         return [variable.get() for variable in kept]
 
     def _write_for(self, place: Place, lanes: str) -> None:
-        outer, self._active = self._active, self._among_active(lanes)
+        outer, self._active = self._active, lanes
         self.write(place)
         self._active = outer
 

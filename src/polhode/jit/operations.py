@@ -28,6 +28,13 @@ def copysign(magnitude: float, sign: float) -> float:
     return np.float64(result) if type(sign) is np.float64 else result  # As `run_plain` needs.
 
 
+def rarely(condition: bool) -> bool:
+    """The condition of an `if` that is seldom taken, whose code then lies outside the loop."""
+    if isinstance(condition, Symbol):
+        return cast(bool, condition.trace.apply("rarely", condition, is_condition=True))
+    return condition
+
+
 @branches
 def select(condition: bool, when_true: T, when_false: T) -> T:
     """A conditional expression, for kernels that are not marked with `branches`."""

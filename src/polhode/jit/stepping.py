@@ -86,7 +86,7 @@ def stay(parameters: Any, state: T, number: float) -> T:
 
 def first_body(item: T) -> T:
     """A value with plain floats in place of arrays."""
-    return rebuild(item, [_of_body(_column(leaf), 0) for leaf in leaves(item)])
+    return rebuild(item, [x if type(x) is float else _of_body(_column(x), 0) for x in leaves(item)])
 
 
 def _column(leaf: Any) -> Any:
@@ -129,7 +129,7 @@ class Stepper:
         self._scratch_width = scratch.width if scratch else 0
         self._step, self._recordings, self._stops = step, recordings, Stops(recordings)
         self._like, self._compiled = (parameters, state), compiled
-        self._parameters = [_column(leaf) for leaf in leaves(parameters)]
+        self._parameters = [x if type(x) is float else _column(x) for x in leaves(parameters)]
         self.states = columns(state, bodies) if states is None else states
         self.rewind()
 

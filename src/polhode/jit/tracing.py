@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 MAX_OPEN_CONDITIONS = 64
 MAX_WAYS = 2048  # Through the `if`s of one kernel that is marked with `branches`.
 
-_ON_CONDITIONS = ("and", "or")
+_ON_CONDITIONS = ("and", "or", "rarely")
 
 
 class Untraceable(TypeError):

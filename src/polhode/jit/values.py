@@ -69,7 +69,11 @@ class Structure:
             members = _members(item)
             if members is None:
                 return getattr(item, "layout", None)
-            return (item,) if _is_static(item) else (type(item), *map(types, members))
+            return (
+                (item,)
+                if _is_static(item)
+                else (type(item), *[None if type(x) is float else types(x) for x in members])
+            )
 
         self._item, self._types = item, types(item)
 
@@ -95,7 +99,7 @@ def rebuild(like: T, numbers: Iterable[Any]) -> T:
             return next(remaining)
         if not members:
             return item
-        built = [build(member, remaining) for member in members]
+        built = [next(remaining) if type(x) is float else build(x, remaining) for x in members]
         return tuple(built) if isinstance(item, tuple) else type(item)(*built)
 
     result: T = build(like, iter(numbers))

@@ -66,13 +66,14 @@ def suspects(model: Model, monitor: StepMonitor, steps: Any) -> Any:
     """Flags that few runs get, and without which `in_flight` would find nothing.
 
     |R(z)| is within |z|ᵖ⁺¹ of |exp z|, and no mode of Euler's equation is faster than the turning.
+    An oscillation that lasts has b ≈ −|z|² a.
     """
     slowest = (0.5 * _DRIFT / np.maximum(steps, 1.0)) ** (
         2.0 / (model.integrator.ORDER + 1)
     )  # |z|²
     flags = monitor.turning > slowest / model.step**2 * monitor.looks
     for channel in monitor.channels:
-        flags |= _is_unresolved(channel) | (channel.sums.bb > 0.25 * slowest**2 * channel.sums.aa)
+        flags |= _is_unresolved(channel) | (-channel.sums.ba > 0.25 * slowest * channel.sums.aa)
     return flags
 
 

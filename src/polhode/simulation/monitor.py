@@ -19,7 +19,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest, least
 from polhode.integrators.rk4 import rk4_end, rk4_slopes
 from polhode.integrators.system import Derivative
-from polhode.jit import branches, leaves, select, sqrt, value
+from polhode.jit import branches, leaves, rarely, select, sqrt, value
 from polhode.simulation.motion import Motion
 
 UNRESOLVED = 0.1  # A defect of this share of the greatest size so far.
@@ -113,7 +113,7 @@ def monitored(
     for most, *k in zip(monitor.alarms, *map(channels_of, taken), strict=False):
         jolt = _bend(*k) if len(k) == 4 else k[0]
         alarms.append(total([abs(x) for x in jolt]) > most)
-    if functools.reduce(operator.or_, alarms) & is_free:
+    if rarely(functools.reduce(operator.or_, alarms) & is_free):
         if len(taken) == 4:
             return _looked(monitor, clock, ends, taken, None)
         slopes = rk4_slopes(derivative, steps * step, ends[0], step)
