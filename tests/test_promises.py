@@ -53,7 +53,8 @@ def test_a_simulation_pickled_by_the_first_release_goes_on():
 def test_an_unfinished_study_of_the_first_release_goes_on(tmp_path):
     """It lacks runs 4 to 7, of a push of `Power` newtons on 1 kg for 1 s."""
     shutil.copytree(STORED / "unfinished-v1", folder := tmp_path / "copy")
-    study = ph.study(folder / "drain.toml", 16, folder / "study", chunk=4)
+    with pytest.warns(ph.InputWarning, match="known only by its first runs"):
+        study = ph.study(folder / "drain.toml", 16, folder / "study", chunk=4)
     assert study["vx"] == pytest.approx(study["model.parameters.power"])
     assert study.to_arrow().num_rows == ph.read_study(folder / "study").runs == 16
     (folder / "drain.py").write_text((folder / "drain.py").read_text().replace("[Power", "[2"))

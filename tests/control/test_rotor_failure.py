@@ -155,7 +155,7 @@ def test_a_failure_after_the_end_is_not_warned_of():
     assert furthest(multirotor(rotors={"count": 4}, duration=1.5)) < 1e-9
 
 
-def test_a_simulation_saved_with_no_monitor_opens_and_flies_on():
+def test_a_simulation_saved_with_no_fault_detector_opens_and_flies_on():
     sim = ph.Simulation(multirotor(), 2)
     sim.step(steps=100)
     saved = sim.__getstate__()

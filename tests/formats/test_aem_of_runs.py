@@ -1,6 +1,7 @@
 """An attitude ephemeris is one motion in one frame, with its date and its object."""
 
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -61,3 +62,10 @@ def test_with_an_epoch_they_are_against_the_stars(epoch, tmp_path):
 def test_an_epoch_that_is_no_date_is_refused(epoch):
     with pytest.raises(ph.InputError, match=r"(?s)epoch: .*Write it as"):
         ph.simulate(ORBIT | {"epoch": epoch})
+
+
+def test_a_run_is_one_motion_by_way_of_csv_or_without_its_positions(tmp_path):
+    run = ph.simulate(ORBIT | {"epoch": "2030-01-01"})
+    bare = replace(run, position=None, velocity=None, geodetic=None)
+    for log in (rewritten(run, tmp_path / "a.csv"), bare):
+        assert misfit(rewritten(log, tmp_path / "a.aem")) < 1e-10

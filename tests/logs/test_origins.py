@@ -196,3 +196,33 @@ def test_dates_are_brought_to_the_others_time_system(tmp_path):
     assert (moved.time - utc.time).tolist() == [-37.0] * 6
     assert moved.in_frame_of(utc).time.tolist() == moved.time.tolist()
     assert build.yaw_deg(moved.at(moved.time[0] + 5)) == pytest.approx(5)
+
+
+def test_positions_that_were_shifted_by_hand_are_not_shifted_again(tmp_path):
+    time = np.arange(60.0)
+    table = np.c_[time, 47 + 1e-4 * time, 8 + 0 * time, 500 + 0 * time]
+    for name, rows in (("whole", table), ("later", table[20:])):
+        header = "t,latitude,longitude,altitude"
+        np.savetxt(tmp_path / f"{name}.csv", rows, "%.9f", ",", header=header, comments="")
+    whole, later = (ph.read_trajectory(tmp_path / f"{name}.csv") for name in ("whole", "later"))
+    shifted = replace(later, position=later.position + whole.position[20])
+    assert ph.compare(shifted, whole).absolute["position"].max() < 0.05
+
+
+def test_events_and_crashes_move_to_the_other_clock_with_the_rows():
+    vehicle = {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]}
+    drop = {"duration": 3, "step": 0.01, "vehicle": vehicle, "initial": {"position": [0, 0, 5]}}
+    run = ph.simulate(
+        drop | {"epoch": "2030-01-01", "ground": True, "events": [{"type": "impact"}]}
+    )
+    moved = run.in_frame_of(replace(run, epoch_ns=run.epoch_ns - 100 * 10**9))
+    landed = 100 + (10 / 9.81) ** 0.5
+    assert (moved.events["impact"].time, moved.crashed[0]) == pytest.approx((landed,) * 2, abs=0.01)
+
+
+def test_bodies_that_hardly_turn_have_no_fault_of_clocks():
+    vehicle = {"type": "rigid_body", "mass": 1, "inertia": [1, 2, 2.5]}
+    drop = {"duration": 20, "step": 0.01, "sample_rate": 1, "vehicle": vehicle}
+    runs = [ph.simulate(drop | {"world": {"type": "wgs84", "latitude_deg": x}}) for x in (47, 47.1)]
+    found = ph.compare(*runs).diagnosis
+    assert found is None or found.clock_offset == 0

@@ -39,7 +39,7 @@ def landing(tilt):
     return 3 + coast, x + u * coast
 
 
-@pytest.mark.parametrize("integrator", ["rk4", "dopri5", "semi_implicit_euler"])
+@pytest.mark.parametrize("integrator", ["rk4", "dopri5", "euler", "semi_implicit_euler"])
 @pytest.mark.parametrize("surface", [IMPACT, {"ground": True}, IMPACT | {"ground": True}])
 @pytest.mark.parametrize("tilt", [0.1, 1.0])
 def test_a_rocket_leaves_at_its_launch_tilt_and_lands_down_range(tilt, surface, integrator):
@@ -64,9 +64,19 @@ def test_on_a_turning_earth_the_pad_bears_every_run():
             rocket(initial={"velocity": [5, 0, 0]}, **IMPACT),
             "ends the run at .* before it has moved",
         ),
+        (rocket(world={"type": "wgs84"}, ground=True, **IMPACT), "the Earth curves away"),
         (rocket(initial={"angular_velocity": [0, 0, 30]}, ground=True), "stops its turning"),
     ],
 )
 def test_a_launch_that_is_not_what_was_meant_is_named(scenario, cause):
     with pytest.warns(ph.InputWarning, match=cause):
         ph.simulate(scenario)
+
+
+@pytest.mark.parametrize(
+    ("kind", "ground"), [("quadrotor", True), ("rigid_body", {"crash_tilt": 0.5})]
+)
+def test_a_vehicle_that_lies_past_its_crash_tilt_has_crashed(kind, ground):
+    lying = rocket(1.0, ground=ground)
+    lying["vehicle"]["type"] = kind
+    assert ph.simulate(lying).crashed == {0: 0.002}

@@ -59,3 +59,14 @@ def test_frames_and_clocks_that_cannot_be_related_are_named():
         Tracking(target=replace(target, world="EME2000"), platform=platform)
     with pytest.raises(ph.InputError, match=r"target has dates, and the platform counts .* boot"):
         Tracking(target=replace(target, epoch_ns=17 * 10**17), platform=platform)
+
+
+def test_a_platform_with_no_attitude_has_the_horizon_of_where_it_is():
+    """A target 0.1° further along a meridian, at the same height, is half of that below level."""
+    time = np.arange(0, 3601.0, 10)
+    places = np.c_[47 + time / 720, 8 + 0 * time, 1e4 + 0 * time]
+    platform, target = (
+        ph.Trajectory(time=time, geodetic=places + np.r_[x, 0, 0]) for x in (0, 0.1)
+    )
+    angles = ph.pointing.Tracking(target=target, platform=platform).angles([0, 1800, 3600])
+    assert np.degrees(angles[:, 1]) == pytest.approx(-0.05, abs=1e-4)

@@ -139,7 +139,7 @@ def test_a_stepped_simulation_is_watched_too(steps):
     sim = stepped(0.1)
     whole = ph.simulate(on_a_spring(0.1, duration=sim.time))
     assert same_bits(sim.state, states(whole)[-1])
-    with pytest.warns(ph.InputWarning, match="changes the amplitude"):
+    with pytest.warns(ph.InputWarning, match="Shorten the step"):
         stepped(0.9)
     assert 0 in said(lambda: stepped(2.9))[0].diverged
 
@@ -196,3 +196,61 @@ def test_dopri5_keeps_its_long_steps_where_a_users_force_is_smooth():
     run = ph.simulate(scenario, compiled=False)
     assert run.position[-1, 0] == pytest.approx(0.01 * math.cos(0.5), abs=1e-8)
     assert len(calls) < 700  # One for each of 500 ticks, where steps of a tick would take 3,500.
+
+
+@pytest.mark.parametrize("onset", [0, 3])
+def test_single_steps_meet_a_blow_up_at_once_whenever_it_begins(onset):
+    def stiffens(t, state):
+        return spring(state, ph.math.where(t < onset, 1.0, 1e6))
+
+    scenario = on_a_spring(1, duration=onset + 0.1) | {"model": {"function": stiffens}}
+    sim = ph.Simulation(scenario)
+    _, words = said(lambda: [sim.step() for _ in range(100 * onset + 10)])
+    assert "diverged" in words
+    assert sim.diverged == said(lambda: ph.simulate(scenario))[0].diverged
+
+
+def test_single_steps_meet_a_stiff_bounce_and_give_the_bits_of_a_whole_run():
+    def gear(state):
+        return {"force_world": [0, 0, -1e6 * min(state.position.z, 0)]}
+
+    drop = body(world={}, initial={"position": [0, 0, 5]}, model={"function": gear}, duration=1.5)
+    sim = ph.Simulation(drop)
+    assert "faster than a step" in said(lambda: [sim.step() for _ in range(150)])[1]
+    assert same_bits(sim.state, states(said(lambda: ph.simulate(drop))[0])[-1])
+
+
+def test_a_torque_between_two_checks_is_not_taken_for_drift():
+    spinning = body(initial={"angular_velocity": [20, 0, 0]})
+    spinning["vehicle"]["type"] = "quadrotor"
+    sim = ph.Simulation(spinning)
+    for step in range(600):
+        sim.step([0, -4, 0, 0] if 70 < step < 100 else None)
+    assert sim.angular_velocity[0] == pytest.approx(20 - 4 * 0.29)
+
+
+@pytest.mark.parametrize(
+    ("integrator", "step"), [("euler", 1), ("rk4", 300), ("rk4", 30), ("semi_implicit_euler", 0.5)]
+)
+def test_an_orbit_that_grows_or_shrinks_warns(integrator, step):
+    world = {"type": "round", "rotating": False, "radius": 6.4e6, "gm": 4e14, "altitude": 5e5}
+    orbit = body(world=world, initial={"velocity": [math.sqrt(4e14 / 6.9e6), 0, 0]})
+    orbit |= {"duration": 6e4, "step": step, "sample_rate": 1 / 6e4, "integrator": integrator}
+    run, words = said(lambda: ph.simulate(orbit))
+    assert ("orbit's size" in words) != (abs(run.geodetic[-1, 2] - 5e5) < 7e3)
+
+
+def test_an_actuator_that_follows_a_jump_is_no_fault():
+    def lags(t, x):
+        return {"x_rate": (ph.math.where(t > 0.503, 1.0, 0.0) - x) / 0.05}
+
+    run = ph.simulate(body(model={"function": lags, "state": {"x": 0}}, duration=2))
+    assert run.extras["model_x"][-1] == pytest.approx(1)
+
+
+def test_single_steps_take_no_fright_at_an_ignition_from_rest():
+    model = {"function": lambda t: {"force_world": [ph.math.where(t > 0.633, 50.0, 0.0), 0, 0]}}
+    sim = ph.Simulation(body(model=model))
+    for _ in range(200):
+        sim.step()
+    assert sim.velocity[0] == pytest.approx(50 * (2 - 0.633), rel=0.01)

@@ -14,6 +14,7 @@ from polhode.logs.offsets import likely_offsets, refined
 from polhode.logs.timing import Bracket, longest_step
 
 _MOST_POSES = 1000
+_LEAST_GAIN = 1e-3  # In degrees. An offset that explains less is fitted to rounding.
 
 _SIGNED = [
     np.diag(s)[list(p)]
@@ -148,7 +149,11 @@ def diagnose(
         on_time = least_misfit(0.0)
         guesses = [0.0, *likely_offsets(*_speeds(truth_time, truth), *_speeds(time, estimate))]
         misfit, late = refined(least_misfit, min(guesses, key=least_misfit), 0.05)
-        offset = late if misfit < 0.85 * on_time and abs(late) >= 5e-4 else 0.0
+        offset = (
+            late
+            if misfit < min(0.85 * on_time, on_time - _LEAST_GAIN) and abs(late) >= 5e-4
+            else 0.0
+        )
 
     true, seen = truth_at(offset)
     tried = []

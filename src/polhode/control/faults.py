@@ -41,7 +41,7 @@ class Health:
 
 
 @value
-class Monitor:
+class FaultDetector:
     body: Body  # As the controller believes them to be.
     rotors: Rotors
     gravity: float

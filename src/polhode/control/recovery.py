@@ -1,6 +1,6 @@
 """Keeps a vehicle with rotors to spare on its path after one has failed.
 
-Until the monitor finds a fault, the controller and the mixer work exactly as they do alone. From
+Until the detector finds a fault, the controller and the mixer work exactly as they do alone. From
 then on tilt comes first: the controller is asked for the heading that the vehicle already has, and
 yaw gets only what the remaining rotors have left over.
 """
@@ -12,7 +12,7 @@ from polhode.algebra.elementary import atan2, clip
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3, along_z, cross, inverse_length
 from polhode.control.allocation import Allocation, Numbers
-from polhode.control.faults import Health, Monitor, Reading
+from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracking import Situation, Tracker
 from polhode.jit import branches, leaves, select, sqrt, value
@@ -29,17 +29,17 @@ _FASTEST_RETURN = 0.5  # To the mission's heading, in rad/s. Some layouts cannot
 class FaultTolerant:
     tracker: Tracker
     mixer: Mixer
-    monitor: Monitor
+    detector: FaultDetector
 
     def blank_memory(self) -> Memory:
-        return self.tracker.blank_memory(), *self.monitor.blank()
+        return self.tracker.blank_memory(), *self.detector.blank()
 
     def update(self, now: Situation, memory: Memory) -> tuple[Actuation, Memory]:
         own, health, last = memory
-        health = self.monitor.updated(health, last, now)
+        health = self.detector.updated(health, last, now)
         command, own = self.tracker.update(_without_yaw(now, health), own)
         given = self._actuated(command, now, health)
-        return given, (own, health, self.monitor.reading(now, given))
+        return given, (own, health, self.detector.reading(now, given))
 
     @branches
     def _actuated(self, command: Command, now: Situation, health: Health) -> Actuation:
@@ -72,7 +72,7 @@ class FaultTolerant:
 
     def _reallocated(self, command: Command, now: Situation, health: Health) -> Actuation:
         """Over the sound rotors. A stopped one counts for what it gives as it runs down."""
-        rotors, unit = self.mixer.rotors, self.monitor.unit
+        rotors, unit = self.mixer.rotors, self.detector.unit
         full = rotors.fastest * rotors.fastest
 
         def scaled(each: Command) -> Numbers:

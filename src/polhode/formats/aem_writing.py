@@ -57,10 +57,10 @@ def write(log: Any, file: BinaryIO, progress: Progress | None) -> None:
     kept = np.flatnonzero(complete_rows(log, "AEM", ["attitude"], ["angular_velocity"]))
     if not len(kept):
         raise InputError("An AEM needs at least one attitude, and this log has none.")
-    log = in_one_frame(log)
     stamps, source = log.stamps_ns[kept], log.source
     if (np.diff(stamps) <= 0).any():
         raise InputError("An AEM's times must rise, and this log's do not. Sort it, or write CSV.")
+    log = in_one_frame(log)
     system = _value((source and source.time_system) or "UTC")
 
     def dates(some: Any) -> NDArray[np.str_]:

@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from polhode.jit.operations import copysign, sqrt
 from polhode.jit.plan import Place, Plan
 from polhode.jit.words import bits, from_bits
@@ -133,8 +135,20 @@ def defined(text: str, name: str, names: Mapping[str, Any]) -> Callable[..., Any
     return function
 
 
-def flattened(plan: Plan, inputs: int) -> Callable[..., tuple[float, ...]]:
+class LenientWriter(Writer):
+    """With NumPy's division, so that x / 0 is what it is in compiled code."""
+
+    EXPRESSIONS: ClassVar[Mapping[str, str]] = {**_EXPRESSIONS, "divide": "float(divide({}, {}))"}
+
+
+def flattened(
+    plan: Plan, inputs: int, kind: type[Writer] = Writer
+) -> Callable[..., tuple[float, ...]]:
     """A function from the trace's inputs, as floats, to a tuple of its outputs."""
-    writer = Writer(plan, arguments := [f"x{position}" for position in range(inputs)])
+    writer = kind(plan, arguments := [f"x{position}" for position in range(inputs)])
     body = [*writer.lines(), f"return ({', '.join(writer.outputs)},)"]
-    return defined("\n".join([f"def flat({', '.join(arguments)}):", *indented(body)]), "flat", {})
+    return defined(
+        "\n".join([f"def flat({', '.join(arguments)}):", *indented(body)]),
+        "flat",
+        {"divide": np.divide},
+    )

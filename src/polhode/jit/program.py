@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from polhode.jit.flat import flattened
+import numpy as np
+
+from polhode.jit.flat import LenientWriter, flattened
 from polhode.jit.plan import Plan
 from polhode.jit.tracing import Node, Trace
 
@@ -48,4 +50,4 @@ class Program:
         return [trace.result(placed[output]) for output in self.outputs]
 
     def as_python(self) -> Callable[..., tuple[float, ...]]:
-        return flattened(Plan(self), self.inputs)
+        return np.errstate(all="ignore")(flattened(Plan(self), self.inputs, LenientWriter))

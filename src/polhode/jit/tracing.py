@@ -133,8 +133,9 @@ class Trace:
                 condition, where = undecided.args[0], undecided.__traceback__
             if len(self._assumed) >= MAX_OPEN_CONDITIONS:
                 raise Untraceable(
-                    "loops must have a length that does not depend on the data.\n"
-                    "Loop a fixed number of times, as in `for _ in range(5)`."
+                    "loops must have a length that does not depend on the data, and no way may "
+                    f"pass over {MAX_OPEN_CONDITIONS} comparisons.\nLoop a fixed number of times, "
+                    "as in `for _ in range(5)`, and choose within it by ph.math.where."
                 ).with_traceback(where)
             if (ways := ways + 1) > MAX_WAYS:
                 raise Untraceable(

@@ -21,6 +21,7 @@ Names = tuple[str, str]  # What messages call the log that is moved, and the oth
 Say = Callable[[str], None]  # Takes a warning.
 
 _SCATTERS = 3.0  # Origins that are only fitted must be this many times their scatter apart.
+_PROJECTED = 0.01  # Of the distance: how far a map's or a sphere's positions may be from ours.
 _DATED = 3e8  # In seconds since 1970. No device has been on for these ten years.
 _ALIASES = {"J2000": "EME2000"}
 
@@ -52,7 +53,15 @@ def on_clock_of(log: "Trajectory", other: Log) -> "Trajectory":
         lead = round(time[0] - log.time[0] - (log.epoch_ns - other.epoch_ns) / 1e9, 3)
         spans = tuple(tuple(end + round(lead * 1e9) for end in span) for span in source.spans)
         source = replace(source, time_system=theirs if lead else ours, spans=spans)
-    return replace(log, time=time, epoch_ns=other.epoch_ns, source=source, _stamps=None)
+    shift = float(time[0] - log.time[0]) if len(log) else 0.0
+    moments: dict[str, Any] = {
+        "events": {
+            name: replace(each, time=each.time + shift) for name, each in log.events.items()
+        },
+        "crashed": {run: t + shift for run, t in log.crashed.items()},
+        "diverged": {run: t + shift for run, t in log.diverged.items()},
+    }
+    return replace(log, time=time, epoch_ns=other.epoch_ns, source=source, _stamps=None, **moments)
 
 
 def no_overlap(time: Array, other_time: Array, epoch_ns: int, names: Names) -> str | None:
@@ -155,7 +164,7 @@ def in_origin_axes(log: "Trajectory", but: Collection[str] = ()) -> "Trajectory"
     level = _local_level(log)
     if not (keys := [key for key in level if key not in but]) or log.source is None:
         return log
-    turns = _level_in_world(log)
+    turns = level_in_world(log)
     changes: dict[str, Any] = {}
     if "attitude" in keys:
         changes["attitude"] = turns @ log.attitude
@@ -167,7 +176,7 @@ def in_origin_axes(log: "Trajectory", but: Collection[str] = ()) -> "Trajectory"
     return replace(log, source=source, **changes)
 
 
-def _level_in_world(log: "Trajectory") -> SO3:
+def level_in_world(log: "Trajectory") -> SO3:
     """East, north and up at each row's place, or at the last that is known, in the origin's."""
     known = np.isfinite(log.geodetic[:, :2]).all(axis=1)
     rows = np.maximum.accumulate(np.where(known, np.arange(len(log)), known.argmax()))
@@ -199,10 +208,22 @@ def _unsaid(_: str) -> None:
 
 def _origin(log: "Trajectory") -> tuple[Array | None, float]:
     """And how far off it may be. Noisy fixes beside the positions give it roughly."""
-    if log.origin is not None or log.position is None or log.geodetic is None or log.runs:
+    if log.position is None or log.geodetic is None or log.runs or _suits_its_rows(log):
         return log.origin, 0.0
     fit = fitted(log.position, log.geodetic) if log.world == "ENU" else None
-    return (None, 0.0) if fit is None else (fit.origin, fit.scatter)
+    return (log.origin, 0.0) if fit is None else (fit.origin, fit.scatter)
+
+
+def _suits_its_rows(log: "Trajectory") -> bool:
+    """An origin stays with a log whose positions are replaced, and may then be stale."""
+    if log.origin is None or log.world != "ENU":
+        return log.origin is not None
+    rows = slice(None, None, len(log) // 16 + 1)
+    position, expected = log.position[rows], local_positions(log.geodetic[rows], log.origin)
+    off = np.linalg.norm(position - expected, axis=1) - _PROJECTED * np.linalg.norm(
+        expected, axis=1
+    )
+    return bool(np.fmin.reduce(off, initial=np.inf) <= SAME_PLACE or np.isnan(off).all())
 
 
 def _in_axes_of(log: "Trajectory", other: "Trajectory", names: Names, say: Say) -> "Trajectory":

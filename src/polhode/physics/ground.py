@@ -9,8 +9,6 @@ from polhode.physics.world import World
 FLYING, RESTING, CRASHED, STOPPED = 0.0, 1.0, 2.0, 3.0  # The last is by an event.
 ON_THE_PAD = 1e-3  # In metres.
 
-_UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
-
 
 def _at_rest(position: Vec3, attitude: Quat, spin: Vec3 | None) -> State:
     """`spin` is the world's, which a body at rest shares."""
@@ -36,7 +34,8 @@ class Pad:
         """What becomes of a step of free flight, and the status at its end."""
         if not is_still(before):
             return after, FLYING
-        sinks = world.altitude(after.position) < world.altitude(before.position)
+        rise = world.altitude(after.position) - world.altitude(before.position)
+        sinks = (rise < 0.0) | ((rise == 0.0) & (world.climb(after) < 0.0))  # By Euler's method.
         if sinks & self.is_under(world, before):
             return _at_rest(before.position, before.attitude, world.spin), RESTING
         return after, FLYING
@@ -47,6 +46,7 @@ class Ground:
     height: float
     crash_speed: float
     cos_crash_tilt: float
+    cos_launch_tilt: float  # The most that a body which has not yet left may stand at.
     spin: Vec3 | None  # Of the world.
 
     @branches
@@ -61,7 +61,11 @@ class Ground:
     def _touch(self, before: State, after: State) -> tuple[State, float]:
         """One that lands is set level. One that has not yet left stays as it was put there."""
         q, upright = before.attitude, rotate_z(before.attitude, 1.0).z
-        stood = is_still(before) & (before.position.z == self.height) & (upright > _UPSIDE_DOWN)
+        stood = (
+            is_still(before)
+            & (before.position.z == self.height)
+            & (upright >= self.cos_launch_tilt)
+        )
         fast = dot(after.velocity, after.velocity) > self.crash_speed * self.crash_speed
         if select(stood, False, fast | (upright < self.cos_crash_tilt)):
             where = Vec3(after.position.x, after.position.y, self.height)

@@ -1,6 +1,7 @@
 """Pointing that follows a target."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from polhode.pointing.path import Pair, Path
 
 _OVERHEAD = 1e-12  # As a share of the range, a miss this small passes through the zenith.
 _NAMES = "target", "platform"
+_ONE_LEVEL = 10.0  # In metres, over which the horizon tilts by 0.0001°.
 
 
 class _Motion(NamedTuple):
@@ -36,6 +38,17 @@ def _usable(name: str, given: Any) -> Trajectory:
         )
     require_finite(log.position, f"Tracking: the {name}'s position", 1)
     return log
+
+
+def _on_its_own_level(platform: Trajectory) -> Trajectory:
+    """One with no attitude has the horizon of each place that it comes to, and faces north."""
+    is_placed = platform.geodetic is not None and platform.origin is not None
+    if platform.attitude is not None or not is_placed or platform.world != "ENU":
+        return platform
+    if np.abs(platform.position[:, :2]).max() < _ONE_LEVEL:
+        return platform
+    north = SO3.exp_map([0.0, 0.0, math.pi / 2])
+    return replace(platform, attitude=meeting.level_in_world(platform) @ north)
 
 
 class _Body:
@@ -116,7 +129,7 @@ class Tracking(Path):
         else:
             platform = meeting.on_clock_of(_usable("platform", platform), target)
             target = meeting.on_origin_of(target, platform, _NAMES)
-            platform = meeting.in_origin_axes(platform)
+            platform = _on_its_own_level(meeting.in_origin_axes(platform))
         self._target = _Body("target", target, False, target_gap)
         self._platform = _Body("platform", platform, True, max_gap)
         clocks = self._target.time, self._platform.time

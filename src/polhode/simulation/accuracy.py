@@ -4,7 +4,8 @@ A mode y' = λy is multiplied by the method's R(z) at each step where it should 
 z = hλ (Hairer and Wanner, "Solving ordinary differential equations II", section IV.2).
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from polhode.algebra.vector import dot, norm
 from polhode.integrators.system import Integrator
 from polhode.jit.elementwise import Array
 from polhode.physics.vehicles import Quadrotor, RigidBody
+from polhode.physics.world import Earth
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.monitor import (
     BLOWN_UP,
@@ -27,6 +29,7 @@ from polhode.simulation.monitor import (
 from polhode.simulation.quantities import is_zero
 
 _DRIFT = 0.02  # Of an oscillation's amplitude or a free body's energy, over the whole run.
+_ORBIT_DRIFT = 1e-3  # Of its radius.
 _ATTITUDE_ERROR = 0.1  # In rad.
 _EXPLAINED = 0.5  # The share of b that a fit must explain to be believed.
 _NAMES = ("velocity", "angular velocity", "model's state")
@@ -39,6 +42,10 @@ class Finding(NamedTuple):
     message: str
     numbers: tuple[Any, ...]
     diverged: Any = False
+
+
+def any_of(findings: Iterable[Finding]) -> Any:
+    return functools.reduce(np.logical_or, (each.flags for each in findings), np.False_)
 
 
 @np.errstate(all="ignore")
@@ -62,8 +69,25 @@ def at_a_state(model: Model, state: State, when: str) -> list[Finding]:
 
 
 @np.errstate(all="ignore")
+def _of_an_orbit(model: Model, start: Flight, last: Flight) -> list[Finding]:
+    """Gravity is an oscillation at the mean motion √(GM / r³), though no fit of slopes shows it."""
+    world, integrator = model.world, model.integrator
+    if not isinstance(world, Earth) or integrator.SYMPLECTIC or not integrator.MONITOR_EVERY:
+        return []
+    first, final = (norm(world.site + each.motion.state.position) for each in (start, last))
+    radius = np.fmin(first, final)
+    turn = model.step * np.sqrt(world.gm / radius**3)
+    change = np.abs(np.expm1(last.steps * _growth(integrator, 1j * turn)))
+    message = (
+        "a step is {:.2g} rad of an orbit{run}, and the integrator changes that orbit's size by "
+        "{:.2g}% or more"
+    )
+    return [Finding(change > _ORBIT_DRIFT, message, (turn, 100.0 * change))]
+
+
+@np.errstate(all="ignore")
 def suspects(model: Model, monitor: StepMonitor, steps: Any) -> Any:
-    """Flags that few runs get, and without which `in_flight` would find nothing.
+    """Flags that few runs get, and without which the monitor has found nothing.
 
     |R(z)| is within |z|ᵖ⁺¹ of |exp z|, and no mode of Euler's equation is faster than the turning.
     An oscillation that lasts has b ≈ −|z|² a.
@@ -72,18 +96,26 @@ def suspects(model: Model, monitor: StepMonitor, steps: Any) -> Any:
         2.0 / (model.integrator.ORDER + 1)
     )  # |z|²
     flags = monitor.turning > slowest / model.step**2 * monitor.looks
-    for channel in monitor.channels:
-        flags |= _is_unresolved(channel) | (-channel.sums.ba > 0.25 * slowest * channel.sums.aa)
+    for channel, most in zip(monitor.channels, UNRESOLVED, strict=False):
+        flags |= _is_unresolved(channel, most) | (
+            -channel.sums.ba > 0.25 * slowest * channel.sums.aa
+        )
     return flags
 
 
-def _is_unresolved(channel: Channel) -> Any:
-    return channel.defect > np.maximum(UNRESOLVED**2 * channel.size, NEGLIGIBLE**2)
+def _is_unresolved(channel: Channel, most: float) -> Any:
+    return channel.defect > np.maximum(most**2 * channel.size, NEGLIGIBLE**2)
+
+
+def after(model: Model, start: Flight, last: Flight, steered: bool, when: str) -> list[Finding]:
+    """All that is found of some runs. `last` has an array of them for each number."""
+    found = _in_flight(model, start, last, steered) + _of_an_orbit(model, start, last)
+    return found + at_a_state(model, last.motion.state, when)
 
 
 @np.errstate(all="ignore")
-def in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[Finding]:
-    """`last` has an array of runs for each number. `steered` is whether commands answer the state.
+def _in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[Finding]:
+    """`steered` is whether commands answer the state.
 
     The fit does not see what commands that are held do to a mode. They outweigh a first-order
     method's slow drift, so there it is not judged.
@@ -92,8 +124,8 @@ def in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list[
         return []
     found = []
     turn = model.step * np.sqrt(monitor.turning / monitor.looks)  # In a step.
-    for name, channel in zip(_NAMES, monitor.channels, strict=False):
-        share, unresolved = np.sqrt(channel.defect / channel.size), _is_unresolved(channel)
+    for name, channel, most in zip(_NAMES, monitor.channels, UNRESOLVED, strict=False):
+        share, unresolved = np.sqrt(channel.defect / channel.size), _is_unresolved(channel, most)
         message = f"the {name}{{run}} changes faster than a step can follow, and is uncertain by "
         found.append(Finding(unresolved, message + "{:.0%} in one step", (np.fmin(share, 1.0),)))
     sizes = zip(monitor.channels, channels_of(start.motion), strict=True)

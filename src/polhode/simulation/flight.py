@@ -20,7 +20,7 @@ from polhode.physics.ground import CRASHED, FLYING, RESTING, STOPPED
 from polhode.physics.wind import Lags
 from polhode.simulation import dynamics, events, sensing
 from polhode.simulation.model import GUSTS, IMU_WALK, Flight, Model, Peaks, Score
-from polhode.simulation.monitor import monitored
+from polhode.simulation.monitor import is_jolted, monitored, poisoned
 from polhode.simulation.motion import Motion
 from polhode.simulation.user.kernels import UserController
 
@@ -47,12 +47,15 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
         return integrator.advance(noted, t, before, part, flight.carried, horizon)
 
     (motion, carried), monitor = advance(dt), flight.monitor
+    slopes = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1]
     if monitor:
         clock = flight.steps, dt, float(integrator.MONITOR_EVERY)
-        slopes = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1]
         monitor, motion = monitored(
             monitor, clock, (before, motion), slopes, derivative, flight.status != RESTING
         )
+    elif model.alarms:
+        jolted = is_jolted(model.alarms, slopes) & (flight.status != RESTING)
+        motion = poisoned(motion, select(jolted, math.nan, 1.0))
     after = replace(flight, motion=motion, carried=carried, monitor=monitor)
     if model.pad:
         after = _met(model, after, *model.pad.meet(model.world, before.state, motion.state))

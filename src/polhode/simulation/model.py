@@ -61,6 +61,7 @@ class Model:
     imu: tuple[Every, Imu] | None
     fixes: tuple[Every, Receiver] | None
     noise: Noise | None
+    alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
 
 
 @value

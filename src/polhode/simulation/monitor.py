@@ -9,11 +9,10 @@ a step now and then. `accuracy.py` judges what it has gathered.
   for a = k₁. So the least-squares fit of b = α a + β j gives the leading mode: z² = α + β z.
 """
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest, least
@@ -22,7 +21,9 @@ from polhode.integrators.system import Derivative
 from polhode.jit import branches, leaves, rarely, select, sqrt, value
 from polhode.simulation.motion import Motion
 
-UNRESOLVED = 0.1  # A defect of this share of the greatest size so far.
+# A defect of this share of the greatest size so far, in each channel. A user's state often follows
+# a command that jumps, which no step resolves, and soon forgets that.
+UNRESOLVED = (0.1, 0.1, 0.3)
 NEGLIGIBLE = 1e-6  # In SI. A defect or a change in one step that is less is never held against it.
 BLOWN_UP = 1000.0  # Growth by this much, over steps that are unresolved, is divergence.
 
@@ -86,12 +87,25 @@ class StepMonitor:
     looks: float
     turning: float  # The sum of |ω|² over those.
     channels: tuple[Channel, ...]
-    alarms: tuple[float, ...]  # For the first channels, a jolt that is looked at at once.
+    alarms: tuple[float, ...]  # For each channel or for none, a jolt that is looked at at once.
 
     @staticmethod
-    def blank(motion: Motion, alarms: int) -> "StepMonitor":
+    def blank(motion: Motion, has_alarms: bool) -> "StepMonitor":
         channels = tuple(Channel(Sums(), 0.0, 0.0, 0.0) for _ in channels_of(motion))
-        return StepMonitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * alarms)
+        return StepMonitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * len(channels) * has_alarms)
+
+
+def is_jolted(alarms: Numbers, taken: Sequence[Motion]) -> Any:
+    """`taken` has RK4's four slopes if the step took them, or else only its own first."""
+    jolted = False
+    for most, *k in zip(alarms, *map(channels_of, taken), strict=False):
+        jolted |= total([abs(x) for x in (_bend(*k) if len(k) == 4 else k[0])]) > most
+    return jolted
+
+
+def poisoned(motion: Motion, factor: float) -> Motion:
+    """With a `factor` of NaN, the run has diverged."""
+    return motion.with_state(replace(motion.state, position=motion.state.position * factor))
 
 
 @branches
@@ -105,15 +119,11 @@ def monitored(
 ) -> tuple[StepMonitor, Motion]:
     """After a step, with the motion at its end. The position is NaN if the run has blown up.
 
-    `clock` is the steps before this one, their length, and the most between two looks. `taken`
-    has RK4's four slopes if the step took them, or else only its own first. A body that a surface
-    holds is not free, and its steps are not looked at.
+    `clock` is the steps before this one, their length, and the most between two looks. A body
+    that a surface holds is not free, and its steps are not looked at.
     """
-    (steps, step, _), alarms = clock, [clock[0] >= monitor.due]
-    for most, *k in zip(monitor.alarms, *map(channels_of, taken), strict=False):
-        jolt = _bend(*k) if len(k) == 4 else k[0]
-        alarms.append(total([abs(x) for x in jolt]) > most)
-    if rarely(functools.reduce(operator.or_, alarms) & is_free):
+    steps, step, _ = clock
+    if rarely(((steps >= monitor.due) | is_jolted(monitor.alarms, taken)) & is_free):
         if len(taken) == 4:
             return _looked(monitor, clock, ends, taken, None)
         slopes = rk4_slopes(derivative, steps * step, ends[0], step)
@@ -133,13 +143,17 @@ def _looked(
     steps, step, interval = clock
     channels, spell_end, poison = [], monitor.spell_end, 1.0
     offs = [_dot(x, x) for x in channels_of(off_rk4)] if off_rk4 else [0.0] * len(monitor.channels)
-    for past, off, before, after, *k in zip(
-        monitor.channels, offs, *map(channels_of, (*ends, *slopes)), strict=True
+    for past, share, off, before, after, *k in zip(
+        monitor.channels,
+        UNRESOLVED[: len(offs)],
+        offs,
+        *map(channels_of, (*ends, *slopes)),
+        strict=True,
     ):
         bend = _bend(*k)
         defect = _dot(bend, bend) * (step * step * (1.0 / 9.0)) + off
         size = greatest(past.size, greatest(_dot(before, before), _dot(after, after)))
-        unresolved = defect > greatest(UNRESOLVED**2 * size, NEGLIGIBLE**2)
+        unresolved = defect > greatest(share**2 * size, NEGLIGIBLE**2)
         onset = select(steps < monitor.spell_end, past.size_at_onset, 0.0)
         onset = select(unresolved & (onset == 0.0), greatest(size, defect), onset)
         spell_end = select(unresolved, steps + _SPELL + 1.0, spell_end)
@@ -147,8 +161,7 @@ def _looked(
         poison = select(size < math.inf, poison, math.nan)
         sums = past.sums.including(k[0], k[1], k[2], NEGLIGIBLE / step)
         channels.append(Channel(sums, greatest(past.defect, defect), size, onset))
-    rate, state = channels_of(ends[0])[1], ends[1].state
-    motion = ends[1].with_state(replace(state, position=state.position * poison))
+    rate = channels_of(ends[0])[1]
     return replace(
         monitor,
         due=steps + select(steps + 1.0 < spell_end, 1.0, least(3.0 * steps + 3.0, interval)),
@@ -157,7 +170,7 @@ def _looked(
         turning=monitor.turning + _dot(rate, rate),
         channels=tuple(channels),
         alarms=tuple(
-            greatest(UNRESOLVED * sqrt(each.size), NEGLIGIBLE) * (3.0 / step)
-            for each in channels[: len(monitor.alarms)]
+            greatest(share * sqrt(each.size), NEGLIGIBLE) * (3.0 / step)
+            for each, share, _ in zip(channels, UNRESOLVED, monitor.alarms, strict=False)
         ),
-    ), motion
+    ), poisoned(ends[1], poison)

@@ -1,5 +1,6 @@
 """Sets up a scenario's own functions: each is traced once, and then tried on the runs' start."""
 
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from polhode.simulation.user.verifying import Witness
 
 Programs = dict[tuple[str, int], Traced]
 
+_CALLING = threading.RLock()  # Two threads that set up one function would see each other's calls.
 _FORM = 1  # Of stored programs. A function whose program is in another is traced again.
 _MOVING = ("state", "air_velocity", "command", "wanted", "rotor_speeds")
 _OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
@@ -33,7 +35,8 @@ def trace(forces: UserModel | None, pilot: Pilot, known: Programs) -> dict[str, 
     for table, part in _parts(forces, pilot).items():
         part.code.traced = known.get((table, part.code.inputs))
         if part.code.traced is None:
-            part.code.traced, untried[table] = traced(part.code), part.code
+            with _CALLING:
+                part.code.traced, untried[table] = traced(part.code), part.code
     return untried
 
 
@@ -49,7 +52,8 @@ def verify(untried: dict[str, UserCode], model: Model, start: Flight, nominal: N
     model = replace(model, forces=watched.get("model"), pilot=pilot)
     run_plain(_first_slope, *first_body((model, replace(start, carried=None))))
     for table, code in untried.items():
-        witnesses[table].verify(nominal.duration or _OPEN_ENDED)
+        with _CALLING:
+            witnesses[table].verify(nominal.duration or _OPEN_ENDED)
         assert code.traced is not None
         nominal.source.traced[table, code.inputs] = code.traced
 

@@ -96,8 +96,8 @@ class Recorder:
 
         setup, lost = self._setup, (last.steps < steps) & ~ended
         model = setup.model
-        findings = accuracy.in_flight(model, setup.start, last, model.pilot.controller is not None)
-        findings += accuracy.at_a_state(model, last.motion.state, "at the end")
+        steered = model.pilot.controller is not None
+        findings = accuracy.after(model, setup.start, last, steered, "at the end")
         first_bad_step = np.where(lost, last.steps + 1.0, np.inf)
         for each in findings:
             first_bad_step = np.where(each.diverged & ~lost, last.steps, first_bad_step)

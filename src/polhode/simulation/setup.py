@@ -3,7 +3,6 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -108,7 +107,8 @@ class Setup:
             forces=forces,
             pilot=pilot,
             world=world,
-            ground=scenario.ground and scenario.ground.build(world.spin),
+            ground=scenario.ground
+            and scenario.ground.build(world.spin, scenario.vehicle.type == "rigid_body"),
             pad=None if nominal.pad is None else Pad(events[nominal.pad].level),
             events=events,
             wind=self._wind(vehicle),
@@ -144,7 +144,7 @@ class Setup:
         """
         if not self.model.integrator.MONITOR_EVERY:
             return self.start
-        monitor = StepMonitor.blank(self.start.motion, 2 if self.model.forces else 0)
+        monitor = StepMonitor.blank(self.start.motion, self.model.forces is not None)
         return replace(self.start, monitor=monitor)
 
     def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
@@ -243,10 +243,11 @@ class Setup:
 
     def judge(self, findings: Sequence[accuracy.Finding]) -> Any:
         """Doubt the step, once, for the first fault that any run has. It gives their flags."""
-        flagged = functools.reduce(np.logical_or, (each.flags for each in findings), np.False_)
+        flagged = accuracy.any_of(findings)
         if not self._step_doubted and flagged.any():
             self._step_doubted, count = True, int(flagged.sum())
             flags, message, numbers, _ = next(each for each in findings if np.any(each.flags))
+            count *= self.start.peaks is None  # A study counts over all its parts.
             others = f" The step is too long for {count:,} of {len(self.runs):,} runs." * (
                 count > 1
             )

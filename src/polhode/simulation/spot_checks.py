@@ -1,10 +1,12 @@
 """Watches the accuracy of runs that are stepped from outside, in a call now and then.
 
 A monitor's numbers would cost as much to load and store at every call as a step does. So they are
-kept apart, and join the runs' states only for the calls that are checked.
+kept apart, and join the runs' states only for the calls that are checked. The other calls
+only listen for its alarms, and one that sets any off is taken again as a checked call.
 """
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +20,7 @@ from polhode.simulation.model import Model
 from polhode.simulation.slots import Slots
 
 _FIRST, _INTERVAL = 64, 1024  # Steps. The gaps between checks double from the one to the other.
+_ALERT = 16  # Steps.
 
 
 class SpotChecks:
@@ -25,6 +28,9 @@ class SpotChecks:
         self._slots, self._width = slots, slots.states.shape[1]
         self._like = slots.setup.monitored()
         self._next = _FIRST if self._like.monitor else np.inf
+        self._alert_until = 0
+        self._flagged_at: Any = np.nan  # For each run, the step since which it has had a finding.
+        self.steered = slots.setup.model.pilot.controller is not None  # Or by any call so far.
         self._steppers: dict[Hashable, Stepper] = {}
 
     @cached_property
@@ -37,10 +43,24 @@ class SpotChecks:
         """Each run's state at its first check, since it may have been put anywhere before that."""
         return self._slots.states.copy()
 
+    def with_alarms(self, model: Model) -> Model:
+        """For the calls that are not checked. They are read in place."""
+        if not (self._like.monitor and self._like.monitor.alarms):
+            return model
+        return replace(model, alarms=rebuild(self._like, self._table.T).monitor.alarms)
+
+    def was_alarmed(self, before: Array, reached: int) -> bool:
+        """In a call that was not checked, from these states. The next calls are then checked."""
+        if not (self._like.monitor and self._like.monitor.alarms):
+            return False
+        alarmed = bool((np.isnan(self._slots.states[:, 0]) > np.isnan(before[:, 0])).any())
+        self._alert_until = reached + _ALERT if alarmed else self._alert_until
+        return alarmed
+
     def is_due(self, done: int, steps: int) -> bool:
         """For a call that takes `steps` after those that are `done`."""
         if (reached := done + steps) < self._next:
-            return False
+            return done < self._alert_until
         self._next = reached + min(max(reached, _FIRST), _INTERVAL)
         return True
 
@@ -56,15 +76,18 @@ class SpotChecks:
         states[:] = table[:, : self._width]
 
         first = rebuild(setup.start, self._firsts.T)
-        steered = any(self._steppers) or setup.model.pilot.controller is not None
-        findings = accuracy.in_flight(setup.model, first, last, steered)
-        findings += accuracy.at_a_state(setup.model, last.motion.state, "by now")
+        findings = accuracy.after(setup.model, first, last, self.steered, "by now")
         live = np.isfinite(last.motion.state.position.x)
-        setup.judge([each._replace(flags=each.flags & live) for each in findings])
-        if (live & (last.steps < last.monitor.spell_end)).any():
-            self._next = 0  # To see whether it blows up.
+        flagged = live & accuracy.any_of(findings)
+        # A jump from rest looks large only at first. So a short call's finding must last a while.
+        self._flagged_at = np.where(flagged, np.fmin(self._flagged_at, last.steps), np.nan)
+        lasting = flagged & ((steps >= _FIRST) | (last.steps >= self._flagged_at + _ALERT))
+        setup.judge([each._replace(flags=each.flags & lasting) for each in findings])
+        if ((flagged & ~lasting) | (live & (last.steps < last.monitor.spell_end))).any():
+            self._next = 0  # To see whether it lasts, or blows up.
 
     def forget(self, runs: Any) -> None:
         """Of those that are flagged, as they start from somewhere new."""
         if self._steppers:
-            self._table[runs, self._width :] = 0.0
+            alarms = len(self._like.monitor.alarms)  # They stay, or each reset would set them off.
+            self._table[runs, self._width : self._table.shape[1] - alarms] = 0.0

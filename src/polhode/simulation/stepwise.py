@@ -142,14 +142,16 @@ class Simulation:
         self._set_order(commands, rotor_speeds)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
         saved = self._states.copy()
-        is_checked = self._spot_checks.is_due(self._steps_done, steps)
+        checks, workers = self._spot_checks, self._options.workers
+        checks.steered |= self._ordered_by is not None
+        is_checked = checks.is_due(self._steps_done, steps)
         try:
+            if not is_checked:
+                self._stepper(flight.step)[0].advance(steps, workers)
+                if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
+                    self._states[:] = saved
             if is_checked:
-                self._spot_checks.step(
-                    self._ordered_by, self._ordered_model, steps, self._options.workers
-                )
-            else:
-                self._stepper(flight.step)[0].advance(steps, self._options.workers)
+                checks.step(self._ordered_by, self._ordered_model, steps, workers)
         except BaseException:
             self._states[:] = saved
             raise
@@ -252,7 +254,9 @@ class Simulation:
                     compiled=self._compiled,
                 )
             else:
-                stepper = self._slots.setup.stepper(model, self._states)
+                stepper = self._slots.setup.stepper(
+                    self._spot_checks.with_alarms(model), self._states
+                )
             self._steppers[key] = stepper, row[:, 0]
         return self._steppers[key]
 

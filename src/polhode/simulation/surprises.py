@@ -7,9 +7,9 @@ import numpy as np
 
 from polhode.algebra.state import State
 from polhode.algebra.vector import norm
-from polhode.physics.ground import ON_THE_PAD, RESTING, is_still
+from polhode.physics.ground import CRASHED, ON_THE_PAD, RESTING, is_still
 from polhode.physics.vehicles import Multirotor
-from polhode.physics.world import EARTH_RATE
+from polhode.physics.world import EARTH_RATE, Earth
 from polhode.simulation.draws import Checks
 from polhode.simulation.events import Occurrence
 from polhode.simulation.model import Flight, Model
@@ -45,12 +45,26 @@ def after(
     for index, (event, past) in enumerate(zip(model.events, occurred, strict=True)):
         if event.stops:
             message = (
-                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, before it has moved. Start "
-                "it clear of that altitude, or at rest on an impact's surface."
+                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, before it has moved.{{}} "
+                "Start it clear of that altitude, or at rest on an impact's surface."
             )
             unmoved = norm(past.state.position - first.position) < 10.0 * ON_THE_PAD
-            at_once = norm(past.state.velocity) * past.time < 10.0 * ON_THE_PAD
-            checks.doubt(f"events[{index}]", unmoved & at_once, message, past.time)
+            at_once = norm(past.state.velocity) * past.time < 50.0 * ON_THE_PAD
+            count = int(np.count_nonzero(flags := unmoved & at_once))
+            others = f" So it does in {count:,} of {len(checks.runs):,} runs." * (count > 1)
+            checks.doubt(f"events[{index}]", flags, message, past.time, others)
+        if (
+            model.ground
+            and isinstance(model.world, Earth)
+            and event.stops
+            and event.level is not None
+        ):
+            message = (
+                f"the run meets [ground]{{run}} before '{event.name}'. That is the plane that is "
+                "level at the site, and the Earth curves away below it. Remove [ground]."
+            )
+            missed = (last.status == CRASHED) & np.isnan(past.time) & (event.direction < 0.0)
+            checks.doubt(f"events[{index}]", missed, message)
     if model.pad:
         message = (
             "the body starts at rest on this surface and never lifts off{run}. Start it higher, or "

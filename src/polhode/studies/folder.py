@@ -193,6 +193,11 @@ def _adopted(path: Path, plan: Plan) -> EarlyStudy | None:
     early = EarlyStudy.among(_file_of(path, runs) for runs in _parts_in(path))
     if early is None or not early.is_flown_by(plan):
         return None
+    if plan.source.traced:
+        warn(
+            f"{path} was begun by an earlier polhode, so your own function is known only by its "
+            "first runs, which come out the same. If you have changed it, choose a new folder."
+        )
     plan.fingerprint = early.fingerprint
     return early
 

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from polhode.studies.flying import Part, Plan, written
 
-_RUNS_TRIED = 64
+_RUNS_TRIED = 4096
 
 
 @dataclass(frozen=True)

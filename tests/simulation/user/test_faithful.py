@@ -1,5 +1,6 @@
 """A user's function does what it says, or is refused with its line."""
 
+import collections
 import copy
 import functools
 import itertools
@@ -8,6 +9,8 @@ import pickle
 import random
 import sys
 import types
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -222,6 +225,52 @@ def with_array():
     return control
 
 
+def with_delay(kind):
+    line = kind([0.0] * 300)
+
+    def control(state):
+        line.append(state.position.z)
+        del line[0]
+        return {"thrust": 0.3 - line[0]}
+
+    return control
+
+
+def with_rebound(first, following, count):
+    held = [first]
+
+    def control(t):
+        held[0] = following(held[0], t)
+        return {"thrust": 0.3 if count(held[0]) < 200 else 0.0}
+
+    return control
+
+
+class Rebinds:
+    def __init__(self, first, following, count):
+        self.held, self.following, self.count = first, following, count
+
+    def __call__(self, t):
+        self.held = self.following(self.held, t)
+        return {"thrust": 0.3 if self.count(self.held) < 200 else 0.0}
+
+
+REBOUND = [
+    ((0, 0), lambda x, _: (x[0] + 1, 0), lambda x: x[0]),
+    (ph.Vec3(0, 0, 0), lambda x, _: x + ph.Vec3(1, 0, 0), lambda x: x.x),
+]
+
+
+def with_entries():
+    seen = {}
+
+    def control():
+        seen[len(seen)] = True
+        return {"thrust": 0.3 if len(seen) < 4000 else 0.0}
+
+    return control
+
+
 def with_default(count=[0]):  # noqa: B006
     count[0] += 1
     return {"thrust": 0.3 if count[0] < 40_000 else 0.0}
@@ -236,6 +285,12 @@ def with_default(count=[0]):  # noqa: B006
         (Integrates().update, r"self.integral \+="),
         (Phases(), 'self.phase = "coast"'),
         (with_history(), r"history.append"),
+        (with_delay(list), r"line.append"),
+        (with_delay(collections.deque), r"line.append"),
+        *((with_rebound(*each), r"held\[0\] = ") for each in REBOUND),
+        *((Rebinds(*each), r"self.held = ") for each in REBOUND),
+        (Rebinds([0.0] * 300, lambda x, t: [*x[1:], t], lambda x: x[0]), r"self.held = "),
+        (with_entries(), r"seen\[len"),
         (with_ticks(), r"next\(ticks\)"),
         (with_array(), r"count\[0\] \+= 1"),
         (with_default, r"count\[0\] \+= 1"),
@@ -258,9 +313,13 @@ def test_a_refused_object_is_as_it_was_and_flies_uncompiled():
 
 def test_what_a_function_keeps_and_never_uses_is_no_fault():
     kept = types.SimpleNamespace(calls=0, times=[], gain=None, scratch=ph.Vec3(0, 0, 0))
+    tally = np.zeros(1)
 
     def push(t):
         kept.calls += 1
+        tally[0] += 1
+        if kept.calls % 1000 == 0:
+            print(kept.calls)
         kept.times.append(t)
         if kept.gain is None:
             kept.gain = float(np.linalg.det([[2, 0], [0, 2]]))
@@ -268,7 +327,7 @@ def test_what_a_function_keeps_and_never_uses_is_no_fault():
         return {"force_world": kept.scratch}
 
     assert mean_force(push) == pytest.approx(2)
-    assert len(kept.times) == kept.calls < 100
+    assert len(kept.times) == kept.calls == tally[0] < 200
 
 
 def falls_back(state):
@@ -295,6 +354,20 @@ def guards_a_division(state):
     return along_x(ph.math.clip(force, 0, 5))
 
 
+def guards_a_time_to_go(t):
+    try:
+        force = 1 / ph.math.clip(0.5 - t, 0, 1)
+    except ZeroDivisionError:
+        force = 0.0
+    return along_x(min(force, 5))
+
+
+def checks_its_range(state):
+    if state.position.x < -50:
+        raise ValueError("off the range")
+    return {}
+
+
 def asks_for_the_type(state):
     return along_x(2.0 if type(state.position.x) is float else 0.5)
 
@@ -305,6 +378,8 @@ def asks_for_the_type(state):
         (falls_back, r"math.sqrt\(state.position.x\)\n.*ph.math"),
         (falls_back_on_numpy, "try block"),
         (guards_a_division, r"x=0.0.* as plain Python, and .*x=5.0.* when compiled"),
+        (guards_a_time_to_go, r"x=0.0.* as plain Python, and .*x=5.0.* when compiled"),
+        (checks_its_range, "cannot raise. Return NaN"),
         (asks_for_the_type, r"x=2.0.* as plain Python, and .*x=0.5.* when compiled"),
     ],
 )
@@ -328,3 +403,29 @@ def test_each_model_file_imports_the_modules_beside_it(tmp_path, monkeypatch):
         assert ph.simulate(file).velocity[-1, 0] == pytest.approx(11 * force)
     assert sys.modules["airframe"] is theirs
     assert not any(str(tmp_path) in entry for entry in sys.path)
+
+
+def test_a_model_file_shares_a_neighbour_that_its_caller_has_imported(tmp_path, monkeypatch):
+    (tmp_path / "constants.py").write_text("FORCE = 2\n")
+    (tmp_path / "model.py").write_text(
+        "import constants\ndef push():\n    return {'force_world': [constants.FORCE, 0, 0]}\n"
+    )
+    monkeypatch.setitem(sys.modules, "constants", theirs := types.ModuleType("constants"))
+    theirs.__file__, theirs.FORCE = str(tmp_path / "constants.py"), 5
+    assert mean_force(f"{tmp_path / 'model.py'}:push") == pytest.approx(5)
+
+
+def test_threads_may_set_up_one_function_at_once():
+    calls, filters, interval = [0], list(warnings.filters), sys.getswitchinterval()
+
+    def push(t):
+        calls[0] += 1
+        return along_x(2 * t)
+
+    sys.setswitchinterval(1e-4)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(mean_force, [push] * 24)) == pytest.approx([1] * 24)
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters == filters

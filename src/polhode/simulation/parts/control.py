@@ -12,7 +12,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.control import geometric, pid, tracking
-from polhode.control.faults import Monitor
+from polhode.control.faults import FaultDetector
 from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
 from polhode.physics.body import Body
@@ -33,7 +33,7 @@ from polhode.simulation.quantities import (
     vector,
 )
 
-_MONITOR_SECONDS = 0.025  # Over which a disturbance is averaged.
+_DETECTOR_SECONDS = 0.025  # Over which a disturbance is averaged.
 _UNIT_AXES = Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0), Vec3(0.0, 0.0, 1.0)
 
 
@@ -175,10 +175,10 @@ class Geometric(Control):
                 self.max_correction, known.most_thrust() / known.body.mass - known.gravity
             ),
         )
-        if known.mixer is None or not _needs_monitor(known.mixer.rotors, seat):
+        if known.mixer is None or not _needs_detector(known.mixer.rotors, seat):
             return Built(None, tracker, tracker.blank_memory())
-        monitor = _monitor(known, known.mixer.rotors, seat.period)
-        tolerant = FaultTolerant(tracker, known.mixer, monitor)
+        detector = _detector(known, known.mixer.rotors, seat.period)
+        tolerant = FaultTolerant(tracker, known.mixer, detector)
         return Built(None, tolerant, tolerant.blank_memory())
 
 
@@ -191,13 +191,13 @@ class Pid(Geometric):
     LAW: ClassVar[type[tracking.Tracker]] = pid.Pid
 
 
-def _needs_monitor(rotors: Rotors, seat: Seat) -> bool:
+def _needs_detector(rotors: Rotors, seat: Seat) -> bool:
     """It takes time, and changes nothing unless there can be a fault and a rotor to spare."""
     may_stop = any(rotor.fails_at is not None for rotor in rotors.each)
     return len(rotors.each) > 4 and (may_stop or seat.may_weaken)
 
 
-def _monitor(known: Known, rotors: Rotors, period: float) -> Monitor:
+def _detector(known: Known, rotors: Rotors, period: float) -> FaultDetector:
     effects = [rotor.effect for rotor in rotors.each]
     # With little or no gravity, a hover would give no scale.
     weight = np.maximum(known.body.mass * known.gravity, 0.05 * known.most_thrust())
@@ -212,8 +212,8 @@ def _monitor(known: Known, rotors: Rotors, period: float) -> Monitor:
     lags = np.divide(rotors.lag, period)
     with np.errstate(divide="ignore", over="ignore"):
         lateness = lags - 1.0 / np.expm1(1.0 / lags)  # Exact for a first-order lag, or for none.
-    smoothing = period / (period + max(period, _MONITOR_SECONDS))
-    return Monitor(known.body, rotors, known.gravity, unit, lateness, smoothing)
+    smoothing = period / (period + max(period, _DETECTOR_SECONDS))
+    return FaultDetector(known.body, rotors, known.gravity, unit, lateness, smoothing)
 
 
 def _bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3, Vec3]:

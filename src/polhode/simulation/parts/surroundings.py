@@ -26,6 +26,7 @@ from polhode.simulation.quantities import (
 )
 from polhode.simulation.rates import Every, every
 
+_UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
 _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
 
 
@@ -37,9 +38,11 @@ class Ground(Table):
     crash_tilt: Annotated[Any, number(units.ANGLE, "positive")] = default(0.8)
     """So is one with body z further than this from upright."""
 
-    def build(self, spin: Vec3 | None) -> ground.Ground:
+    def build(self, spin: Vec3 | None, has_launcher: bool) -> ground.Ground:
         cos_tilt: Any = np.where(self.crash_tilt < np.pi, np.cos(self.crash_tilt), -2.0)
-        return ground.Ground(self.height, self.crash_speed, cos_tilt[()], spin)
+        is_held = has_launcher and "crash_tilt" not in self.model_fields_set
+        cos_launch = _UPSIDE_DOWN if is_held else cos_tilt[()]
+        return ground.Ground(self.height, self.crash_speed, cos_tilt[()], cos_launch, spin)
 
     def status(self, start: State, checks: Checks) -> Any:
         message = "the vehicle starts below the ground{run}.\nRaise it, or lower ground.height."

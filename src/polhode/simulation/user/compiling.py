@@ -1,10 +1,12 @@
 """Traces a user's function to a program, and refuses one that remembers between calls."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from polhode.errors import InputError
 from polhode.jit.program import Program
+from polhode.jit.tracing import Symbol
 from polhode.simulation.user.code import Keys, Traced, UserCode
 from polhode.simulation.user.side_effects import Change, Snapshot
 from polhode.simulation.user.tracebacks import at_line, at_their_line
@@ -13,6 +15,16 @@ _REMEDY = (
     "Keep what changes in the scenario's `state` table, and make random numbers dispersed "
     "parameters. Or run it as plain Python, with compiled=False."
 )
+
+
+class _Count(Symbol):
+    """Any count of calls at all. So is what a counter's usual arithmetic makes of it."""
+
+    def _any(self, other: Any) -> Any:
+        return Symbol.__add__(self, other) if isinstance(other, Symbol) else self
+
+    __add__ = __sub__ = _any
+    __mod__ = __floordiv__ = _any
 
 
 def traced(code: UserCode) -> Traced:
@@ -57,16 +69,15 @@ def _steady(code: UserCode, start: Snapshot) -> Traced:
 
 def _is_harmless(code: UserCode, change: Change, usual: Traced) -> bool:
     """Whether the program is the same however far this has gone."""
-    if (age := change.age) is None:
-        return False
     present = Snapshot(code.function)
 
-    def aged(unknown: Any) -> None:
+    def aged(age: Callable[[Any], None], unknown: Any) -> None:
         present.restore()
-        age(unknown)
+        age(_Count(unknown.trace, unknown.index))
 
     try:
-        return _trace(code, aged) == usual
+        traces = (_trace(code, functools.partial(aged, age)) for age in change.ages)
+        return bool(change.ages) and all(each == usual for each in traces)
     except Exception:
         return False
     finally:
@@ -74,7 +85,7 @@ def _is_harmless(code: UserCode, change: Change, usual: Traced) -> bool:
 
 
 def _refuse(code: UserCode, start: Snapshot, changes: list[Change]) -> NoReturn:
-    cause = "computes something different at each call, and compiling would freeze one of those."
+    cause = "may compute something different at each call, and compiling would freeze one of those."
     for change in changes:
         if where := start.line_of(change.name):
             message = f"'{change.name}' changes between calls.\n{_REMEDY}"

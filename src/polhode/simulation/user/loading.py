@@ -42,7 +42,7 @@ def found(given: Any, folder: Path) -> Callable[..., Any]:
 
 
 def _run(file: Path) -> dict[str, Any]:
-    importing = vars(builtins) | {"__import__": _Neighbours(file.absolute().parent)}
+    importing = vars(builtins) | {"__import__": _Neighbours(file.resolve().parent)}
     return runpy.run_path(str(file), {"__builtins__": importing}, run_name="polhode_scenario")
 
 
@@ -75,7 +75,14 @@ class _Neighbours:
     @contextlib.contextmanager
     def _in_view(self) -> Iterator[None]:
         others, wrote = self._taken_out(), sys.dont_write_bytecode
-        sys.modules.update(self._modules)
+        # One that the caller has imported from here is shared, with whatever was set in it.
+        files = {
+            name: Path(getattr(each, "__file__", None) or "/") for name, each in others.items()
+        }
+        shared = {
+            n: others[n] for n, file in files.items() if file.resolve().is_relative_to(self._folder)
+        }
+        sys.modules.update(self._modules | shared)
         sys.path.insert(0, self._folder)
         sys.dont_write_bytecode = True  # Bytecode goes stale if a file is edited within a second.
         try:

@@ -1,16 +1,16 @@
 """Finds what a user's function changes outside itself, which compiled code would not change."""
 
 import argparse
-import copy
 import dis
 import functools
 import inspect
+import itertools
 import operator
 import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -24,6 +24,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polhode.jit import leaves, rebuild
+
 _MOST_OBJECTS, _LARGEST_ARRAY = 5000, 10_000
 _LONG_RUN = 10**6  # Calls.
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"numpy", "scipy", "polhode"}
@@ -33,9 +35,19 @@ _ABSENT = object()
 
 class Change(NamedTuple):
     name: str  # Of the variable or the attribute.
-    # Makes it what it might be after very many calls, given a number that could be any. It is None
-    # where that cannot be done.
-    age: Callable[[Any], None] | None
+    # Each makes it what it might be after many more calls, given a number that could be any. There
+    # are none where that cannot be done.
+    ages: Sequence[Callable[[Any], None]]
+
+
+def _moves_on(old: Any, new: Any) -> bool:
+    """Whether it is a number, or a tuple or a vector of them, and has another value now."""
+    before, after = leaves(old), leaves(new)
+    return all(map(_is_number, before + after)) and before != after
+
+
+def _any_like(item: Any, unknown: Any) -> Any:
+    return rebuild(item, itertools.repeat(unknown))
 
 
 class _Attributes:
@@ -74,9 +86,17 @@ class _Attributes:
 
     def changes(self) -> Iterator[Change]:
         for name, old, new in self._changed():
-            counts = _is_number(old) and _is_number(new) and old != new
-            put = functools.partial(self._put, name)
-            yield Change(self._label or name, put if counts else lambda _: None)
+            yield Change(self._label or name, [functools.partial(self._age, name, old, new)])
+
+    def _age(self, name: Any, old: Any, new: Any, unknown: Any) -> None:
+        if old is _ABSENT and isinstance(self._owner, dict):  # It gains an entry at each call.
+            self._owner.update(dict.fromkeys(range(-_LONG_RUN // 10, 0), new))
+        elif _moves_on(old, new):
+            self._put(name, _any_like(new, unknown))
+        elif _is_sequence(old) and _is_sequence(new) and len(new):  # Made anew at each call.
+            self._put(
+                name, type(new)([new[-1]]) * (len(new) if len(new) == len(old) else _LONG_RUN)
+            )
 
     def restore(self) -> None:
         for name, old, _ in self._changed():
@@ -95,18 +115,30 @@ class _Items:
     def changes(self) -> Iterator[Change]:
         owner, saved = self._owner, self._saved
         if len(owner) < len(saved) or (isinstance(owner, set) and len(owner) > len(saved)):
-            yield Change(self._label, None)
+            yield Change(self._label, [])
         elif len(owner) > len(saved):
-            yield Change(self._label, lambda _: owner.extend([owner[-1]] * _LONG_RUN))
-        elif not isinstance(owner, set) and any(map(operator.is_not, owner, saved)):
-            for index, (old, new) in enumerate(zip(saved, list(owner), strict=True)):
-                counts = _is_number(old) and _is_number(new) and old != new
-                put = functools.partial(operator.setitem, owner, index)
-                if old is not new:
-                    yield Change(self._label, put if counts else lambda _: None)
+            yield Change(self._label, [lambda _: owner.extend([owner[-1]] * _LONG_RUN)])
+        elif not isinstance(owner, set):
+            for index in itertools.compress(itertools.count(), map(operator.is_not, owner, saved)):
+                old, new = saved[index], owner[index]
+                if isinstance(owner, deque) or not (_is_number(old) and _is_number(new)):
+                    yield Change(self._label, [functools.partial(self._fill, new)])
+                    return
+                if old != new:
+                    yield Change(self._label, [functools.partial(operator.setitem, owner, index)])
+
+    def _fill(self, newest: Any, unknown: Any) -> None:
+        """As a delay line fills with what is put into it."""
+        count, entry = len(self._owner), newest
+        if all(map(_is_number, leaves(newest))):
+            entry = _any_like(newest, unknown)
+        self._owner.clear()
+        self._owner.extend([entry] * count)
 
     def restore(self) -> None:
-        if any(self.changes()):
+        if len(self._owner) != len(self._saved) or any(
+            map(operator.is_not, self._owner, self._saved)
+        ):
             self._owner.clear()
             getattr(self._owner, "update" if isinstance(self._owner, set) else "extend")(
                 self._saved
@@ -118,7 +150,8 @@ class _Opaque:
 
     def __init__(self, owner: Any, label: str) -> None:
         self._owner, self._label = owner, label
-        self._saved, self._copy = self._now(), isinstance(owner, np.ndarray) and copy.copy(owner)
+        self._saved = self._now()
+        self._copy: Any = isinstance(owner, np.ndarray) and owner.copy()
 
     def _now(self) -> Any:
         owner = self._owner
@@ -133,8 +166,17 @@ class _Opaque:
         return []
 
     def changes(self) -> Iterator[Change]:
-        if self._now() != self._saved:
-            yield Change(self._label, None)
+        if self._now() == self._saved:
+            return
+        if self._copy is False or self._copy.dtype.kind not in "if":
+            yield Change(self._label, [])
+            return
+        pace = self._owner - self._copy
+
+        def age(calls: int, _: Any) -> None:
+            self._owner += pace * calls
+
+        yield Change(self._label, [functools.partial(age, 3**power) for power in range(15)])
 
     def restore(self) -> None:
         if self._copy is not False and any(self.changes()):
@@ -147,6 +189,10 @@ def _position(iterator: Any) -> Any:
 
 def _is_number(item: Any) -> bool:
     return issubclass(type(item), int | float | np.number)
+
+
+def _is_sequence(item: Any) -> bool:
+    return type(item) in (list, tuple)
 
 
 def _is_theirs(item: Any) -> bool:

@@ -34,7 +34,13 @@ def at_their_line(error: BaseException, file: str | None = None) -> str:
     ]
     if not frames:
         return _cause(error)
-    return at_line(frames[-1].filename, frames[-1].lineno or 0, frames[-1].name, _cause(error))
+    where, cause = frames[-1], _cause(error)
+    if (where.line or "").startswith(("raise ", "assert ")) and where.name != "<module>":
+        cause = cause.partition("\n")[0] + (
+            "\nEvery side of an `if` is compiled, and compiled code cannot raise. Return NaN "
+            "there, which ends that run as diverged."
+        )
+    return at_line(where.filename, where.lineno or 0, where.name, cause)
 
 
 def _cause(error: BaseException) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from polhode.algebra.quaternion import Quat, unit
 from polhode.jit import leaves, rebuild
-from polhode.jit.operations import run_plain
 from polhode.jit.tracing import Trace
 from polhode.simulation.user.code import UserCode
 from polhode.simulation.user.side_effects import Snapshot
@@ -37,7 +35,7 @@ class Witness:
         return self._compiled(self._code.numbers_of(offered))
 
     def _compiled(self, numbers: Sequence[float]) -> Result:
-        return self._code.unpacked(run_plain(self._python, *numbers, 0.0))
+        return self._code.unpacked(self._python(*numbers, 0.0))
 
     def verify(self, duration: float) -> None:
         """On the arguments that were seen, and on others that a flight from there may come to."""
@@ -45,10 +43,10 @@ class Witness:
         real = [code.numbers_of(offered) for offered in self._seen]
         tried: list[tuple[Any, ...]] = []
         for numbers in (*real, *self._others(duration), *real):
+            compiled = self._compiled(numbers)
             # An error of its own, as outside a function's domain, is NaN in compiled code.
-            with contextlib.suppress(Exception), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tried.append((numbers, self._compiled(numbers), code.call(numbers)))
+            with contextlib.suppress(Exception), np.errstate(all="ignore"):
+                tried.append((numbers, compiled, code.call(numbers)))
         for key in code.results.likes if tried else ():
             nothing = code.results.likes[key]
             ours, theirs = (
