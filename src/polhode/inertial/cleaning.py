@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.groups.arrays import not_finite
 from polhode.groups.so3 import SO3
+from polhode.inertial import undersampling
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
 from polhode.logs.plausibility import force_sizes, shows_gravity, unit_of_gravity
@@ -17,6 +19,7 @@ from polhode.units import STANDARD_GRAVITY
 _FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
 _SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
 _CLIPPED_FOR = 0.02
+_MOST_DOUBT = np.array([1.0, 30.0])  # The sigmas of one step, in radians and m/s.
 _SAMPLED = 2000  # Rows that stand for a log in a median.
 
 
@@ -107,12 +110,31 @@ def _coherence(time: Array, gyro: Array, accel: Array) -> float:
     return float(np.median(np.linalg.norm(means, axis=1))) / STANDARD_GRAVITY
 
 
+def _undersampled(time: Array, usual: float, gyro: Array, accel: Array, notes: list[str]) -> Array:
+    """The variances of angle and speed that each step adds, for each second of it."""
+    steps, doubt = np.diff(time), np.zeros((len(time) - 1, 2))
+    sensors = (
+        ("gyro", gyro, undersampling.LEAST_ANGLE),
+        ("accelerometer", accel, undersampling.LEAST_SPEED),
+    )
+    for column, (sensor, readings, least) in enumerate(sensors):
+        three = (Vec3(*each.T) for each in (readings[:-2], readings[1:-1], readings[2:]))
+        squared: Any = undersampling.squared_error(*three, steps[1:])
+        at = np.flatnonzero(squared > least**2)
+        at = at[steps[at] + steps[at + 1] < GAP_STEPS * usual]  # A gap has its own variance.
+        doubt[at + 1, column] = np.minimum(squared[at], _MOST_DOUBT[column] ** 2) / steps[at + 1]
+        if len(at := at[squared[at] > (2.0 * least) ** 2]):
+            worst = time[at[squared[at].argmax()] + 1]
+            notes.append(undersampling.note(sensor, usual, time[at], worst))
+    return doubt
+
+
 def _filled(
     shown: Array, known: Array, gyro: Array, accel: Array, field: Array | None, notes: list[str]
 ) -> Samples:
     """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
     steps, usual = np.diff(known), longest_step(known) / GAP_STEPS
-    doubt = np.zeros((len(steps), 2))  # For each second.
+    doubt = _undersampled(known, usual, gyro, accel, notes)  # For each second.
     for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
         if (
             np.abs(readings).max() >= LEAST_RANGE[sensor]
@@ -122,7 +144,7 @@ def _filled(
             notes.append(
                 f"{sensor} clips in {len(at):,} samples, the first at t = {known[at[0]]:.3f} s"
             )
-            doubt[np.maximum(at - 1, 0), column] = (
+            doubt[np.maximum(at - 1, 0), column] += (
                 0.25 * np.abs(readings[at]).max()
             ) ** 2 * _CLIPPED_FOR
     long = np.flatnonzero(steps > 1.5 * usual)
@@ -137,7 +159,7 @@ def _filled(
         )
         span = steps[long, None]
         sigma = (unknown + np.array([0.02, 0.3])) * np.minimum(1.0, span / _SMOOTH_FOR) * span
-        doubt[long] += np.minimum(sigma, [1.0, 30.0]) ** 2 / span
+        doubt[long] += np.minimum(sigma, _MOST_DOUBT) ** 2 / span
     if len(gaps := long[steps[long] > GAP_STEPS * usual]):
         worst = gaps[steps[gaps].argmax()]
         notes.append(

@@ -17,6 +17,7 @@ from polhode.inertial.cleaning import cleaned, name_of
 from polhode.inertial.fixes import Fixes, lined_up
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.result import Navigation
+from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
@@ -24,6 +25,7 @@ from polhode.logs.trajectory import Trajectory
 _BYTES_A_SAMPLE = 900
 
 
+@announcing("navigate")
 def navigate(
     imu: ImuLog,
     fixes: Trajectory | None = None,

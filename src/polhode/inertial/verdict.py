@@ -11,7 +11,7 @@ from polhode.jit.elementwise import Array
 HEADING_LIMIT = np.radians(15.0)  # A heading with a larger sigma has not been found.
 UNKNOWN_HEADING = np.pi / np.sqrt(3.0)  # The sigma of one that could be anything.
 
-_CORRELATED = 0.4
+_CORRELATED, _SLIGHTLY_CORRELATED = 0.4, 0.1
 _SLACK = 1.4  # On the band of the mean, for noise that is never quite as modelled.
 
 
@@ -64,9 +64,15 @@ class Innovations:
 
     @property
     def persist(self) -> bool:
-        """Whether each fix has much the error of the last, as a satellite receiver's do."""
-        count = len(self._settled())
-        return count > 9 and self.correlation > max(_CORRELATED, 2.0 / np.sqrt(count))
+        """Whether each fix has much the error of the last, as a satellite receiver's do.
+
+        The filter follows such errors, so the innovations are small. Where they are, a slight
+        correlation is enough to show why.
+        """
+        if (count := len(self._settled())) <= 9:
+            return False
+        least = _SLIGHTLY_CORRELATED if self.mean < self.band[0] else _CORRELATED
+        return bool(self.correlation > max(least, 2.0 / np.sqrt(count)))
 
     @property
     def fit(self) -> str:
@@ -75,7 +81,7 @@ class Innovations:
             return "optimistic"
         if len(self._settled()) < 5:
             return "unknown"
-        return "cautious" if self.mean < self.band[0] else "consistent"
+        return "cautious" if self.mean < self.band[0] and not self.persist else "consistent"
 
 
 @dataclass(frozen=True)

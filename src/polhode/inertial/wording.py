@@ -11,6 +11,7 @@ _FITS = {
     "cautious": "they are smaller than the covariance allows, so the noise is overstated",
     "unknown": "there are too few to judge",
 }
+_WANDERING = "they are small because the fixes' errors wander slowly, which the sigmas allow for"
 _STEMS = {"position": "sigma_p", "velocity": "sigma_v", "attitude": "sigma_r"}
 
 
@@ -51,9 +52,8 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
         facts["Fixes"] = f"{counts}, with sigmas of {_three(found.fix_sigma)} m"
         facts["Fixes"] += f", taken as {found.fix_delay:g} s late" * bool(found.fix_delay)
         low, high = seen.band
-        facts["Innovations"] = (
-            f"{_FITS[found.fit]} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"
-        )
+        words = _WANDERING if found.fit == "consistent" and seen.mean < low else _FITS[found.fit]
+        facts["Innovations"] = f"{words} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"
     if found.jumps:
         since = ", ".join(f"{t - found.trajectory.time[0]:.1f}" for t in found.jumps[:8])
         facts["Jumps"] = f"do not trust it around {since} s from the first sample"

@@ -6,18 +6,36 @@ can leave an entry stale. The cache only saves time: every failure here means co
 
 import contextlib
 import hashlib
+import logging
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 import platformdirs
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_LONG = 250_000  # Characters of a recipe. Compiling takes about a second for each million.
+
+_waiting: ContextVar[list[str] | None] = ContextVar("waiting", default=None)
 
 
 def folder() -> Path:
     return Path(os.environ.get("POLHODE_CACHE") or platformdirs.user_cache_dir("polhode"))
+
+
+@contextlib.contextmanager
+def announcing(caller: str) -> Iterator[None]:
+    """Within this, the first long compilation is announced before it starts.
+
+    The notice is logged, so it goes to standard error unless logging is set up otherwise.
+    """
+    token = _waiting.set([caller])
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
 
 
 def cached(recipe: str, make: Callable[[], bytes]) -> bytes:
@@ -32,6 +50,13 @@ def cached(recipe: str, make: Callable[[], bytes]) -> bytes:
         entry = path.read_bytes()
         if entry[:_DIGEST_BYTES] == seal(code := entry[_DIGEST_BYTES:]):
             return code
+    if len(recipe) > _LONG and (waiting := _waiting.get()):
+        logging.getLogger("polhode").warning(
+            "%s is compiling its filter for this processor, which can take up to a minute. "
+            "The code is kept in %s for later calls.",
+            waiting.pop(),
+            path.parent,
+        )
     code = make()
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

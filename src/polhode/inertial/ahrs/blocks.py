@@ -7,6 +7,7 @@ from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import Quat, as_matrix
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, cross, dot
+from polhode.inertial import undersampling
 from polhode.inertial.ahrs.samples import Sensors
 from polhode.inertial.ahrs.scan import Loop, blank, holding, width
 from polhode.jit import Table, repeat, select, value
@@ -26,6 +27,7 @@ class Block:
     duration: float
     pushing: float  # s with a measured force.
     blind: float  # s without a measured rate.
+    missed: float  # rad² of turn that may have passed between samples.
     turn: Quat  # R at the end.
     per_bias: Mat3  # ∫ R dt
     per_scale: tuple[Mat3, ...]  # ∫ R ωᵢ dt
@@ -41,6 +43,7 @@ class Block:
 
 
 EMPTY = Block(
+    0.0,
     0.0,
     0.0,
     0.0,
@@ -79,6 +82,9 @@ def _added(block: Block, sensors: Sensors, row: float) -> Block:
     middle = block.turn @ half
     axes, angle, push = as_matrix(middle), rate * timing.turning, force * timing.pushing
     gained = axes @ push
+    earlier = sensors.rate[select(row > 1.0, row - 2.0, 0.0)]
+    missed = undersampling.squared_error(earlier, before, rate, timing.turning)
+    is_rough = (missed > undersampling.LEAST_ANGLE**2) & (timing.blind <= 0.0)
     magnetic = block.readings, block.field, block.per_iron, block.per_delay
     if sensors.field is not None:
         field = sensors.field[row]
@@ -93,6 +99,7 @@ def _added(block: Block, sensors: Sensors, row: float) -> Block:
         block.duration + timing.step,
         block.pushing + timing.pushing,
         block.blind + timing.blind,
+        block.missed + select(is_rough, missed, 0.0),
         middle @ half,
         block.per_bias + axes * timing.turning,
         tuple(each + axes * by for each, by in zip(block.per_scale, angle, strict=True)),

@@ -10,6 +10,7 @@ from polhode.groups.so3 import SO3
 from polhode.inertial.ahrs import blocks, knots, north, output, samples
 from polhode.inertial.ahrs.model import Sensing
 from polhode.inertial.ahrs.tuning import Tuning
+from polhode.jit.cache import announcing
 
 _TUNING = Tuning()
 _UNMODELLED = 2e-3  # rad: the alignment of the sensors with the body.
@@ -30,6 +31,7 @@ class AttitudeEstimate:
     """(n,), true where the magnetometer was not believed."""
 
 
+@announcing("estimate_attitude")
 def estimate_attitude(
     gyro: ArrayLike,
     accel: ArrayLike,

@@ -203,6 +203,7 @@ def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float
     )
     x, slopes = _predicted(tuning, old.state, moved, motion, settling, anew)
     turning = (tuning.gyro_noise**2 + tuning.gyro_noise_turning**2 * spin) * dt + doubt
+    turning += least(block.missed, 1.0)
     tilt, heading = select(settling, (level.variance(), 0.0), (turning, turning))
     noise = _process_noise(tuning, block, slopes, trust, tilt, heading)
     p = old.covariance
