@@ -33,6 +33,9 @@ def navigate(
         str | None, _quantity("Of a fix: one length, or east,north,up.", "M")
     ] = None,
     velocity_sigma: Annotated[str | None, _quantity("Of a velocity fix, likewise.", "M/S")] = None,
+    attitude_sigma: Annotated[
+        str | None, _quantity('Of an attitude among the fixes: "0.5 deg".', "ANGLE")
+    ] = None,
     fix_delay: Annotated[
         str | None, _quantity("By how much the fixes' stamps are late.", "S")
     ] = None,
@@ -55,6 +58,7 @@ def navigate(
         str | None, _quantity("Of its bias, in m/s^3/sqrt(Hz).", "DENSITY")
     ] = None,
     magnetometer: Annotated[bool, typer.Option(help="Use it, if there is one.")] = True,
+    attitudes: Annotated[bool, typer.Option(help="Use the fixes' own, if they fit.")] = True,
     declination: Annotated[str, _quantity('Magnetic north, east of true: "3 deg".', "ANGLE")] = "0",
     standstill: Annotated[
         bool, typer.Option("--standstill", help="Detect it, and use it.")
@@ -104,6 +108,7 @@ def navigate(
         "noise": replace(noise, **{key: each for key, each in densities.items() if each}),
         "fix_sigma": _numbers("--fix-sigma", fix_sigma, units.LENGTH, (1, 3)),
         "velocity_sigma": _numbers("--velocity-sigma", velocity_sigma, units.SPEED, (1, 3)),
+        "attitude_sigma": _numbers("--attitude-sigma", attitude_sigma, units.ANGLE, (1,)),
         "fix_delay": _numbers("--fix-delay", fix_delay, units.TIME, (1,)),
         "lever_arm": _numbers("--lever-arm", lever_arm, units.LENGTH, (3,)),
         "declination": _numbers("--declination", declination, units.ANGLE, (1,)),
@@ -119,7 +124,13 @@ def navigate(
     ) as reader:
         imu: Any = reader.read("imu")
         if not (fixes or no_fixes):
-            aid = _own_fixes(reader, fixes_select)
+            try:
+                aid = _own_fixes(reader, fixes_select)
+            except InputError as error:
+                if fixes_select is not None:
+                    raise
+                warn(f"Its GNSS cannot be used, so only the attitude is estimated. {error}")
+        advice = _heading_aids(reader) if fixes_select is None else ""
         onboard = _onboard(reader) if report else None
     if fixes:
         with reading(
@@ -136,9 +147,12 @@ def navigate(
         aid,
         causal=causal,
         magnetometer=magnetometer,
+        attitudes=attitudes,
         standstill=standstill,
         **options,
     )
+    if aid is not None and advice and not found.heading_found:
+        warn(f"{source} has more that bears on the heading.{advice}")
     if write:
         with progress_bar("Writing") as progress:
             write(found.trajectory, progress)
@@ -176,17 +190,46 @@ def _numbers(
 
 
 def _own_fixes(reader: "Reader", chosen: str | None) -> Any:
-    """The log's satellite fixes, if it has any that can be used."""
-    names = [each.name for each in reader.candidates if each.is_gnss]
+    """The fixes of the log's first receiver that can be used, or None if it has no receiver."""
+    from polhode.inertial.fixes import require_a_fix
+
     if chosen is not None:
         return reader.selecting(chosen).read("trajectory")
-    if not names:
-        return None
-    try:
-        return reader.selecting(names[0]).read("trajectory")
-    except InputError as error:
-        warn(f"Its GNSS cannot be used, so only the attitude is estimated. {error}")
-        return None
+    errors = []
+    for name in (each.name for each in reader.candidates if each.is_gnss):
+        try:
+            fixes: Any = reader.selecting(name).read("trajectory")
+            require_a_fix(fixes)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if errors:
+            warn(f"The fixes are those of {name}. {errors[0]}")
+        return fixes
+    if errors:
+        raise errors[0]
+    return None
+
+
+def _heading_aids(reader: "Reader") -> str:
+    """What else the log has that knows of the heading, in words."""
+    from polhode.inertial.odometry import is_named_as_odometry
+
+    others = [each for each in reader.candidates if "trajectory" in each.kinds and each.name]
+    oriented = [each.name for each in others if "imu" in each.kinds or each.name == "estimate"]
+    wheels = [each.name for each in others if is_named_as_odometry(each.name)]
+    return "".join(
+        [
+            f" If the yaw of the orientation in {name} is from east or north, put it in the "
+            "fixes' table, as qw, qx, qy and qz in east-north-up axes."
+            for name in oriented[:1]
+        ]
+        + [
+            f" The odometry in {name} cannot be joined with other fixes, but --fixes-select {name} "
+            "gives a track and a heading in its own frame."
+            for name in wheels[:1]
+        ]
+    )
 
 
 def _onboard(reader: "Reader") -> Any:

@@ -27,6 +27,7 @@ def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
     if seen:
         counts = {name: getattr(seen, name).sum() for name in ("used", "refused", "withheld")}
         summary["fixes"] = counts | {"sigma": found.fix_sigma, "delay": found.fix_delay}
+        summary["fixes"]["attitude_sigma"] = found.attitude_sigma
         summary["innovations"] = {
             "mean": seen.mean,
             "band": seen.band,

@@ -1,4 +1,4 @@
-"""Navigation with fixes."""
+"""One solution of a log with fixes, by the aids that it is given."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from polhode.algebra.vector import Vec3, along_z
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
-from polhode.inertial import filling, verdict
+from polhode.inertial import filling, odometry, verdict
 from polhode.inertial.cleaning import Samples, in_degrees
 from polhode.inertial.estimation import Estimate, Estimator
 from polhode.inertial.fixes import Fixes
@@ -28,6 +28,11 @@ _DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
 _A_TURN = 2.0  # deg/s
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
 
+_NO_HEADING = (
+    "the heading is not revealed, which needs level acceleration, a magnetometer, or orientations "
+    "among the fixes"
+)
+
 LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list for notes.
 
 
@@ -41,12 +46,25 @@ class Options:
     gravity: float | None
     fix_delay: float | None
     outages: Sequence[tuple[float, float]]
+    attitudes: bool
+    attitude_sigma: float | None
+    is_odometry: bool
+    lasting: tuple[float, float] = (0.0, 0.0)  # Variances of tilt and heading that never average.
 
 
-def with_fixes(
-    name: str, samples: Samples, line_up: LineUp, options: Options, notes: list[str]
-) -> Navigation:
-    delay = options.fix_delay
+@dataclass(frozen=True)
+class Solution:
+    navigation: Navigation  # Its notes are those of this solution.
+    field: Array | None
+    fixes: Fixes
+    frames: Keyframes
+    estimator: Estimator
+    poses: Array  # At every sample.
+    gyro_bias: Array
+
+
+def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> Solution:
+    delay, notes = options.fix_delay, list[str]()
     fixes = line_up(delay or 0.0, notes)
     earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
     usual = _USUAL_GRAVITY if earth is None else float(earth.gravity)
@@ -68,7 +86,8 @@ def with_fixes(
     estimator = Estimator(frames, fixes, options.noise, setting, options.causal)
 
     def loosely(changed: Samples) -> Estimator:
-        return Estimator(keyframes(changed, fixes, False), fixes, ImuNoise(), setting)
+        alone = replace(changed, field=None)  # A magnetometer's fault would pass for the gyro's.
+        return Estimator(keyframes(alone, fixes, False), fixes, ImuNoise(), setting)
 
     if estimator.is_strained:
         _check_readings(name, samples, loosely)
@@ -91,12 +110,17 @@ def with_fixes(
     )
     if seen and seen.persist:  # No number of such fixes averages their error away.
         variances[:, :3] += np.square(fix_sigma)
-    heading_found = bool(np.quantile(variances[:, 8], 0.25) < verdict.HEADING_LIMIT**2)
-    if not (heading_found or estimator.is_strained):
+    if not (_shows_heading(variances) or estimator.is_strained):
         _check_readings(name, samples, loosely)
+    variances[:, 6:9] += np.repeat(options.lasting, (2, 1))
+    if options.is_odometry:
+        variances[:, :9] += odometry.drift(estimate.states)
+    variances[:, 8] = np.minimum(variances[:, 8], verdict.UNKNOWN_HEADING**2)
+    heading_found = _shows_heading(variances) and not options.is_odometry
     poses = filling.poses(frames, estimate.states, time, gravity, smooth)
     biases = filling.spread(estimate.states[:, 10:16], frames, time, smooth)
     sigmas = filling.spread(np.sqrt(variances), frames, time, smooth)
+    gyro_bias = np.stack(biases[:3], axis=1)
     extras = columns(("sigma_p", "sigma_v", "sigma_r"), sigmas[:9], shown)
     extras |= columns(("gyro_bias_", "accel_bias_"), biases, shown)
     extras |= columns(("sigma_gyro_bias_", "sigma_accel_bias_"), sigmas[9:], shown)
@@ -105,18 +129,19 @@ def with_fixes(
         position=poses[shown, 4:7],
         velocity=poses[shown, 7:],
         attitude=SO3.from_wxyz(poses[shown, :4]),
-        angular_velocity=(samples.gyro - np.stack(biases[:3], axis=1))[shown],
+        angular_velocity=(samples.gyro - gyro_bias)[shown],
         geodetic=earth and _geodetic(earth, poses[shown, 4:7]),
         extras=extras,
     )
 
     jumps = frames.aids.time[estimate.running.widened[0] > 0.0]  # type: ignore[index]
-    notes += _remarks(seen, jumps, heading_found)
+    notes += [odometry.NOTE] if options.is_odometry else [_NO_HEADING] * (not heading_found)
+    notes += _remarks(seen, jumps)
     at = fixes.rows[fixes.has_position]
     antenna = poses[at, 4:7] + SO3.from_wxyz(poses[at, :4]).rotate(list(options.lever_arm))
     antenna -= poses[at, 7:] * (time[at] - fixes.time[fixes.has_position])[:, None]
     misses = np.linalg.norm(antenna - fixes.position[fixes.has_position], axis=1)
-    return Navigation(
+    navigation = Navigation(
         trajectory=trajectory,
         heading_found=heading_found,
         innovations=seen,
@@ -126,8 +151,14 @@ def with_fixes(
         outages=verdict.outages(options.outages, seen, time[0], misses) if seen else (),
         jumps=tuple(jumps.tolist()),
         keyframes=time[frames.rows],
+        notes=tuple(notes),
         _covariances=estimate.covariances,
     )
+    return Solution(navigation, samples.field, fixes, frames, estimator, poses, gyro_bias)
+
+
+def _shows_heading(variances: Array) -> bool:
+    return bool(np.quantile(variances[:, 8], 0.25) < verdict.HEADING_LIMIT**2)
 
 
 def _likeliest_delay(cost: Callable[[float], float]) -> float:
@@ -165,8 +196,9 @@ def _check_readings(name: str, samples: Samples, tried: Callable[[Samples], Esti
 def _heading_variance(
     variance: Array, frames: Keyframes, fixes: Fixes, estimate: Estimate, smooth: bool
 ) -> Any:
-    """Until a manoeuvre or a magnetometer shows the heading, it could be anything."""
-    shown_at = frames.aids.time[np.flatnonzero(frames.aids.has_field)].min(initial=np.inf)  # type: ignore[index]
+    """Until a manoeuvre, a magnetometer or an attitude shows the heading, it could be anything."""
+    aids: Any = frames.aids
+    shown_at = aids.time[aids.has_field | (aids.attitude_sigma > 0.0)].min(initial=np.inf)
     running = estimate.running
     used = ~fixes.withheld & (running.innovation.refused[frames.fix_rows] == 0.0)
     misfit = max(1.0, np.median(running.innovation.squared[frames.fix_rows]) / 2.37)  # χ²'s median.
@@ -213,12 +245,8 @@ def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict
     )
 
 
-def _remarks(seen: Any, jumps: Array, heading_found: bool) -> list[str]:
+def _remarks(seen: Any, jumps: Array) -> list[str]:
     remarks = []
-    if not heading_found:
-        remarks.append(
-            "the heading is not revealed, which needs level acceleration or a magnetometer"
-        )
     if seen and seen.refused.any():
         first = seen.time[seen.refused.argmax()]
         remarks.append(

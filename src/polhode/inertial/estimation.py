@@ -28,6 +28,7 @@ from polhode.jit.elementwise import Array
 
 _HEADINGS = 8
 _TILT_SIGMA, _SPEED_SIGMA, _NORTH_SIGMA = 0.3, 100.0, 0.05
+_NORTHS, _OPEN_NORTH_SIGMA = 4, 0.25
 _FLOOR = 1e-7  # Of any density, so that no covariance is singular.
 
 # What is tried for a noise that was not given: from a good MEMS part at rest to a cheap one that
@@ -114,7 +115,7 @@ class Estimator:
         costs, attitudes, track = passes.compare(setting, belief, len(self._guesses), self._judged)
         return np.nan_to_num(costs, nan=np.inf), np.stack(leaves(attitudes), axis=-1), track
 
-    def _guess(self, guesses: Array) -> tuple[Setting, Belief]:
+    def _guess(self, guesses: Array, north_sigma: float = _NORTH_SIGMA) -> tuple[Setting, Belief]:
         """Level by the first reading, and facing one of the headings."""
         heading, *variances = guesses.T
         x, y, z = self._setting.aids[0].accel
@@ -122,10 +123,12 @@ class Estimator:
         attitude = SO3.from_euler("ZYX", np.stack(np.broadcast_arrays(*angles), axis=-1))
         state = FilterState(Pose(Quat(*attitude.as_wxyz().T), (self._where, ZERO)), ZERO, ZERO, 0.0)
         return replace(self._setting, tuning=Variances(*variances)), self._prior(
-            state, _TILT_SIGMA * 1.3
+            state, _TILT_SIGMA * 1.3, north_sigma
         )
 
-    def _prior(self, state: FilterState, angle_sigma: float) -> Belief:
+    def _prior(
+        self, state: FilterState, angle_sigma: float, north_sigma: float = _NORTH_SIGMA
+    ) -> Belief:
         """The biases are expected to be zero, whatever the state has."""
         sigmas = (
             self._where_sigma,
@@ -135,10 +138,19 @@ class Estimator:
             self._noise.accel_bias_sigma,
         )
         variances = [max(sigma, _FLOOR) ** 2 for sigma in sigmas for _ in range(3)] + [
-            _NORTH_SIGMA**2
+            north_sigma**2
         ]
         error = (*[0.0] * 9, *-state.gyro_bias, *-state.accel_bias, -state.heading_error)
         return Belief(state, error, Symmetric.of(diagonal(variances)), 0.0)
+
+    def doubt_of_north(self) -> float:
+        """How far the cost falls if the magnetometer's north is not the one that the fixes have."""
+        turns = np.arange(_NORTHS) * (math.tau / _NORTHS)
+        guesses = np.tile(self._guesses[self._best], (_NORTHS, 1))
+        setting, belief = self._guess(guesses, _OPEN_NORTH_SIGMA)
+        setting = replace(setting, declination=setting.declination + turns)  # type: ignore[arg-type]
+        costs = passes.compare(setting, belief, len(turns), self._judged[-1:])[0]
+        return self.cost - float(np.nan_to_num(costs, nan=np.inf).min())
 
     def causal(self) -> Estimate:
         """At each keyframe, the guess that is likeliest so far."""
@@ -152,8 +164,7 @@ class Estimator:
         for guess in np.setdiff1d(chosen, [leader]):
             rows = np.flatnonzero(chosen[latest] == guess)
             part = passes.Forward(*self._guess(self._guesses[guess]), count=rows[-1] + 1)
-            for ours, theirs in zip(leaves(whole.running), leaves(part.running), strict=True):
-                ours[rows] = theirs[rows]
+            whole.rows[rows] = part.rows[rows]
         # Half the usual weight, since fixes and readings are never quite independent.
         weights = np.exp(-0.25 * (self._costs - self._costs.min(axis=0)))
         leading = self._attitudes[chosen, np.arange(len(chosen))]

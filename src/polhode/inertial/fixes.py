@@ -1,4 +1,4 @@
-"""Lines position and velocity fixes up with an IMU's samples."""
+"""Lines fixes of position, velocity and attitude up with an IMU's samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import InputError
-from polhode.frames.geodesy import east_north_up
+from polhode.groups.so3 import SO3
 from polhode.inertial.cleaning import Samples, name_of
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
@@ -28,9 +28,11 @@ class Fixes:
     position_sigma: Array
     velocity: Array
     velocity_sigma: Array
+    attitude: Array  # As wxyz at `rows`, and NaN where there is none.
+    attitude_sigma: Array  # Zero until they have been found to fit.
     withheld: Any
     sigma_is_known: bool
-    origin: Array | None  # The latitude, longitude and altitude of position zero.
+    origin: Array | None  # The latitude, longitude and altitude of position zero, for a receiver.
 
     @property
     def has_position(self) -> Any:
@@ -46,22 +48,44 @@ def _stated_sigma(log: Trajectory) -> Array | None:
     return np.where(sigma > 0.0, sigma, _RECEIVER_SIGMA) if (sigma > 0.0).any() else None
 
 
+def require_a_fix(log: Trajectory) -> None:
+    """Until it has a fix, a receiver may write zeros and nothing else to say so."""
+    places = log.geodetic
+    if places is None or log.source is None or log.scenario is not None or not places.size:
+        return
+    if not (np.abs(places[..., :2]) > 0.0).any() and not np.ptp(places[..., 2]) > 0.0:
+        raise InputError(
+            f"{log.source.path}: the receiver never had a fix, as its latitude and longitude are "
+            "zero throughout. Record again under open sky."
+        )
+
+
+def _site(log: Trajectory) -> Array | None:
+    if log.geodetic is None or not (known := np.isfinite(log.geodetic).all(axis=1)).any():
+        return None
+    first = int(known.argmax())
+    return log.origin if np.any(log.position[first]) else log.geodetic[first]
+
+
+def _attitudes(log: Trajectory, rows: Any, turns: Array) -> Array:
+    """Each is carried on to the next sample, by the turn that the gyro makes until then."""
+    wxyz = np.full((len(rows), 4), np.nan)
+    if log.attitude is not None:
+        known = np.isfinite(log.attitude._numbers[rows]).all(axis=1)
+        wxyz[known] = (log.attitude[rows[known]] @ SO3.exp_map(turns[known])).as_wxyz()
+    return wxyz
+
+
 def lined_up(
     log: Trajectory,
-    time: Array,
+    delay: float,
     samples: Samples,
     sigmas: tuple[Array | None, Array | None],
     outages: Sequence[tuple[float, float]],
     notes: list[str],
 ) -> Fixes:
-    """`time` is the log's on the IMU's clock. `sigmas` are of position and velocity, if given."""
-    name, position, origin = name_of(log, "fixes"), log.position, None
-    if log.geodetic is not None and (known := np.isfinite(log.geodetic).all(axis=1)).any():
-        first = int(known.argmax())
-        position = (
-            east_north_up(log.geodetic, log.geodetic[first]) if position is None else position
-        )
-        origin = None if np.any(position[first]) else log.geodetic[first]
+    """The log is on the IMU's clock. `sigmas` are of position and velocity, if given."""
+    name, position, time = name_of(log, "fixes"), log.position, log.time - delay
     if log.runs is not None or log.world != "ENU" or (position is None and log.velocity is None):
         raise InputError(
             f"{name} must be one run of positions or velocities, with a world whose up is known. "
@@ -120,7 +144,9 @@ def lined_up(
         position_sigma,
         velocity,
         velocity_sigma,
+        _attitudes(log, kept, samples.gyro[rows] * (samples.time[rows] - time[kept])[:, None]),
+        np.zeros(len(kept)),
         withheld,
         sigma is not None,
-        origin,
+        _site(log),
     )

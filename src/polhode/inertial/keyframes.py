@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.cleaning import Samples
 from polhode.inertial.filter import Leg
@@ -109,6 +110,7 @@ def keyframes(samples: Samples, fixes: Fixes, standstill: Any) -> Keyframes:
     first_fix = time[fixes.rows[~fixes.withheld][0]]
     flags = {
         "velocity": placed(fixes.velocity_sigma[:, 0] * ~fixes.withheld) > 0.0,
+        "attitude": placed(fixes.attitude_sigma * ~fixes.withheld) > 0.0,
         "magnetometer": has_field,
         "standstill": still & on_grid,
         "level": on_grid & (time[rows] < first_fix) & (time[rows] > time[0] + _LEVEL_AFTER),
@@ -123,6 +125,8 @@ def keyframes(samples: Samples, fixes: Fixes, standstill: Any) -> Keyframes:
         jump=np.zeros(len(rows)),
         velocity=_vector(placed(fixes.velocity)),
         velocity_sigma=_vector(placed(fixes.velocity_sigma) * flags["velocity"][:, None]),
+        attitude=Quat(*placed(fixes.attitude).T),
+        attitude_sigma=placed(fixes.attitude_sigma) * flags["attitude"],
         field=_vector(field),
         has_field=has_field,
         still=flags["standstill"],

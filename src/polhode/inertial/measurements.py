@@ -3,7 +3,8 @@
 from polhode.algebra.blocks import Block, Matrix, blocks, diagonal, zeros
 from polhode.algebra.elementary import atan2, sin_cos
 from polhode.algebra.matrix import skew
-from polhode.algebra.quaternion import as_matrix
+from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3, cross
 from polhode.inertial.filter import FilterState, Measurement
 from polhode.jit import value
@@ -25,6 +26,8 @@ class Aids:
     jump: float  # Whether the fix must be believed, however far off it is.
     velocity: Vec3
     velocity_sigma: Vec3
+    attitude: Quat
+    attitude_sigma: float
     field: Vec3
     has_field: float
     still: float
@@ -61,6 +64,12 @@ def velocity(state: FilterState, aids: Aids, lever_arm: Vec3) -> Measurement:
     return _measurement(
         tuple(residual), tuple(aids.velocity_sigma), velocity=to_world, turn=to_world @ skew(-swing)
     )
+
+
+def attitude(state: FilterState, aids: Aids) -> Measurement:
+    """log(R̂ᵀ R), which is the error on the right."""
+    residual = ROTATIONS.log_map(state.pose.rotation.conjugate() @ aids.attitude)
+    return _measurement(tuple(residual), (aids.attitude_sigma,) * 3, turn=diagonal([1.0] * 3))
 
 
 def heading(state: FilterState, aids: Aids, declination: float) -> Measurement:

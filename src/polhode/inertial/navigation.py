@@ -12,13 +12,14 @@ from polhode import memory
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
-from polhode.inertial import aided, unaided
+from polhode.inertial import aided, aids, odometry, unaided
 from polhode.inertial.cleaning import cleaned, name_of
-from polhode.inertial.fixes import Fixes, lined_up
+from polhode.inertial.fixes import Fixes, lined_up, require_a_fix
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.result import Navigation
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
+from polhode.logs import meeting
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 
@@ -33,11 +34,13 @@ def navigate(
     causal: bool = False,
     fix_sigma: ArrayLike | None = None,
     velocity_sigma: ArrayLike | None = None,
+    attitude_sigma: float | None = None,
     lever_arm: ArrayLike = (0.0, 0.0, 0.0),
     fix_delay: float | None = None,
     drop_fixes: Sequence[tuple[float, float]] = (),
     noise: ImuNoise | None = None,
     magnetometer: bool = True,
+    attitudes: bool = True,
     declination: float = 0.0,
     standstill: bool | ArrayLike = False,
     gravity: float | None = None,
@@ -49,19 +52,22 @@ def navigate(
 
     Args:
         imu: Its gyro and accelerometer, and perhaps a magnetometer in the same axes.
-        fixes: Positions, or latitude, longitude and altitude, and velocities if it has them.
+        fixes: Positions, or latitude, longitude and altitude, and any velocities and attitudes.
         causal: Use only what came before each time, as a filter on board would. Otherwise smooth.
+            Whether an aid fits at all is judged on the whole log either way.
         fix_sigma: In metres: one number, or east, north and up, or a row of those for each fix.
             By default the receiver's own `eph` and `epv`, or 1.5 m and 3 m for fixes that have
             latitude and longitude, or else whatever fits best.
         velocity_sigma: The same in m/s. By default 0.2 level and 0.4 up.
+        attitude_sigma: Of their attitudes, in radians. By default their scatter about the gyro.
         lever_arm: From the IMU to the antenna, in metres and the IMU's axes.
         fix_delay: Seconds by which the fixes' stamps are late. By default zero, but the smoother
             fits it for fixes that have latitude and longitude. With `causal`, a fix is used at the
             time that it was true, so each row could be had on board only that much later.
         drop_fixes: Spans in which to withhold them, in seconds from the IMU's first sample.
         noise: What is known of the IMU. The rest is chosen to fit, from the range of MEMS parts.
-        magnetometer: False ignores it.
+        magnetometer: False ignores it. One that does not fit is corrected or left out.
+        attitudes: False ignores those of the fixes. Otherwise they are used if they fit the IMU.
         declination: Radians by which magnetic north is east of true north.
         standstill: True detects when the IMU is still, which a smooth cruise can pass for. Or give
             a flag for each sample.
@@ -90,6 +96,7 @@ def navigate(
         given = {
             "fix_sigma": fix_sigma is not None,
             "velocity_sigma": velocity_sigma is not None,
+            "attitude_sigma": attitude_sigma is not None,
             "lever_arm": lever.any(),
             "fix_delay": fix_delay is not None,
             "drop_fixes": len(spans),
@@ -103,13 +110,23 @@ def navigate(
                 f"{', '.join(idle)}. Give some fixes, or leave that out."
             )
         found = unaided.attitude_alone(samples, causal, declination, notes)
+        origin = None
     else:
         shapes = [(), (3,), (len(fixes), 3)]
         position, velocity = (
             None if given is None else _numbers(key, given, shapes, least=0.0)
             for key, given in (("fix_sigma", fix_sigma), ("velocity_sigma", velocity_sigma))
         )
-        time = fixes._time_on(imu)
+        if attitude_sigma is not None:
+            attitude_sigma = float(_numbers("attitude_sigma", attitude_sigma, [()], least=0.0))
+            if fixes.attitude is None or not attitudes:
+                raise InputError(
+                    "navigate: attitude_sigma is given, but no attitudes of the fixes are. Give "
+                    "fixes that have them, or leave it out."
+                )
+        require_a_fix(fixes)
+        is_odometry = odometry.is_dead_reckoned(fixes)
+        log = meeting.on_clock_of(meeting.placed(fixes) if fixes.runs is None else fixes, imu)
         options = aided.Options(
             causal=causal,
             noise=noise or ImuNoise(),
@@ -121,17 +138,19 @@ def navigate(
             else float(_numbers("gravity", gravity, [()], least=0.0)),
             fix_delay=None if fix_delay is None else float(_numbers("fix_delay", fix_delay, [()])),
             outages=[(start, end) for start, end in spans.tolist()],
+            attitudes=attitudes and fixes.attitude is not None,
+            attitude_sigma=attitude_sigma,
+            is_odometry=is_odometry,
         )
 
         def line_up(delay: float, notes: list[str]) -> Fixes:
-            return lined_up(
-                fixes, time - delay, samples, (position, velocity), options.outages, notes
-            )
+            return lined_up(log, delay, samples, (position, velocity), options.outages, notes)
 
-        found = aided.with_fixes(name, samples, line_up, options, notes)
+        found = aids.with_fixes(name, samples, line_up, options, notes)
+        origin = log.origin
     if notes:
         warn(f"{name}: {'; '.join(notes)}.")
-    trajectory = replace(found.trajectory, epoch_ns=imu.epoch_ns)
+    trajectory = replace(found.trajectory, epoch_ns=imu.epoch_ns, origin=origin)
     return replace(found, trajectory=trajectory, notes=tuple(notes))
 
 

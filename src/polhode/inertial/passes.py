@@ -1,6 +1,7 @@
 """Runs the filter through the keyframes, for one guess or for many in lanes."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def _run(setting: Setting, belief: Belief, guesses: int, observe: Any, rows: Any
     seen = Recording(observe, np.asarray(rows, np.int64) + 1, np.zeros(len(rows)), [output])
     stepper = Stepper(scan.step, setting, start, guesses, recordings=[seen], weight=WEIGHT)
     stepper.advance(int(rows[-1]) + 1, threads.available())
-    return rebuild(like, np.moveaxis(output, -1, 0)), output
+    return like, output
 
 
 class Forward:
@@ -48,16 +49,24 @@ class Forward:
 
     def __init__(self, setting: Setting, belief: Belief, count: int | None = None) -> None:
         rows = np.arange(count or len(setting.legs))
-        like, output = _run(setting, belief, 1, _all, rows)
-        self.running: Any = rebuild(like, output[0].T)
-        self.table = Table(like, output[0])
+        self._like, output = _run(setting, belief, 1, _all, rows)
+        self.rows: Array = output[0]
         ends = np.cumsum([STATE_WIDTH, SIZE, len(belief.covariance.lower)])
         self.states, _, self.covariances, _ = np.split(output[0], ends, axis=1)
+
+    @cached_property
+    def running(self) -> Any:
+        return rebuild(self._like, self.rows.T)
+
+    @cached_property
+    def table(self) -> Table[Any]:
+        return Table(self._like, self.rows)
 
 
 def compare(setting: Setting, belief: Belief, guesses: int, rows: Any) -> Any:
     """The cost, the attitude and the `Track`, each of whose numbers is (guesses, rows)."""
-    return _run(setting, belief, guesses, _brief, rows)[0]
+    like, output = _run(setting, belief, guesses, _brief, rows)
+    return rebuild(like, np.moveaxis(output, -1, 0))
 
 
 def about(setting: Setting, states: Array) -> Setting:

@@ -25,10 +25,11 @@ class Navigation:
         trajectory: Of the IMU, at its times. Its `extras` have x, y and z of `sigma_p`, `sigma_v`
             and `sigma_r`, along and about east, north and up, and of `gyro_bias_`, `accel_bias_`,
             `sigma_gyro_bias_` and `sigma_accel_bias_` in the IMU's axes.
-        heading_found: Whether the motion or a magnetometer revealed the heading.
+        heading_found: Whether the motion, a magnetometer or attitudes revealed the heading.
         innovations: Of the position fixes, if there are any.
         noise: What was assumed of the IMU, given or fitted.
         fix_sigma: The same of a typical fix, east, north and up.
+        attitude_sigma: The same of their attitudes in radians, or None if none were used.
         fix_delay: The seconds by which their stamps were taken to be late.
         outages: One for each span of `drop_fixes`.
         jumps: The times at which it gave in to fixes that it had been refusing, as after a crash.
@@ -42,6 +43,7 @@ class Navigation:
     innovations: Innovations | Any = None
     noise: ImuNoise | Any = None
     fix_sigma: Array | Any = None
+    attitude_sigma: float | None = None
     fix_delay: float = 0.0
     outages: tuple[Outage, ...] = ()
     jumps: tuple[float, ...] = ()

@@ -123,6 +123,7 @@ def step(setting: Setting, now: Running, row: float) -> Running:
     now = _fixed(setting, aids, Running(belief, now.track, NO_INNOVATION, NO_JUMP))
     others = {
         "velocity": (aids.velocity_sigma.x, measurements.velocity, aids, setting.lever_arm),
+        "attitude": (aids.attitude_sigma, measurements.attitude, aids),
         "magnetometer": (aids.has_field, measurements.heading, aids, setting.declination),
         "standstill": (aids.still, measurements.standstill, aids),
         "level": (aids.level, measurements.level, aids, setting.gravity),

@@ -11,7 +11,8 @@ from polhode.jit.elementwise import Array
 HEADING_LIMIT = np.radians(15.0)  # A heading with a larger sigma has not been found.
 UNKNOWN_HEADING = np.pi / np.sqrt(3.0)  # The sigma of one that could be anything.
 
-_CORRELATED, _SLIGHTLY_CORRELATED = 0.4, 0.1
+_CORRELATED = 0.4
+_WANDER_LAG, _SLOWEST_WANDER = 3.0, 1200.0  # s
 _SLACK = 1.4  # On the band of the mean, for noise that is never quite as modelled.
 
 
@@ -63,16 +64,27 @@ class Innovations:
         return float((white[1:] * white[:-1]).sum() / ((white * white).sum() + 1e-300))
 
     @property
-    def persist(self) -> bool:
-        """Whether each fix has much the error of the last, as a satellite receiver's do.
+    def _wander(self) -> bool:
+        """Whether they are small because the filter follows errors that wander slowly.
 
-        The filter follows such errors, so the innovations are small. Where they are, a slight
-        correlation is enough to show why.
+        For errors of the stated size with a time constant τ, half the mean square of their change
+        in a time t grows as t / τ. White noise, however overstated, gives no such growth.
         """
-        if (count := len(self._settled())) <= 9:
+        if len(rows := self._settled()) <= 9 or not self.mean < self.band[0]:
             return False
-        least = _SLIGHTLY_CORRELATED if self.mean < self.band[0] else _CORRELATED
-        return bool(self.correlation > max(least, 2.0 / np.sqrt(count)))
+        time, white = self.time[rows], (self.values / self.sigma)[rows]
+        lag = int(np.clip(round(_WANDER_LAG / np.median(np.diff(time))), 2, len(rows) // 2))
+        near, far = (0.5 * np.mean((white[n:] - white[:-n]) ** 2) for n in (1, lag))
+        least = np.median(time[lag:] - time[1 : 1 - lag]) / _SLOWEST_WANDER
+        chance = 2.0 / np.sqrt(white.size)  # Two sigmas of a correlation.
+        return bool(self.correlation > chance and far - near > max(least, 1.5 * chance * near))
+
+    @property
+    def persist(self) -> bool:
+        """Whether each fix has much the error of the last, as a satellite receiver's do."""
+        count = len(self._settled())
+        is_correlated = count > 9 and self.correlation > max(_CORRELATED, 2.0 / np.sqrt(count))
+        return is_correlated or self._wander
 
     @property
     def fit(self) -> str:
@@ -81,7 +93,7 @@ class Innovations:
             return "optimistic"
         if len(self._settled()) < 5:
             return "unknown"
-        return "cautious" if self.mean < self.band[0] and not self.persist else "consistent"
+        return "cautious" if self.mean < self.band[0] and not self._wander else "consistent"
 
 
 @dataclass(frozen=True)

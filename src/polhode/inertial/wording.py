@@ -40,9 +40,9 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
     what = "attitude alone, as there are no fixes" if noise is None else "with fixes"
     facts = {"Estimate": f"{len(time):,} rows over {time[-1] - time[0]:.6g} s, {how}, {what}"}
     lacking = (
-        "it starts at zero, with no magnetometer to give it"
+        "NOT found, with no sound magnetometer to give it"
         if noise is None
-        else "NOT revealed by this motion"
+        else "NOT revealed by this motion and these aids"
     )
     facts["Heading"] = "found" if found.heading_found else lacking
     if seen:
@@ -51,6 +51,8 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
         )
         facts["Fixes"] = f"{counts}, with sigmas of {_three(found.fix_sigma)} m"
         facts["Fixes"] += f", taken as {found.fix_delay:g} s late" * bool(found.fix_delay)
+        if found.attitude_sigma:
+            facts["Attitudes"] = f"used, with a sigma of {np.degrees(found.attitude_sigma):.2g} deg"
         low, high = seen.band
         words = _WANDERING if found.fit == "consistent" and seen.mean < low else _FITS[found.fit]
         facts["Innovations"] = f"{words} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"

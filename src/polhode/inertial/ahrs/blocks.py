@@ -10,7 +10,7 @@ from polhode.algebra.vector import ZERO, Vec3, cross, dot
 from polhode.inertial import undersampling
 from polhode.inertial.ahrs.samples import Sensors
 from polhode.inertial.ahrs.scan import Loop, blank, holding, width
-from polhode.jit import Table, repeat, select, value
+from polhode.jit import Table, leaves, rebuild, repeat, select, value
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import stay
 
@@ -129,3 +129,18 @@ def summed(sensors: Sensors, ends: NDArray[np.int64]) -> Table[Block]:
     given = sensors, np.append(0.0, ends[:-1] + 1.0), ends.astype(np.float64)
     (rows,) = _LOOP.run(given, sensors.field is None, _sum, np.zeros(1, np.int64), len(ends))
     return holding(_TABLE, rows)
+
+
+_COLUMNS = rebuild(EMPTY, range(width(EMPTY)))
+
+
+class Columns:
+    """The fields of some blocks, each as an array with a row for each block."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+
+    def __getitem__(self, name: str) -> Array:
+        columns = leaves(getattr(_COLUMNS, name))
+        shape = {1: (), 9: (3, 3)}.get(len(columns), (len(columns),))
+        return self.rows[:, columns[0] : columns[-1] + 1].reshape(-1, *shape)

@@ -35,6 +35,7 @@ class Knot:
     wary: float
     field_kept: float
     restarted: float
+    contested: float  # The heading's variance from a rival field that may be the Earth's.
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,14 @@ class Knots:
     disturbed: NDArray[np.bool_]
     new_field: NDArray[np.bool_]
     restarted: NDArray[np.bool_]
+    contested: Array
 
     @staticmethod
     def of(rows: Array) -> "Knots":
-        free, evidence, wary, field_kept, restarted = rows[:, 12:].T
+        free, evidence, wary, field_kept, restarted, contested = rows[:, 12:].T
         vectors = rows[:, :4], rows[:, 4:7], rows[:, 7:9], rows[:, 9:12]
-        return Knots(*vectors, free, evidence, wary > 0, field_kept == 0, restarted > 0)
+        flags = wary > 0, field_kept == 0, restarted > 0
+        return Knots(*vectors, free, evidence, *flags, contested)
 
 
 @value
@@ -79,7 +82,7 @@ class _Adjoint:
 
 
 _TIMING = 1e-3  # s by which a sample may be early or late.
-_BLANK = Knot(IDENTITY, ZERO, 0.0, 0.0, ZERO, 0.0, 0.0, 0.0, 0.0, 0.0)
+_BLANK = Knot(IDENTITY, ZERO, 0.0, 0.0, ZERO, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 def _axes(field_x: float, field_y: float, evidence: float) -> list[model.Row]:
@@ -101,7 +104,7 @@ def _knot(_given: object, now: Filter, _: float) -> Knot:
     )
     return Knot(
         now.attitude, part(now.state, model.BIAS), field.x, field.y, Vec3(x, y, z), free,
-        trust.evidence, trust.wary, now.slopes.field_kept, now.restarted,
+        trust.evidence, trust.wary, now.slopes.field_kept, now.restarted, trust.contested(field),
     )  # fmt: skip
 
 
@@ -123,7 +126,7 @@ def _back(given: tuple[Table[_Record], float, Sensing], later: _Adjoint, number:
         ROTATIONS.exp_map(part(error, model.ANGLE)) @ old.attitude,
         old.bias + part(error, model.BIAS),
         old.field_x + error[model.FIELD], old.field_y + error[model.FIELD + 1],
-        Vec3(x, y, z), free, old.evidence, old.wary, old.field_kept, old.restarted,
+        Vec3(x, y, z), free, old.evidence, old.wary, old.field_kept, old.restarted, 0.0,
     )  # fmt: skip
     carried = replace(later.knot, attitude=later.before, evidence=-1.0, restarted=old.restarted)
     knot = select(later.settling > 0.0, carried, knot)

@@ -1,7 +1,7 @@
 """Decides when the body is at rest, and when the magnetometer is to be believed."""
 
-from polhode.algebra.elementary import clip, greatest, least
-from polhode.algebra.vector import Vec3, dot, norm
+from polhode.algebra.elementary import atan2, clip, greatest, least
+from polhode.algebra.vector import Vec3, cross, dot, norm
 from polhode.jit import select, value
 
 _STEADY_RATE = 0.01  # rad/s
@@ -67,6 +67,12 @@ class Trust:
         return (self.evidence < 0.0) | (
             self.rival_evidence > clip(self.evidence, _LEAST_EVIDENCE, ENOUGH_EVIDENCE)
         )
+
+    def contested(self, field: Vec3) -> float:
+        """The squared angle between the bearings of the field and its rival, times the odds."""
+        angle = atan2(cross(field, self.rival).z, field.x * self.rival.x + field.y * self.rival.y)
+        odds = self.rival_evidence / (self.rival_evidence + greatest(self.evidence, 1e-3))
+        return select(self.rival_evidence > 0.0, angle * angle * odds, 0.0)
 
     def after(self, dt: float, motion: float, field: Vec3, misfit: float, fits: bool) -> "Trust":
         gained, change = dt * (0.15 + 0.85 * motion), field - self.rival

@@ -24,18 +24,20 @@ def _first_yaw(knots: Knots) -> float:
     return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
 
 
-def as_known(knots: Knots) -> Heading:
+def as_known(knots: Knots, seeks_north: bool) -> Heading:
     """By the field that was believed at the time, and without one from the first heading."""
     known, free = knots.evidence >= 0, knots.free_variance
     restarts = np.cumsum(knots.restarted) > 1
     turn = np.where(np.logical_or.accumulate(known), np.arctan2(*knots.field.T), -_first_yaw(knots))
-    variance = np.where(known, knots.variance[:, 2], np.where(restarts, UNKNOWN, free))
-    return Heading(turn, variance, knots.disturbed)
+    variance = np.where(
+        known, knots.variance[:, 2], np.where(restarts | seeks_north, UNKNOWN, free)
+    )
+    return Heading(turn, variance + knots.contested * seeks_north, knots.disturbed)
 
 
 def in_hindsight(knots: Knots) -> Heading:
     """By the fields that held longest. The gyro carries the heading through the others."""
-    turn, variance, _ = as_known(knots)
+    turn, variance, _ = as_known(knots, seeks_north=False)
     disturbed = knots.disturbed.copy()
     firsts = np.flatnonzero(knots.new_field | knots.restarted)
     final = np.maximum.reduceat(knots.evidence, firsts)

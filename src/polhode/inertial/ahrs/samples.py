@@ -1,6 +1,6 @@
 """Checks the sensors' arrays, and bridges what is missing from them using earlier rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,6 +39,16 @@ class Samples:
     sensors: Sensors
     time: Array
     gaps: NDArray[np.bool_]  # Rows that are incomplete, or come after a long step.
+    magnetometer: Array | None = None  # As it was given.
+    field_unit: float = 1.0  # The size of its first reading.
+
+    def with_field(self, magnetometer: ArrayLike | None) -> "Samples":
+        if magnetometer is None:
+            return Samples(replace(self.sensors, field=None), self.time, self.gaps)
+        given = _rows(magnetometer, "magnetometer", len(self.time))
+        scaled, unit = _scaled(given)
+        sensors = replace(self.sensors, field=Table(ZERO, scaled))
+        return Samples(sensors, self.time, self.gaps, given, unit)
 
 
 def typical_force(accel: ArrayLike) -> float:
@@ -61,28 +71,24 @@ def checked(
     timing = np.zeros((count, 4))
     timing[:, 0] = timing[:, 1] = timing[:, 2] = step
     timing[0, 2] = 1e-6  # So that the first force shows which way is up.
-    timing[long, 1], timing[long, 2] = np.minimum(step[long], 2 * _HOLD), 0.0
-    timing[long, 3] = step[long]
+    after = np.flatnonzero(long)
+    timing[after, 1], timing[after, 2] = np.minimum(step[after], 2 * _HOLD), 0.0
+    timing[after, 3] = step[after]
     if not has_rate.all():
         last = np.maximum.accumulate(np.where(has_rate, np.arange(count), 0))
         rate = np.where(has_rate[last, None], rate[last], 0.0)
         timing[~has_rate & (time - time[last] > _HOLD), 1:3] = 0.0
         timing[~has_rate, 3] = step[~has_rate]
-    if long.any():
-        rate, after = rate.copy(), np.flatnonzero(long)
+    if len(after):
+        rate = rate.copy()
         rate[after] = 0.5 * (rate[after - 1] + rate[after])
     if not has_force.all():
         force = np.where(has_force[:, None], force, 0.0)
         timing[~has_force, 2] = 0.0
 
-    field = _field(magnetometer, count)
-    sensors = Sensors(
-        Table(ZERO, rate),
-        Table(ZERO, force),
-        None if field is None else Table(ZERO, field),
-        Table(Timing(0.0, 0.0, 0.0, 0.0), timing),
-    )
-    return Samples(sensors, time, long | ~has_rate | ~has_force)
+    timings = Table(Timing(0.0, 0.0, 0.0, 0.0), timing)
+    sensors = Sensors(Table(ZERO, rate), Table(ZERO, force), None, timings)
+    return Samples(sensors, time, long | ~has_rate | ~has_force).with_field(magnetometer)
 
 
 def _rows(given: ArrayLike, name: str, count: int | None) -> Array:
@@ -148,13 +154,18 @@ def _long(step: Array) -> NDArray[np.bool_]:
     return long
 
 
-def _field(magnetometer: ArrayLike | None, count: int) -> Array | None:
-    if magnetometer is None:
-        return None
-    field = _rows(magnetometer, "magnetometer", count)
+def has_reading(field: Array) -> NDArray[np.bool_]:
+    """For each row. A logger may write zeros for a magnetometer that is not there."""
     squared = np.einsum("ij,ij->i", field, field)
-    if not (present := (squared > 0) & (squared < np.inf)).any():
-        return np.zeros((count, 3))  # Not None: the start of a log must be treated as the whole is.
-    scaled: Array = field * (1.0 / np.sqrt(squared[present.argmax()]))
-    scaled[~present] = 0.0
-    return scaled
+    return np.asarray((squared > 0) & (squared < np.inf))
+
+
+def _scaled(field: Array) -> tuple[Array, float]:
+    if not (present := has_reading(field)).any():
+        # Not None: the start of a log must be treated as the whole is.
+        return np.zeros(field.shape), 1.0
+    first = field[present.argmax(), None]
+    unit = float(np.sqrt(np.einsum("ij,ij->i", first, first)[0]))
+    scaled: Array = field * (1.0 / unit)
+    scaled[np.flatnonzero(~present)] = 0.0
+    return scaled, unit
