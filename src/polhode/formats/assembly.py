@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polhode.errors import counted, warn
+from polhode.errors import InputError, counted, warn
 from polhode.formats.clock import Times
 from polhode.formats.dates import leap_note
 from polhode.formats.extras import extras_of
@@ -35,6 +35,8 @@ def assemble(
     """`times` are for a stream that has none of its own. Its columns are given up."""
     reader, notes = Quantities(file, stored), stored.notes
     group = ImuLog if kind == IMU else Trajectory
+    if kind != IMU and not stored.columns.num_rows and any("no valid fix" in n for n in notes):
+        raise _never_fixed(file, stream, notes)
     times, found = _read(reader, kind, times)
     if not found:
         raise why_not(file, stored, kind)
@@ -59,6 +61,8 @@ def assemble(
             notes.append(f"{blank:,} of the runs have rows of NaN")
     elif not stored.about:  # What we wrote ourselves comes back as it was.
         whole = {key: _whole(key, numbers) for key, numbers in found.items()}
+        if "geodetic" in whole and len(times.valid) and not any(map(np.any, whole.values())):
+            raise _never_fixed(file, stream, ["no row has a latitude and longitude"])
         lead = next((key for key in LEADS if key in found and whole[key].any()), None)
         for key in [
             k for k in found if lead and whole[k].any() and not (whole[k] & whole[lead]).any()
@@ -117,6 +121,13 @@ def _read(
     if times and not stored.about:
         stored.notes += doubts(reader.file, stored, kind, times, found)
     return times, found
+
+
+def _never_fixed(file: File, stream: str, notes: list[str]) -> InputError:
+    return file.refuse(
+        f"the receiver{f' of {stream}' * bool(stream)} never had a fix{in_brackets(notes)}. "
+        "Record again under open sky, once it has a lock."
+    )
 
 
 def _gaps(clock: dict[str, Any], spans: Any) -> list[str]:

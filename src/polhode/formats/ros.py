@@ -221,6 +221,9 @@ def _tf_candidates(file: File, bag: _Bag) -> list[Candidate]:
         own = [key for key in edges if key[0].rpartition("/")[0] == space]
         own.sort(key=lambda key: (key[0].removesuffix("_static") == topic, len(edges[key])))
         tree = {key[2]: edges[key].edge(key[1], key[0].endswith("_static")) for key in own}
-        load = partial(chained, file, tree, *frames.split(".", 1))
-        found.append(Candidate(f"{topic}:{frames}", (TRAJECTORY,), load))
+        world, body = frames.split(".", 1)
+        chain = Candidate(
+            f"{topic}:{frames}", (TRAJECTORY,), partial(chained, file, tree, world, body)
+        )
+        found.append(chain.then(partial(ros.in_world, world)))
     return found

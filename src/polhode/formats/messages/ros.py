@@ -36,11 +36,11 @@ _IMU = {
 }
 
 IMU_TYPE, FIX, FIELD = "sensor_msgs/Imu", "sensor_msgs/NavSatFix", "sensor_msgs/MagneticField"
-TRANSFORM = "geometry_msgs/TransformStamped"
+TRANSFORM, ODOMETRY = "geometry_msgs/TransformStamped", "nav_msgs/Odometry"
 # The quantities of each type, the fuller types first. A twist is in the axes of the child frame.
 _PATHS = {
     IMU_TYPE: _IMU,
-    "nav_msgs/Odometry": _NESTED_POSE
+    ODOMETRY: _NESTED_POSE
     | {"body_velocity": "twist.twist.linear", "angular_velocity": "twist.twist.angular"},
     "geometry_msgs/PoseStamped": _POSE,
     "geometry_msgs/PoseWithCovarianceStamped": _NESTED_POSE,
@@ -71,6 +71,7 @@ QUALITY = {
 # A world that is a body's frame is taken as level and facing east.
 _SUFFIXES = {"ned": ("NED", "FRD"), "frd": ("ESD", "FRD"), "optical": ("SDE", "RDF")}
 _SUFFIX = re.compile(r"(?:^|[_/])(ned|frd|optical)(?:_frame)?$", re.IGNORECASE)
+_DRIFTING = re.compile(r"(?:^|[_/])odom(?:etry)?(?:_[^/]*)?$", re.IGNORECASE)
 
 
 def fields_of(kind: str) -> list[str]:
@@ -127,13 +128,22 @@ def stream(kind: str, table: pa.Table, format: str, frame: str, child: str | Non
     if kind == IMU_TYPE:
         _drop_unreported(stored)
     if kind != FIX:
-        return stored
+        return in_world(frame or "odom" * (kind == ODOMETRY), stored)
     known = field(table, "position_covariance_type", 1.0) != 0.0
     east, north, up = (np.sqrt(np.abs(field(table, name))) * known for name in QUALITY[FIX][2:])
     status = field(table, "status.status")
     # -2 is "not set", which a driver that fills in no status leaves.
     valid = ~(status < 0.0) | (status == -2.0).all()
     return as_fixes(stored, valid, ELLIPSOID, eph=np.fmax(east, north), epv=up, status=status)
+
+
+def in_world(frame: str, stored: Stored) -> Stored:
+    """By REP 105 a position in the frame odom drifts without bound. A column then says so."""
+    if "px" in stored.roles and _DRIFTING.search(frame.strip()):
+        flags = np.ones(stored.columns.num_rows)
+        stored.columns = with_fields(stored.columns, {"dead_reckoned": flags})
+        stored.extras = [*(stored.extras or ()), "dead_reckoned"]
+    return stored
 
 
 def _drop_unreported(stored: Stored) -> None:
