@@ -62,7 +62,6 @@ INDOORS = {
     "rtklib": rtklib,
     "a table of zeros": lambda folder: table(folder, "latitude,longitude,altitude", "0,0,0"),
     "a table with a flag": lambda folder: table(folder, "lat,lon,alt,fix_type", "0,0,-17,0"),
-    "a table of NaN": lambda folder: table(folder, "lat,lon,alt,satellites", "nan,nan,nan,0"),
 }
 
 

@@ -1,7 +1,6 @@
 """`navigate` is no surer than it has reason to be. The truth is a simulation's own state."""
 
 import json
-import logging
 import re
 from dataclasses import replace
 
@@ -63,8 +62,10 @@ def sigmas(found, stem, axes):
 
 
 def told(cause, *arguments, **options):
-    with pytest.warns(ph.InputWarning, match=cause):
-        return navigate(*arguments, **options)
+    with pytest.warns(ph.InputWarning, match=cause) as caught:
+        found = navigate(*arguments, **options)
+    assert [each.filename for each in caught] == [__file__]
+    return found
 
 
 def misread(run, matrix=None, iron=(0, 0, 0)):
@@ -335,12 +336,12 @@ def test_a_long_compilation_is_announced_once_and_only_when_it_happens(
 ):
     monkeypatch.setenv("POLHODE_CACHE", str(tmp_path))
 
+    @cache.announcing
     def notices(*recipes):
         caplog.clear()
-        with caplog.at_level(logging.WARNING, "polhode"), cache.announcing("navigate"):
-            for recipe in recipes:
-                cache.cached(recipe, lambda: b"code")
-        return [each.startswith("navigate is compiling") for each in caplog.messages]
+        for recipe in recipes:
+            cache.cached(recipe, lambda: b"code")
+        return [each.startswith("notices is compiling") for each in caplog.messages]
 
     long = "a" * 10**6, "b" * 10**6
     assert (notices("short"), notices(*long), notices(*long)) == ([], [True], [])

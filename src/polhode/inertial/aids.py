@@ -56,11 +56,9 @@ def _with_attitudes(
 
     def with_sigma(delay: float, notes: list[str]) -> Fixes:
         fixes = line_up(delay, notes)
-        shift = blind.navigation.fix_delay - delay
+        times = judgement.outliers + (blind.navigation.fix_delay - delay)
         is_good = np.isfinite(fixes.attitude[:, 0])
-        is_good[
-            fixes.time.searchsorted(judgement.outliers + shift - 1e-6).clip(max=len(is_good) - 1)
-        ] = False
+        is_good[fixes.time[:-1].searchsorted(times - 1e-6)] = False
         return replace(fixes, attitude_sigma=judgement.sigma * is_good)
 
     delay = options.fix_delay if options.causal else blind.navigation.fix_delay

@@ -121,8 +121,8 @@ def _undersampled(time: Array, usual: float, gyro: Array, accel: Array, notes: l
         axes = np.ascontiguousarray(readings.T)
         if np.linalg.norm(np.ptp(axes, axis=1)) * steps.max() < 2.0 * least:
             continue  # No second difference is over twice the range.
-        three: Any = (Vec3(*each) for each in (axes[:, :-2], axes[:, 1:-1], axes[:, 2:]))
-        squared: Any = undersampling.squared_error(*(*three, steps[1:]))
+        first, second, third = (Vec3(*each) for each in (axes[:, :-2], axes[:, 1:-1], axes[:, 2:]))
+        squared: Any = undersampling.squared_error(first, second, third, steps[1:])  # type: ignore[arg-type]
         at = np.flatnonzero(squared > least**2)
         at = at[steps[at] + steps[at + 1] < GAP_STEPS * usual]  # A gap has its own variance.
         doubt[at + 1, column] = np.minimum(squared[at], _MOST_DOUBT[column] ** 2) / steps[at + 1]

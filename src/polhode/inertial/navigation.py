@@ -26,7 +26,7 @@ from polhode.logs.trajectory import Trajectory
 _BYTES_A_SAMPLE = 900
 
 
-@announcing("navigate")
+@announcing
 def navigate(
     imu: ImuLog,
     fixes: Trajectory | None = None,

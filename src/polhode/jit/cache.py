@@ -5,15 +5,20 @@ can leave an entry stale. The cache only saves time: every failure here means co
 """
 
 import contextlib
+import functools
 import hashlib
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import platformdirs
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _LONG = 250_000  # Characters of a recipe. Compiling takes about a second for each million.
@@ -25,17 +30,21 @@ def folder() -> Path:
     return Path(os.environ.get("POLHODE_CACHE") or platformdirs.user_cache_dir("polhode"))
 
 
-@contextlib.contextmanager
-def announcing(caller: str) -> Iterator[None]:
-    """Within this, the first long compilation is announced before it starts.
+def announcing(function: Callable[P, T]) -> Callable[P, T]:
+    """In each call of the function, the first long compilation is announced before it starts.
 
     The notice is logged, so it goes to standard error unless logging is set up otherwise.
     """
-    token = _waiting.set([caller])
-    try:
-        yield
-    finally:
-        _waiting.reset(token)
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        token = _waiting.set([function.__name__])
+        try:
+            return function(*arguments, **options)
+        finally:
+            _waiting.reset(token)
+
+    return call
 
 
 def cached(recipe: str, make: Callable[[], bytes]) -> bytes:

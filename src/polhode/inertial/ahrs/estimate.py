@@ -35,7 +35,7 @@ class AttitudeEstimate:
     """(n,), true where the magnetometer was not believed."""
 
 
-@announcing("estimate_attitude")
+@announcing
 def estimate_attitude(
     gyro: ArrayLike,
     accel: ArrayLike,
