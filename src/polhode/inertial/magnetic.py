@@ -128,8 +128,7 @@ def _against_the_fixes(solve: Solver, found: Solution, options: Options) -> Revi
     """A field that is steady but wrong shows only against the heading of the motion."""
     if not len(_rows_read(found)):
         return Review()
-    doubt, verdict = found.estimator.doubt_of_north(), found.navigation
-    if doubt < _SUSPECT and not (verdict.jumps or verdict.fit == "optimistic"):
+    if (doubt := found.estimator.doubt_of_north()) < _SUSPECT:
         return Review()
     blind = solve(None, replace(options, causal=False))
     bearings = _bearings_read(found, blind, options.declination)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ HEADING_LIMIT = np.radians(15.0)  # A heading with a larger sigma has not been f
 UNKNOWN_HEADING = np.pi / np.sqrt(3.0)  # The sigma of one that could be anything.
 
 _CORRELATED = 0.4
-_WANDER_LAG, _SLOWEST_WANDER = 3.0, 1200.0  # s
+_WANDER_LAGS = (0.4, 1.0, 2.0)  # s: the longest of the short lags, and the range of the long ones.
+_SLOWEST_WANDER = 1000.0  # s
 _SLACK = 1.4  # On the band of the mean, for noise that is never quite as modelled.
 
 
@@ -63,21 +65,29 @@ class Innovations:
         white = (self.values / self.sigma)[self._settled()]
         return float((white[1:] * white[:-1]).sum() / ((white * white).sum() + 1e-300))
 
-    @property
+    @cached_property
     def _wander(self) -> bool:
         """Whether they are small because the filter follows errors that wander slowly.
 
-        For errors of the stated size with a time constant τ, half the mean square of their change
-        in a time t grows as t / τ. White noise, however overstated, gives no such growth.
+        For errors of the stated size with a time constant τ, a sixth of the mean square of their
+        second difference over a time t grows as 2t / 3τ. White noise, however overstated, gives no
+        such growth, and nor does the smooth lag of a filter that heeds its fixes too little.
         """
         if len(rows := self._settled()) <= 9 or not self.mean < self.band[0]:
             return False
-        time, white = self.time[rows], (self.values / self.sigma)[rows]
-        lag = int(np.clip(round(_WANDER_LAG / np.median(np.diff(time))), 2, len(rows) // 2))
-        near, far = (0.5 * np.mean((white[n:] - white[:-n]) ** 2) for n in (1, lag))
-        least = np.median(time[lag:] - time[1 : 1 - lag]) / _SLOWEST_WANDER
+        step, white = np.median(np.diff(self.time[rows])), (self.values / self.sigma)[rows]
+        brief, first, last = np.rint(np.divide(_WANDER_LAGS, step)).astype(int).tolist()
+        lags = np.arange(1, max(brief, 1) + 1), np.arange(max(first, 2), max(last, 2) + 1)
+        if 3 * lags[1][-1] > len(rows):
+            return False
+
+        def spread(n: int) -> float:
+            return float(np.mean((white[2 * n :] - 2.0 * white[n:-n] + white[: -2 * n]) ** 2) / 6.0)
+
+        near, far = (np.mean([*map(spread, each)]) for each in lags)
+        least = 2.0 * step * (lags[1].mean() - lags[0].mean()) / (3.0 * _SLOWEST_WANDER)
         chance = 2.0 / np.sqrt(white.size)  # Two sigmas of a correlation.
-        return bool(self.correlation > chance and far - near > max(least, 1.5 * chance * near))
+        return bool(self.correlation > chance and far - near > max(least, chance * near))
 
     @property
     def persist(self) -> bool:
