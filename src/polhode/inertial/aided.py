@@ -206,6 +206,8 @@ def _heading_variance(
         (fixes.position, fixes.position_sigma, estimate.tuning.fixes * misfit, 2),
         (fixes.velocity, fixes.velocity_sigma, 1.0, 1),
     ):
+        if shown_at == aids.time[0] or (smooth and shown_at < np.inf):
+            break
         rows = used & (sigma[:, 0] > 0.0)
         noise = scale * sigma[rows, :2].max(axis=1) ** 2
         shown_at = min(

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from polhode.groups.so3 import SO3
+from polhode.algebra.quaternion import Quat, as_matrix
 from polhode.inertial.ahrs.blocks import Columns
 from polhode.inertial.ahrs.glance import EXPLAINED, FEW, GROSS, SLIGHT, glance, is_in_tesla, sample
 from polhode.inertial.ahrs.samples import has_reading
 from polhode.inertial.ahrs.turns import Fit, Turns
 from polhode.inertial.verdict import HEADING_LIMIT
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 
 T = TypeVar("T")
@@ -114,7 +115,8 @@ def with_sound_field(
 def _in_world(evidence: Evidence, rows: Any) -> tuple[Array, Array, Array]:
     """The mean field of some blocks, and its derivatives in the iron and the delay."""
     blocks = Columns(evidence.blocks.rows[rows])
-    axes = SO3.from_wxyz(evidence.attitude[rows - 1]).as_matrix()
+    attitudes = Quat(*evidence.attitude[rows - 1].T)
+    axes = np.array(leaves(as_matrix(attitudes))).T.reshape(-1, 3, 3)
     parts = np.dstack([blocks["field"], blocks["per_iron"], blocks["per_delay"]])
     means = axes @ parts / blocks["readings"][:, None, None]
     return means[..., 0], means[..., 1:4], means[..., 4]

@@ -156,7 +156,8 @@ def _long(step: Array) -> NDArray[np.bool_]:
 
 def has_reading(field: Array) -> NDArray[np.bool_]:
     """For each row. A logger may write zeros for a magnetometer that is not there."""
-    squared = np.einsum("ij,ij->i", field, field)
+    with np.errstate(all="ignore"):
+        squared = np.square(field) @ np.ones(3)
     return np.asarray((squared > 0) & (squared < np.inf))
 
 
