@@ -322,7 +322,7 @@ def test_the_command_takes_gnss_from_a_log_and_tilts_as_the_autopilot_did(
     onboard = quietly(
         ph.read_trajectory, data / name, select="/imu/data" if "bag" in name else None
     )
-    onboard = replace(onboard.between(onboard.time[5], onboard.time[-5]), position=None)
+    onboard = onboard.between(onboard.time[5], onboard.time[-5])
     up = [rotations(log).inv().apply([0, 0, 1]) for log in (onboard, ours.at(onboard, max_gap=9))]
     assert np.median(np.degrees(np.linalg.norm(up[0] - up[1], axis=1))) < 3
     page = browser.new_page()

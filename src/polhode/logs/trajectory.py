@@ -164,7 +164,7 @@ class Trajectory(Log):
         >>> ph.simulate("tumbling-brick").at([0.05, 0.15]).velocity[:, 2].round(3)
         array([-0.49 , -1.471])
         """
-        if isinstance(times, Trajectory) and (apart := meeting.origins_apart(self, times)):
+        if isinstance(times, Trajectory) and (apart := meeting.origins_apart(self, times)) > 1.0:
             warn(
                 f"Trajectory.at: the two logs' origins are {apart:,.3f} m apart, and the result "
                 "keeps its own. To set their positions side by side, use "
