@@ -25,8 +25,11 @@ class Function:
         self._entry: list[str] = []
         self._body: list[str] = []
 
-    def text(self) -> str:
-        head = "define void @loop(ptr %words, i64 %first, i64 %last) nounwind alignstack(64) {"
+    def text(self, compact: bool = False) -> str:
+        """A loop of some thousands of instructions is `compact`, or it outgrows the processor's
+        cache of decoded ones, which costs a third of its speed."""
+        attributes = "nounwind" + " optsize" * compact + " alignstack(64)"
+        head = f"define void @loop(ptr %words, i64 %first, i64 %last) {attributes} {{"
         return "\n".join([head, *self._entry, *self._body, "ret void", "}"])
 
     def do(self, instruction: str) -> None:

@@ -95,4 +95,4 @@ def write_loop(
                 record(stop)
         function.store(state_rows, [variable.get() for variable in state[:kept]])
         function.store(scratch_rows, [variable.get() for variable in state[kept:]])
-    return function.text()
+    return function.text(compact=True)
