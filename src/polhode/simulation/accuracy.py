@@ -95,11 +95,10 @@ def suspects(model: Model, monitor: StepMonitor, steps: Any) -> Any:
     slowest = (0.5 * _DRIFT / np.maximum(steps, 1.0)) ** (
         2.0 / (model.integrator.ORDER + 1)
     )  # |z|²
-    flags = monitor.turning > slowest / model.step**2 * monitor.looks
-    for channel, most in zip(monitor.channels, UNRESOLVED, strict=False):
-        flags |= _is_unresolved(channel, most) | (
-            -channel.sums.ba > 0.25 * slowest * channel.sums.aa
-        )
+    turn = monitor.turning / monitor.looks * model.step**2  # Squared, too.
+    flags, floors = turn > slowest, (np.fmax(0.25 * slowest, 2.0 * turn), *[0.25 * slowest] * 2)
+    for channel, most, floor in zip(monitor.channels, UNRESOLVED, floors, strict=False):
+        flags |= _is_unresolved(channel, most) | (-channel.sums.ba > floor * channel.sums.aa)
     return flags
 
 

@@ -24,8 +24,9 @@ def integrator_for(
     method = INTEGRATORS[scenario.integrator]
     if method is Dopri5:
         air, wind = scenario.vehicle.aerodynamics, scenario.wind
-        tables = (wind and wind.altitudes) or (air and isinstance(air.drag_coefficient, tuple))
-        defect = DEFECT if forces or tables else None
+        tables = wind and wind.altitudes, air and air.mach
+        has_bumps = any(isinstance(keys, tuple) and len(keys) > 2 for keys in tables)
+        defect = DEFECT if forces or has_bumps else None
         return Dopri5(scenario.rtol, scenario.atol, scenario.max_step or math.inf, defect)
     if method is not Splitting:
         return method()
