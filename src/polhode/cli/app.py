@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import gc
 import signal
 from typing import Annotated
 
@@ -54,4 +55,5 @@ def main() -> None:
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has SIGHUP ignored.
             signal.signal(number, signal.default_int_handler)
+    gc.set_threshold(50_000)  # Imports and traces make many objects, and little garbage.
     app(prog_name="polhode")

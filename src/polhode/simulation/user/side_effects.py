@@ -1,6 +1,5 @@
 """Finds what a user's function changes outside itself, which compiled code would not change."""
 
-import argparse
 import dis
 import functools
 import inspect
@@ -18,7 +17,6 @@ from types import (
     FunctionType,
     MethodType,
     ModuleType,
-    SimpleNamespace,
 )
 from typing import Any, NamedTuple
 
@@ -254,7 +252,7 @@ class Snapshot:
             if _is_theirs(item):
                 yield _Attributes(item, vars(item).keys)
                 yield from ((label, base) for base in item.__bases__)
-        elif _is_theirs(kind) or kind in (SimpleNamespace, argparse.Namespace):
+        elif _is_theirs(kind) or kind.__name__ in ("SimpleNamespace", "Namespace"):
             yield from self._within_object(label, item)
         elif kind is not random.SystemRandom and issubclass(kind, (*_GENERATORS, Iterator)):
             yield _Opaque(item, label)
