@@ -35,7 +35,7 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
         lacking = f"  (of {found['runs']:,} runs)" * (found["runs"] < study.runs)
         print(
             f"  {f'{key} ({unit})':<26}"
-            + "".join(f"{_with_error(found[str(p)]):>18}" for p in PERCENTS)
+            + "".join(f" {_with_error(found[str(p)]):>17}" for p in PERCENTS)
             + lacking
         )
     for key, shares in figures["influence"].items():
