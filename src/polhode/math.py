@@ -46,9 +46,40 @@ def _on_floats(function: F) -> F:
     return cast(F, call)
 
 
-atan2, floor = _on_floats(elementary.atan2), _on_floats(elementary.floor)
-exp, log = _on_floats(exponential.exp), _on_floats(exponential.log)
-copysign, sqrt = _on_floats(jit.copysign), _on_floats(jit.sqrt)
+@_on_floats
+def sqrt(x: float) -> float:
+    """NaN below zero."""
+    return jit.sqrt(x)
+
+
+@_on_floats
+def copysign(magnitude: float, sign: float) -> float:
+    """`magnitude` with the sign of `sign`."""
+    return jit.copysign(magnitude, sign)
+
+
+@_on_floats
+def floor(x: float) -> float:
+    """The greatest whole number that is at most x."""
+    return elementary.floor(x)
+
+
+@_on_floats
+def exp(x: float) -> float:
+    """e to the power x."""
+    return exponential.exp(x)
+
+
+@_on_floats
+def log(x: float) -> float:
+    """The natural logarithm: −inf at zero, and NaN below."""
+    return exponential.log(x)
+
+
+@_on_floats
+def atan2(y: float, x: float) -> float:
+    """The angle of the point (x, y), from −π to π. It is zero at the origin."""
+    return elementary.atan2(y, x)
 
 
 @_on_floats
