@@ -26,7 +26,8 @@ def operations(scenario: dict[str, object]) -> float:
     """In a step: its main line, and the next longest, which is the controller, at every other."""
     stepper = Job(load(scenario), Options.of(RUNS, 0, 1)).stepper
     plan = planned(stepper._step, Structure(stepper._like).example)
-    physics, control, *_ = [*sorted(map(len, plan.work.values()), reverse=True), 0]
+    usual = (work for at, work in plan.work.items() if not any(plan.is_rare(*side) for side in at))
+    physics, control, *_ = [*sorted(map(len, usual), reverse=True), 0]
     return physics + control / 2
 
 

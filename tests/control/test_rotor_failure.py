@@ -166,3 +166,8 @@ def test_a_simulation_saved_with_no_fault_detector_opens_and_flies_on():
     for each in (sim, opened):
         each.step(steps=1500)
     assert same_bits(opened.state, sim.state)
+
+
+def test_a_vehicle_that_flies_on_but_strays_far_is_named_afterwards():
+    with pytest.warns(ph.InputWarning, match=r"a rotor fails, and the vehicle strays .* m from"):
+        assert furthest(multirotor(rotors={"time_constant": 0.3})) > 3

@@ -254,3 +254,12 @@ def test_single_steps_take_no_fright_at_an_ignition_from_rest():
     for _ in range(200):
         sim.step()
     assert sim.velocity[0] == pytest.approx(50 * (2 - 0.633), rel=0.01)
+
+
+def test_the_runs_that_drift_are_found_wherever_they_are_in_a_large_ensemble():
+    scenario = body(initial={"angular_velocity": [0, 0, {"mean": 0, "std": 20}]}, sample_rate=0.1)
+    run, words = said(lambda: ph.simulate(scenario, 10_000, workers=2))
+    rate = run.parameters["initial.angular_velocity[2]"]
+    wrong = run.attitude[:, -1].angle_to(ph.SO3.exp_map(np.outer(10 * rate, [0, 0, 1]))) > 0.1
+    assert f"in run {wrong.argmax()} " in words
+    assert f"too long for {wrong.sum()} of 10,000 runs" in words

@@ -109,19 +109,16 @@ class Evaluation:
         others = self._write_side(shorter, its_lanes, None)
         names = self._write_side(longer, lanes, others)
         self.names.update(zip(self.plan.results[fork], names, strict=True))
-        if self._is_rare(longer):
+        if self.plan.is_rare(*longer[-1]):
             pairs = zip(self.plan.results[fork], others, strict=True)
             self._elsewhere |= {result: (longer, other) for result, other in pairs}
-
-    def _is_rare(self, place: Place) -> bool:
-        fork, outcome = place[-1]
-        return outcome and self.nodes[self.nodes[fork].operands[0]].operation == "rarely"
 
     def _write_side(self, place: Place, taken: str, others: list[str] | None) -> list[str]:
         """Name the results of a side in the lanes that take it, and `others` in the rest."""
         function, side = self.function, self.plan.side(*place[-1])
         kinds, active = [self._type(index) for index in side], self._among_active(taken)
-        taken = active if self._is_rare(place) else taken
+        is_rare = self.plan.is_rare(*place[-1])
+        taken = active if is_rare else taken
 
         def chosen(kind: str, index: int, other: str) -> str:
             inner, elsewhere = self._elsewhere.get(index, ((), ""))
@@ -138,7 +135,7 @@ class Evaluation:
         if self.plan.size(place) <= _WORTH_A_JUMP:
             return written()
         kept = list(map(function.variable, kinds, others or ["zeroinitializer"] * len(side)))
-        with function.when(function.any(active), self._is_rare(place)):
+        with function.when(function.any(active), is_rare):
             for variable, name in zip(kept, written(), strict=True):
                 variable.set(name)
         return [variable.get() for variable in kept]

@@ -35,6 +35,10 @@ class Plan:
         """The number of operations in a place, and in all places inside it."""
         return sum(len(work) for inner, work in self.work.items() if inner[: len(place)] == place)
 
+    def is_rare(self, fork: int, outcome: bool) -> bool:
+        """Whether this side of an `if` was marked as seldom taken."""
+        return outcome and self.nodes[self.nodes[fork].operands[0]].operation == "rarely"
+
     def depth(self) -> int:
         """The length of the longest chain of operations."""
         depths: list[int] = []

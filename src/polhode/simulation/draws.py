@@ -56,6 +56,8 @@ class Draws:
     def of(self, item: T, path: Path = ()) -> T:
         """Each `Number` becomes a float if all runs share it, or else an array."""
         drawn: Any = item
+        if type(item) in (float, str, bool):
+            return item
         if isinstance(item, Number):
             drawn = (
                 item.given if isinstance(item.given, float) else self._number(key_of(path), item)
@@ -66,7 +68,8 @@ class Draws:
             drawn = {key: self.of(each, (*path, folded(key, item))) for key, each in item.items()}
         elif isinstance(item, Table):
             drawn = item.model_copy()
-            vars(drawn).update(self.of(vars(item), path))
+            given = ((key, each) for key, each in vars(item).items() if each is not None)
+            vars(drawn).update({key: self.of(each, (*path, key)) for key, each in given})
         return cast(T, drawn)
 
     def _number(self, key: str, number: Any) -> Any:
