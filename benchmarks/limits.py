@@ -8,9 +8,9 @@ from benchmarks.measure import best_times, print_table
 from polhode.jit.step_loop import planned
 from polhode.jit.stepping import Stepper
 from polhode.jit.values import Structure
+from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import load
 
 RUNS, STEPS, CHAINS, LINKS = 1024, 2000, 12, 16
 

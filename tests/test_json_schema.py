@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 import polhode as ph
-from polhode.simulation.source import load
+from polhode.scenario.source import load
 
 PACKAGE = files("polhode")
 SCHEMA = json.loads((PACKAGE / "scenario.schema.json").read_text(encoding="utf-8"))

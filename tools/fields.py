@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from polhode.simulation.parts.table import Choice, Table
-from polhode.simulation.quantities import Reader
+from polhode.scenario.quantities import Reader
+from polhode.scenario.tables.table import Choice, Table
 
 
 def meanings(table: type[Table]) -> dict[str, str]:

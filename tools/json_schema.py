@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from polhode.simulation.parts.table import Choice, Optional, Table
-from polhode.simulation.parts.vehicle import Vehicle
-from polhode.simulation.quantities import Reader
-from polhode.simulation.schema import Scenario
+from polhode.scenario.quantities import Reader
+from polhode.scenario.schema import Scenario
+from polhode.scenario.tables.table import Choice, Optional, Table
+from polhode.scenario.tables.vehicle import Vehicle
 from tools.fields import has_default, meanings, reader_of, unit_of
 
 Schema = dict[str, Any]

@@ -11,8 +11,8 @@ import typer
 import polhode
 from polhode.cli.app import app
 from polhode.examples import COMMANDS, examples
-from polhode.simulation.parts.table import tables_in
-from polhode.simulation.schema import Scenario
+from polhode.scenario.schema import Scenario
+from polhode.scenario.tables.table import tables_in
 
 PACKAGES = ("attitude", "conventions", "gym", "inertial", "math", "pointing")
 

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from polhode.logs.trajectory import Trajectory
     from polhode.simulation.simulate import simulate
     from polhode.simulation.stepwise import Simulation
+    from polhode.studies.driver import study
     from polhode.studies.result import Study, read_study
-    from polhode.studies.running import study
 
 __version__ = "0.1.0"
 

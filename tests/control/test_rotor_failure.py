@@ -3,7 +3,7 @@ import pytest
 from support import same_bits, states, wanted
 
 import polhode as ph
-from polhode.simulation.parts import control
+from polhode.scenario.tables import control
 
 KF, KM, ARM = 7e-5, 1.6e-6, 0.45
 X8 = [[0.35 * x, 0.35 * y] for x, y in [(1, 1), (1, -1), (-1, -1), (-1, 1)] for _ in "12"]

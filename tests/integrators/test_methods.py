@@ -10,9 +10,9 @@ from support import EPS, GRAVITY, LOOP, ROTORS, TENSOR, flight, same_bits, scena
 
 import polhode as ph
 from polhode.integrators import INTEGRATORS, dopri5
+from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import load
 
 MOMENTS = (1, 2, 3)
 SPINS = {"tumble": (1, 0.5, 0.7), "flip": (0.01, 2, 0.02)}

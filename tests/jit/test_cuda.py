@@ -15,9 +15,9 @@ from polhode.jit import cuda
 from polhode.jit.stepping import Recording, Stepper
 from polhode.jit.tables import Table
 from polhode.jit.tracing import repeat
+from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import load
 
 needs_numba_cuda = pytest.mark.skipif(
     not importlib.util.find_spec("numba_cuda"), reason="numba-cuda is not installed"

@@ -4,9 +4,9 @@ import pytest
 from lane_code import faults
 
 from polhode.examples import examples
+from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import load
 
 
 def loop_of(name, runs):

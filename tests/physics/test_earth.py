@@ -12,9 +12,9 @@ import polhode as ph
 from polhode.examples import examples
 from polhode.frames.geodesy import earth_fixed
 from polhode.physics.atmosphere import air_at, standard_atmosphere
+from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import load
 
 SPIN, GM, RADIUS, J2 = 7.292115e-5, 3.986004418e14, 6378137.0, 0.00108262982
 

@@ -6,7 +6,7 @@ from scipy import stats
 from support import same_bits, scenario, states
 
 import polhode as ph
-from polhode.simulation.dispersion import probabilities
+from polhode.scenario.dispersion import probabilities
 
 MASSES = {"mean": 1.3, "std": 0.05}
 PRODUCT = {"min": -0.002, "max": 0.002}

@@ -12,8 +12,8 @@ from support import GRAVITY, cli, flight, same_bits, same_table, states, toml
 
 import polhode as ph
 from polhode.formats import atomic
-from polhode.simulation.dispersion import key_of, sobol_points
-from polhode.simulation.source import load
+from polhode.scenario.dispersion import key_of, sobol_points
+from polhode.scenario.source import load
 from polhode.studies import folder as folders
 from polhode.studies.digest import digest
 

@@ -57,9 +57,9 @@ def simulate(
 ) -> None:
     """Simulate a scenario, once, as an ensemble, or as a study of any size."""
     from polhode.cli.flight_summary import print_summary, summary_of
+    from polhode.scenario.source import load
     from polhode.simulation.job import Job
     from polhode.simulation.options import Options
-    from polhode.simulation.source import load
 
     logs = {"output": output, "imu": imu, "fixes": fixes}
     require_distinct(scenario, report, *logs.values())
@@ -79,8 +79,8 @@ def simulate(
     if replay is None and (cluster or chunk):  # A study's own command may have --replay added.
         raise InputError("--cluster and --chunk are for a study. Add --summary DIR.")
     if summary:
-        from polhode.studies.flying import Plan
         from polhode.studies.folder import Folder
+        from polhode.studies.plan import Plan
 
         Folder(summary).require_same(Plan(source, seed, options.device))
     options.require_device()
@@ -91,7 +91,7 @@ def simulate(
     with progress_bar("Simulating") as progress:
         run = Job(source, options).run(progress)
     if check:
-        from polhode.simulation.checking import estimated_error
+        from polhode.simulation.convergence import estimated_error
 
         with progress_bar("Checking") as progress:
             error = estimated_error(source, options, run, progress)
@@ -117,7 +117,7 @@ def _study(
     source: Any, options: Any, folder: Path, cluster: Any, chunk: Any, report: Any, json: bool
 ) -> None:
     from polhode.cli.study import present
-    from polhode.studies.running import study
+    from polhode.studies.driver import study
 
     how = {"workers": options.workers, "cluster": cluster, "device": options.device, "chunk": chunk}
     with progress_bar("Flying") as progress:

@@ -7,7 +7,7 @@ import numpy as np
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, suggestion
 from polhode.jit.elementwise import Array
-from polhode.simulation.parts.control import Known
+from polhode.scenario.tables.control import Known
 
 _ANGULAR_ACCELERATION = 100.0  # In rad/s², of a full action.
 

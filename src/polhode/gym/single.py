@@ -11,7 +11,7 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
 from polhode.gym.observations import Observations
 from polhode.gym.vector import FlightVectorEnv, Info
-from polhode.simulation.source import ScenarioLike
+from polhode.scenario.source import ScenarioLike
 from polhode.simulation.stepwise import Simulation
 
 

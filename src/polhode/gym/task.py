@@ -6,11 +6,11 @@ from typing import Any
 
 from polhode.errors import InputError
 from polhode.jit.elementwise import Array
-from polhode.simulation.draws import Checks
-from polhode.simulation.nominal import Nominal
+from polhode.scenario.checks import Checks
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.rates import every
+from polhode.scenario.source import ScenarioLike, Source, checked, load
 from polhode.simulation.options import Options
-from polhode.simulation.rates import every
-from polhode.simulation.source import ScenarioLike, Source, checked, load
 from polhode.simulation.stepwise import Simulation
 
 _USUAL_RATE, _USUAL_DURATION = 50.0, 10.0

@@ -23,9 +23,9 @@ from polhode.gym.observations import (
 )
 from polhode.gym.task import Task, lagging_speeds, positive
 from polhode.jit.elementwise import Array
+from polhode.scenario.schedule import MAX_STEPS
+from polhode.scenario.source import ScenarioLike
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
-from polhode.simulation.schedule import MAX_STEPS
-from polhode.simulation.source import ScenarioLike
 from polhode.simulation.stepwise import Simulation
 
 Info = dict[str, Any]

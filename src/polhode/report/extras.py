@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
-from polhode.simulation.parts.rotors import MAX_ROTORS
+from polhode.scenario.tables.rotors import MAX_ROTORS
 
 
 def is_numeric(log: Trajectory, name: str) -> bool:

@@ -1,5 +1,1 @@
-"""Scenarios, and the runs that they describe.
-
-text → `source` → `schema` and `parts` (checked, in SI) → `draws` → `setup` (as kernel values) →
-`flight`.
-"""
+"""The drivers, which run or step a scenario and record what happens."""

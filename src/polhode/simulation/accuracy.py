@@ -12,12 +12,8 @@ import numpy as np
 
 from polhode.algebra.state import State
 from polhode.algebra.vector import dot, norm
-from polhode.integrators.system import Integrator
-from polhode.jit.elementwise import Array
-from polhode.physics.vehicles import Quadrotor, RigidBody
-from polhode.physics.world import Earth
-from polhode.simulation.model import Flight, Model
-from polhode.simulation.monitor import (
+from polhode.engine.model import Flight, Model
+from polhode.engine.monitor import (
     BLOWN_UP,
     NEGLIGIBLE,
     UNRESOLVED,
@@ -26,7 +22,11 @@ from polhode.simulation.monitor import (
     Sums,
     channels_of,
 )
-from polhode.simulation.quantities import is_zero
+from polhode.integrators.system import Integrator
+from polhode.jit.elementwise import Array
+from polhode.physics.vehicles import Quadrotor, RigidBody
+from polhode.physics.world import Earth
+from polhode.scenario.quantities import is_zero
 
 _DRIFT = 0.02  # Of an oscillation's amplitude or a free body's energy, over the whole run.
 _ORBIT_DRIFT = 1e-3  # Of its radius.

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from polhode.engine.events import Occurrence
+from polhode.engine.model import Model
 from polhode.errors import DivergenceWarning, warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Event
-from polhode.simulation.events import Occurrence
-from polhode.simulation.model import Model
-from polhode.simulation.source import Source
+from polhode.scenario.source import Source
 
 _NAMED = 5
 

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 
 from polhode import memory
+from polhode.engine import readout
 from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
-from polhode.simulation import observing, sensing
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.quantities import stacked
+from polhode.scenario.schedule import Schedule
+from polhode.scenario.source import Source
 from polhode.simulation.endings import collapse_message, events_of, warn_diverged
-from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
-from polhode.simulation.quantities import stacked
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
-from polhode.simulation.schedule import Schedule
 from polhode.simulation.setup import Setup, bytes_a_run
-from polhode.simulation.source import Source
 
 _BYTES_A_ROW = 80  # For the schedule, which all runs share.
 
@@ -44,19 +44,19 @@ class Job:
                     "control", 'nothing flies the mission. Add type = "geometric" or "pid".'
                 )
             )
-        model, self._extras = setup.model, observing.extra_names(setup.model, setup.start)
+        model, self._extras = setup.model, readout.extra_names(setup.model, setup.start)
         widths = (*STATE_WIDTHS, 3 * isinstance(model.world, Earth), len(self._extras))
-        sensors: dict[Any, Any] = {}
+        sampled: dict[Any, Any] = {}
         if model.imu:
-            sensors[ImuLog] = sensing.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
+            sampled[ImuLog] = sensors.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
         if model.fixes:
-            sensors[Trajectory] = sensing.fix, model.fixes[0].steps, (3,)
-        counts = [(schedule.ticks(every), widths) for _, every, widths in sensors.values()]
+            sampled[Trajectory] = sensors.fix, model.fixes[0].steps, (3,)
+        counts = [(schedule.ticks(every), widths) for _, every, widths in sampled.values()]
         self._require([(schedule.rows, widths), *counts], 0)
 
         self._recorder = recorder = Recorder(setup, schedule)
-        self._rows = recorder.rows(observing.row, observing.row_between, widths)
-        self._sensors = {kind: recorder.samples(*sensor) for kind, sensor in sensors.items()}
+        self._rows = recorder.rows(readout.row, readout.row_between, widths)
+        self._sensors = {kind: recorder.samples(*sensor) for kind, sensor in sampled.items()}
         self.stepper = recorder.stepper(options.device)
 
     def _require(self, tables: list[tuple[int, tuple[int, ...]]], besides: int) -> None:

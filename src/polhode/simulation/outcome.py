@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from polhode.engine.events import Occurrence
 from polhode.jit.elementwise import Array
 from polhode.simulation.endings import rounded_time
-from polhode.simulation.events import Occurrence
 
 Flags = NDArray[np.bool_]
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from polhode.control.mission import timetable
+from polhode.engine import readout
+from polhode.engine.model import Model
 from polhode.groups.arrays import not_finite
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
@@ -14,10 +16,9 @@ from polhode.jit.step_loop import Kernel
 from polhode.jit.stepping import Recording, Scratch, Stepper
 from polhode.jit.threads import Progress
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
-from polhode.simulation import accuracy, observing, surprises
-from polhode.simulation.model import Model
+from polhode.scenario.schedule import Schedule
+from polhode.simulation import accuracy, surprises
 from polhode.simulation.outcome import Outcome
-from polhode.simulation.schedule import Schedule
 from polhode.simulation.setup import Setup
 
 STATE_WIDTHS = (3, 3, 4, 3)  # Of position, velocity, attitude and angular velocity.
@@ -59,7 +60,7 @@ class Recorder:
     def stepper(self, device: str = "cpu") -> Stepper:
         setup = self._setup
         if not self.ends_on_a_step and setup.start.status is not None:
-            self._finish = self.end(observing.finish, 1 + len(leaves(setup.start.occurred)))
+            self._finish = self.end(readout.finish, 1 + len(leaves(setup.start.occurred)))
         like, scratch = setup.monitored(), None
         if like.monitor:
 

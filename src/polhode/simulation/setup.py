@@ -13,6 +13,11 @@ from polhode.algebra.noise import Noise
 from polhode.algebra.vector import ZERO
 from polhode.control.mission import Mission
 from polhode.control.mixer import Actuation
+from polhode.engine import flight
+from polhode.engine.events import Occurrence
+from polhode.engine.model import Flight, Model, Peaks, Pilot, Score
+from polhode.engine.monitor import StepMonitor
+from polhode.engine.motion import Motion
 from polhode.errors import warn
 from polhode.integrators import Dopri5
 from polhode.jit import leaves
@@ -22,21 +27,20 @@ from polhode.physics.ground import FLYING, RESTING, Pad
 from polhode.physics.rotors import IDLE, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.physics.wind import Lags
-from polhode.simulation import accuracy, feasibility, flight, own_functions, surprises
-from polhode.simulation.dispersion import key_of
-from polhode.simulation.draws import Checks, Draws
-from polhode.simulation.events import Occurrence
-from polhode.simulation.integration import integrator_for
-from polhode.simulation.model import Flight, Model, Peaks, Pilot, Score
-from polhode.simulation.monitor import StepMonitor
-from polhode.simulation.motion import Motion
-from polhode.simulation.nominal import Nominal
-from polhode.simulation.parts.control import Geometric, Known, Seat
-from polhode.simulation.parts.custom import flat
-from polhode.simulation.parts.mission import planned
-from polhode.simulation.parts.rotors import for_each_rotor
-from polhode.simulation.quantities import is_zero
-from polhode.simulation.rates import every
+from polhode.scenario import feasibility
+from polhode.scenario.checks import Checks
+from polhode.scenario.dispersion import key_of
+from polhode.scenario.draws import Draws
+from polhode.scenario.integrator import integrator_for
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.quantities import is_zero
+from polhode.scenario.rates import every
+from polhode.scenario.tables.control import Geometric, Known, Seat
+from polhode.scenario.tables.custom import flat
+from polhode.scenario.tables.mission import planned
+from polhode.scenario.tables.rotors import for_each_rotor
+from polhode.scenario.user import programs
+from polhode.simulation import accuracy, surprises
 
 _LEAST_BYTES_A_RUN = 500
 _ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
@@ -91,7 +95,7 @@ class Setup:
             vehicle.body, world.gravity, len(speeds), checks
         )
         pilot, memory = self._pilot(actual, own)
-        untried = own_functions.trace(forces, pilot, nominal.source.traced) if compiled else {}
+        untried = programs.trace(forces, pilot, nominal.source.traced) if compiled else {}
         imu, biases = (
             scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
         )
@@ -135,7 +139,7 @@ class Setup:
         )
         surprises.before(self.model, state, status, checks)
         self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
-        own_functions.verify(untried, self.model, self.start, nominal)
+        programs.verify(untried, self.model, self.start, nominal)
 
     def monitored(self) -> Flight:
         """`start` with a monitor, if its integrator needs one.

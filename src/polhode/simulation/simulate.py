@@ -2,9 +2,9 @@
 
 from polhode.jit.threads import Progress
 from polhode.logs.trajectory import Trajectory
+from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
-from polhode.simulation.source import ScenarioLike, load
 
 
 def simulate(

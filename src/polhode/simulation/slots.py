@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.simulation.nominal import Nominal
+from polhode.scenario.nominal import Nominal
 from polhode.simulation.setup import Setup
 
 Indices = NDArray[np.intp]

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from polhode.engine.model import Model
 from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Stepper, columns
 from polhode.simulation import accuracy
-from polhode.simulation.model import Model
 from polhode.simulation.slots import Slots
 
 _FIRST, _INTERVAL = 64, 1024  # Steps. The gaps between checks double from the one to the other.

@@ -13,6 +13,9 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
+from polhode.engine import dynamics, flight, readout, sensors
+from polhode.engine.model import Flight, Model
+from polhode.engine.rates import Every
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
@@ -24,16 +27,14 @@ from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
-from polhode.simulation import dynamics, flight, observing, own_functions, sensing
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.schedule import MAX_STEPS
+from polhode.scenario.source import ScenarioLike, Source, checked, load
+from polhode.scenario.user import programs
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
-from polhode.simulation.model import Flight, Model
-from polhode.simulation.nominal import Nominal
 from polhode.simulation.options import Options, whole_number
-from polhode.simulation.rates import Every
-from polhode.simulation.schedule import MAX_STEPS
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
-from polhode.simulation.source import ScenarioLike, Source, checked, load
 from polhode.simulation.spot_checks import SpotChecks
 
 _POSITION, _VELOCITY, _ATTITUDE, _RATE = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 13)
@@ -96,12 +97,12 @@ class Simulation:
             "run_numbers": self._slots.run_numbers,
             "reset_at": self._reset_at,
             "orders": (self._ordered_by, self._orders),
-            "functions": own_functions.stored(self._source.traced),
+            "functions": programs.stored(self._source.traced),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         source = checked(saved["name"], saved["scenario"], saved.get("folder", Path()))
-        source.traced.update(own_functions.restored(saved.get("functions")))
+        source.traced.update(programs.restored(saved.get("functions")))
         self._prepare(source, Options(*saved["options"]), saved["compiled"])
         runs = saved.get("run_numbers", self._slots.run_numbers)
         if len(slots := np.flatnonzero(runs >= len(runs))):
@@ -356,7 +357,7 @@ class Simulation:
 
     def _sample_imu(self, runs: Any) -> None:
         if (held := leaves(self._flights.reading)) and runs.any():
-            for column, new in zip(held, self._seen(sensing.imu, len(held)).T, strict=True):
+            for column, new in zip(held, self._seen(sensors.imu, len(held)).T, strict=True):
                 np.copyto(column, new, where=runs)
 
     @property
@@ -393,14 +394,14 @@ class Simulation:
 
     @cached_property
     def _extra_names(self) -> list[str]:
-        return observing.extra_names(self._model, self._slots.setup.start)
+        return readout.extra_names(self._model, self._slots.setup.start)
 
     @property
     def wanted(self) -> Array:
         """The mission's position, velocity, acceleration and yaw now: 10 numbers a run."""
         if self._model.pilot.mission is None:
             raise InputError(f"{self._source.name} has no mission. Add a [[mission]] segment.")
-        return self._options.shaped(self._seen(observing.wanted, 10))
+        return self._options.shaped(self._seen(readout.wanted, 10))
 
     @property
     def imu(self) -> Array:
@@ -408,7 +409,7 @@ class Simulation:
         if self._model.imu is None:
             raise InputError(f"{self._source.name} has no IMU. Add [imu].")
         if not (held := leaves(self._flights.reading)):  # It samples at every step.
-            return self._options.shaped(self._seen(sensing.imu, 3 * len(self._model.imu[1].triads)))
+            return self._options.shaped(self._seen(sensors.imu, 3 * len(self._model.imu[1].triads)))
         readings = np.stack(held, axis=-1)
         readings[list(self._diverged)] = np.nan
         return self._options.shaped(readings)
@@ -446,4 +447,4 @@ def _slope(model: Model, flight: Flight, _: float) -> State:
 
 
 def _extras(model: Model, flight: Flight, _: float) -> tuple[float, ...]:
-    return tuple(observing.extras(model, flight, 0.0).values())
+    return tuple(readout.extras(model, flight, 0.0).values())

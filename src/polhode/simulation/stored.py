@@ -14,9 +14,10 @@ from polhode.errors import InputError
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.physics.body import Body
-from polhode.simulation.draws import Checks, Draws
-from polhode.simulation.parts.control import Constant
-from polhode.simulation.source import checked
+from polhode.scenario.checks import Checks
+from polhode.scenario.draws import Draws
+from polhode.scenario.source import checked
+from polhode.scenario.tables.control import Constant
 
 _NAME = "the log's scenario"
 

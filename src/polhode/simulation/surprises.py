@@ -7,13 +7,13 @@ import numpy as np
 
 from polhode.algebra.state import State
 from polhode.algebra.vector import norm
+from polhode.engine.events import Occurrence
+from polhode.engine.model import Flight, Model
 from polhode.physics.ground import CRASHED, ON_THE_PAD, RESTING, is_still
 from polhode.physics.vehicles import Multirotor
 from polhode.physics.world import EARTH_RATE, Earth
-from polhode.simulation.draws import Checks
-from polhode.simulation.events import Occurrence
-from polhode.simulation.model import Flight, Model
-from polhode.simulation.nominal import Nominal
+from polhode.scenario.checks import Checks
+from polhode.scenario.nominal import Nominal
 
 _ASTRAY = 3.0  # In metres from the mission.
 

@@ -14,8 +14,8 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from polhode.errors import InputError
-from polhode.studies.flying import Part, Plan
 from polhode.studies.folder import KEPT
+from polhode.studies.plan import Part, Plan
 
 CONNECT_SECONDS, IDLE_SECONDS = 10.0, 120.0
 

@@ -15,10 +15,10 @@ from pyarrow import parquet
 import polhode
 from polhode.errors import InputError, warn
 from polhode.formats.atomic import replacing
-from polhode.simulation.user.names import folded
+from polhode.scenario.user.names import folded
 from polhode.studies import envelopes
-from polhode.studies.flying import Part, Plan
 from polhode.studies.migration import EarlyStudy
+from polhode.studies.plan import Part, Plan
 
 FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.

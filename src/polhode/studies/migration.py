@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from polhode.studies.flying import Part, Plan, written
+from polhode.studies.plan import Part, Plan, written
 
 _RUNS_TRIED = 4096
 

@@ -14,8 +14,8 @@ from polhode import memory
 from polhode.errors import InputError, suggestion
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
-from polhode.studies.flying import FAILURES, OUTCOMES
 from polhode.studies.folder import Folder, runs_reached
+from polhode.studies.plan import FAILURES, OUTCOMES
 from polhode.studies.statistics import Interval
 
 _MOST_RANKED, _MOST_BINS = 250_000, 1 << 24  # Runs, and runs times parameters.

@@ -1,0 +1,59 @@
+"""Replaces the numbers of a scenario by what some runs draw."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast
+
+from polhode.formats.toml import Path, key_of
+from polhode.jit.elementwise import Array
+from polhode.scenario.checks import Checks
+from polhode.scenario.dispersion import probabilities, sobol_points
+from polhode.scenario.quantities import Number, violates
+from polhode.scenario.tables.table import Table
+from polhode.scenario.user.names import folded
+
+T = TypeVar("T")
+
+
+class Draws:
+    """With a seed of None, each distribution gives its middle: the nominal scenario."""
+
+    def __init__(self, seed: int | None, checks: Checks, sobol_keys: Sequence[str] = ()) -> None:
+        self._seed, self._checks, self.keys = seed, checks, list[str]()
+        self._sobol = (
+            sobol_points(seed, sobol_keys, checks.runs) if sobol_keys and seed is not None else {}
+        )
+        self.drawn: dict[str, Array] = {}
+
+    def of(self, item: T, path: Path = ()) -> T:
+        """Each `Number` becomes a float if all runs share it, or else an array."""
+        drawn: Any = item
+        if type(item) in (float, str, bool):
+            return item
+        if isinstance(item, Number):
+            drawn = (
+                item.given if isinstance(item.given, float) else self._number(key_of(path), item)
+            )
+        elif isinstance(item, tuple):
+            drawn = tuple(self.of(each, (*path, index)) for index, each in enumerate(item))
+        elif isinstance(item, dict):
+            drawn = {key: self.of(each, (*path, folded(key, item))) for key, each in item.items()}
+        elif isinstance(item, Table):
+            drawn = item.model_copy()
+            given = ((key, each) for key, each in vars(item).items() if each is not None)
+            vars(drawn).update({key: self.of(each, (*path, key)) for key, each in given})
+        return cast(T, drawn)
+
+    def _number(self, key: str, number: Any) -> Any:
+        self.keys.append(key)
+        if self._seed is None:
+            return number.given.middle
+        checks = self._checks
+        checks.doubt(key, bool(number.doubt), number.doubt)
+        chances = self._sobol[key] if self._sobol else probabilities(self._seed, key, checks.runs)
+        drawn = self.drawn[key] = number.given.quantile(chances)
+        message = (
+            f"the distribution draws {{:.4g}}{{run}}, which is not {number.sign}.\n"
+            "Narrow it, or bound it with {{ min = ..., max = ... }}."
+        )
+        checks.refuse(key, violates(drawn, number.sign), message, drawn)
+        return drawn

@@ -1,0 +1,67 @@
+"""The scenario with every distribution at its middle, which is what a controller knows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from polhode.control.mission import Mission
+from polhode.physics.ground import Pad
+from polhode.scenario import feasibility
+from polhode.scenario.checks import Checks
+from polhode.scenario.dispersion import MAX_SOBOL
+from polhode.scenario.draws import Draws
+from polhode.scenario.source import Source
+from polhode.scenario.tables.control import Known
+from polhode.scenario.tables.events import Impact
+from polhode.scenario.tables.mission import planned
+
+
+class Nominal:
+    """Making one checks the mission, before anything is drawn."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        middles = Draws(None, self._checks())
+        self.scenario = scenario = middles.of(source.scenario)
+        self.sobol_keys = sorted(middles.keys) if scenario.sampling == "sobol" else []
+        message = f"it takes at most {MAX_SOBOL:,} dispersed numbers.\nRemove it."
+        self._checks().refuse("sampling", len(self.sobol_keys) > MAX_SOBOL, message)
+        self.mission: Mission | None = None
+        self.duration, self.doubts = scenario.duration, list[str]()
+        self.peak = feasibility.Peak("vehicle", 0.0, 0.0)
+        if not scenario.mission and not scenario.control.FOLLOWS_MISSION:
+            return
+        with np.errstate(all="ignore"):
+            route = planned(scenario.mission, scenario.initial, scenario.ground, self._checks())
+            if route.ends:
+                checks = self._checks()
+                self.peak = feasibility.check_route(route, self._gravity(), checks)
+                self.doubts = checks.doubts
+                self.duration = self.duration or float(f"{route.ends[-1][0, 0]:.12g}")
+            self.mission = route.finished()
+
+    def _checks(self) -> Checks:
+        """Most of its doubts are let go, since the runs' own numbers raise the same."""
+        return Checks(self.source.name, range(1))
+
+    def _gravity(self) -> float:
+        return float(self.scenario.world.build(self._checks()).gravity)
+
+    @cached_property
+    def pad(self) -> int | None:
+        """Which event is an impact on the surface that the body starts at rest on, if any is."""
+        scenario, ground = self.scenario, self.scenario.ground
+        impacts = [i for i, event in enumerate(scenario.events) if isinstance(event, Impact)]
+        if not impacts or any(scenario.initial.velocity):
+            return None
+        if ground and ground.height == scenario.initial.position[2]:
+            return None
+        world = scenario.world.build(self._checks())
+        start = scenario.initial.build(world, self._checks())
+        pads = {index: Pad(world.elevation + scenario.events[index].height) for index in impacts}
+        return next((index for index, pad in pads.items() if pad.is_under(world, start)), None)
+
+    @cached_property
+    def known(self) -> Known:
+        scenario, checks = self.scenario, self._checks()
+        return Known.of(scenario.vehicle.build(scenario.step, checks), self._gravity(), checks)

@@ -1,0 +1,312 @@
+"""The kinds of value that a scenario's keys hold, each checked and converted to SI."""
+
+import math
+import reprlib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+from pydantic_core import core_schema
+
+from polhode import units
+from polhode.algebra.vector import Vec3
+from polhode.errors import suggestion
+from polhode.formats.toml import Path
+from polhode.jit import leaves
+from polhode.jit.elementwise import Array
+from polhode.scenario.dispersion import Normal, Uniform
+from polhode.units import INERTIA, Dimension, is_si
+
+T = TypeVar("T")
+Sign = Literal["finite", "positive", "zero or positive"]
+
+
+class Refusal(ValueError):
+    """Why a value is refused, and where it is below the key that holds it."""
+
+    def __init__(self, message: str, *below: str | int) -> None:
+        super().__init__(message)
+        self.below: Path = below
+
+
+class Nested(Refusal):
+    """All that is wrong with a table in a list."""
+
+    def __init__(self, step: str | int, error: ValidationError) -> None:
+        super().__init__("", step)
+        self.error = error
+
+
+def within(step: str | int, read: Callable[..., T], *arguments: Any) -> T:
+    """Read a part of a value, adding its index or key to the place of any refusal."""
+    try:
+        return read(*arguments)
+    except ValidationError as error:
+        raise Nested(step, error) from None
+    except ValueError as error:
+        raise Refusal(str(error), step, *getattr(error, "below", ())) from None
+
+
+def violates(numbers: float | Array, sign: Sign) -> Any:
+    lowest = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}[sign]
+    return ~(np.isfinite(numbers) & np.greater_equal(numbers, lowest))
+
+
+@dataclass(frozen=True)
+class Number:
+    """A physical number: one for all runs, or a distribution, with the sign that it must have."""
+
+    given: float | Normal | Uniform
+    sign: Sign
+    doubt: str = ""
+
+
+def _fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
+    if isinstance(given, dict):
+        raise Refusal("this cannot be dispersed.\nGive one number for all runs.")
+    number = units.read(given, dimension)
+    if violates(number, sign):
+        raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
+    return number
+
+
+def _number(given: Any, dimension: Dimension, sign: Sign) -> Number:
+    if not isinstance(given, dict):
+        return Number(_fixed(given, dimension, sign), sign)
+
+    def part(key: str, sign: Sign) -> float:
+        return within(key, _fixed, given[key], dimension, sign)
+
+    for key in given:
+        if key not in (keys := ("mean", "std", "min", "max")):
+            raise Refusal(f"unknown key.\n{suggestion(key, keys)}", key)
+    if given.keys() == {"mean", "std"}:
+        normal = Normal(part("mean", sign), part("std", "zero or positive"))
+        return Number(normal, sign, _bare_beside_unit(given, "std", "mean", dimension))
+    if given.keys() != {"min", "max"}:
+        raise Refusal(
+            f"{{ {', '.join(given)} }} is not a distribution.\n"
+            "Write { mean = ..., std = ... } or { min = ..., max = ... }."
+        )
+    uniform = Uniform(part("min", sign), part("max", sign))
+    if uniform.min > uniform.max:
+        raise Refusal(f"min ({given['min']}) is above max ({given['max']}).\nSwap them.")
+    doubt = _bare_beside_unit(given, "min", "max", dimension)
+    return Number(uniform, sign, doubt or _bare_beside_unit(given, "max", "min", dimension))
+
+
+def _bare_beside_unit(given: dict[str, Any], bare: str, other: str, dimension: Dimension) -> str:
+    if isinstance(given[bare], str) or not given[bare] or is_si(given[other], dimension):
+        return ""
+    return (
+        f"{bare} = {given[bare]} is taken in {dimension.unit}, whatever the unit of {other} = "
+        f'"{given[other]}". Write its unit too.'
+    )
+
+
+def _entries(given: Any, length: int) -> list[Any]:
+    """The entries of a list. A distribution of lists is a list of distributions."""
+    if isinstance(given, dict) and any(isinstance(part, list) for part in given.values()):
+        parts = {
+            key: within(key, _entries, part, length) if isinstance(part, list) else [part] * length
+            for key, part in given.items()
+        }
+        return [{key: part[index] for key, part in parts.items()} for index in range(length)]
+    if not isinstance(given, list):
+        how = f", such as {{ mean = {[0] * length}, std = 1 }}" if isinstance(given, dict) else ""
+        raise Refusal(f"{reprlib.repr(given)} is not a list.\nGive {length} entries in [ ]{how}.")
+    if len(given) != length:
+        commas = ", with a point for decimals and not a comma" if len(given) > length else ""
+        raise Refusal(f"there are {len(given)} entries.\nGive {length}{commas}.")
+    return given
+
+
+def _each(given: Any, length: int, read: Callable[[Any], Any]) -> tuple[Any, ...]:
+    return tuple(within(i, read, entry) for i, entry in enumerate(_entries(given, length)))
+
+
+def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[Number, ...]:
+    return _each(given, length, lambda entry: _number(entry, dimension, sign))
+
+
+def _inertia(given: Any) -> tuple[Any, ...]:
+    first = _entries(given, 3)[0]
+    parts = first.values() if isinstance(first, dict) else [first]
+    if not any(isinstance(part, list) for part in parts):
+        return _vector(given, INERTIA, 3, "positive")
+    rows = _each(given, 3, lambda row: _vector(row, INERTIA, 3, "finite"))
+    size = max(abs(part) for i in range(3) for part in _parts(rows[i][i]))
+    for i, j in ((0, 1), (0, 2), (1, 2)):
+        upper, lower = rows[i][j], rows[j][i]
+        # A tensor that was rotated in floating point is symmetric only to rounding.
+        alike = type(upper.given) is type(lower.given)
+        if not (alike and np.allclose(_parts(upper), _parts(lower), rtol=0, atol=1e-12 * size)):
+            raise Refusal(
+                f"the tensor is not symmetric: entries [{i}][{j}] and [{j}][{i}] differ.\n"
+                "Write the same in both."
+            )
+    # Mirrored entries share one draw, so only the upper triangle is kept.
+    return tuple(
+        (*[None] * i, replace(row[i], sign="positive"), *row[i + 1 :]) for i, row in enumerate(rows)
+    )
+
+
+def _parts(number: Number) -> list[float]:
+    return [number.given] if isinstance(number.given, float) else [*vars(number.given).values()]
+
+
+def _one_or_each(given: Any, dimension: Dimension, sign: Sign) -> Number | tuple[Number, ...]:
+    parts = given.values() if isinstance(given, dict) else [given]
+    lengths = [len(part) for part in parts if isinstance(part, list)]
+    if lengths == [0]:
+        raise Refusal("the list is empty.\nGive at least one number.")
+    return (
+        _vector(given, dimension, lengths[0], sign) if lengths else _number(given, dimension, sign)
+    )
+
+
+def _axes(given: Any, dimension: Dimension, sign: Sign) -> Number | tuple[Number, ...]:
+    one = _one_or_each(given, dimension, sign)
+    return one if isinstance(one, Number) else _vector(given, dimension, 3, sign)
+
+
+def _points(
+    given: Any, most: int, planar: bool, dimension: Dimension
+) -> tuple[tuple[Number, ...], ...]:
+    if isinstance(given, dict) and (lists := [p for p in given.values() if isinstance(p, list)]):
+        given = _entries(given, len(lists[0]))
+    if not isinstance(given, list) or not 0 < len(given) <= most:
+        raise Refusal(
+            f"this must be a list of 1 to {most:,} vectors.\nWrite [[0, 0, 1], [2, 0, 1]]."
+        )
+    given = [[*p, 0] if planar and isinstance(p, list) and len(p) == 2 else p for p in given]
+    return _each(given, len(given), lambda p: _vector(p, dimension, 3, "finite"))
+
+
+def _whole(given: Any, least: int, most: int) -> int:
+    if isinstance(given, bool) or given not in range(least, most + 1):
+        raise Refusal(
+            f"{reprlib.repr(given)} is no choice.\nGive a whole number, {least} to {most}."
+        )
+    return int(given)
+
+
+def _flag(given: Any) -> bool:
+    if (word := str(given).strip().lower()) not in ("true", "false"):
+        raise Refusal(f"{reprlib.repr(given)} is no choice.\nWrite true or false.")
+    return word == "true"
+
+
+def _text(given: Any) -> str:
+    if not isinstance(given, str | int) or not 0 < len(str(given).strip()) <= 200:
+        raise Refusal("it must be text of 1 to 200 characters.\nPut it in quotes.")
+    return str(given)
+
+
+def _date(given: Any) -> int:
+    from polhode.formats.dates import date_ns, parts_of
+
+    try:
+        if "year" not in parts_of(str(given)):
+            raise ValueError(f"{reprlib.repr(given)} is no date")
+        return date_ns(str(given))
+    except ValueError as error:
+        raise Refusal(f'{error}.\nWrite it as "2030-01-01T12:00:00Z".') from None
+
+
+def read_name(given: Any, names: Collection[str]) -> str:
+    name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
+    if name not in names:
+        raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
+    return name
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a key's value, and says what it takes for the reference."""
+
+    read: Callable[[Any], Any]
+    takes: str
+    unit: str = ""
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+
+def fixed(dimension: Dimension) -> Reader:
+    """A positive number that all runs share."""
+    return Reader(lambda given: _fixed(given, dimension, "positive"), "fixed", dimension.unit)
+
+
+def number(dimension: Dimension, sign: Sign = "finite") -> Reader:
+    return Reader(lambda given: _number(given, dimension, sign), "number", dimension.unit)
+
+
+def vector(dimension: Dimension, length: int = 3) -> Reader:
+    return Reader(
+        lambda given: _vector(given, dimension, length, "finite"),
+        f"{length} numbers",
+        dimension.unit,
+    )
+
+
+def axes(dimension: Dimension, sign: Sign = "zero or positive") -> Reader:
+    """One number for three axes, or one for each."""
+    return Reader(lambda given: _axes(given, dimension, sign), "1 or 3 numbers", dimension.unit)
+
+
+def one_or_each(dimension: Dimension, sign: Sign = "finite") -> Reader:
+    """One number for all things of a kind, or a list with one for each."""
+    return Reader(
+        lambda given: _one_or_each(given, dimension, sign), "number or list", dimension.unit
+    )
+
+
+def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH) -> Reader:
+    """If `planar`, z may be left out."""
+    return Reader(
+        lambda given: _points(given, most, planar, dimension), "list of vectors", dimension.unit
+    )
+
+
+def whole(least: int, most: int) -> Reader:
+    return Reader(lambda given: _whole(given, least, most), "whole number")
+
+
+def text() -> Reader:
+    return Reader(_text, "text")
+
+
+def date() -> Reader:
+    """As nanoseconds since 1970."""
+    return Reader(_date, "date")
+
+
+def flag() -> Reader:
+    return Reader(_flag, "true or false")
+
+
+def one_of(*names: str) -> Reader:
+    return Reader(lambda given: read_name(given, names), " or ".join(f'"{n}"' for n in names))
+
+
+def inertia() -> Reader:
+    """Three principal moments, or three rows of a symmetric tensor."""
+    return Reader(_inertia, "3 numbers or 3 × 3", INERTIA.unit)
+
+
+def vec3(drawn: Any) -> Vec3:
+    """Of a `vector` or of `axes`, once drawn."""
+    return Vec3(*drawn) if isinstance(drawn, tuple) else Vec3(drawn, drawn, drawn)
+
+
+def stacked(numbers: Iterable[Any]) -> Array:
+    """Drawn numbers side by side, after an axis of runs if any of them has one."""
+    return np.stack(np.broadcast_arrays(*numbers), axis=-1)
+
+
+def is_zero(drawn: Any) -> bool:
+    """Whether it is zero for certain, so that its term need not be computed."""
+    return all(isinstance(leaf, float) and leaf == 0.0 for leaf in leaves(drawn))

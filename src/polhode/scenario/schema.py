@@ -1,0 +1,119 @@
+"""The keys at the top of a scenario. Its tables are in `parts`."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
+
+from polhode import units
+from polhode.integrators import INTEGRATORS
+from polhode.scenario.quantities import Refusal, date, fixed, one_of
+from polhode.scenario.tables import control, custom, sensors, surroundings
+from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
+from polhode.scenario.tables.initial import Initial
+from polhode.scenario.tables.limits import Limits
+from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
+from polhode.scenario.tables.table import Choice, Optional, Table, default
+from polhode.scenario.tables.vehicle import Vehicle
+from polhode.scenario.tables.world import WORLDS
+
+CONTROLLERS: dict[str, type[Table]] = {
+    "constant": control.Constant,
+    "pid": control.Pid,
+    "geometric": control.Geometric,
+    "function": custom.Function,
+}
+LEAST_RTOL = 1e-14
+_CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
+
+
+class Scenario(Table):
+    duration: Annotated[float | None, fixed(units.TIME)] = None
+    """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
+    epoch: Annotated[int | None, date()] = None
+    """The date of the start, in UTC unless it has an offset. The logs count from it."""
+    step: Annotated[float, fixed(units.TIME)]
+    """The step, whose rate other rates must divide. With dopri5, 0.01 by default."""
+    sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
+    """Rows written each second: by default every step. The last instant is always written."""
+    integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
+    """The method that takes each step."""
+    sampling: Annotated[str, one_of("random", "sobol")] = "random"
+    """Scrambled Sobol points cover the distributions more evenly, so statistics settle sooner."""
+    rtol: Annotated[float, fixed(units.RATIO)] = 1e-9
+    """For dopri5: the error allowed in one of its steps, for the size of each number."""
+    atol: Annotated[float, fixed(units.RATIO)] = 1e-9
+    """And besides that, in SI."""
+    max_step: Annotated[float | None, fixed(units.TIME)] = None
+    """For dopri5: its longest step, so that it cannot pass over a short pulse."""
+    vehicle: Vehicle
+    """What flies."""
+    world: Annotated[Any, Choice(WORLDS, implied={"": "flat"})] = default({})
+    """Where it flies. Its `type` is "flat" by default."""
+    ground: Annotated[surroundings.Ground | Any, Optional(surroundings.Ground)] = None
+    """Level ground. There is none unless this is given, or the mission lands."""
+    wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
+    """It acts through the drag of the body and the rotors."""
+    model: Annotated[custom.Model | Any, Optional(custom.Model)] = None
+    """Your own forces and torques, added to the vehicle's."""
+    control: Annotated[Any, _CONTROL] = default({})
+    """What gives the commands. Its `type` is "constant" by default."""
+    initial: Initial = default({})
+    """The state at the start."""
+    mission: Annotated[Any, Choice(SEGMENTS, most=MAX_SEGMENTS)] = ()
+    """A list of segments. Without any, a controller holds the vehicle where it starts."""
+    events: Annotated[Any, Choice(EVENTS, most=MAX_EVENTS)] = ()
+    """A list of things to watch for. The first occurrence of each is recorded."""
+    limits: Annotated[Limits | Any, Optional(Limits)] = None
+    """In a study, a run that goes above any of these has failed."""
+    imu: Annotated[sensors.Imu | Any, Optional(sensors.Imu)] = None
+    """A gyro and an accelerometer."""
+    magnetometer: Annotated[sensors.Magnetometer | Any, Optional(sensors.Magnetometer)] = None
+    """It shares the IMU's rate and mounting, and its log."""
+    fixes: Annotated[sensors.Fixes | Any, Optional(sensors.Fixes)] = None
+    """Position fixes."""
+
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if str(given.get("integrator")).strip().lower() == "dopri5":
+            given = {"step": 0.01} | given
+        segments = given.get("mission")
+        segments = segments if isinstance(segments, list) else [segments]
+        types = [str(s.get("type")).strip().lower() for s in segments if isinstance(s, dict)]
+        if "land" in types and given.get("ground") is False:
+            raise Refusal("the mission lands, so it needs ground.\nRemove this.", "ground")
+        return {
+            "ground": "land" in types,
+            "imu": given.get("magnetometer", False) is not False,
+        } | given
+
+    @property
+    def ground_altitude(self) -> Any:
+        """Above sea level. With no ground, it is the launch site's."""
+        return self.world.altitude + (self.ground.height if self.ground else 0.0)
+
+    @model_validator(mode="after")
+    def _within_reach(self) -> Self:
+        if not LEAST_RTOL <= self.rtol < 1.0:
+            cause = "is below rounding" if self.rtol < 1.0 else "allows any error"
+            raise Refusal(f"{self.rtol:g} {cause}.\nGive from {LEAST_RTOL:g} to 0.1.", "rtol")
+        if self.integrator == "dopri5" and self.max_step and self.step > 1e5 * self.max_step:
+            raise Refusal(
+                "it is under a 100,000th of the step.\nRaise it, or shorten the step.", "max_step"
+            )
+        labels = [event.label for event in self.events]
+        for index, label in enumerate(labels):
+            if label in labels[:index]:
+                message = f"an earlier event is also called '{label}'.\nGive this one a name."
+                raise Refusal(message, "events", index)
+        return self
+
+    @model_validator(mode="after")
+    def _control_needs_actuators(self) -> Self:
+        idle = type(self.control) is control.Constant and not self.control.model_fields_set
+        if self.vehicle.type == "rigid_body" and not idle and not self.model:
+            raise Refusal(
+                "a rigid_body takes no thrust or torque.\n"
+                'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.',
+                "control",
+            )
+        return self

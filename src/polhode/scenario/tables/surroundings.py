@@ -1,0 +1,118 @@
+"""[ground] and [wind]"""
+
+from itertools import pairwise
+from typing import Annotated, Any
+
+import numpy as np
+
+from polhode import units
+from polhode.algebra.interpolation import Polyline
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, norm
+from polhode.engine.rates import Every
+from polhode.physics import ground, wind
+from polhode.scenario.checks import Checks
+from polhode.scenario.quantities import (
+    axes,
+    fixed,
+    is_zero,
+    number,
+    one_or_each,
+    points,
+    stacked,
+    vec3,
+    vector,
+)
+from polhode.scenario.rates import every
+from polhode.scenario.tables.lists import polyline
+from polhode.scenario.tables.table import ZEROS, Optional, Table, default
+
+_UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
+_LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
+
+
+class Ground(Table):
+    height: Annotated[Any, number(units.LENGTH)] = default(0)
+    """Of the centre of mass of a vehicle that rests on it."""
+    crash_speed: Annotated[Any, number(units.SPEED, "positive")] = default(2)
+    """A touch-down at a greater speed is a crash."""
+    crash_tilt: Annotated[Any, number(units.ANGLE, "positive")] = default(0.8)
+    """So is one with body z further than this from upright."""
+
+    def build(self, spin: Vec3 | None, has_launcher: bool) -> ground.Ground:
+        cos_tilt: Any = np.where(self.crash_tilt < np.pi, np.cos(self.crash_tilt), -2.0)
+        is_held = has_launcher and "crash_tilt" not in self.model_fields_set
+        cos_launch = _UPSIDE_DOWN if is_held else cos_tilt[()]
+        return ground.Ground(self.height, self.crash_speed, cos_tilt[()], cos_launch, spin)
+
+    def status(self, start: State, checks: Checks) -> Any:
+        message = "the vehicle starts below the ground{run}.\nRaise it, or lower ground.height."
+        checks.refuse("initial.position", start.position.z < self.height, message)
+        message = 'it is over a half turn, so no tilt is a crash. Degrees are written as "45 deg".'
+        checks.doubt("ground.crash_tilt", self.crash_tilt > 4.0, message)
+        still = (start.position.z == self.height) & (norm(start.velocity) == 0.0)
+        return np.where(still, ground.RESTING, ground.FLYING)[()]
+
+
+class Gusts(Table):
+    intensity: Annotated[Any, axes(units.SPEED)] = None
+    """σ along the steady wind at 20 ft, across it and up. By default MIL-F-8785C's for it."""
+    length: Annotated[Any, axes(units.LENGTH, "positive")] = None
+    """The scale lengths L in the same order. By default MIL-F-8785C's."""
+    altitude: Annotated[Any, number(units.LENGTH, "positive")] = default(10)
+    """The height above ground for those defaults, up to 1000 ft."""
+    speed: Annotated[Any, number(units.SPEED, "positive")] = None
+    """V, at which the gusts pass. By default the speed of that wind, and at least 1."""
+    rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
+    """How often they are drawn: about 100 Hz by default."""
+
+
+class Wind(Table):
+    velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
+    """Of the steady wind: where it blows to, in east, north and up at the vehicle."""
+    altitudes: Annotated[Any, one_or_each(units.LENGTH)] = None
+    """Rising, above sea level. The wind is linear between them, and constant outside."""
+    velocities: Annotated[Any, points(10_000, dimension=units.SPEED)] = None
+    """At each of those. `velocity` is added to them all."""
+    gusts: Annotated[Gusts | Any, Optional(Gusts)] = None
+    """Dryden turbulence."""
+
+    def build(self, checks: Checks) -> Vec3 | Polyline[Vec3]:
+        if self.altitudes is None and self.velocities is None:
+            return vec3(self.velocity)
+        winds = tuple(vec3(each) + vec3(self.velocity) for each in self.velocities or ())
+        return polyline("wind.altitudes", self.altitudes or (), winds, "velocities", checks)
+
+    def _steady_at(self, altitude: Any) -> Vec3:
+        """Each stretch of the profile adds the share of its change that is below that."""
+        winds, heights = [vec3(each) for each in self.velocities or (0.0,)], self.altitudes or ()
+        steady = vec3(self.velocity) + winds[0]
+        for (low, high), (below, above) in zip(pairwise(heights), pairwise(winds), strict=False):
+            steady += (above - below) * np.clip((altitude - low) / (high - low), 0.0, 1.0)
+        return steady
+
+    def build_gusts(
+        self, step: float, ground: Any, checks: Checks
+    ) -> tuple[Every, wind.Gusts] | None:
+        """`ground` is its altitude above sea level."""
+        if (gusts := self.gusts) is None:
+            return None
+        self.build(checks)  # A profile that is not sound is refused first.
+        east, north, _ = self._steady_at(ground + _MAST)
+        checks.refuse(
+            "wind.gusts.intensity",
+            gusts.intensity is None and is_zero((east, north)),
+            "with no steady wind at 20 ft it is required.\nAdd it, such as intensity = 1.",
+        )
+        message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
+        checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
+        steady = np.hypot(east, north)
+        calm = steady == 0.0  # Then "along the wind" is east.
+        downwind = (east + calm) / (steady + calm), north / (steady + calm)
+        per_wind, length = wind.low_altitude(gusts.altitude)
+        intensity = per_wind * steady if gusts.intensity is None else vec3(gusts.intensity)
+        length = length if gusts.length is None else vec3(gusts.length)
+        speed = np.maximum(steady, 1.0) if gusts.speed is None else gusts.speed
+        when = every("wind.gusts.rate", gusts.rate, step, checks, usual=100.0)
+        ratios = stacked(when.steps * step * speed / each for each in length).T
+        return when, wind.Gusts.of(intensity, downwind, ratios)

@@ -1,0 +1,111 @@
+"""What all tables share."""
+
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import core_schema
+
+from polhode.scenario.quantities import Refusal, read_name, within
+
+ZEROS = [0, 0, 0]
+
+# While a scenario is read, the folder that the files it names are relative to.
+FOLDER: ContextVar[Path] = ContextVar("folder")
+
+
+def default(given: Any) -> Any:
+    """A default as it would be written in a scenario."""
+    return Field(default=given, validate_default=True)
+
+
+class UnknownKey(Refusal):
+    def __init__(self, key: str, table: "type[Table]") -> None:
+        super().__init__("unknown key.", key)
+        self.key, self.table = key, table
+
+
+class Table(BaseModel):
+    """A physical number is a `Number` as read, and a float or an array of runs once drawn."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise Refusal(f"this must be a table.\nIts keys are: {', '.join(cls.model_fields)}.")
+        for key in given:
+            if key not in cls.model_fields:
+                raise UnknownKey(key, cls)
+        return cls.completed({key: entry for key, entry in given.items() if entry is not None})
+
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """With the keys that a preset or another file supplies."""
+        return given
+
+
+@dataclass(frozen=True)
+class Optional:
+    """A table that may be left out. `true` stands for its defaults, and `false` for none.
+
+    Its validator is built when it is first used, which keeps a plain scenario quick to start.
+    """
+
+    table: type[Table]
+
+    def read(self, given: Any) -> Table | None:
+        return None if given is False else self.table.model_validate({} if given is True else given)
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A table whose `type` says which of several it is. Up to `most` of them, if that is given."""
+
+    tables: Mapping[str, type[Table]]
+    most: int = 0
+    implied: Mapping[str, str] | None = None  # The type that a key implies. "" is for no such key.
+
+    def read(self, given: Any) -> Any:
+        if not self.most:
+            return self._one(given)
+        listed = given if isinstance(given, list) else [given]
+        if len(listed) > self.most:
+            raise Refusal(f"there are over {self.most:,} entries, the limit.\nUse fewer.")
+        return tuple(within(index, self._one, each) for index, each in enumerate(listed))
+
+    def _one(self, given: Any) -> Table:
+        choices = f"Its type is one of: {', '.join(self.tables)}."
+        if not isinstance(given, dict):
+            raise Refusal(f"this must be a table.\n{choices}")
+        implied = (name for key, name in (self.implied or {}).items() if key in (*given, ""))
+        if (name := given.get("type") or next(implied, None)) is None:
+            raise Refusal(f"this is required.\n{choices}", "type")
+        table = self.tables[within("type", read_name, name, self.tables)]
+        return table.model_validate({key: entry for key, entry in given.items() if key != "type"})
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+
+def tables_in(
+    table: type[Table], path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str, type[Table]]]:
+    """Every table below this one: its place, its `type` if it is one of several, and itself."""
+    for key, field in table.model_fields.items():
+        kinds: Mapping[str, type[Table]] = {}
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Table):
+            kinds = {"": field.annotation}
+        for reader in field.metadata:
+            if isinstance(reader, Optional | Choice):
+                kinds = reader.tables if isinstance(reader, Choice) else {"": reader.table}
+        for kind, inner in kinds.items():
+            yield (*path, key), kind, inner
+            yield from tables_in(inner, (*path, key))

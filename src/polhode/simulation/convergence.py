@@ -1,0 +1,92 @@
+"""Estimates a simulation's error by running it again more finely."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polhode.integrators import INTEGRATORS
+from polhode.jit.threads import Progress
+from polhode.logs.trajectory import Trajectory
+from polhode.scenario.checks import Checks
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.schedule import Schedule
+from polhode.scenario.schema import LEAST_RTOL
+from polhode.scenario.source import Source
+from polhode.simulation.job import Job
+from polhode.simulation.options import Options
+
+_TIGHTER = 100.0
+
+
+def _finer(source: Source) -> tuple[Source, str, float]:
+    """The scenario to compare with, what differs in it, and the error for each unit of change."""
+    scenario, step = source.scenario, source.scenario.step
+    changes: dict[str, Any] = {"imu": None, "magnetometer": None, "fixes": None}
+    if scenario.integrator == "dopri5":
+        rtol, atol = max(scenario.rtol / _TIGHTER, 0.1 * LEAST_RTOL), scenario.atol / _TIGHTER
+        changes |= {"rtol": rtol, "atol": atol}
+        how, gain = f"rtol = {rtol:g} and atol = {atol:g}", 1.0
+    else:
+        # Whatever ran at every step, or near some rate, must keep the rate that it had.
+        nominal = Nominal(source)
+        changes["step"] = 0.5 * step
+        changes["sample_rate"] = Schedule.of(source, nominal.duration).sample_rate
+        changes["control"] = scenario.control.model_copy(
+            update={"rate": scenario.control.rate or 1.0 / step}
+        )
+        wind = nominal.scenario.wind
+        if gusts := wind and wind.build_gusts(
+            step, nominal.scenario.ground_altitude, Checks(source.name, range(1))
+        ):
+            held = scenario.wind.gusts.model_copy(update={"rate": 1.0 / (gusts[0].steps * step)})
+            changes["wind"] = scenario.wind.model_copy(update={"gusts": held})
+        how, gain = (
+            f"step = {0.5 * step:g}",
+            1.0 / (1.0 - 0.5 ** INTEGRATORS[scenario.integrator].ORDER),
+        )
+    return replace(source, scenario=scenario.model_copy(update=changes)), how, gain
+
+
+def estimated_error(
+    source: Source, options: Options, run: Trajectory, progress: Progress | None = None
+) -> dict[str, Any]:
+    """The greatest over all rows and runs, by Richardson's extrapolation where the order is known.
+
+    Runs that diverge, or crash in only one of the two, have no such error. They are counted.
+    """
+    finer_source, how, gain = _finer(source)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The first run gave them, and what differs is counted.
+        finer = Job(finer_source, options).run(progress)
+    diverged = run.diverged.keys() | finer.diverged.keys()
+    differ = (run.diverged.keys() ^ finer.diverged.keys()) | (
+        run.crashed.keys() ^ finer.crashed.keys()
+    )
+    alike = np.ones(options.bodies, bool)
+    alike[list(differ | diverged)] = False
+
+    def greatest(differences: Any) -> float:
+        by_run = np.abs(differences).reshape(options.bodies, -1)[alike]
+        return gain * float(np.fmax.reduce(by_run, axis=None, initial=np.nan))
+
+    rows = min(len(run), len(finer))  # A lone run's last row is where it ended.
+    ours, theirs = (np.r_[: rows - 1, len(each) - 1] for each in (run, finer))
+    errors = {
+        name: greatest(
+            np.linalg.norm(
+                getattr(run, name)[..., ours, :] - getattr(finer, name)[..., theirs, :], axis=-1
+            )
+        )
+        for name in ("position", "velocity", "angular_velocity")
+    }
+    errors["attitude"] = greatest(run.attitude[..., ours].angle_to(finer.attitude[..., theirs]))
+    times = {name: greatest(e.time - finer.events[name].time) for name, e in run.events.items()}
+    return {
+        "against": how,
+        **errors,
+        "event_times": times,
+        "outcomes_that_differ": len(differ),
+        "diverged_in_both": len(diverged - differ),
+    }
