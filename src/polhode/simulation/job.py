@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode import memory
-from polhode.engine import readout
+from polhode.engine import readout, sensors
 from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.threads import Progress
