@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from polhode.scenario.quantities import Reader
-from polhode.scenario.tables.table import Choice, Table
+from polhode.formats.toml_tables import Choice, Reader, Table
 
 
 def meanings(table: type[Table]) -> dict[str, str]:

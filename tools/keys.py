@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from polhode.formats.toml_tables import Table, tables_in
 from polhode.scenario.schema import Scenario
-from polhode.scenario.tables.table import Table, tables_in
 from tools.fields import has_default, meanings, reader_of, unit_of
 from tools.json_schema import json_schema
 

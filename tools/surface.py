@@ -11,8 +11,8 @@ import typer
 import polhode
 from polhode.cli.app import app
 from polhode.examples import COMMANDS, examples
+from polhode.formats.toml_tables import tables_in
 from polhode.scenario.schema import Scenario
-from polhode.scenario.tables.table import tables_in
 
 PACKAGES = ("attitude", "conventions", "gym", "inertial", "math", "pointing")
 

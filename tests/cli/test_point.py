@@ -100,7 +100,13 @@ def test_waypoints_and_tracking_from_files():
         (fers(POINTS.replace("<time>2", "<time>0")), "line 3.*repeated"),
         ('<!DOCTYPE a [<!ENTITY x SYSTEM "file:///none">]><a>&x;</a>', "never expanded"),
         (RATES.replace("80 deg", "80 kg"), "line 3, fixed_rate.elevation.*wrong unit"),
-        (RATES.replace("azimuth_rate", "azimuth_rat"), "line 4.*Did you mean 'azimuth_rate'"),
+        (RATES.replace("azimuth_rate", "azimuth_rat"), "line 4.*\nDid you mean 'azimuth_rate'"),
+        (RATES.replace('azimuth = "30 deg"', ""), "line 1, fixed_rate.azimuth: this is required"),
+        (LISTS.replace("[0, 1]", '[0, "1 m"]', 1), r"line 2, waypoints.time\[1\].*wrong unit"),
+        (LISTS.replace("[0, 1]", "0", 1), "line 2, waypoints.time: this must be a list"),
+        ("[tracking]\ntarget = 5", "line 2, tracking.target: .*path in quotes"),
+        ("\nplatforms.dish = 5", "line 2, platforms.dish: this must be a table"),
+        ("fixed_rate = 5", "line 1, fixed_rate: this must be a table"),
         (LISTS.replace("0, 1", "0"), "line 1.*at least 2"),
     ],
     ids=lambda text: text[-25:],
@@ -109,6 +115,11 @@ def test_bad_files_are_refused_by_name_and_line(text, cause):
     done = point(text)
     assert (done.exit_code, Path("out.csv").exists()) == (2, False)
     assert re.search(cause, done.stderr), done.stderr
+
+
+def test_only_the_chosen_platform_must_be_sound():
+    text = RATES.replace("[", "[platforms.good.") + "[platforms.bad.waypoints]\ntime = 1"
+    assert [point(text, "--platform", each).exit_code for each in ("good", "bad")] == [0, 2]
 
 
 @pytest.mark.filterwarnings("ignore::polhode.InputWarning")

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from polhode.formats.toml import Path, key_of
+from polhode.formats.toml_tables import Table
+from polhode.formats.toml_values import violates
 from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
 from polhode.scenario.dispersion import probabilities, sobol_points
-from polhode.scenario.quantities import Number, violates
-from polhode.scenario.tables.table import Table
+from polhode.scenario.quantities import Number
 from polhode.scenario.user.names import folded
 
 T = TypeVar("T")

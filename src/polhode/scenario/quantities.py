@@ -1,57 +1,23 @@
-"""The kinds of value that a scenario's keys hold, each checked and converted to SI."""
+"""The numbers of a scenario that may differ from run to run, each checked and converted to SI."""
 
-import math
 import reprlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
-from pydantic_core import core_schema
 
 from polhode import units
 from polhode.algebra.vector import Vec3
 from polhode.errors import suggestion
-from polhode.formats.toml import Path
+from polhode.formats.toml_tables import Reader, Refusal, within
+from polhode.formats.toml_values import Sign, read_fixed
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.scenario.dispersion import Normal, Uniform
 from polhode.units import INERTIA, Dimension, is_si
 
-T = TypeVar("T")
-Sign = Literal["finite", "positive", "zero or positive"]
-
-
-class Refusal(ValueError):
-    """Why a value is refused, and where it is below the key that holds it."""
-
-    def __init__(self, message: str, *below: str | int) -> None:
-        super().__init__(message)
-        self.below: Path = below
-
-
-class Nested(Refusal):
-    """All that is wrong with a table in a list."""
-
-    def __init__(self, step: str | int, error: ValidationError) -> None:
-        super().__init__("", step)
-        self.error = error
-
-
-def within(step: str | int, read: Callable[..., T], *arguments: Any) -> T:
-    """Read a part of a value, adding its index or key to the place of any refusal."""
-    try:
-        return read(*arguments)
-    except ValidationError as error:
-        raise Nested(step, error) from None
-    except ValueError as error:
-        raise Refusal(str(error), step, *getattr(error, "below", ())) from None
-
-
-def violates(numbers: float | Array, sign: Sign) -> Any:
-    lowest = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}[sign]
-    return ~(np.isfinite(numbers) & np.greater_equal(numbers, lowest))
+ZEROS = [0, 0, 0]
 
 
 @dataclass(frozen=True)
@@ -63,21 +29,12 @@ class Number:
     doubt: str = ""
 
 
-def _fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
-    if isinstance(given, dict):
-        raise Refusal("this cannot be dispersed.\nGive one number for all runs.")
-    number = units.read(given, dimension)
-    if violates(number, sign):
-        raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
-    return number
-
-
 def _number(given: Any, dimension: Dimension, sign: Sign) -> Number:
     if not isinstance(given, dict):
-        return Number(_fixed(given, dimension, sign), sign)
+        return Number(read_fixed(given, dimension, sign), sign)
 
     def part(key: str, sign: Sign) -> float:
-        return within(key, _fixed, given[key], dimension, sign)
+        return within(key, read_fixed, given[key], dimension, sign)
 
     for key in given:
         if key not in (keys := ("mean", "std", "min", "max")):
@@ -185,61 +142,6 @@ def _points(
     return _each(given, len(given), lambda p: _vector(p, dimension, 3, "finite"))
 
 
-def _whole(given: Any, least: int, most: int) -> int:
-    if isinstance(given, bool) or given not in range(least, most + 1):
-        raise Refusal(
-            f"{reprlib.repr(given)} is no choice.\nGive a whole number, {least} to {most}."
-        )
-    return int(given)
-
-
-def _flag(given: Any) -> bool:
-    if (word := str(given).strip().lower()) not in ("true", "false"):
-        raise Refusal(f"{reprlib.repr(given)} is no choice.\nWrite true or false.")
-    return word == "true"
-
-
-def _text(given: Any) -> str:
-    if not isinstance(given, str | int) or not 0 < len(str(given).strip()) <= 200:
-        raise Refusal("it must be text of 1 to 200 characters.\nPut it in quotes.")
-    return str(given)
-
-
-def _date(given: Any) -> int:
-    from polhode.formats.dates import date_ns, parts_of
-
-    try:
-        if "year" not in parts_of(str(given)):
-            raise ValueError(f"{reprlib.repr(given)} is no date")
-        return date_ns(str(given))
-    except ValueError as error:
-        raise Refusal(f'{error}.\nWrite it as "2030-01-01T12:00:00Z".') from None
-
-
-def read_name(given: Any, names: Collection[str]) -> str:
-    name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
-    if name not in names:
-        raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
-    return name
-
-
-@dataclass(frozen=True)
-class Reader:
-    """Reads a key's value, and says what it takes for the reference."""
-
-    read: Callable[[Any], Any]
-    takes: str
-    unit: str = ""
-
-    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self.read)
-
-
-def fixed(dimension: Dimension) -> Reader:
-    """A positive number that all runs share."""
-    return Reader(lambda given: _fixed(given, dimension, "positive"), "fixed", dimension.unit)
-
-
 def number(dimension: Dimension, sign: Sign = "finite") -> Reader:
     return Reader(lambda given: _number(given, dimension, sign), "number", dimension.unit)
 
@@ -269,27 +171,6 @@ def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH)
     return Reader(
         lambda given: _points(given, most, planar, dimension), "list of vectors", dimension.unit
     )
-
-
-def whole(least: int, most: int) -> Reader:
-    return Reader(lambda given: _whole(given, least, most), "whole number")
-
-
-def text() -> Reader:
-    return Reader(_text, "text")
-
-
-def date() -> Reader:
-    """As nanoseconds since 1970."""
-    return Reader(_date, "date")
-
-
-def flag() -> Reader:
-    return Reader(_flag, "true or false")
-
-
-def one_of(*names: str) -> Reader:
-    return Reader(lambda given: read_name(given, names), " or ".join(f'"{n}"' for n in names))
 
 
 def inertia() -> Reader:

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from polhode import units
+from polhode.formats.toml_tables import Choice, Optional, Refusal, Table, default
+from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
-from polhode.scenario.quantities import Refusal, date, fixed, one_of
 from polhode.scenario.tables import control, custom, sensors, surroundings
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
-from polhode.scenario.tables.table import Choice, Optional, Table, default
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.tables.world import WORLDS
 

@@ -1,18 +1,17 @@
 """Finds a scenario, reads it and checks it, naming the file and key of whatever is wrong."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError
 from polhode.formats import toml
-from polhode.scenario.quantities import Nested
+from polhode.formats.toml_tables import FOLDER, UnknownKey, explained, tables_in
 from polhode.scenario.schema import Scenario
-from polhode.scenario.tables.table import FOLDER, UnknownKey, tables_in
 from polhode.scenario.user.code import Traced
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -62,28 +61,19 @@ def checked(name: str, given: dict[str, Any], folder: Path) -> Source:
     try:
         return Source(name, given, folder.absolute(), Scenario.model_validate(given))
     except ValidationError as error:
-        raise InputError("\n".join(f"{name}, {each}" for each in _explained(error, ()))) from None
+        faults = explained(error, _example, _where_it_belongs)
+        lines = (f"{name}, {toml.key_of(path)[:200]}: {said}" for path, said in faults)
+        raise InputError("\n".join(lines)) from None
     finally:
         FOLDER.reset(token)
 
 
-def _explained(errors: ValidationError, above: toml.Path) -> Iterator[str]:
-    for error in errors.errors():
-        cause: Any = error.get("ctx", {}).get("error")
-        path = (*above, *error["loc"], *getattr(cause, "below", ()))
-        if isinstance(cause, Nested):
-            yield from _explained(cause.error, path)
-            continue
-        if isinstance(cause, UnknownKey):
-            cause = f"{cause}\n{_where_it_belongs(cause, path[:-1])}"
-        elif error["type"] == "missing":
-            example = "hover" if len(path) < 3 else "mission"
-            cause = f"this is required.\nAdd it: `polhode example {example}` shows such keys."
-        yield f"{toml.key_of(path)[:200]}: {cause or error['msg']}"
+def _example(path: toml.Path) -> str:
+    return "hover" if len(path) < 3 else "mission"
 
 
 def _where_it_belongs(unknown: UnknownKey, path: toml.Path) -> str:
-    key, near = unknown.key, suggestion(unknown.key, unknown.table.model_fields)
+    key, near = unknown.key, unknown.nearest
     if key in Scenario.model_fields and path[:1] not in (("mission",), ("events",)):
         return f"'{key}' belongs at the top, above the first [table]."
     if key in ("runs", "seed", "workers"):

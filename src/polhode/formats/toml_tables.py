@@ -1,17 +1,18 @@
-"""What all tables share."""
+"""The tables of a TOML file as pydantic models, and the wording of what they refuse."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import core_schema
 
-from polhode.scenario.quantities import Refusal, read_name, within
+from polhode.errors import suggestion
+from polhode.formats import toml
 
-ZEROS = [0, 0, 0]
+T = TypeVar("T")
 
 # While a scenario is read, the folder that the files it names are relative to.
 FOLDER: ContextVar[Path] = ContextVar("folder")
@@ -22,14 +23,63 @@ def default(given: Any) -> Any:
     return Field(default=given, validate_default=True)
 
 
+class Refusal(ValueError):
+    """Why a value is refused, and where it is below the key that holds it."""
+
+    def __init__(self, message: str, *below: str | int) -> None:
+        super().__init__(message)
+        self.below: toml.Path = below
+
+
+class Nested(Refusal):
+    """All that is wrong with a table in a list."""
+
+    def __init__(self, step: str | int, error: ValidationError) -> None:
+        super().__init__("", step)
+        self.error = error
+
+
 class UnknownKey(Refusal):
     def __init__(self, key: str, table: "type[Table]") -> None:
         super().__init__("unknown key.", key)
-        self.key, self.table = key, table
+        self.key, self.nearest = key, suggestion(key, table.model_fields)
+
+
+def within(step: str | int, read: Callable[..., T], *arguments: Any) -> T:
+    """Read a part of a value, adding its index or key to the place of any refusal."""
+    try:
+        return read(*arguments)
+    except ValidationError as error:
+        raise Nested(step, error) from None
+    except ValueError as error:
+        raise Refusal(str(error), step, *getattr(error, "below", ())) from None
+
+
+def read_name(given: Any, names: Collection[str]) -> str:
+    name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
+    if name not in names:
+        raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
+    return name
+
+
+class _Reads:
+    """In the annotation of a key, it has pydantic call its `read`."""
+
+    def __get_pydantic_core_schema__(self: Any, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read, metadata={"reader": self})
+
+
+@dataclass(frozen=True)
+class Reader(_Reads):
+    """Reads a key's value, and says what it takes for the reference and the JSON Schema."""
+
+    read: Callable[[Any], Any]
+    takes: str
+    unit: str = ""
 
 
 class Table(BaseModel):
-    """A physical number is a `Number` as read, and a float or an array of runs once drawn."""
+    """A scenario's number is a `Number` as read, and a float or an array of runs once drawn."""
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
@@ -50,7 +100,7 @@ class Table(BaseModel):
 
 
 @dataclass(frozen=True)
-class Optional:
+class Optional(_Reads):
     """A table that may be left out. `true` stands for its defaults, and `false` for none.
 
     Its validator is built when it is first used, which keeps a plain scenario quick to start.
@@ -61,12 +111,9 @@ class Optional:
     def read(self, given: Any) -> Table | None:
         return None if given is False else self.table.model_validate({} if given is True else given)
 
-    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self.read)
-
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(_Reads):
     """A table whose `type` says which of several it is. Up to `most` of them, if that is given."""
 
     tables: Mapping[str, type[Table]]
@@ -91,9 +138,6 @@ class Choice:
         table = self.tables[within("type", read_name, name, self.tables)]
         return table.model_validate({key: entry for key, entry in given.items() if key != "type"})
 
-    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self.read)
-
 
 def tables_in(
     table: type[Table], path: tuple[str, ...] = ()
@@ -109,3 +153,26 @@ def tables_in(
         for kind, inner in kinds.items():
             yield (*path, key), kind, inner
             yield from tables_in(inner, (*path, key))
+
+
+def explained(
+    errors: ValidationError,
+    example: Callable[[toml.Path], str],
+    remedy: Callable[[UnknownKey, toml.Path], str] = lambda unknown, _: unknown.nearest,
+    above: toml.Path = (),
+) -> Iterator[tuple[toml.Path, str]]:
+    """The place of each error, and its cause and remedy.
+
+    `example` names one that has a missing key, and `remedy` is for a key unknown in its table.
+    """
+    for error in errors.errors():
+        cause: Any = error.get("ctx", {}).get("error")
+        path = (*above, *error["loc"], *getattr(cause, "below", ()))
+        if isinstance(cause, Nested):
+            yield from explained(cause.error, example, remedy, path)
+            continue
+        if isinstance(cause, UnknownKey):
+            cause = f"{cause}\n{remedy(cause, path[:-1])}"
+        elif error["type"] == "missing":
+            cause = f"this is required.\nAdd it: `polhode example {example(path)}` shows such keys."
+        yield path, str(cause or error["msg"])

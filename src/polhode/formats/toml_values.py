@@ -1,0 +1,85 @@
+"""The plain kinds of value that the keys of a TOML file hold."""
+
+import math
+import reprlib
+from typing import Any, Literal
+
+import numpy as np
+
+from polhode import units
+from polhode.formats.toml_tables import Reader, Refusal, read_name
+from polhode.jit.elementwise import Array
+from polhode.units import Dimension
+
+Sign = Literal["finite", "positive", "zero or positive"]
+
+
+def violates(numbers: float | Array, sign: Sign) -> Any:
+    lowest = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}[sign]
+    return ~(np.isfinite(numbers) & np.greater_equal(numbers, lowest))
+
+
+def read_fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
+    if isinstance(given, dict):
+        raise Refusal("this cannot be dispersed.\nGive one number for all runs.")
+    number = units.read(given, dimension)
+    if violates(number, sign):
+        raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
+    return number
+
+
+def _whole(given: Any, least: int, most: int) -> int:
+    if isinstance(given, bool) or given not in range(least, most + 1):
+        raise Refusal(
+            f"{reprlib.repr(given)} is no choice.\nGive a whole number, {least} to {most}."
+        )
+    return int(given)
+
+
+def _flag(given: Any) -> bool:
+    if (word := str(given).strip().lower()) not in ("true", "false"):
+        raise Refusal(f"{reprlib.repr(given)} is no choice.\nWrite true or false.")
+    return word == "true"
+
+
+def _text(given: Any) -> str:
+    if not isinstance(given, str | int) or not 0 < len(str(given).strip()) <= 200:
+        raise Refusal("it must be text of 1 to 200 characters.\nPut it in quotes.")
+    return str(given)
+
+
+def _date(given: Any) -> int:
+    from polhode.formats.dates import date_ns, parts_of
+
+    try:
+        if "year" not in parts_of(str(given)):
+            raise ValueError(f"{reprlib.repr(given)} is no date")
+        return date_ns(str(given))
+    except ValueError as error:
+        raise Refusal(f'{error}.\nWrite it as "2030-01-01T12:00:00Z".') from None
+
+
+def fixed(dimension: Dimension, sign: Sign = "positive") -> Reader:
+    """A number that all runs share."""
+    return Reader(lambda given: read_fixed(given, dimension, sign), "fixed", dimension.unit)
+
+
+def whole(least: int, most: int) -> Reader:
+    return Reader(lambda given: _whole(given, least, most), "whole number")
+
+
+def text() -> Reader:
+    return Reader(_text, "text")
+
+
+def date() -> Reader:
+    """As nanoseconds since 1970."""
+    return Reader(_date, "date")
+
+
+def flag() -> Reader:
+    return Reader(_flag, "true or false")
+
+
+def one_of(*names: str) -> Reader:
+    return Reader(lambda given: read_name(given, names), " or ".join(f'"{n}"' for n in names))
