@@ -7,12 +7,12 @@ from pydantic import model_validator
 from polhode import units
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
+from polhode.formats.toml_tables import Refusal, Table, default
 from polhode.physics import aerodynamics
 from polhode.physics.atmosphere import standard_atmosphere
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Refusal, number, one_or_each, vector
+from polhode.scenario.quantities import number, one_or_each, vector
 from polhode.scenario.tables.lists import polyline
-from polhode.scenario.tables.table import Table, default
 
 _KEY = "vehicle.aerodynamics"
 

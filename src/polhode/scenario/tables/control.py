@@ -15,23 +15,14 @@ from polhode.control import geometric, pid, tracking
 from polhode.control.faults import FaultDetector
 from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
+from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_values import fixed, flag
 from polhode.physics.body import Body
 from polhode.physics.rotors import Command, Rotors, Speeds
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Refusal,
-    axes,
-    fixed,
-    flag,
-    number,
-    one_or_each,
-    stacked,
-    vec3,
-    vector,
-)
+from polhode.scenario.quantities import ZEROS, axes, number, one_or_each, stacked, vec3, vector
 from polhode.scenario.tables.rotors import for_each_rotor, mixer_for
-from polhode.scenario.tables.table import ZEROS, Table, default
 
 _DETECTOR_SECONDS = 0.025  # Over which a disturbance is averaged.
 _UNIT_AXES = Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0), Vec3(0.0, 0.0, 1.0)

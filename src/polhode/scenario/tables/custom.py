@@ -12,15 +12,15 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import ANYWHERE
 from polhode.control.tracking import Situation
 from polhode.engine.user import Instant, Results, UserController, UserModel
+from polhode.formats.toml_tables import FOLDER, Reader, Refusal, Table, default, within
 from polhode.jit import leaves
 from polhode.jit.step_loop import planned
 from polhode.physics.body import Body, Load
 from polhode.physics.rotors import IDLE
 from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Reader, Refusal, one_or_each, within
+from polhode.scenario.quantities import one_or_each
 from polhode.scenario.tables.control import Built, Control, Seat
-from polhode.scenario.tables.table import FOLDER, Table, default
 from polhode.scenario.user.code import UserCode
 from polhode.scenario.user.loader import found
 from polhode.scenario.user.names import RESERVED, folded

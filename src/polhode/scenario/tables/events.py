@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from polhode import units
 from polhode.engine import events
-from polhode.scenario.quantities import Reader, Refusal, flag, number, one_of
-from polhode.scenario.tables.table import Table, default
+from polhode.formats.toml_tables import Reader, Refusal, Table, default
+from polhode.formats.toml_values import flag, one_of
+from polhode.scenario.quantities import number
 
 MAX_EVENTS = 16
 _DIRECTIONS = {"up": 1.0, "down": -1.0, "either": 0.0}

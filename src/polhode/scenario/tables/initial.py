@@ -11,11 +11,12 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
+from polhode.formats.toml_tables import Reader, Refusal, Table, default
+from polhode.formats.toml_values import one_of
 from polhode.groups.so3 import SO3, euler_axes
 from polhode.physics.world import World, spin_in_body
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Reader, Refusal, one_of, one_or_each, stacked, vector
-from polhode.scenario.tables.table import ZEROS, Table, default
+from polhode.scenario.quantities import ZEROS, one_or_each, stacked, vector
 
 
 def _sequence(sequence: Any) -> Any:

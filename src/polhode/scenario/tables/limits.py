@@ -4,8 +4,8 @@ from typing import Annotated
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.scenario.quantities import fixed
-from polhode.scenario.tables.table import Table
+from polhode.formats.toml_tables import Table
+from polhode.formats.toml_values import fixed
 
 
 class Limits(Table):

@@ -12,19 +12,12 @@ from polhode.control.mission import Wave
 from polhode.control.planning import Route, length
 from polhode.control.splines import JERK, SNAP
 from polhode.errors import InputError
+from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_values import flag
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Refusal,
-    flag,
-    number,
-    one_or_each,
-    points,
-    stacked,
-    vector,
-)
+from polhode.scenario.quantities import ZEROS, number, one_or_each, points, stacked, vector
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.surroundings import Ground
-from polhode.scenario.tables.table import ZEROS, Table, default
 
 MAX_SEGMENTS = 1000
 MAX_WAYPOINTS = 10_000

@@ -10,23 +10,12 @@ from polhode import units
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.control.mixer import Mixer
+from polhode.formats.toml_tables import Optional, Reader, Refusal, Table, default, read_name, within
+from polhode.formats.toml_values import one_of, whole
 from polhode.jit import leaves
 from polhode.physics import rotors as physics
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Reader,
-    Refusal,
-    is_zero,
-    number,
-    one_of,
-    one_or_each,
-    points,
-    read_name,
-    stacked,
-    whole,
-    within,
-)
-from polhode.scenario.tables.table import Optional, Table, default
+from polhode.scenario.quantities import is_zero, number, one_or_each, points, stacked
 
 MAX_ROTORS = 32
 _KEY = "vehicle.rotors"

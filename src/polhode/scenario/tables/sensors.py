@@ -9,12 +9,13 @@ from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3
 from polhode.engine.rates import Every
 from polhode.formats import kalibr
+from polhode.formats.toml_tables import FOLDER, Reader, Table, default, within
+from polhode.formats.toml_values import fixed
 from polhode.physics import sensors
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Reader, axes, fixed, is_zero, vec3, vector, within
+from polhode.scenario.quantities import ZEROS, axes, is_zero, vec3, vector
 from polhode.scenario.rates import every
 from polhode.scenario.tables.initial import IDENTITY, Rotation
-from polhode.scenario.tables.table import FOLDER, ZEROS, Table, default
 
 
 def _sigma(density: Any, scale: float) -> Diagonal | None:

@@ -10,11 +10,13 @@ from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
 from polhode.engine.rates import Every
+from polhode.formats.toml_tables import Optional, Table, default
+from polhode.formats.toml_values import fixed
 from polhode.physics import ground, wind
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import (
+    ZEROS,
     axes,
-    fixed,
     is_zero,
     number,
     one_or_each,
@@ -25,7 +27,6 @@ from polhode.scenario.quantities import (
 )
 from polhode.scenario.rates import every
 from polhode.scenario.tables.lists import polyline
-from polhode.scenario.tables.table import ZEROS, Optional, Table, default
 
 _UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
 _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT

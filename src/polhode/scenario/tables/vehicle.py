@@ -8,24 +8,15 @@ from pydantic import model_validator
 from polhode import units
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.vector import Vec3
+from polhode.formats.toml_tables import Optional, Refusal, Table, default, read_name, within
+from polhode.formats.toml_values import one_of, text
 from polhode.physics import vehicles
 from polhode.physics.body import Body, Inertia
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Refusal,
-    inertia,
-    is_zero,
-    number,
-    one_of,
-    read_name,
-    stacked,
-    text,
-    within,
-)
+from polhode.scenario.quantities import inertia, is_zero, number, stacked
 from polhode.scenario.tables.aerodynamics import Aerodynamics
 from polhode.scenario.tables.presets import PRESETS
 from polhode.scenario.tables.rotors import Rotors
-from polhode.scenario.tables.table import Optional, Table, default
 
 
 class Vehicle(Table):

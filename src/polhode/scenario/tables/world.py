@@ -3,11 +3,12 @@
 from typing import Annotated, Any, ClassVar
 
 from polhode import units
+from polhode.formats.toml_tables import Table, default
+from polhode.formats.toml_values import flag
 from polhode.frames import geodesy
 from polhode.physics import world
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import flag, number
-from polhode.scenario.tables.table import Table, default
+from polhode.scenario.quantities import number
 
 
 class World(Table):
