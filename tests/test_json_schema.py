@@ -34,7 +34,7 @@ def changed(text):
 
 def test_it_is_a_schema_with_meanings_units_and_defaults():
     Draft7Validator.check_schema(SCHEMA)
-    drag = SCHEMA["properties"]["vehicle"]["properties"]["drag"]
+    drag = SCHEMA["$defs"]["Vehicle"]["properties"]["drag"]
     assert drag["description"].endswith("A bare number is in kg/m.")
     assert drag["default"] == 0
 

@@ -1,136 +1,135 @@
-"""A JSON Schema of scenarios for editors, from the same source as the reference of keys.
+"""A JSON Schema of scenarios for editors, which pydantic writes from the tables that check them.
 
 It checks keys and shapes. Units, signs and how values fit together are left to the program.
 """
 
 import json
 import re
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic.fields import FieldInfo
+from pydantic import ConfigDict, Field, TypeAdapter, WithJsonSchema, conlist, with_config
+from pydantic.json_schema import GenerateJsonSchema
+from typing_extensions import TypeAliasType, TypedDict
 
-from polhode.scenario.quantities import Reader
+from polhode.formats.toml_tables import Choice, Optional, Table, tables_in
 from polhode.scenario.schema import Scenario
-from polhode.scenario.tables.table import Choice, Optional, Table
+from polhode.scenario.tables.rotors import Rotors
 from polhode.scenario.tables.vehicle import Vehicle
-from tools.fields import has_default, meanings, reader_of, unit_of
+from tools.fields import has_default, meanings, unit_of
 
 Schema = dict[str, Any]
 
 
-def _ref(name: str) -> Schema:
-    return {"$ref": f"#/definitions/{name}"}
+def _distribution(name: str, part: Any) -> Any:
+    def form(kind: str, **meaning: str) -> Any:
+        keys = {key: Annotated[part, Field(description=text)] for key, text in meaning.items()}
+        return with_config(ConfigDict(extra="forbid"))(TypedDict(f"{kind}_{name}", keys))
 
-
-def _any(*schemas: Schema) -> Schema:
-    return {"anyOf": list(schemas)}
-
-
-def _list(entry: Schema, least: int = 1, most: int = 0) -> Schema:
-    bounds = {"minItems": least} | ({"maxItems": most} if most else {})
-    return {"type": "array", "items": entry, **bounds}
-
-
-def _closed(properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "additionalProperties": False}
-
-
-def _distribution(part: Schema) -> Schema:
-    def form(**meaning: str) -> Schema:
-        parts = {key: {"description": text, "allOf": [part]} for key, text in meaning.items()}
-        return _closed(parts) | {"required": list(parts)}
-
-    return _any(
-        form(mean="The mean of a normal distribution.", std="Its standard deviation."),
-        form(min="The least of a uniform distribution.", max="Its greatest."),
+    normal = form(
+        "normal", mean="The mean of a normal distribution.", std="Its standard deviation."
     )
+    return normal | form("uniform", min="The least of a uniform distribution.", max="Its greatest.")
 
 
-def _numbers(least: int = 1, most: int = 0) -> Schema:
+def _list(entry: Any, least: int = 1, most: int | None = None) -> Any:
+    return conlist(entry, min_length=least, max_length=most)
+
+
+def _numbers(name: str, least: int = 1, most: int | None = None) -> Any:
     """A list of numbers, each of which may be dispersed, or a distribution of such lists."""
-    part = _any(_ref("fixed"), _list(_ref("fixed"), least, most))
-    return _any(_list(_ref("number"), least, most), _distribution(part))
+    of_lists = _distribution(name, Fixed | _list(Fixed, least, most))
+    return TypeAliasType(name, _list(Number, least, most) | of_lists)
 
 
-_DEFINITIONS = {
-    "fixed": {"type": ["number", "string"], "pattern": r"^\s*[-+−]?[0-9.]"},
-    "number": _any(_ref("fixed"), _distribution(_ref("fixed"))),
-    "numbers": _numbers(),
-    "three": _numbers(3, 3),
-    "nested": _any(_ref("fixed"), _list(_ref("nested"))),
-}
+_WITH_UNIT = WithJsonSchema({"type": ["number", "string"], "pattern": r"^\s*[-+−]?[0-9.]"})
+Fixed = TypeAliasType("Fixed", Annotated[Any, _WITH_UNIT])
+Nested = TypeAliasType("Nested", Fixed | _list("Nested"))
+Number = TypeAliasType("Number", Fixed | _distribution("number", Fixed))
+_NUMBERS, _THREE = _numbers("numbers"), _numbers("three", 3, 3)
+_OF_NESTED = _distribution("nested", Nested)
 
-# By what a `Reader` says that it takes. A new kind is a KeyError until it is added here.
-_VALUES = {
-    "fixed": _any(_ref("fixed")),
-    "number": _any(_ref("number")),
-    "3 numbers": _any(_ref("three")),
-    "4 numbers": _numbers(4, 4),
-    "1 or 3 numbers": _any(_ref("number"), _ref("three")),
-    "number or list": _any(_ref("number"), _ref("numbers")),
-    "3 numbers or 3 × 3": _any(
-        _ref("three"), _list(_ref("three"), 3, 3), _distribution(_ref("nested"))
-    ),
-    "list of vectors": _any(_list(_numbers(2, 3)), _distribution(_ref("nested"))),
-    "named numbers": {
-        "type": "object",
-        "additionalProperties": _any(_ref("number"), _ref("numbers")),
-    },
-    'list of "cw" or "ccw"': _list({"enum": ["cw", "ccw"]}),
-    "whole number": {"type": "integer"},
-    "true or false": {"type": "boolean"},
-    "text": {"type": "string"},
-    "date": {"type": "string"},
-    "path": {"type": "string"},
-    "function": {"type": "string"},
+# The type that a `Reader` takes, by its words for it. New words are a KeyError until added here.
+_TAKES = {
+    "fixed": Fixed,
+    "number": Number,
+    "3 numbers": _THREE,
+    "4 numbers": _numbers("four", 4, 4),
+    "1 or 3 numbers": Number | _THREE,
+    "number or list": Number | _NUMBERS,
+    "3 numbers or 3 × 3": _THREE | _list(_THREE, 3, 3) | _OF_NESTED,
+    "list of vectors": _list(_numbers("point", 2, 3)) | _OF_NESTED,
+    "named numbers": dict[str, Number | _NUMBERS],
+    'list of "cw" or "ccw"': _list(Literal["cw", "ccw"]),
+    "whole number": int,
+    "true or false": bool,
+    **dict.fromkeys(("text", "date", "path", "function"), str),
 }
 
 
-def _choice(choice: Choice) -> Schema:
-    kinds = []
-    for name, table in choice.tables.items():
-        kind = _table(table)
-        kind["properties"] = {"type": {"enum": [name]}} | kind["properties"]
-        if name not in (choice.implied or {}).values():
-            kind["required"] = ["type", *kind.get("required", ())]
-        kinds.append(kind)
-    if not choice.most:
-        return _any(*kinds)
-    return _any(_list(_any(*kinds), 0, choice.most), *kinds)
+def _required(table: type[Table]) -> list[str]:
+    return [key for key, field in table.model_fields.items() if field.is_required()]
 
 
-def _value(field: FieldInfo) -> Schema:
-    reader = reader_of(field)
-    if isinstance(reader, Choice):
-        return _choice(reader)
-    if isinstance(reader, Reader):
+class _Writer(GenerateJsonSchema):
+    """Adds what pydantic cannot see: what each reader takes, and the text under each key."""
+
+    def _of(self, kind: Any) -> Schema:
+        adapter = TypeAdapter(kind)
+        adapter.rebuild()
+        return self.generate_inner(adapter.core_schema)
+
+    def function_plain_schema(self, schema: Any) -> Schema:
+        reader = schema["metadata"]["reader"]
+        if isinstance(reader, Optional):
+            return self._of(reader.table | bool)
+        if isinstance(reader, Choice):
+            implied = (reader.implied or {}).values()
+            kinds = [
+                self._of(table) | ({} if name in implied else {"required": ["type"]})
+                for name, table in reader.tables.items()
+            ]
+            several = {"type": "array", "items": {"anyOf": kinds}, "maxItems": reader.most}
+            return {"anyOf": [several, *kinds] if reader.most else kinds}
         if reader.takes.startswith('"'):
             return {"enum": re.findall(r'"(.*?)"', reader.takes)}
-        return _VALUES[reader.takes]
-    for each in field.metadata:
-        if isinstance(each, Optional):
-            return _any(_table(each.table), {"type": "boolean"})
-    return _table(field.annotation)
+        return self._of(_TAKES[reader.takes])
+
+    def default_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> Schema:
+        table, whole = schema["cls"], self.generate_inner(schema["schema"])
+        keys, texts = whole["properties"], meanings(table)
+        for key, field in table.model_fields.items():
+            unit = f" A bare number is in {unit_of(field)}." if unit_of(field) else ""
+            default = {"default": field.default} if has_default(field) else {}
+            keys[key] = {"description": texts[key] + unit} | default | keys[key]
+        if kinds := {kind for _, kind, each in tables_in(Scenario) if kind and each is table}:
+            whole["properties"] = {"type": {"enum": sorted(kinds)}} | keys
+        if table in (Vehicle, Rotors):  # A preset supplies the required keys.
+            del whole["required"]
+        if table is Vehicle:
+            rotors = {"rotors": {"required": _required(Rotors)}}
+            in_full = {"required": _required(Vehicle), "properties": rotors}
+            whole |= {"if": {"required": ["preset"]}, "else": in_full}
+        if table is Scenario:  # dopri5 has a step by default.
+            whole["required"].remove("step")
+            dopri5 = {"required": ["integrator"], "properties": {"integrator": {"const": "dopri5"}}}
+            whole |= {"if": dopri5, "else": {"required": ["step"]}}
+        return whole | {"additionalProperties": False}
+
+    def sort(self, value: Any, parent_key: str | None = None) -> Any:
+        return value
 
 
-def _table(table: type[Table]) -> Schema:
-    properties, texts = {}, meanings(table)
-    for key, field in table.model_fields.items():
-        unit = unit_of(field)
-        about = {"description": texts[key] + (f" A bare number is in {unit}." if unit else "")}
-        default = {"default": field.default} if has_default(field) else {}
-        properties[key] = about | default | _value(field)
-    required = [key for key, field in table.model_fields.items() if field.is_required()]
-    schema = _closed(properties)
-    if table is Vehicle:  # A preset supplies the required keys, its rotors' included.
-        rotors = {"required": properties["rotors"]["anyOf"][0].pop("required")}
-        in_full = {"required": required, "properties": {"rotors": rotors}}
-        return schema | {"if": {"required": ["preset"]}, "else": in_full}
-    if table is Scenario:  # dopri5 has a step by default.
-        required.remove("step")
-        adaptive = {"required": ["integrator"], "properties": {"integrator": {"const": "dopri5"}}}
-        schema |= {"if": adaptive, "else": {"required": ["step"]}}
-    return schema | ({"required": required} if required else {})
+def _for_draft_7(schema: Schema) -> Schema:
+    """It is the draft that editors read, and it ignores whatever stands beside a `$ref`."""
+    if "$ref" in schema and len(schema) > 1:
+        schema["allOf"] = [{"$ref": schema.pop("$ref")}]
+    return schema
 
 
 def json_schema() -> str:
@@ -139,5 +138,6 @@ def json_schema() -> str:
         "$comment": "Written by `python -m tools`.",
         "title": "polhode scenario",
     }
-    whole = heading | _table(Scenario) | {"definitions": _DEFINITIONS}
+    whole = heading | Scenario.model_json_schema(schema_generator=_Writer)
+    whole = json.loads(json.dumps(whole), object_hook=_for_draft_7)
     return json.dumps(whole, indent=1, ensure_ascii=False) + "\n"
