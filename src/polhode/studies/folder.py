@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
 KEPT = "The finished parts are kept, and the same command goes on from them"
 
+_LOCK = ".polhode.lock"
 _PART = re.compile(r"runs-(\d{10})-(\d{10})\.parquet")
 _KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device", "runs", "times"}
 
@@ -60,6 +61,8 @@ class Folder:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. A study needs a folder.")
         path.mkdir(parents=True, exist_ok=True)
+        if not (path / MANIFEST).exists() and not _parts_in(path):
+            _require_only_parts_of(path, plan)  # Before a lock file is left among other things.
         with _locked(path):
             early = _adopted(path, plan)
             if (path / MANIFEST).exists():
@@ -241,22 +244,16 @@ def _require_only_parts_of(path: Path, plan: Plan) -> None:
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system lets go of the lock if the process is killed. Windows goes without."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+    """The system lets go of the lock if the process is killed, which it cannot of a soft one."""
+    import filelock
 
-    handle = os.open(path, os.O_RDONLY)
-    try:
+    with contextlib.ExitStack() as held:
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            held.enter_context(filelock.FileLock(path / _LOCK, timeout=0, fallback_to_soft=False))
+        except filelock.Timeout:
             raise InputError(
                 f"{path}: another process is running this study. Let it end first."
             ) from None
         except OSError:  # Some network file systems have no locks.
             pass
         yield
-    finally:
-        os.close(handle)
