@@ -103,12 +103,15 @@ def test_intervals_cover_the_truth_at_their_stated_rate():
     assert chance[1:] == pytest.approx(exact)
 
 
-def test_sobol_points_are_scipys_and_settle_sooner():
-    truth = stats.qmc.Sobol(3, rng=np.random.default_rng(key_of(5, "sobol"))).random(64)
-    assert (
-        np.abs(np.transpose([*sobol_points(5, "abc", range(37, 64)).values()]) - truth[37:]).max()
-        < 1e-9
-    )
+@pytest.mark.parametrize("start", [0, 37, 10**6, 2**27 - 30])
+def test_sobol_points_are_those_that_scipy_walks_to(start):
+    engine = stats.qmc.Sobol(3, rng=np.random.default_rng(key_of(5, "sobol")))
+    truth = (engine.fast_forward(start) if start else engine).random(64) + 2.0**-31
+    ours = sobol_points(5, "abc", range(start, start + 64))
+    assert np.array_equal(np.transpose([*ours.values()]), truth)
+
+
+def test_sobol_points_settle_sooner():
     study = ph.study(shot({"min": [0, 0, 10], "max": [2, 2, 30]}, sampling="sobol"), 4096)
     assert study["impact_px"].mean() == pytest.approx(40 / GRAVITY, rel=1e-4)
 
@@ -142,6 +145,13 @@ def test_a_study_that_is_killed_goes_on_to_the_same_table(tmp_path):
     assert all(path.stat().st_mtime_ns == when for path, when in kept.items())
     assert same_table(ph.read_study(tmp_path / "s"), ph.study(DRONE, 12000))
     assert parquet.read_table(tmp_path / "s")["run"].to_pylist() == list(range(12000))
+
+
+def test_a_folder_of_other_things_is_left_as_it_was(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(ph.InputError, match="other files"):
+        ph.study(flight(step=0.5), 2, tmp_path)
+    assert [each.name for each in tmp_path.iterdir()] == ["notes.txt"]
 
 
 def test_a_folder_of_another_study_is_refused(tmp_path):

@@ -6,21 +6,25 @@ function replay(plot, controls, frames) {
   const trailLength = Math.max(3, (time[last] - time[0]) / 20);
   const gap = [null, null, null];
   let playing = null; // The pending animation frame.
+  let dragMode; // Plotly's, from before play.
 
   // The last frame that is not after t.
   const frameAt = (t) => Math.max(0, time.findLastIndex((each) => each <= t));
 
-  // At each redraw Plotly puts the camera back where the last drag ended, and ignores the mouse for
-  // half a second. It has no option against that, so the two methods that do it are masked.
-  function leavingCamera(redraw) {
-    const scene = plot._fullLayout.scene._scene ?? {}; // There is none without WebGL.
-    scene.setViewport = scene.updateFx = () => {};
-    try {
-      redraw();
-    } finally {
-      delete scene.setViewport;
-      delete scene.updateFx;
-    }
+  // Each redraw puts the camera where the layout has it, which would undo Plotly's own dragging.
+  // So that is off during play, and the pointer moves the layout's camera about its centre.
+  function moveCamera(around, above, farther) {
+    const { eye, center } = plot.layout.scene.camera;
+    const [x, y, z] = ["x", "y", "z"].map((axis) => eye[axis] - (center[axis] ?? 0));
+    const distance = Math.hypot(x, y, z) * Math.exp(farther);
+    const azimuth = Math.atan2(y, x) + around;
+    const elevation = Math.max(-1.55, Math.min(1.55, Math.atan2(z, Math.hypot(x, y)) + above));
+    const moved = {
+      x: (center.x ?? 0) + distance * Math.cos(elevation) * Math.cos(azimuth),
+      y: (center.y ?? 0) + distance * Math.cos(elevation) * Math.sin(azimuth),
+      z: (center.z ?? 0) + distance * Math.sin(elevation),
+    };
+    Plotly.relayout(plot, { "scene.camera.eye": moved });
   }
 
   function show(frame) {
@@ -36,10 +40,11 @@ function replay(plot, controls, frames) {
     slider.value = frame;
     clock.value = `${time[frame].toFixed(2)} s`;
     slider.setAttribute("aria-valuetext", clock.value);
-    leavingCamera(() => Plotly.restyle(plot, { x: along(0), y: along(1), z: along(2) }, traces));
+    Plotly.restyle(plot, { x: along(0), y: along(1), z: along(2) }, traces);
   }
 
   function pause() {
+    if (playing !== null) Plotly.relayout(plot, { "scene.dragmode": dragMode });
     cancelAnimationFrame(playing);
     playing = null;
     button.textContent = "Play";
@@ -57,10 +62,19 @@ function replay(plot, controls, frames) {
       if (frame === last) pause();
       else playing = requestAnimationFrame(tick);
     };
+    dragMode = plot.layout.scene.dragmode ?? "turntable";
+    Plotly.relayout(plot, { "scene.dragmode": false });
     playing = requestAnimationFrame(tick);
     button.textContent = "Pause";
   }
 
+  plot.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
+    const radians = (2 * Math.PI) / plot.clientHeight; // For each pixel, as Plotly turns.
+    if (playing !== null && buttons) moveCamera(-movementX * radians, movementY * radians, 0);
+  });
+  plot.addEventListener("wheel", ({ deltaY }) => {
+    if (playing !== null) moveCamera(0, 0, 0.1 * Math.sign(deltaY));
+  });
   button.addEventListener("click", () => (playing === null ? play() : pause()));
   slider.addEventListener("input", () => {
     pause();

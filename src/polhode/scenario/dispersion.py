@@ -62,12 +62,19 @@ def probabilities(seed: int, name: str, runs: range) -> Array:
 
 @functools.lru_cache(maxsize=4)
 def _sobol_basis(seed: int, dimensions: int) -> tuple[Any, Any]:
-    """SciPy's scrambled shift and direction numbers. It can only walk to a point, and we jump."""
+    """SciPy's first point and direction numbers. It can only walk to a point, and we jump.
+
+    The points 2ᵏ − 1 and 2ᵏ differ by direction number k, wherever the walk has been before.
+    """
     from scipy.stats import qmc
 
     rng = np.random.default_rng(key_of(seed, "sobol"))
     engine = qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng)
-    return engine._shift, engine._sv.T
+    pairs = np.empty((_SOBOL_BITS, 2, dimensions), np.uint32)
+    for bit in range(_SOBOL_BITS):
+        engine.num_generated = 2**bit - 1
+        pairs[bit] = engine.random(2) * 2.0**_SOBOL_BITS
+    return pairs[0, 0], pairs[:, 0] ^ pairs[:, 1]
 
 
 def sobol_points(seed: int, names: Sequence[str], runs: range) -> dict[str, Array]:
