@@ -1,4 +1,4 @@
-"""Numbers that carry their unit in a string, such as "10 deg/s"."""
+"""The parser of units: in numbers such as "10 deg/s", and in the headers of columns."""
 
 import functools
 import math
@@ -55,6 +55,60 @@ RATIO = Dimension("a plain number", "m/m", "0.5")
 ANY = Dimension("a number", "SI", "10 deg/s")  # Of any dimension.
 
 _WITH_G = (ACCELERATION, ACCEL_NOISE, ACCEL_WALK)  # Where g is gravity, and not a gram.
+
+_DEGREE = math.radians(1.0)
+
+# The usual units, which spare us the import of Pint: the symbol, the size in SI, and what headers
+# write for it, in lower case with no spaces, dots or carets.
+USUAL = {
+    TIME: {
+        "s": (1.0, "s|secs?|seconds?"),
+        "ms": (1e-3, "ms|msecs?|milliseconds?"),
+        "us": (1e-6, "us|usecs?|microseconds?"),
+        "ns": (1e-9, "ns|nsecs?|nanoseconds?"),
+    },
+    LENGTH: {
+        "m": (1.0, "m|meters?|metres?|m[-/]?(a?msl|agl)"),
+        "mm": (1e-3, "mm|millimet(er|re)s?"),
+        "cm": (1e-2, "cm|centimet(er|re)s?"),
+        "km": (1e3, "km"),
+        "ft": (FOOT, "(ft|feet)[-/]?(a?msl|agl|baro|wgs)?"),
+    },
+    SPEED: {
+        "m/s": (1.0, "m/s(ec)?|ms-1|mps"),
+        "cm/s": (1e-2, "cm/s"),
+        "mm/s": (1e-3, "mm/s"),
+        "ft/s": (FOOT, "ft/s|fps"),
+        "km/h": (1 / 3.6, "km/h|kph|kmh"),
+        "mph": (0.44704, "mph"),
+        "knot": (KNOT, "knots?|kts"),
+    },
+    ANGLE: {
+        "rad": (1.0, "rad|radians?"),
+        "deg": (_DEGREE, "(deg|degrees?|°)/?([ne]|north|east)?"),
+    },
+    ANGULAR_RATE: {
+        "rad/s": (1.0, "rad|rad(ians?)?/s(ec|econd)?|rads-?1?|radps"),
+        "deg/s": (_DEGREE, "(deg(rees?)?|°)/s(ec|econd)?|degs-1|dps|d/s"),
+        "mdps": (1e-3 * _DEGREE, "mdps"),
+    },
+    ACCELERATION: {
+        "m/s^2": (1.0, "m/s(ec)?/?[2s]|ms-?2|mps2|mss"),
+        "g": (STANDARD_GRAVITY, "gs?"),
+        "mg": (1e-3 * STANDARD_GRAVITY, "mg"),
+        "ft/s^2": (FOOT, "ft/s2"),
+    },
+    FLUX_DENSITY: {
+        "tesla": (1.0, "t|tesla"),
+        "µT": (1e-6, "ut|microteslas?"),
+        "nT": (1e-9, "nt"),
+        "gauss": (1e-4, "g|ga|gauss"),
+        "milligauss": (1e-7, "mg|mgauss|milligauss"),
+    },
+}
+# Pint's sizes of these are a last digit away, and stored results of scenarios depend on them.
+_LEFT_TO_PINT = ("ft", "ft/s", "ft/s^2", "nT")
+_SIGNS = str.maketrans("µμ²¹⁻−º_", "uu21--°/", " .^*·()")
 
 
 @functools.cache
@@ -115,6 +169,8 @@ def _without_roots(unit: str) -> str:
 @functools.lru_cache(maxsize=256)
 def scale(unit: str, dimension: Dimension) -> float:
     """What takes a number in this unit to SI. Raises `ValueError` with the cause."""
+    if unit in USUAL.get(dimension, ()) and unit not in _LEFT_TO_PINT:
+        return USUAL[dimension][unit][0]
     for name, choices in _AMBIGUOUS.items():
         if found := re.search(rf"\b{name}\b", unit):
             raise ValueError(
@@ -145,3 +201,39 @@ def scale(unit: str, dimension: Dimension) -> float:
     if roots != wanted_roots:
         raise ValueError(f"'{unit}' is the wrong unit for {dimension.name}.")
     return float(factor / wanted_scale)
+
+
+def sizes(dimension: Dimension) -> dict[str, float]:
+    """Of its usual units, by their symbols."""
+    return {symbol: size for symbol, (size, _) in USUAL[dimension].items()}
+
+
+def _as_in_headers(unit: str, dimension: Dimension) -> float | None:
+    plain = re.sub(r"(?:(?<=deg)|(?<=°)|(?<=degrees)) ?S$", "south", unit).lower().translate(_SIGNS)
+    if dimension is ANGLE and re.fullmatch("(deg|degrees|°)(w|south|/?west)", plain):
+        return -_DEGREE
+    usual = USUAL[dimension].values()
+    return next((size for size, spelt in usual if re.fullmatch(spelt, plain)), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def dimensions_of(unit: str) -> tuple[Dimension, ...]:
+    """Those of which a header's is a usual unit: g is of acceleration, and then of a field."""
+    name = unit.rpartition(" × ")[2]
+    return tuple(each for each in USUAL if _as_in_headers(name, each))
+
+
+@functools.lru_cache(maxsize=256)
+def header_scale(unit: str, dimension: Dimension) -> float:
+    """As `scale`, but in any case, and perhaps with a factor: "1e-7 × deg" or "1/2048*g"."""
+    factor, times, name = re.sub(
+        r"^([-+./\deE]*\d) ?[*x ] ?(?=[^\W\d]|°)", r"\1 × ", unit
+    ).rpartition(" × ")
+    over, _, under = factor.partition("/")
+    try:
+        size = float(over) / float(under or 1) if times else 1.0
+    except (ValueError, ZeroDivisionError):
+        size = 0.0
+    if not 0.0 < abs(size) < math.inf:
+        raise ValueError(f"'{factor}' is no scale.")
+    return size * (_as_in_headers(name, dimension) or scale(name, dimension))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polhode.conventions.evidence import GRAVITY, RATE_UNITS
+from polhode.conventions.evidence import FORCE_UNITS, RATE_UNITS
 from polhode.errors import InputError
 from polhode.formats.column_units import scale
 from polhode.formats.numbers import floats
@@ -19,7 +19,7 @@ from polhode.jit.elementwise import Array
 # For each sensor: the quantities that may hold it, the better first, and its units in SI.
 _SENSORS = {
     "gyro": (("gyro", "angular_velocity"), RATE_UNITS),
-    "accel": (("accel",), {unit: GRAVITY["m/s^2"] / size for unit, size in GRAVITY.items()}),
+    "accel": (("accel",), FORCE_UNITS),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polhode import units
 from polhode.conventions.mounting import Mounting
 from polhode.frames.wording import axis_name
 from polhode.groups.matrices import nearest_rotations
@@ -13,11 +14,11 @@ from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.offsets import likely_offsets, refined
 from polhode.logs.timing import longest_step
-from polhode.units import STANDARD_GRAVITY
 
 READINGS = list(itertools.product(("wxyz", "xyzw"), ("body_to_world", "world_to_body")))
-GRAVITY = {"m/s^2": STANDARD_GRAVITY, "g": 1.0}
-RATE_UNITS = {"rad/s": 1.0, "deg/s": float(np.radians(1.0))}
+FORCE_UNITS = {unit: units.scale(unit, units.ACCELERATION) for unit in ("m/s^2", "g")}
+RATE_UNITS = {unit: units.scale(unit, units.ANGULAR_RATE) for unit in ("rad/s", "deg/s")}
+GRAVITY = {unit: units.STANDARD_GRAVITY / size for unit, size in FORCE_UNITS.items()}
 
 MIN_WINDOWS = 20
 _MOST_WINDOWS = 3000

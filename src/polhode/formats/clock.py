@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from polhode import units
 from polhode.formats import dates
 from polhode.formats.column_units import scale
 from polhode.formats.numbers import first_text, floats, is_numeric, present, raw
@@ -15,7 +16,7 @@ from polhode.formats.stored import Column
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import DAY_NS, EXACT_SECONDS, Stamps
 
-UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+UNITS = units.sizes(units.TIME)
 UNIX_YEARS = (6e8, 4.1e9)  # 1989 to 2099, in seconds.
 _COUNTED_DAYS = ((32_000, 73_000), (726_000, 767_000))  # The same years, in Excel and MATLAB.
 # The day that each of those counts as 1970-01-01.

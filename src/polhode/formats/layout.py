@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from polhode.formats.column_units import DIMENSIONS, dimensions_of
+from polhode.formats.column_units import DIMENSIONS
 from polhode.formats.naming import group_named, words_in
 from polhode.formats.stored import GROUPS, SENSORS
 from polhode.frames.convention import Convention
+from polhode.units import dimensions_of
 
 _RATE = re.compile(
     r"(?i)(?:(?:sampl(?:e|ing)|update|output|data|export frame)[ _]?(?:rate|freq(?:uency)?)"

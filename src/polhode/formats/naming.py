@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polhode import units
-from polhode.formats.column_units import DIMENSIONS, dimensions_of, is_usual
+from polhode.formats.column_units import DIMENSIONS, is_usual
 from polhode.formats.stored import GROUPS
+from polhode.units import dimensions_of
 
 # The names of a vector or a quaternion, in lower case with no separators, without the axis. The
 # first are the usual ones, and the second those that also need the table around them to fit.

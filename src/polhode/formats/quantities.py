@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from polhode import units
 from polhode.errors import InputError
 from polhode.formats.attitudes import attitudes_in, turned
 from polhode.formats.clock import Times
@@ -19,7 +20,7 @@ from polhode.jit.elementwise import Array
 from polhode.logs.plausibility import force_sizes
 from polhode.units import STANDARD_GRAVITY
 
-_FIELD_UNITS = {"tesla": 1.0, "gauss": 1e-4, "µT": 1e-6, "milligauss": 1e-7, "nT": 1e-9}
+_FIELD_UNITS = units.sizes(units.FLUX_DENSITY)
 _EARTH_FIELD = 4.5e-5
 _AT_START, _FEWEST_COUNTS = 200, 90.0
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.formats.clock import UNITS, UNIX_YEARS, Times, likely_units
 from polhode.formats.column_option import Pairs, offer
-from polhode.formats.column_units import is_arbitrary
+from polhode.formats.column_units import is_arbitrary, scale
 from polhode.formats.numbers import is_numeric
 from polhode.formats.stored import IMU, File, Stored
 from polhode.formats.timestamps import usual_rate
@@ -189,9 +189,7 @@ class _Check:
             and len(self._stored.names_of("position")) == 3
         )
         unit = next((each for each in ("ms", "us", "ns") if _near(pace, UNITS[each])), None)
-        slower = next(
-            (u for u, size in (("mm/s", 1e-3), ("cm/s", 1e-2)) if _near(pace, size)), None
-        )
+        slower = next((u for u in ("mm/s", "cm/s") if _near(pace, scale(u, "vx"))), None)
         if unit and self._clock_is_bare() and np.median(steps) >= 1.0:
             self._seems("t", unit, "the position and the velocity agree only then")
             tick = UNITS[unit]

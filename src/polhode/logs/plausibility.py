@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from polhode import units
 from polhode.jit.elementwise import Array
-from polhode.units import FOOT, STANDARD_GRAVITY
+from polhode.units import STANDARD_GRAVITY
 
 _SAMPLED = 2000  # Rows that stand for a log in a median.
 
 # What gravity reads in each unit. The last are a 16-bit sensor's counts, at ranges of 16 to 2 g.
-_GRAVITY = {"g": 1.0, "ft/s^2": STANDARD_GRAVITY / FOOT, "mg": 1000.0}
+_GRAVITY = {
+    unit: STANDARD_GRAVITY / units.sizes(units.ACCELERATION)[unit] for unit in ("g", "ft/s^2", "mg")
+}
 _GRAVITY |= {f"1/{2**bits} × g": 2.0**bits for bits in (11, 12, 13, 14)}
 
 
