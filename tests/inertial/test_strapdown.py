@@ -99,7 +99,7 @@ def test_float32_gives_float32():
 
 
 def test_a_gap_is_reported():
-    with pytest.warns(ph.InputWarning, match="1 gap, the first of 5 s at index 40"):
+    with pytest.warns(ph.InputWarning, match="1 gap, the first of 5 s after index 40"):
         strapdown(START, GYRO, ACCEL, np.where(np.arange(300) == 40, 5, DT), kind="increments")
 
 

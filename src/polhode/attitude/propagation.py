@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polhode.algebra.local_polynomial import gaps_in
 from polhode.attitude import adaptive, sampled
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.operation import require_member
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs.timing import bridged_gaps
 
 KINDS = ("samples", "increments", "held")
 LEAST_TOLERANCE = 1e-15
@@ -105,12 +105,7 @@ def _sampled_turns(times: Array, given: Any, kind: str) -> Array:
             warn(f"propagate: the body turns up to {turn:.3g} rad a sample. Check the units.")
     if kind == "held" or count == 1 or not given.size:
         return SO3.exp_map(given[..., : count - 1, :] * np.diff(times)[:, None])._numbers
-    if len(gaps := gaps_in(times)):
-        warn(
-            f"propagate: the times have {len(gaps):,} gap{'s' * (len(gaps) > 1)}, the first of "
-            f"{times[gaps[0] + 1] - times[gaps[0]]:.3g} s after index {gaps[0]}. A gap is bridged "
-            "by a straight line, so the attitude after it is less sure."
-        )
+    gaps = bridged_gaps("propagate", times)
     method = sampled.turns_from_rates if kind == "samples" else sampled.turns_from_increments
     turns = method(times, given.reshape(math.prod(batch), -1, 3), gaps)
     if not math.isfinite(turns.sum()):

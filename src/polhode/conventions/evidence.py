@@ -13,7 +13,7 @@ from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.offsets import likely_offsets, refined
-from polhode.logs.timing import longest_step
+from polhode.logs.timing import GAP_STEPS, is_gap, longest_step
 
 READINGS = list(itertools.product(("wxyz", "xyzw"), ("body_to_world", "world_to_body")))
 FORCE_UNITS = {unit: units.scale(unit, units.ACCELERATION) for unit in ("m/s^2", "g")}
@@ -56,7 +56,7 @@ class Evidence:
         self._gyro, self._accel, self.offset = gyro, accel, 0.0
         steps = np.diff(gyro.time)[:, None] * (gyro.values[1:] + gyro.values[:-1])
         self._integral = np.c_[np.zeros(3), np.cumsum(0.5 * steps.T, axis=1)]
-        self._gaps_before = np.r_[0, np.cumsum(np.diff(gyro.time) > longest_step(gyro.time))]
+        self._gaps_before = np.r_[0, np.cumsum(is_gap(gyro.time))]
         first, last, speeds = _windows(attitude)
         self._speeds = Series((attitude.time[first] + attitude.time[last]) / 2.0, speeds)
         chosen = _telling(speeds)
@@ -175,9 +175,9 @@ def _windows(attitude: Series) -> tuple[Any, Any, Array]:
     """The rows at both ends of the longest windows that turn little, and the speed in each."""
     time, rows = attitude.time, len(attitude.time)
     longest = longest_step(time)
-    gaps_before = np.r_[0, np.cumsum(np.diff(time) > longest)]
+    gaps_before = np.r_[0, np.cumsum(is_gap(time))]
     for seconds in _WINDOW_SECONDS:
-        length = max(1, round(5.0 * seconds / (longest or 1.0)))
+        length = max(1, round(GAP_STEPS * seconds / (longest or 1.0)))
         first = np.arange(0, rows - length, max(length, rows // 50_000))
         first = first[gaps_before[first] == gaps_before[first + length]]
         ends = [SO3.from_wxyz(attitude.values[each]) for each in (first, first + length)]

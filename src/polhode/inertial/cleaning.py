@@ -13,7 +13,7 @@ from polhode.inertial import undersampling
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
 from polhode.logs.plausibility import force_sizes, shows_gravity, unit_of_gravity
-from polhode.logs.timing import GAP_STEPS, longest_step
+from polhode.logs.timing import GAP_STEPS, usual_step
 from polhode.units import STANDARD_GRAVITY
 
 _FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
@@ -101,7 +101,7 @@ def in_degrees(name: str, because: str) -> InputError:
 
 def _coherence(time: Array, gyro: Array, accel: Array) -> float:
     """How much of gravity is left in the mean force over 8 s, in axes that the gyro holds still."""
-    step = longest_step(time) / GAP_STEPS
+    step = usual_step(time)
     size = int(np.clip(8.0 / step, 2, len(time)))
     starts = np.unique(np.linspace(0, len(time) - size, min(3, len(time) // size)).astype(int))
     rows = starts[:, None] + np.arange(size)
@@ -136,7 +136,7 @@ def _filled(
     shown: Array, known: Array, gyro: Array, accel: Array, field: Array | None, notes: list[str]
 ) -> Samples:
     """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
-    steps, usual = np.diff(known), longest_step(known) / GAP_STEPS
+    steps, usual = np.diff(known), usual_step(known)
     doubt = _undersampled(known, usual, gyro, accel, notes)  # For each second.
     for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
         if (

@@ -10,16 +10,16 @@ import numpy as np
 
 from polhode.algebra import magnus
 from polhode.algebra.blocks import total
-from polhode.algebra.local_polynomial import Sample, around, gaps_in, sample_table
+from polhode.algebra.local_polynomial import Sample, around, sample_table
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.se3 import Pose
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.errors import warn
 from polhode.inertial.readings import Readings
 from polhode.jit import Table, value
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import for_each
+from polhode.logs.timing import bridged_gaps
 
 _WEIGHTS = (1.0 / 12.0, 5.0 / 12.0, 5.0 / 12.0, 1.0 / 12.0)  # At `magnus.NODES`.
 
@@ -62,12 +62,7 @@ def _delta(log: _Log, row: float) -> Pose:
 def deltas(readings: Readings, kind: str) -> Array:
     """(steps, 10) increments in body axes, from "samples" or "increments"."""
     times, sensors = readings.edges(), (readings.gyro, readings.accel)
-    if len(gaps := gaps_in(times)):
-        warn(
-            f"strapdown: dt has {len(gaps):,} gap{'s' * (len(gaps) > 1)}, the first of "
-            f"{readings.dt[gaps[0]]:.3g} s at index {gaps[0]}. A gap is bridged by a straight "
-            "line, so the states after it are less sure."
-        )
+    gaps = bridged_gaps("strapdown", times)
     increments = None
     if kind == "increments":
         increments = Table(ZERO, readings.gyro), Table(ZERO, readings.accel)

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from polhode.errors import counted, warn
 from polhode.jit.elementwise import Array
 
 Stamps = NDArray[np.int64]
 
 # Up to this, float64 seconds hold every nanosecond.
 EXACT_SECONDS = 2_000_000
-GAP_STEPS = 5.0
+GAP_STEPS = 5.0  # A gap is a step of over this many times the usual one.
+_LONE, _NEIGHBOURS = 10.0, 4
 
 DAY_NS = 86_400 * 10**9
 _AHEAD_OF_TAI = {"TAI": 0.0, "GPS": -19.0, "TT": 32.184}
@@ -67,18 +69,60 @@ def ahead_of_utc(system: str, stamp_ns: int) -> float | None:
     return 10.0 + int(leap_midnights().searchsorted(stamp_ns, "right")) + _AHEAD_OF_TAI[system]
 
 
-def longest_step(time: Array) -> float:
-    """Any longer step is a gap: it is over five times the usual one."""
+def usual_step(time: Array) -> float:
+    """The median of those that advance, or zero."""
     every = len(time) // 100_003 + 1  # A sample of the steps has the same median.
     steps = time[1::every] - time[:-1:every]
     steps = steps[steps > 0.0]
-    return GAP_STEPS * float(np.median(steps, overwrite_input=True)) if len(steps) else 0.0
+    return float(np.median(steps, overwrite_input=True)) if len(steps) else 0.0
+
+
+def longest_step(time: Array) -> float:
+    """Any longer step is a gap."""
+    return GAP_STEPS * usual_step(time)
+
+
+def is_gap(time: Array) -> NDArray[np.bool_]:
+    """For each step."""
+    return np.diff(time) > longest_step(time)
 
 
 def gaps(time: Array) -> Array:
     """The times on both sides of each gap: (gaps, 2)."""
-    before = np.flatnonzero(np.diff(time) > longest_step(time))
+    before = np.flatnonzero(is_gap(time))
     return np.stack([time[before], time[before + 1]], axis=-1)
+
+
+def is_gap_so_far(steps: Array) -> NDArray[np.bool_]:
+    """For each step but the first, in a filter that may not look ahead to find the median.
+
+    The usual step is the geometric mean of the earlier ones, which a gap hardly moves. The limit is
+    half a step lower, so that a whole number of steps is never on it.
+    """
+    logs = np.log(steps)
+    usual = np.cumsum(logs[:-1]) / np.arange(1, len(logs))
+    return np.asarray(logs[1:] > usual + np.log(GAP_STEPS - 0.5))
+
+
+def bridged_gaps(place: str, time: Array) -> NDArray[np.intp]:
+    """The rows before the gaps that a polynomial must not reach across, with a warning.
+
+    Those are also ten times the steps on either side, and so not just a slower stretch.
+    """
+    steps = np.diff(time)
+    if len(steps) < 3 or steps.max() <= _LONE * steps.min():
+        return np.empty(0, np.intp)
+    at = np.flatnonzero(is_gap(time))
+    first, last = np.maximum(at - _NEIGHBOURS, 0), np.minimum(at + 1 + _NEIGHBOURS, len(steps))
+    before = (time[at] - time[first]) / np.maximum(at - first, 1)
+    after = (time[last] - time[at + 1]) / np.maximum(last - at - 1, 1)
+    if len(at := at[steps[at] > _LONE * np.maximum(before, after)]):
+        warn(
+            f"{place}: the times have {counted(len(at), 'gap')}, the first of {steps[at[0]]:.3g} s "
+            f"after index {at[0]}. A gap is bridged by a straight line, so what follows it is "
+            "less sure."
+        )
+    return at
 
 
 class Bracket(NamedTuple):

@@ -25,7 +25,7 @@ from polhode.formats.stored import (
 )
 from polhode.frames.convention import Convention
 from polhode.logs.log import ELLIPSOID
-from polhode.logs.timing import Stamps
+from polhode.logs.timing import Stamps, longest_step
 
 _POSE = {"position": "pose.position", "xyzw": "pose.orientation"}
 _NESTED_POSE = {group: f"pose.{path}" for group, path in _POSE.items()}
@@ -103,7 +103,7 @@ def measured_at(
     if np.median(np.abs(own - received[~unset])) < 1e9 < own[0]:  # The recorder has the same clock.
         return np.where(unset, received, stamps), np.ones(len(stamps), bool)
     # Simulated time starts at zero.
-    starts = own[0] <= 5 * (np.median(np.diff(own)) if len(own) > 1 else 1e9)
+    starts = own[0] <= (longest_step(own) if len(own) > 1 else 5e9)
     timed = ~unset | (starts & (np.arange(len(stamps)) == (~unset).argmax() - 1))
     if lost := np.count_nonzero(~timed):
         notes.append(f"{counted(int(lost), 'message')} with a stamp of zero left out")

@@ -15,6 +15,7 @@ from polhode.inertial.ahrs.model import Sensing
 from polhode.inertial.ahrs.tuning import Tuning
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
+from polhode.logs.timing import usual_step
 
 _TUNING = Tuning()
 _UNMODELLED = 2e-3  # rad: the alignment of the sensors with the body.
@@ -74,7 +75,7 @@ def estimate_attitude(
         )
     found, review, rough = estimated(log, causal)
     if len(rough):
-        step = float(np.median(np.diff(log.time)))
+        step = usual_step(log.time)
         warn(f"estimate_attitude: {undersampling.note('gyro', step, np.sort(rough), rough[0])}.")
     if review.fault:
         warn(f"estimate_attitude: {review.note}.")

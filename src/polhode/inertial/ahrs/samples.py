@@ -10,9 +10,9 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
 from polhode.jit import Table, value
 from polhode.jit.elementwise import Array
+from polhode.logs.timing import is_gap_so_far
 
 _HOLD = 0.25  # s for which a rate stands in for missing ones.
-_LONG_STEP = 4.5  # Times the usual step.
 _LONGEST_STEP = 1.0  # s
 _FASTEST = 1e3  # rad/s
 _HARDEST = 1e5  # m/s²
@@ -147,10 +147,9 @@ def _steps(dt: ArrayLike, count: int) -> Array:
 
 
 def _long(step: Array) -> NDArray[np.bool_]:
-    """Against the geometric mean of the earlier steps, which a gap hardly moves."""
-    long, logs = step > _LONGEST_STEP, np.log(step[1:])
-    usual = np.cumsum(logs[:-1]) / np.arange(1, len(logs))
-    long[2:] |= (logs[1:] > usual + np.log(_LONG_STEP)) & (step[2:] > 0.02)
+    """A gap of a few milliseconds does no harm, and a step of a second always does."""
+    long = step > _LONGEST_STEP
+    long[2:] |= is_gap_so_far(step[1:]) & (step[2:] > 0.02)
     return long
 
 
