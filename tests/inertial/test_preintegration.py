@@ -173,7 +173,7 @@ def test_float32_gives_float32_and_survives_pickling():
         ({"accel": np.where(np.arange(600)[:, None] == 7, np.nan, ACCEL)}, "accel at index 7"),
         ({"gyro": GYRO.T}, "transpose"),
         ({"gyro": GYRO[0]}, r"gyro has the shape \(3,\)"),
-        ({"gyro": GYRO[1:]}, "599 rows and accel has 600"),
+        ({"gyro": GYRO[1:]}, "accel has 600 rows, and gyro has 599"),
         ({"dt": np.where(np.arange(600) == 9, 0, DT)}, "dt at index 9 is 0"),
         ({"dt": np.nan}, "dt is nan"),
         ({"dt": DT[:5]}, r"dt has the shape \(5,\)"),

@@ -16,7 +16,8 @@ from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import bridged_gaps
 
-KINDS = ("samples", "increments", "held")
+# For each kind of reading, how many more rows than steps it may come with.
+KINDS = {"samples": (1,), "increments": (0,), "held": (1, 0)}
 LEAST_TOLERANCE = 1e-15
 
 
@@ -49,10 +50,7 @@ def propagate(
     array([0., 0., 1.])
     """
     initial, times = require_member(initial, "propagate: initial", SO3), _checked_times(times)
-    if kind not in KINDS:
-        raise InputError(
-            f"propagate: the kind {kind!r} is not known. {suggestion(str(kind), KINDS)}"
-        )
+    require_kind("propagate", kind)
     if not callable(rates):
         given = as_floats(rates, "propagate: rates", (3,))
         since_start = _accumulated(_sampled_turns(times, given, kind), given.dtype)
@@ -71,6 +69,11 @@ def propagate(
     return initial[..., None] @ since_start
 
 
+def require_kind(place: str, kind: str) -> None:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"{place}: the kind {kind!r} is not known. {suggestion(str(kind), KINDS)}")
+
+
 def _checked_times(given: ArrayLike) -> Array:
     times = as_floats(given, "propagate: times").astype(np.float64, copy=False)
     if times.ndim != 1 or not len(times):
@@ -87,7 +90,7 @@ def _checked_times(given: ArrayLike) -> Array:
 
 def _sampled_turns(times: Array, given: Any, kind: str) -> Array:
     count = len(times)
-    allowed = {"samples": [count], "increments": [count - 1], "held": [count, count - 1]}[kind]
+    allowed = [count - 1 + more for more in KINDS[kind]]
     if given.ndim < 2 or given.shape[-2] not in allowed:
         raise InputError(
             f"propagate: rates has the shape {given.shape}. For {count:,} times and the kind "

@@ -11,11 +11,12 @@ from polhode.algebra.vector import Vec3, along_z
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
 from polhode.inertial import filling, odometry, verdict
-from polhode.inertial.cleaning import Samples, in_degrees
+from polhode.inertial.cleaning import Samples
 from polhode.inertial.estimation import Estimate, Estimator
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
 from polhode.inertial.noise import ImuNoise
+from polhode.inertial.readings import in_degrees
 from polhode.inertial.result import Navigation, columns
 from polhode.jit import Table
 from polhode.jit.elementwise import Array

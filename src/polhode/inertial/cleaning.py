@@ -1,4 +1,4 @@
-"""Checks an IMU log, and makes it whole: rising times, no NaN and no long steps."""
+"""Makes an IMU log whole: rising times, no NaN and no long steps."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,11 +8,10 @@ import numpy as np
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.groups.arrays import not_finite
-from polhode.groups.so3 import SO3
 from polhode.inertial import undersampling
+from polhode.inertial.readings import require_si
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
-from polhode.logs.plausibility import force_sizes, shows_gravity, unit_of_gravity
 from polhode.logs.timing import GAP_STEPS, usual_step
 from polhode.units import STANDARD_GRAVITY
 
@@ -20,7 +19,6 @@ _FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samp
 _SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
 _CLIPPED_FOR = 0.02
 _MOST_DOUBT = np.array([1.0, 30.0])  # The sigmas of one step, in radians and m/s.
-_SAMPLED = 2000  # Rows that stand for a log in a median.
 
 
 @dataclass(frozen=True)
@@ -67,47 +65,9 @@ def cleaned(log: ImuLog, notes: list[str]) -> Samples:
             f"{(~good).sum():,} samples are NaN, the first at t = {time[good.argmin()]:.3f} s"
         )
     whole = (time, gyro, accel) if good.all() else (time[good], gyro[good], accel[good])
-    _check_units(name, *whole)
+    require_si(name, *whole)
     field = None if log.magnetometer is None else log.magnetometer[rows]
     return replace(_filled(time, *whole, field, notes), as_logged=(gyro, accel))
-
-
-def _check_units(name: str, time: Array, gyro: Array, accel: Array) -> None:
-    if not shows_gravity(size := force_sizes(accel)):
-        unit = unit_of_gravity(size)
-        raise InputError(
-            f"{name}: the accelerometer reads about {size[1]:.3g}, where gravity is 9.8 m/s². "
-            + (
-                f"It seems to be in {unit}. Say so in its header, or with "
-                f'--columns "accel[{unit}]=X,Y,Z" and its columns\' names.'
-                if unit
-                else "Give specific force in m/s², with gravity left in."
-            )
-        )
-    fast = np.quantile(np.abs(gyro[:: len(time) // _SAMPLED + 1]).max(axis=1), 0.9) > 40.0
-    as_given = _coherence(time, gyro, accel)
-    if (fast or as_given < 0.85) and _coherence(time, np.radians(gyro), accel) > min(
-        0.9, as_given + 0.1
-    ):
-        raise in_degrees(name, "gravity does not stay put when the log is turned by its gyro")
-
-
-def in_degrees(name: str, because: str) -> InputError:
-    return InputError(
-        f"{name}: the gyro seems to be in deg/s, since {because} as rad/s. Say so in its header, "
-        'or with --columns "gyro[deg/s]=X,Y,Z" and its columns\' names.'
-    )
-
-
-def _coherence(time: Array, gyro: Array, accel: Array) -> float:
-    """How much of gravity is left in the mean force over 8 s, in axes that the gyro holds still."""
-    step = usual_step(time)
-    size = int(np.clip(8.0 / step, 2, len(time)))
-    starts = np.unique(np.linspace(0, len(time) - size, min(3, len(time) // size)).astype(int))
-    rows = starts[:, None] + np.arange(size)
-    turns = SO3.exp_map(np.clip(gyro[rows] * step, -1e3, 1e3)).cumulative_product(axis=1)
-    means = turns.rotate(accel[rows]).mean(axis=1)
-    return float(np.median(np.linalg.norm(means, axis=1))) / STANDARD_GRAVITY
 
 
 def _undersampled(time: Array, usual: float, gyro: Array, accel: Array, notes: list[str]) -> Array:

@@ -1,4 +1,4 @@
-"""Checks the arguments that strapdown and preintegration share."""
+"""The validator of IMU samples, and of the arguments that come with them."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode import units
+from polhode.attitude.propagation import KINDS, require_kind
 from polhode.errors import InputError
-from polhode.groups.arrays import as_floats, at, first_index, require_finite
+from polhode.groups.arrays import as_floats, at, first_index, not_finite, require_finite
 from polhode.groups.operation import common_type
+from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs.plausibility import sampled, wrong_force
+from polhode.logs.timing import usual_step
+
+_FASTEST, _HARDEST = 1e3, 1e5  # In rad/s and m/s².
 
 
 class Readings(NamedTuple):
@@ -18,6 +24,8 @@ class Readings(NamedTuple):
     dt: Array  # (steps,), or (1,) if one serves all.
     steps: int
     dtype: np.dtype[Any]  # For results.
+    has_gyro: Any = True  # For each row, if rows may be missing.
+    has_accel: Any = True
 
     def edges(self) -> Array:
         """The times at which steps start and end, from zero."""
@@ -27,54 +35,121 @@ class Readings(NamedTuple):
 
 
 def checked_readings(
-    place: str, gyro: ArrayLike, accel: ArrayLike, dt: ArrayLike, kind: str = "held"
+    place: str,
+    gyro: ArrayLike,
+    accel: ArrayLike,
+    dt: ArrayLike,
+    kind: str = "held",
+    may_miss: bool = False,
 ) -> Readings:
-    """Held rows may come with the steps between their times, which leaves the last row unused."""
-    rates, forces = _rows(gyro, f"{place}: gyro"), _rows(accel, f"{place}: accel")
-    if (rows := len(rates)) != len(forces):
-        raise InputError(
-            f"{place}: gyro has {rows:,} rows and accel has {len(forces):,}. "
-            "Give both at the same times."
-        )
-    allowed = {"samples": [rows - 1], "increments": [rows], "held": [rows, rows - 1]}[kind]
-    steps = checked_steps(place, dt)
+    """Held rows may come with the steps between their times, which leaves the last row unused.
+
+    If `may_miss`, a row that is not finite is a missing one.
+    """
+    require_kind(place, kind)
+    rates = checked_rows(f"{place}: gyro", gyro)
+    forces = checked_rows(f"{place}: accel", accel, rows := len(rates))
+    allowed = [rows - more for more in sorted(KINDS[kind])]
+    steps = as_floats(dt, f"{place}: dt")
     if steps.shape not in [(), *((count,) for count in allowed)]:
+        remedy = {
+            "samples": ", as np.diff(time) has.",
+            "increments": ". If each row is the increment up to its time, drop the first row.",
+        }
         raise InputError(
             f"{place}: dt has the shape {steps.shape}. For {rows:,} rows of the kind {kind!r}, "
-            f"give one number or the shape ({allowed[0]},)."
-            + " If each row is the increment up to its time, drop the first row."
-            * (kind == "increments")
+            f"give one step in seconds or the shape ({allowed[0]},){remedy.get(kind, '.')}"
         )
     return Readings(
         rates.astype(np.float64, copy=False),
         forces.astype(np.float64, copy=False),
-        np.atleast_1d(steps),
+        np.atleast_1d(checked_steps(place, steps)),
         len(steps) if steps.ndim else allowed[0],
         common_type([rates.dtype, forces.dtype]),
+        _present(f"{place}: gyro", rates, _FASTEST, "rad/s", may_miss),
+        _present(f"{place}: accel", forces, _HARDEST, "m/s²", may_miss),
     )
 
 
-def _rows(given: ArrayLike, name: str) -> Array:
+def checked_rows(name: str, given: ArrayLike, count: int | None = None) -> Array:
+    """A sensor's readings. `count` is the gyro's."""
     rows = as_floats(given, name, (3,))
     if rows.ndim != 2 or not len(rows):
         raise InputError(
-            f"{name} has the shape {rows.shape}. Give (n, 3), with a row for each sample and at "
-            "least one."
+            f"{name} has the shape {rows.shape}. Give one log, as (n, 3) with at least one row."
         )
-    require_finite(rows, name, 1)
+    if count not in (None, len(rows)):
+        raise InputError(
+            f"{name} has {len(rows):,} rows, and gyro has {count:,}. Give a row for each gyro "
+            "sample. A slower sensor may repeat its rows."
+        )
     return rows
+
+
+def _present(name: str, rows: Array, limit: float, unit: str, may_miss: bool) -> Any:
+    if not may_miss:
+        require_finite(rows, name, 1)
+        return True
+    if -limit < rows.min() and rows.max() < limit:
+        return np.ones(len(rows), bool)
+    if not (present := ~not_finite(rows, 1)).any():
+        raise InputError(f"{name} has no row that is finite. Check that its columns were read.")
+    if (wild := present & (np.abs(rows) >= limit).any(axis=1)).any():
+        raise InputError(
+            f"{name}{at(first_index(wild))} is {rows[wild.argmax()].tolist()}, which no sensor "
+            f"measures. Give it in {unit}, with NaN for a missing row."
+        )
+    return present
 
 
 def checked_steps(place: str, dt: ArrayLike) -> Array:
     steps = as_floats(dt, f"{place}: dt").astype(np.float64, copy=False)
-    require_finite(steps, f"{place}: dt", 0)
-    if not (steps > 0.0).all():
-        index = first_index(steps <= 0.0)
+    if not (sound := (steps > 0.0) & (steps < np.inf)).all():
+        index = first_index(~sound)
         raise InputError(
-            f"{place}: dt{at(index)} is {steps[index]:g}, which is not positive. Give the length "
-            "of each step in seconds, from rows that are sorted and have no time twice."
+            f"{place}: dt{at(index)} is {steps[index]:g}, which is not "
+            f"{'positive' if steps[index] <= 0.0 else 'finite'}, but time must advance. Give the "
+            "length of each step in seconds, from rows that are sorted and have no time twice."
         )
     return steps
+
+
+def require_si(name: str, time: Array, gyro: Array, accel: Array) -> None:
+    reads, unit = wrong_force(accel)
+    if reads:
+        raise InputError(
+            f"{name}: {reads}. "
+            + (
+                f"It seems to be in {unit}. Say so in its header, or with "
+                f'--columns "accel[{unit}]=X,Y,Z" and its columns\' names.'
+                if unit
+                else "Give specific force in m/s², with gravity left in."
+            )
+        )
+    fast = np.quantile(np.abs(sampled(gyro)).max(axis=1), 0.9) > 40.0
+    as_given = _coherence(time, gyro, accel)
+    if (fast or as_given < 0.85) and _coherence(time, np.radians(gyro), accel) > min(
+        0.9, as_given + 0.1
+    ):
+        raise in_degrees(name, "gravity does not stay put when the log is turned by its gyro")
+
+
+def in_degrees(name: str, because: str) -> InputError:
+    return InputError(
+        f"{name}: the gyro seems to be in deg/s, since {because} as rad/s. Say so in its header, "
+        'or with --columns "gyro[deg/s]=X,Y,Z" and its columns\' names.'
+    )
+
+
+def _coherence(time: Array, gyro: Array, accel: Array) -> float:
+    """How much of gravity is left in the mean force over 8 s, in axes that the gyro holds still."""
+    step = usual_step(time)
+    size = int(np.clip(8.0 / step, 2, len(time)))
+    starts = np.unique(np.linspace(0, len(time) - size, min(3, len(time) // size)).astype(int))
+    rows = starts[:, None] + np.arange(size)
+    turns = SO3.exp_map(np.clip(gyro[rows] * step, -1e3, 1e3)).cumulative_product(axis=1)
+    means = turns.rotate(accel[rows]).mean(axis=1)
+    return float(np.median(np.linalg.norm(means, axis=1))) / units.STANDARD_GRAVITY
 
 
 def magnitude(name: str, given: Any, dimension: units.Dimension) -> float:

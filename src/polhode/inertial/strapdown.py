@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from polhode import memory
 from polhode.algebra.se3 import Pose
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.attitude.propagation import KINDS
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, not_finite
 from polhode.groups.forms import SCALAR, VEC3
 from polhode.groups.operation import Operation, common_type, require_member
@@ -63,10 +62,6 @@ def strapdown(
     ((11,), array([0.841471, 0.459698]))
     """
     require_member(start, "strapdown: start", SE23)
-    if kind not in KINDS:
-        raise InputError(
-            f"strapdown: the kind {kind!r} is not known. {suggestion(str(kind), KINDS)}"
-        )
     readings = checked_readings("strapdown", gyro, accel, dt, kind)
     down = Vec3(*gravity_vector("strapdown", gravity).tolist())
     starts = start._numbers.reshape(-1, 10)

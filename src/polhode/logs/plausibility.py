@@ -39,6 +39,14 @@ def unit_of_gravity(sizes: Array) -> str | None:
     return unit if 0.7 < ratios[unit] < 1.5 else None
 
 
+def wrong_force(accel: Array) -> tuple[str, str | None]:
+    """What is amiss if it is no specific force in m/s², and the unit that would explain that."""
+    if shows_gravity(sizes := force_sizes(accel)):
+        return "", None
+    reads = f"the accelerometer reads about {sizes[1]:.3g}, where gravity is 9.8 m/s²"
+    return reads, unit_of_gravity(sizes)
+
+
 def lacks_gravity(accel: Array, in_si: bool) -> bool:
     """Whether it is an acceleration with gravity taken out. Unless `in_si`, it may be in g."""
     low, middle, _ = sizes = force_sizes(accel)

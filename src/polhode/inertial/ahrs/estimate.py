@@ -15,6 +15,7 @@ from polhode.inertial.ahrs.model import Sensing
 from polhode.inertial.ahrs.tuning import Tuning
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
+from polhode.logs.plausibility import wrong_force
 from polhode.logs.timing import usual_step
 
 _TUNING = Tuning()
@@ -68,11 +69,9 @@ def estimate_attitude(
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
-    if 0.7 < (size := samples.typical_force(accel)) < 1.5:
-        warn(
-            f"estimate_attitude: accel is about {size:.3g}, so it seems to be in g.\n"
-            "Multiply it by 9.81, to give m/s²."
-        )
+    reads, unit = wrong_force(np.asarray(accel, np.float64))
+    if unit:
+        warn(f"estimate_attitude: {reads}, so it seems to be in {unit}.\nGive it in m/s².")
     found, review, rough = estimated(log, causal)
     if len(rough):
         step = usual_step(log.time)

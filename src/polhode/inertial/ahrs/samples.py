@@ -1,4 +1,4 @@
-"""Checks the sensors' arrays, and bridges what is missing from them using earlier rows alone."""
+"""Bridges what is missing from the sensors' arrays, using earlier rows alone."""
 
 from dataclasses import dataclass, replace
 
@@ -7,15 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.errors import InputError
-from polhode.groups.arrays import as_floats
+from polhode.inertial.readings import checked_readings, checked_rows
 from polhode.jit import Table, value
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import is_gap_so_far
 
 _HOLD = 0.25  # s for which a rate stands in for missing ones.
 _LONGEST_STEP = 1.0  # s
-_FASTEST = 1e3  # rad/s
-_HARDEST = 1e5  # m/s²
 
 
 @value
@@ -45,27 +43,25 @@ class Samples:
     def with_field(self, magnetometer: ArrayLike | None) -> "Samples":
         if magnetometer is None:
             return Samples(replace(self.sensors, field=None), self.time, self.gaps)
-        given = _rows(magnetometer, "magnetometer", len(self.time))
+        given = checked_rows("estimate_attitude: magnetometer", magnetometer, len(self.time))
+        given = given.astype(np.float64, copy=False)
         scaled, unit = _scaled(given)
         sensors = replace(self.sensors, field=Table(ZERO, scaled))
         return Samples(sensors, self.time, self.gaps, given, unit)
 
 
-def typical_force(accel: ArrayLike) -> float:
-    """The median size of a few hundred of its finite rows."""
-    rows = np.asarray(accel)
-    sizes = np.linalg.norm(rows[:: len(rows) // 256 + 1].astype(np.float64), axis=1)
-    return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else np.nan
-
-
 def checked(
     gyro: ArrayLike, accel: ArrayLike, dt: ArrayLike, magnetometer: ArrayLike | None
 ) -> Samples:
-    rate = _rows(gyro, "gyro", None)
-    count = len(rate)
-    force, step = _rows(accel, "accel", count), _steps(dt, count)
-    has_rate = _present(rate, "gyro", _FASTEST, "rad/s")
-    has_force = _present(force, "accel", _HARDEST, "m/s²")
+    given = checked_readings("estimate_attitude", gyro, accel, dt, "samples", may_miss=True)
+    if (given.steps > 1 or not np.ndim(dt)) and given.dt.min() > _LONGEST_STEP:
+        raise InputError(
+            f"estimate_attitude: dt is at least {given.dt.min():g} s, too long to follow a gyro.\n"
+            "Give the step in seconds, not a rate in Hz or a time in smaller units."
+        )
+    rate, force, has_rate, has_force = given.gyro, given.accel, given.has_gyro, given.has_accel
+    step = np.zeros(count := len(rate))  # Before each sample.
+    step[1:] = given.dt
     time, long = np.cumsum(step), _long(step) if np.ndim(dt) else np.zeros(count, bool)
 
     timing = np.zeros((count, 4))
@@ -89,61 +85,6 @@ def checked(
     timings = Table(Timing(0.0, 0.0, 0.0, 0.0), timing)
     sensors = Sensors(Table(ZERO, rate), Table(ZERO, force), None, timings)
     return Samples(sensors, time, long | ~has_rate | ~has_force).with_field(magnetometer)
-
-
-def _rows(given: ArrayLike, name: str, count: int | None) -> Array:
-    rows = np.asarray(as_floats(given, f"estimate_attitude: {name}", (3,)), np.float64)
-    if rows.ndim != 2 or not len(rows):
-        raise InputError(
-            f"estimate_attitude: {name} has shape {rows.shape}.\n"
-            "Give one log, as an (n, 3) array with at least one row."
-        )
-    if count not in (None, len(rows)):
-        raise InputError(
-            f"estimate_attitude: {name} has {len(rows)} rows, and gyro has {count}.\n"
-            "Give a row for each gyro sample. A slower magnetometer may repeat rows or have NaN."
-        )
-    return rows
-
-
-def _present(rows: Array, name: str, limit: float, unit: str) -> NDArray[np.bool_]:
-    if -limit < rows.min() and rows.max() < limit:
-        return np.ones(len(rows), bool)
-    present = np.asarray(np.isfinite(rows).all(axis=1))
-    if not present.any():
-        raise InputError(
-            f"estimate_attitude: no row of {name} is finite.\nCheck that its columns were read."
-        )
-    if (wild := present & (np.abs(rows) >= limit).any(axis=1)).any():
-        raise InputError(
-            f"estimate_attitude: {name}[{wild.argmax()}] is {rows[wild.argmax()]}, which no sensor "
-            f"measures.\nGive it in {unit}, with NaN for a missing row."
-        )
-    return present
-
-
-def _steps(dt: ArrayLike, count: int) -> Array:
-    """The step before each sample, which is zero for the first."""
-    given = as_floats(dt, "estimate_attitude: dt")
-    if given.shape not in ((), (count - 1,)):
-        raise InputError(
-            f"estimate_attitude: dt has shape {given.shape}, and there are {count} samples.\n"
-            f"Give one step in seconds, or the {count - 1} steps between them: np.diff(time)."
-        )
-    if (bad := ~((given > 0) & (given < np.inf))).any():
-        place = f"dt[{bad.argmax()}]" if given.ndim else "dt"
-        raise InputError(
-            f"estimate_attitude: {place} is {given.flat[bad.argmax()]}, but time must advance.\n"
-            "Give positive, finite steps in seconds. Sort the samples and drop repeated times."
-        )
-    if given.size > (given.ndim > 0) and given.min() > _LONGEST_STEP:
-        raise InputError(
-            f"estimate_attitude: dt is at least {given.min():g} s, too long to follow a gyro.\n"
-            "Give the step in seconds, not a rate in Hz or a time in smaller units."
-        )
-    step = np.zeros(count)
-    step[1:] = given
-    return step
 
 
 def _long(step: Array) -> NDArray[np.bool_]:
