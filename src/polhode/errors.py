@@ -4,7 +4,7 @@ import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -34,6 +34,13 @@ def suggestion(given: str, choices: Iterable[str]) -> str:
     if near := difflib.get_close_matches(given.lower(), by_lower, n=1):
         return f"Did you mean '{by_lower[near[0]]}'?"
     return f"Choose from: {', '.join(by_lower.values())}."
+
+
+def choice(place: str, given: object, choices: Collection[str]) -> str:
+    """One of `choices`, which the user may have written in any case."""
+    if (name := str(given).strip().lower().replace("-", "_")) not in choices:
+        raise InputError(f"{place} '{given}' is unknown. {suggestion(name, choices)}")
+    return name
 
 
 def counted(number: int, thing: str) -> str:

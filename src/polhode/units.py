@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 STANDARD_GRAVITY = 9.80665  # The unit g, in m/s².
+USUAL_GRAVITY = 9.81  # Where neither the user nor the place gives another.
 FOOT, KNOT = 0.3048, 1852 / 3600
 
 _QUANTITY = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(.*)")

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import choice
 
 if TYPE_CHECKING:
     from polhode.formats.reading import Reader
@@ -16,9 +16,7 @@ def kinds_wanted(reader: "Reader", kind: str | None) -> list[str]:
     """The kind that the user asked for, or those on offer with the likelier first."""
     if kind is None:
         return reader.kinds() or [_KINDS[0]]
-    if kind.lower() not in _KINDS:
-        raise InputError(f"--kind: '{kind}' is unknown. {suggestion(kind, _KINDS)}")
-    return [kind.lower()]
+    return [choice("--kind:", kind, _KINDS)]
 
 
 def summary(log: "Log") -> dict[str, Any]:

@@ -18,7 +18,7 @@ from polhode.comparison.determinacy import check_count
 from polhode.comparison.diagnosis import Diagnosis, diagnose
 from polhode.comparison.ordinary import Paths
 from polhode.comparison.vertical import index_of, vertical_of
-from polhode.errors import InputError, suggestion, warn
+from polhode.errors import InputError, choice, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs import meeting
@@ -107,8 +107,7 @@ def compare(
     >>> round(ph.compare(moved, run).statistics()["absolute"]["position_m"]["rmse"], 9)
     5.0
     """
-    if (kind := str(align).lower()) not in ALIGNMENTS:
-        raise InputError(f"There is no alignment '{align}'. {suggestion(kind, ALIGNMENTS)}")
+    kind = choice("The alignment", align, ALIGNMENTS)
     if not (isinstance(delta, numbers.Integral) and delta >= 1 and max_difference >= 0.0):
         raise InputError("delta must be a whole number from 1, and max_difference zero or more.")
     if not (isinstance(time_offset, numbers.Real) and abs(time_offset) < 1e10):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from polhode.conventions.converting import AXES
 from polhode.errors import warn
-from polhode.formats.attitudes import attitudes_in, turned
+from polhode.formats.attitudes import attitudes_in, far_from_unit, require_unit, turned
 from polhode.formats.column_units import scale
 from polhode.formats.naming import Header
 from polhode.formats.numbers import floats
@@ -21,7 +21,6 @@ from polhode.frames.conversion import Change, axes, mapped, vectors_to_house
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.log import Log
-from polhode.logs.trajectory import UNIT_LENGTH
 
 _AXES = AXES | {"free_accel": "body", "gravity": "body"}
 # The components that a covariance may be of. An attitude's error is rx, ry, rz.
@@ -88,12 +87,8 @@ def _unit(file: File, group: str, columns: Sequence[Column], numbers: Array) -> 
     names, unit = ",".join(column.name for column in columns), columns[0].unit
     with np.errstate(all="ignore"):
         lengths = np.linalg.norm(numbers, axis=1)
-    if group == "wxyz" and 2 * (
-        (np.abs(lengths - 1.0) > UNIT_LENGTH) & (lengths > 0.0)
-    ).sum() > len(lengths):
-        raise file.refuse(
-            f"{names} are not unit quaternions. Choose the right ones with --columns."
-        )
+    if group == "wxyz":
+        require_unit(names, far_from_unit(lengths), len(lengths), file.refuse)
     if group == "euler" and not unit:
         raise file.refuse(
             f'the angles have no unit. State it: --columns "euler[deg]={names}", or rad.'

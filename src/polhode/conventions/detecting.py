@@ -13,6 +13,7 @@ from polhode.conventions import verdict
 from polhode.conventions.evidence import Series
 from polhode.conventions.mounting import mounting_in_words
 from polhode.errors import InputError
+from polhode.formats.attitudes import require_unit
 from polhode.frames import presets
 from polhode.frames.convention import Convention, axes_of
 from polhode.frames.conversion import is_conjugate
@@ -238,11 +239,8 @@ def _judge(name: str, given: Mapping[str, tuple[Any, Any]]) -> Detection:
         )
         if attitude:
             lengths = np.sqrt(np.einsum("ij,ij->i", attitude.values, attitude.values))
-            if 2 * (unit := np.abs(lengths - 1.0) < UNIT_LENGTH).sum() <= len(unit):
-                raise InputError(
-                    f"{name}: the four columns are not unit quaternions: their usual length is "
-                    f"{np.median(lengths):.4g}. Choose the right ones with --columns."
-                )
+            unit = np.abs(lengths - 1.0) < UNIT_LENGTH
+            require_unit(f"{name}: the four columns", lengths[~unit], len(unit), InputError)
             attitude = (
                 attitude if unit.all() else Series(attitude.time[unit], attitude.values[unit])
             )

@@ -1,7 +1,7 @@
 """A stream's attitudes, from quaternions, matrices, rotation vectors or Euler angles."""
 
-import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from polhode.attitude.kinematics import continuous, renormalize
 from polhode.errors import InputError
 from polhode.formats.column_option import offer
-from polhode.formats.stored import ATTITUDES, GROUPS
+from polhode.formats.stored import ATTITUDES
 from polhode.formats.values import Values
 from polhode.frames.conversion import quaternions_to_house
 from polhode.groups.so3 import SO3
@@ -54,28 +54,36 @@ def _order_wanted(values: Values) -> str:
     )
 
 
+def require_unit(names: str, far: Array, rows: int, refuse: Callable[[str], InputError]) -> None:
+    """Most rows must be of unit length. `far` has the lengths of those that are not."""
+    if 2 * len(far) > rows:
+        raise refuse(
+            f"{names} are not unit quaternions: their usual length is {np.median(far):.4g}. "
+            "Choose the right ones with --columns."
+        )
+
+
+def far_from_unit(lengths: Array) -> Array:
+    """Those of some quaternions' lengths that are far from one. A zero stands for "none yet"."""
+    return np.asarray(lengths[(np.abs(lengths - 1.0) > UNIT_LENGTH) & (lengths > 0.0)])
+
+
 def _make_unit(values: Values, wxyz: Array) -> None:
     """In place. Those of unit length to rounding keep their bits, and those far off are NaN."""
-    far, typical = 0, math.nan
+    far = np.empty(0)
     for start in range(0, len(wxyz), _ROWS):
         rows = wxyz[start : start + _ROWS]
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-        off = np.abs(lengths - 1.0)
-        if (wrong := (off > UNIT_LENGTH) & (lengths > 0.0)).any():  # Zeros stand for "none yet".
-            far, typical = far + int(wrong.sum()), lengths[wrong.argmax()]
+        off, far = np.abs(lengths - 1.0), np.append(far, far_from_unit(lengths))
         rows[~(off <= UNIT_LENGTH)] = np.nan
         if (rounded := (off > 1e-15) & (off <= UNIT_LENGTH)).any():
             unit = renormalize(np.where(rounded[:, None], rows, 1.0))
             np.copyto(rows, unit, where=rounded[:, None])
-    if 2 * far > len(wxyz):
-        names = ", ".join(values.stored.roles[role].name for role in GROUPS["wxyz"])
-        raise values.file.refuse(
-            f"the columns {names} are not unit quaternions: one has the length {typical:.4g}. "
-            "Check which columns they are, and say so with --columns."
-        )
-    if far:
+    names = ", ".join(values.stored.names_of("wxyz"))
+    require_unit(f"the columns {names}", far, len(wxyz), values.file.refuse)
+    if len(far):
         values.stored.notes.append(
-            f"{far:,} quaternions are far from unit length, and count as missing"
+            f"{len(far):,} quaternions are far from unit length, and count as missing"
         )
 
 

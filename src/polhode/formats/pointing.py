@@ -2,7 +2,7 @@
 
 import os
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError, choice
 from polhode.formats import fers
 from polhode.formats.opening import opened
 from polhode.formats.platforms import Pointing
@@ -10,8 +10,8 @@ from polhode.formats.platforms import Pointing
 
 def read_pointing(name: str, platform: str | None, short_way: bool, angles: str | None) -> Pointing:
     """`angles` says what those of a FERS scenario are."""
-    if angles is not None and (angles := angles.lower()) not in fers.ANGLES:
-        raise InputError(f"--fers-angles: '{angles}' is unknown. {suggestion(angles, fers.ANGLES)}")
+    if angles is not None:
+        angles = choice("--fers-angles:", angles, fers.ANGLES)
     if os.path.isfile(name):
         with opened(name) as file:
             if file.text.lstrip().startswith("<"):

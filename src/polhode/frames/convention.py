@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError, choice
 from polhode.jit.elementwise import Array
 
 CHOICES = {
@@ -44,11 +44,7 @@ class Convention:
 
     def __post_init__(self) -> None:
         for name, choices in (CHOICES | {"rate_axes": tuple(_LETTERS)}).items():
-            given = str(getattr(self, name)).strip().lower().replace("-", "_")
-            if given not in choices:
-                raise InputError(
-                    f"Convention: {name} '{given}' is unknown. {suggestion(given, choices)}"
-                )
+            given = choice(f"Convention: {name}", getattr(self, name), choices)
             object.__setattr__(self, name, given)
         for name in _LETTERS:
             frame = getattr(self, name)

@@ -23,8 +23,8 @@ from polhode.jit.elementwise import Array
 from polhode.jit.stepping import for_each
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
+from polhode.units import USUAL_GRAVITY
 
-_USUAL_GRAVITY = 9.81
 _DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
 _A_TURN = 2.0  # deg/s
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
@@ -68,7 +68,7 @@ def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> So
     delay, notes = options.fix_delay, list[str]()
     fixes = line_up(delay or 0.0, notes)
     earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
-    usual = _USUAL_GRAVITY if earth is None else float(earth.gravity)
+    usual = USUAL_GRAVITY if earth is None else float(earth.gravity)
     gravity = along_z(-(usual if options.gravity is None else options.gravity))
     setting = {
         "gravity": gravity,

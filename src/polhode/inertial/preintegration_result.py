@@ -18,6 +18,7 @@ from polhode.inertial.readings import gravity_vector
 from polhode.inertial.step import EMPTY
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array, Elementwise, Form
+from polhode.units import USUAL_GRAVITY
 
 # Where the fields of a `Measured` are among its numbers.
 _DELTA, _COVARIANCE, _BY_BIAS = slice(1, 11), slice(11, 56), slice(56, 110)
@@ -94,7 +95,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> SE23:
         """The state at the end of the interval."""
         return SE23._of(*self._run("predict", gyro_bias, accel_bias, gravity, start))
@@ -106,7 +107,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
         """(..., 9): `end.minus(predict(start))`, which is zero if the states fit the readings."""
         return self._array("residual", gyro_bias, accel_bias, gravity, start, end)
@@ -118,7 +119,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
         """The (..., 9, 9) rule in `start`."""
         return self._array("residual_start_jacobian", gyro_bias, accel_bias, gravity, start, end)
@@ -130,7 +131,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
         """The (..., 9, 9) rule in `end`."""
         return self._array("residual_end_jacobian", gyro_bias, accel_bias, gravity, start, end)
@@ -142,7 +143,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
         """The (..., 9, 3) rule in `gyro_bias`."""
         return self._array(
@@ -156,7 +157,7 @@ class Preintegration(Batch):
         *,
         gyro_bias: Bias = None,
         accel_bias: Bias = None,
-        gravity: ArrayLike = 9.81,
+        gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
         """The (..., 9, 3) rule in `accel_bias`."""
         return self._array(

@@ -19,6 +19,7 @@ from polhode.inertial.strapdown_smooth import deltas
 from polhode.jit import Table, threads
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Recording, Stepper
+from polhode.units import USUAL_GRAVITY
 
 _WORTH_COMPILING = 200  # Steps.
 
@@ -38,7 +39,7 @@ def strapdown(
     dt: ArrayLike,
     *,
     kind: str = "held",
-    gravity: ArrayLike = 9.81,
+    gravity: ArrayLike = USUAL_GRAVITY,
 ) -> SE23:
     """The state before and after each of n steps, in a flat world that does not turn.
 
@@ -80,7 +81,12 @@ def strapdown(
 
 
 def strapdown_step(
-    start: SE23, gyro: ArrayLike, accel: ArrayLike, dt: ArrayLike, *, gravity: ArrayLike = 9.81
+    start: SE23,
+    gyro: ArrayLike,
+    accel: ArrayLike,
+    dt: ArrayLike,
+    *,
+    gravity: ArrayLike = USUAL_GRAVITY,
 ) -> SE23:
     """The state after one held reading, with the same bits as `strapdown` gives.
 

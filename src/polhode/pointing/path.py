@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode.algebra import gimbal
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError, choice
 from polhode.groups.arrays import Floats, as_floats, require_finite
 from polhode.groups.forms import SCALAR, VEC3, WXYZ
 from polhode.groups.operation import Operation
@@ -52,11 +52,7 @@ class Path(ABC):
     """Each method takes times in seconds, of any shape (...). Results are in radians."""
 
     def __init__(self, azimuth_from: str) -> None:
-        if (origin := str(azimuth_from).lower()) not in _SENSES:
-            raise InputError(
-                f"azimuth_from '{azimuth_from}' is unknown. {suggestion(origin, _SENSES)}"
-            )
-        self._sense = _SENSES[origin]
+        self._sense = _SENSES[choice("azimuth_from", azimuth_from, _SENSES)]
 
     @abstractmethod
     def _mount_angles(self, times: Array) -> Pair: ...

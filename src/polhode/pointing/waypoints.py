@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polhode.errors import InputError, suggestion, warn
+from polhode.errors import InputError, choice, warn
 from polhode.jit.elementwise import Array
 from polhode.pointing.path import Pair, Path, finite
 
@@ -46,7 +46,7 @@ class Waypoints(Path):
         super().__init__(azimuth_from)
         given = {"time": time, "azimuth": azimuth, "elevation": elevation}
         columns = [finite(each, f"Waypoints: {name}", 1) for name, each in given.items()]
-        kind = str(interpolation).strip().lower()
+        kind = choice("Waypoints: the interpolation", interpolation, _FEWEST)
         times, angles = _in_order(kind, columns)
         angles = np.radians(angles) if degrees else angles
         if short_way:
@@ -83,10 +83,6 @@ class Waypoints(Path):
 
 def _in_order(kind: str, columns: list[Array]) -> tuple[Array, Array]:
     counts = list(map(len, columns))
-    if kind not in _FEWEST:
-        raise InputError(
-            f"Waypoints: the interpolation '{kind}' is unknown. {suggestion(kind, _FEWEST)}"
-        )
     if len(set(counts)) > 1:
         raise InputError(
             "Waypoints: there are {} times, {} azimuths and {} elevations. ".format(*counts)
