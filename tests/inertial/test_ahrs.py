@@ -236,6 +236,12 @@ def test_a_gap_costs_only_its_own_stretch(kind, rows, causal):
     assert np.mean(np.abs(error) < 3 * found.sigma) > 0.97
 
 
+@pytest.mark.parametrize(("unit", "reading"), [("mg", 1000), ("ft/s", 32.2)])
+def test_a_force_in_another_unit_is_named(unit, reading):
+    with pytest.warns(ph.InputWarning, match=f"seems to be in {unit}"):
+        ph.inertial.estimate_attitude(np.zeros((5, 3)), [[0, 0, reading]] * 5, 0.01)
+
+
 def test_the_magnetometer_may_be_slow_and_in_any_unit():
     trial = coning()
     sparse = np.where(np.arange(len(trial.gyro))[:, None] % 7 == 3, trial.field * 1e-6, np.nan)

@@ -25,7 +25,8 @@ def force_sizes(accel: Array) -> Array:
     """The tenth, half and nine-tenths quantiles of the specific force's size."""
     rows = np.clip(sampled(accel), -1e100, 1e100)
     sizes = np.linalg.norm(rows, axis=1) if len(rows) else [STANDARD_GRAVITY]
-    return np.asarray(np.quantile(sizes, [0.1, 0.5, 0.9]))
+    places = (len(sizes) - 1) * np.array([0.1, 0.5, 0.9])  # np.quantile is slow on a short log.
+    return np.asarray(np.interp(places, np.arange(len(sizes)), np.sort(sizes)))
 
 
 def shows_gravity(sizes: Array) -> bool:

@@ -69,7 +69,7 @@ def estimate_attitude(
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
-    reads, unit = wrong_force(np.asarray(accel, np.float64))
+    reads, unit = wrong_force(np.asarray(accel)[:: len(log.time) // 256 + 1].astype(np.float64))
     if unit:
         warn(f"estimate_attitude: {reads}, so it seems to be in {unit}.\nGive it in m/s².")
     found, review, rough = estimated(log, causal)
