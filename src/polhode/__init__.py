@@ -69,7 +69,7 @@ _SUBPACKAGES = ("attitude", "conventions", "inertial", "math", "pointing")
 _HOMES = {
     "Study": "studies.result",
     "read_study": "studies.result",
-    "study": "studies.running",
+    "study": "studies.driver",
     "Quat": "algebra.quaternion",
     "State": "algebra.state",
     "Vec3": "algebra.vector",

@@ -8,6 +8,7 @@ from support import cli, scenario
 import polhode as ph
 from polhode.report.logs import log_page
 from polhode.report.replay import MOST_FRAMES
+from polhode.simulation.stored import with_legend
 
 FLIGHT = ["Path", "Tracking", "Replay", "Attitude", "Rates", "Commands"]
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;</b></script>"
@@ -21,7 +22,7 @@ def eight():
 
 
 def sections(log):
-    return {section.title: section for section in log_page("log", [log]).sections}
+    return {section.title: section for section in log_page("log", [with_legend(log)]).sections}
 
 
 def traces(section, title):
@@ -30,7 +31,7 @@ def traces(section, title):
 
 
 def written(log, folder):
-    log_page("log", [log]).write(folder / "page.html")
+    log_page("log", [with_legend(log)]).write(folder / "page.html")
     return folder / "page.html"
 
 

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
-from support import cli, flight, same_table
+from support import MASS, cli, flight, same_table
 
 import polhode as ph
 from polhode.studies import cluster
@@ -63,6 +64,10 @@ def test_workers_give_the_table_of_threads_through_losses_and_with_own_code(tmp_
     truth = ph.study(scenario, 3000)
     with running(tmp_path / "elsewhere") as (address, client, (scheduler, worker, _)):
         assert same_table(ph.study(scenario, 3000, cluster=client, chunk=700), truth)
+
+        sweep = {"model.parameters.k": np.linspace(0, 1, 40_000), "duration": 0.01}
+        swept = ph.study(scenario, overrides=sweep, cluster=client, chunk=20_000)
+        assert np.allclose(swept["vx"], 0.01 * 2 * sweep["model.parameters.k"] / MASS)
 
         def killing(process):
             return lambda done: done > 0.2 and process.kill()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import counted
+from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Event, Trajectory
 from polhode.simulation.endings import listed
 
@@ -39,6 +40,7 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
         "crashed": [{"run": number, "time": time} for number, time in run.crashed.items()],
         "tracking_rmse": None,
         "events": {name: _event(event) for name, event in run.events.items()},
+        "metrics": {name: Spread.of(last)._asdict() for name, last in run.metrics.items()},
         "final": ends if run.runs is None and finished.any() else None,
         "final_std": None,
     }
@@ -97,6 +99,10 @@ def print_summary(summary: dict[str, Any]) -> None:
         share = f"in {event['runs']:,} runs, on average " if runs > 1 else ""
         where = ", ".join(f"{each + 0.0:.7g}" for each in event["position"])
         print(f"{name}: {share}at t = {event['time']:.10g} s and ({where}) m")
+    if summary["metrics"]:
+        print("Metrics:")
+    for name, spread in summary["metrics"].items():
+        print(f"  {name:<24} {Spread(**spread)}")
     headings = {"final": "At the end", "final_std": "Standard deviation"}
     if summary["final_std"]:
         headings["final"] = f"Mean at the end, over {runs - lost:,}"

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from polhode.cli.settings import overrides_of
 from polhode.cli.terminal import (
     FAILED,
     Json,
@@ -26,6 +27,17 @@ def simulate(
     report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
     imu: Annotated[Path | None, typer.Option(help="Write the log of the scenario's IMU.")] = None,
     fixes: Annotated[Path | None, typer.Option(help="Write its position fixes.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Override a key, as in vehicle.mass=1.4kg or 'wind.velocity=[3,0,0]'. It may be "
+            "repeated. A list of values is a sweep, with one run for each: 'vehicle.mass=[1,2,3]', "
+            "'wind.velocity=[[3,0,0],[6,0,0]]'. Where the key takes one number or a list, sweep "
+            "it by a column: 'control.position.kp=[[4],[6],[8]]'.",
+        ),
+    ] = None,
     runs: Annotated[int | None, typer.Option(help="Fly an ensemble of this many runs.")] = None,
     seed: Annotated[int, typer.Option(help="The seed of dispersion and noise.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: all cores]")] = None,
@@ -66,13 +78,14 @@ def simulate(
     writers = {name: _writer_for(path) for name, path in logs.items() if path}
     if report:
         check_page(report)
-    source = load(scenario)
+    source = load(scenario, overrides_of(settings) if settings else None)
+    runs = source.runs(runs)
     options, error = Options.of(runs, seed, workers, device, replay), None
     if summary and replay is None:
         if runs is None or writers or check:
             raise InputError(
-                "--summary needs --runs, and keeps only a row for each. For -o, --imu, --fixes or "
-                "--check, fly one of them with --replay RUN."
+                "--summary needs --runs or a sweep, and keeps only a row for each. For -o, --imu, "
+                "--fixes or --check, fly one of them with --replay RUN."
             )
         _study(source, options, summary, cluster, chunk, report, json)
         return

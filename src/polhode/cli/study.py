@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from polhode.cli.terminal import print_json
-from polhode.studies.digest import PERCENTS, digest, facts_of, measures
+from polhode.studies.digest import PERCENTS, digest, facts_of
 from polhode.studies.result import Study
 
 _MOST_RANKED = 5
@@ -30,7 +30,7 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
     for title, fact in facts_of(figures).items():
         print(f"{title + ':':<13}{fact}")
     print(f"\n{'Percentile, ± 95% confidence':<28}" + "".join(f"{f'{p}%':>18}" for p in PERCENTS))
-    for key, unit in measures(study).items():
+    for key, unit in study._measures.items():
         found = figures["percentiles"][key]
         lacking = f"  (of {found['runs']:,} runs)" * (found["runs"] < study.runs)
         print(

@@ -96,7 +96,7 @@ def assemble(
         level = ("attitude",) if is_turned else ("attitude", "velocity")
         stored.provenance["local_level"] = tuple(key for key in level if key in found)
     if group is Trajectory:
-        fields["origin"] = origin
+        fields |= {"origin": origin, "_legend": stored.about.get("legend")}
     quantities: dict[str, Any] = dict(found)
     if "attitude" in found:
         quantities["attitude"] = SO3._of(found["attitude"], np.dtype(np.float64))

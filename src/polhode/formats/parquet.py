@@ -13,6 +13,7 @@ from polhode.formats.stored import Candidate, Column, File, Stored
 from polhode.formats.tabular import batches
 from polhode.frames.convention import Convention
 from polhode.jit.threads import Progress
+from polhode.logs.legend import Legend
 from polhode.logs.log import FORMAT_VERSION, Log
 
 CONVENTION_KEY = b"polhode_convention"  # Of a table that was converted to another one.
@@ -55,9 +56,15 @@ def _ours(file: File, table: pa.Table, about: dict[str, Any]) -> Stored:
     roles = {name.removesuffix("_deg"): Column(name, unit) for name, unit in about["units"].items()}
     others = {"run": Column("run"), "t": Column("t_ns", "ns")}
     roles |= {role: column for role, column in others.items() if column.name in table.column_names}
-    return Stored(
+    stored = Stored(
         "parquet", table, roles, Convention(**about["convention"]), extras=None, about=about
     )
+    try:
+        if (legend := about.pop("legend", None)) is not None:
+            about["legend"] = Legend.restored(legend)
+    except ValueError as error:
+        stored.notes.append(f"the legend of its columns is damaged ({error}), and is left out")
+    return stored
 
 
 def write(log: Log, file: BinaryIO, progress: Progress | None) -> None:

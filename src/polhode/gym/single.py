@@ -11,6 +11,7 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
 from polhode.gym.observations import Observations
 from polhode.gym.vector import FlightVectorEnv, Info
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
 from polhode.simulation.stepwise import Simulation
 
@@ -27,9 +28,15 @@ class FlightEnv(gymnasium.Env[Observations, ArrayLike]):
     ((28,), {'run': 0, 'crashed': False, 'diverged': False})
     """
 
-    def __init__(self, *, scenario: ScenarioLike, **settings: Any) -> None:
+    def __init__(
+        self, *, scenario: ScenarioLike, overrides: Overrides | None = None, **settings: Any
+    ) -> None:
         self._envs = FlightVectorEnv(
-            1, scenario=scenario, autoreset_mode=AutoresetMode.DISABLED, **settings
+            1,
+            scenario=scenario,
+            overrides=overrides,
+            autoreset_mode=AutoresetMode.DISABLED,
+            **settings,
         )
         self.observation_space = self._envs.single_observation_space
         self.action_space = self._envs.single_action_space

@@ -9,7 +9,7 @@ from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.rates import every
-from polhode.scenario.source import ScenarioLike, Source, checked, load
+from polhode.scenario.source import Source, checked
 from polhode.simulation.options import Options
 from polhode.simulation.stepwise import Simulation
 
@@ -41,8 +41,7 @@ def lagging_speeds(simulation: Simulation) -> tuple[Array, ...]:
 class Task:
     """An action is held for `substeps` of the physics, and an episode has `length` actions."""
 
-    def __init__(self, scenario: ScenarioLike, rate: float | None, duration: float | None) -> None:
-        source = load(scenario)
+    def __init__(self, source: Source, rate: float | None, duration: float | None) -> None:
         given, step = source.scenario, source.scenario.step
         if given.vehicle.type == "rigid_body" and not given.model:
             message = 'a rigid_body takes no thrust or torque.\nSet it to "quadrotor".'

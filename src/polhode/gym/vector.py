@@ -23,8 +23,9 @@ from polhode.gym.observations import (
 )
 from polhode.gym.task import Task, lagging_speeds, positive
 from polhode.jit.elementwise import Array
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
-from polhode.scenario.source import ScenarioLike
+from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
 from polhode.simulation.stepwise import Simulation
 
@@ -38,7 +39,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     terminated by a crash, by divergence, or at `max_distance` metres from the mission. It is
     truncated after `duration` seconds, or after `max_episode_steps` if that comes first.
     `reward(observations, actions, terminated)` takes a row for each environment, and gives a
-    number for each.
+    number for each. `overrides` are as for `ph.simulate`. Episodes take a sweep's values in turn.
 
     >>> from polhode.gym import FlightVectorEnv
     >>> envs = FlightVectorEnv(3, scenario="figure-eight", rate=100)
@@ -53,6 +54,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         num_envs: int = 1,
         *,
         scenario: ScenarioLike,
+        overrides: Overrides | None = None,
         action: Literal["commands", "rotor_speeds"] = "commands",
         reward: Callable[[Observations, Array, Flags], ArrayLike] | None = None,
         rate: float | None = None,
@@ -70,7 +72,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_RUNS)
         self._mode, self._reward = _mode_of(autoreset_mode), reward or usual_reward
         self._max_distance = positive("max_distance", max_distance, "m", finite=False)
-        self._task = task = Task(scenario, rate, duration)
+        self._task = task = Task(load(scenario, overrides), rate, duration)
         self._action, self._scale = action, scale_of(action, task.known)
         self._length, self._workers = task.length, workers
         if max_episode_steps is not None:

@@ -13,6 +13,7 @@ from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs import meeting, origins
 from polhode.logs.imu import ImuLog
+from polhode.logs.legend import Legend
 from polhode.logs.log import Log, Quantity
 from polhode.logs.timing import Bracket, longest_step
 
@@ -80,7 +81,7 @@ class Trajectory(Log):
         events: The scenario's events by name, each with its `time` and the state then.
         imu: What the scenario's IMU and magnetometer read, at their own rate.
         fixes: What its source of position fixes gave.
-        scenario: The scenario that was simulated, as it was given.
+        scenario: The scenario that was simulated, as it was given and with any overrides.
         seed: The seed of its draws.
         replay: The number that a lone run has in its ensemble, unless it is run 0.
     """
@@ -101,6 +102,7 @@ class Trajectory(Log):
     scenario: Mapping[str, Any] | None = None
     seed: int | None = None
     replay: int | None = None
+    _legend: Legend | None = None
 
     _KIND: ClassVar = "trajectory"
     _QUANTITIES: ClassVar = {
@@ -122,6 +124,27 @@ class Trajectory(Log):
         so_far = self.extras.get("tracking_rmse")
         return None if so_far is None or not len(self) else so_far[..., -1][()]
 
+    @property
+    def metrics(self) -> dict[str, Array]:
+        """The last value of each of the scenario's metrics by name, for each run.
+
+        That of a run that diverged is NaN.
+        """
+        names = self._legend.metrics if self._legend and len(self) else ()
+        columns = ((name, self._numeric(name)) for name in names)
+        return {name: so_far[..., -1][()] for name, so_far in columns if so_far is not None}
+
+    def _numeric(self, name: str) -> Array | None:
+        """A column of `extras`, if it is there and holds numbers."""
+        column = self.extras.get(name)
+        return column if column is not None and column.dtype.kind in "biuf" else None
+
+    @property
+    def _featured(self) -> int:
+        """The first run that finished or, failing that, the first that did not diverge."""
+        runs = range(min(self.runs or 1, 1 + len(self.diverged) + len(self.crashed)))
+        return min(runs, key=lambda run: (run in self.diverged, run in self.crashed))
+
     def _of_run(self, run: int) -> dict[str, Any]:
         endings = {"diverged": self.diverged, "crashed": self.crashed}
         sensors = {"imu": self.imu, "fixes": self.fixes}
@@ -134,6 +157,7 @@ class Trajectory(Log):
             },
             "parameters": {key: drawn[run] for key, drawn in self.parameters.items()},
             "replay": run or None,
+            "_legend": self._legend and self._legend.of_run(run),
         }
 
     def in_frame_of(self, other: Log) -> Self:
@@ -210,4 +234,5 @@ class Trajectory(Log):
         simulated = {"scenario": self.scenario, "seed": self.seed, "replay": self.replay}
         endings = {"diverged": dict(self.diverged), "crashed": dict(self.crashed)}
         origin = {"origin": None if self.origin is None else self.origin.tolist()}
-        return super()._about() | origin | simulated | endings
+        legend = {"legend": self._legend.stored(self._featured)} if self._legend else {}
+        return super()._about() | origin | simulated | endings | legend

@@ -3,16 +3,17 @@
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.logs.legend import MOST_ROTORS, ROTOR_SPEEDS
 from polhode.logs.trajectory import Trajectory
-from polhode.report.extras import rotors_of
-from polhode.simulation.stored import rotor_positions
+from polhode.report.signals import legend_of, signal_of
 
 
 def airframe(log: Trajectory) -> dict[str, list[Array]]:
     """The (n, 3) lines of each part."""
-    hubs = rotor_positions(log.scenario)
-    if hubs is None:
-        count = max(len(rotors_of(log)), 4)
+    hubs = np.array(legend_of(log).rotors)
+    if not np.square(hubs).any():
+        speeds = signal_of(log, ROTOR_SPEEDS)
+        count = min(max(len(speeds.columns) if speeds else 0, 4), MOST_ROTORS)
         hubs = _ring(2.0 * np.pi * (0.5 - np.arange(count)) / count)
     hubs = hubs / np.linalg.norm(hubs, axis=1).max()
     apart = np.linalg.norm(hubs[:, None] - hubs, axis=-1)

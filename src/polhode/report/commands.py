@@ -3,27 +3,20 @@
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.logs.legend import COMMANDS, SATURATED
 from polhode.logs.trajectory import Trajectory
-from polhode.report.extras import axes_of, rotors_of, table_of
 from polhode.report.page import Section
 from polhode.report.plots import shade
-from polhode.report.runs import of_featured, plot_of_runs, rows_flown
+from polhode.report.runs import of_featured, rows_flown
+from polhode.report.signals import plotted, table_of
 
 _FINEST = 1e-3  # Of the plot's width. Stretches closer than this are shaded as one.
 
 
 def commands(log: Trajectory) -> Section | None:
-    plots = [
-        plot_of_runs(log, title, table, list(columns), unit, wide)
-        for title, columns, unit, wide in (
-            ("Thrust", {"thrust": "thrust"}, "N", False),
-            ("Torque", axes_of(log, "torque_"), "N m", False),
-            ("Rotor speeds", rotors_of(log), "rad/s", True),
-        )
-        if (table := table_of(log, *columns.values())) is not None
-    ]
-    text, facts = "Thrust and torque are as commanded, in body axes.", {}
-    if (flags := table_of(log, "saturated")) is not None:
+    section, facts = plotted(log, COMMANDS), {}
+    text, plots = section.text, section.plots
+    if (flags := table_of(log, SATURATED)) is not None:
         saturated, flown = flags[..., 0] > 0.0, rows_flown(log)
         time = log.time[flown]
         stretches = _stretches(time, of_featured(log, flags)[flown, 0])
@@ -34,7 +27,7 @@ def commands(log: Trajectory) -> Section | None:
             text += " In the shaded stretches the rotors were asked for more than they can give."
             for plot in plots:
                 shade(plot.figure, _joined(stretches, _FINEST * np.ptp(time)), "saturated")
-    return Section("Commands", text, facts, plots) if plots or facts else None
+    return Section(COMMANDS, text, facts, plots) if plots or facts else None
 
 
 def _stretches(time: Array, flags: Array) -> Array:

@@ -1,6 +1,5 @@
 """Plots of many runs at once."""
 
-import html
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
-from polhode.report.plots import ALARM, AXIS_COLOURS, GRID, INK, figure_of
+from polhode.report.plots import ALARM, AXIS_COLOURS, GRID, INK, as_text, figure_of
 
 _AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
@@ -31,14 +30,14 @@ def histogram(values: Array, failed: Any, unit: str) -> go.Figure:
         if rows.any()
     ]
     axes = {
-        "xaxis": _AXIS | {"title": unit},
+        "xaxis": _AXIS | {"title": as_text(unit)},
         "yaxis": _AXIS | {"title": "runs", "type": "log", "dtick": 1},
     }
     return figure_of(traces, 260, margin=_MARGIN, barmode="overlay", bargap=0.05, **axes)
 
 
 def bars(shares: Mapping[str, float]) -> go.Figure:
-    names = [html.escape(name, quote=False) for name in shares]
+    names = [as_text(name) for name in shares]
     trace = go.Bar(x=list(shares.values()), y=names, orientation="h", marker_color=AXIS_COLOURS[2])
     axes = {
         "xaxis": _AXIS | {"tickformat": ".1~%", "rangemode": "tozero"},

@@ -5,18 +5,16 @@ import numpy as np
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Plot, Section
 from polhode.report.plots import mark, over_time
-from polhode.report.runs import of_featured
+from polhode.report.runs import featured, of_featured
+from polhode.report.signals import legend_of
+
+_MOST_EVENTS = 200
 
 
 def _times(log: Trajectory) -> dict[str, np.ndarray]:
-    """For each run, from the columns that a simulation writes."""
-    named = {
-        key[: -len("_time")]: each for key, each in log.extras.items() if key.endswith("_time")
-    }
-    if not (log.scenario or {}).get("events"):
-        return {}
-    own = ("model_", "control_")
-    return {key: np.ravel(each[..., -1]) for key, each in named.items() if not key.startswith(own)}
+    """For each run."""
+    columns = {name: log._numeric(f"{name}_time") for name in legend_of(log).events[:_MOST_EVENTS]}
+    return {name: np.ravel(each[..., -1]) for name, each in columns.items() if each is not None}
 
 
 def events(log: Trajectory) -> Section | None:
@@ -38,8 +36,8 @@ def over_the_earth(log: Trajectory) -> Section | None:
         return None
     places = of_featured(log, log.geodetic)
     altitude = over_time(log.time, places[:, 2:], ["altitude"], "m")
-    for name in _times(log):
-        when = of_featured(log, log.extras[f"{name}_time"])[-1:]
+    for name, times in _times(log).items():
+        when = times[[featured(log)]]
         when = when[np.isfinite(when)]
         mark(altitude, when, np.interp(when, log.time, places[:, 2]), name)
     plots = [

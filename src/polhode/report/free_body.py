@@ -9,21 +9,18 @@ from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Plot, Section
 from polhode.report.plots import AXIS_COLOURS, FAINT, curves, in_space, over_time, point
 from polhode.report.runs import featured, featured_attitude, of_featured
-from polhode.simulation.stored import torque_free
+from polhode.report.signals import legend_of
 
 _MOST_POINTS = 20_000
 
 
 def free_body(log: Trajectory) -> Section | None:
-    if log.scenario is None or log.seed is None or featured(log) in log.diverged:
+    free = legend_of(log).of_run(featured(log)).free_body
+    if not free or log.angular_velocity is None or log.attitude is None:
         return None
-    rate = of_featured(log, log.angular_velocity)
-    if (
-        not rate[0].any()
-        or (found := torque_free(log.scenario, log.seed, log.replay or featured(log))) is None
-    ):
+    rate, inertia, spin = of_featured(log, log.angular_velocity), free.inertia, free.spin
+    if featured(log) in log.diverged or not rate[0].any():
         return None
-    inertia, spin = found[0].inertia.as_array().reshape(3, 3), found[1]
 
     momentum_body = rate @ inertia
     energy = 0.5 * np.sum(rate * momentum_body, axis=1)

@@ -11,14 +11,16 @@ from polhode.logs.log import Log
 from polhode.logs.meeting import place_in_words
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
-from polhode.report import additions, endings, events, motion
+from polhode.report import endings, events, motion
 from polhode.report.commands import commands
 from polhode.report.free_body import free_body
+from polhode.report.metrics import metrics
 from polhode.report.page import Page, Section
 from polhode.report.replay import replay
 from polhode.report.runs import featured
 from polhode.report.scenario import scenario
 from polhode.report.sensors import sensors, simulated_imu
+from polhode.report.signals import other_signals
 from polhode.report.tracking import tracking
 
 
@@ -47,12 +49,13 @@ def _reading(log: Log) -> Section | None:
 
 
 # For each kind of log, in the order of the page. Each gives None when it has nothing to show.
-SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | None], ...]] = {
+SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None], ...]] = {
     Trajectory: (
         _reading,
         endings.diverged,
         endings.crashed,
         events.events,
+        metrics,
         motion.path,
         events.over_the_earth,
         tracking,
@@ -60,8 +63,7 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | None], ...]] = {
         motion.attitude,
         motion.rates,
         commands,
-        additions.wind,
-        additions.own_states,
+        other_signals,
         free_body,
         simulated_imu,
         scenario,
@@ -81,5 +83,6 @@ def log_page(title: str, logs: Sequence[Log]) -> Page:
             "range of all that did not diverge."
         )
     with np.errstate(all="ignore"):  # A run may grow enormous before it diverges.
-        sections = [build(each) for each in logs for build in SECTIONS[type(each)]]
-    return Page(title, subtitle, [section for section in sections if section])
+        built = filter(None, [build(each) for each in logs for build in SECTIONS[type(each)]])
+    sections = [one for some in built for one in (some if isinstance(some, list) else [some])]
+    return Page(title, subtitle, sections)

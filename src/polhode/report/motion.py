@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from polhode.logs.legend import WANTED_POSITION
 from polhode.logs.timing import gaps
 from polhode.logs.trajectory import Trajectory
-from polhode.report.extras import wanted_position
 from polhode.report.page import Plot, Section
 from polhode.report.plots import (
     ALARM,
@@ -21,6 +21,7 @@ from polhode.report.plots import (
     point,
 )
 from polhode.report.runs import featured, featured_attitude, of_featured, plot_of_runs, rows_flown
+from polhode.report.signals import table_of
 from polhode.report.thinning import kept_rows
 
 _WORLD = ("east", "north", "up")
@@ -41,7 +42,7 @@ def path(log: Trajectory) -> Section | None:
         )
         if table is not None
     ]
-    wanted = None if log.position is None else wanted_position(log)
+    wanted = None if log.position is None else table_of(log, WANTED_POSITION, 3)
     if wanted is not None:
         wanted = of_featured(log, wanted)
         dashed(plots[0].figure, log.time, wanted, "wanted")

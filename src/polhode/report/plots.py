@@ -34,6 +34,11 @@ def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
     return go.Figure(list(traces), style | layout)
 
 
+def as_text(name: str) -> str:
+    """Plotly reads tags in names and titles."""
+    return html.escape(name, quote=False)
+
+
 def _colours(names: Sequence[str]) -> list[str]:
     """An axis has the same colour in every plot."""
     if set(names) <= set("wxyz"):
@@ -58,7 +63,7 @@ def over_time(
     """
     traces, holes = [], gaps(time)
     for index, (text, colour) in enumerate(zip(names, _colours(names), strict=True)):
-        name = html.escape(text, quote=False)  # Plotly reads tags in names.
+        name = as_text(text)
         if ensemble is not None:
             traces.append(_band(time, ensemble[..., index], name, colour))
         rows = kept_rows(columns[:, index, None])
@@ -76,7 +81,7 @@ def over_time(
         300,
         margin={"l": 64, "r": 12, "t": 30, "b": 44},
         xaxis=axis | {"title": "time (s)", "exponentformat": "none"},
-        yaxis=axis | {"title": unit} | ({"range": [-least, least]} if still else {}),
+        yaxis=axis | {"title": as_text(unit)} | ({"range": [-least, least]} if still else {}),
         hovermode="x unified",
         shapes=[_shade(*holes[index]) for index in np.argsort(-np.diff(holes)[:, 0])[:_MOST_GAPS]],
     )
@@ -94,7 +99,9 @@ def mark(figure: go.Figure, time: Array, values: Array, name: str) -> None:
     if len(time):
         rows = kept_rows(values[:, None])
         marker = {"color": ALARM, "size": 7, "symbol": "circle-open"}
-        figure.add_scatter(x=time[rows], y=values[rows], name=name, mode="markers", marker=marker)
+        figure.add_scatter(
+            x=time[rows], y=values[rows], name=as_text(name), mode="markers", marker=marker
+        )
 
 
 def dashed(figure: go.Figure, time: Array, columns: Array, name: str) -> None:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.logs.legend import ROTOR_SPEEDS, WANTED_POSITION
 from polhode.logs.trajectory import Trajectory
 from polhode.report.airframe import airframe
-from polhode.report.extras import rotors_of, wanted_position
 from polhode.report.motion import world_axes
 from polhode.report.page import Plot, Section
 from polhode.report.plots import AXIS_COLOURS, FAINT, INK, WANTED, curves, in_space, point
 from polhode.report.runs import featured_attitude, of_featured, rows_flown
+from polhode.report.signals import signal_of, table_of
 
 MOST_FRAMES = 1500
 _ARM = 0.085  # Of the flight's extent.
@@ -22,8 +23,8 @@ _LOOKS = {"arms": (INK, 7.0), "rotors": (INK, 3.0)} | {
 
 
 def replay(log: Trajectory) -> Section | None:
-    wanted = wanted_position(log)
-    if log.position is None or log.attitude is None or (wanted is None and not rotors_of(log)):
+    wanted, speeds = table_of(log, WANTED_POSITION, 3), signal_of(log, ROTOR_SPEEDS)
+    if log.position is None or log.attitude is None or (wanted is None and not speeds):
         return None
     position, attitude = of_featured(log, log.position), featured_attitude(log)
     known = np.c_[np.abs(position) < _FARTHEST, np.isfinite(attitude.as_wxyz())]

@@ -14,8 +14,7 @@ _MOST_BANDS = 4  # More would hide one another.
 
 
 def featured(log: Trajectory) -> int:
-    """The first run that finished or, failing that, the first that did not diverge."""
-    return min(range(log.runs or 1), key=lambda run: (run in log.diverged, run in log.crashed))
+    return log._featured
 
 
 def of_featured(log: Trajectory, table: Array) -> Array:

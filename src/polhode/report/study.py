@@ -8,7 +8,7 @@ from polhode.report.distributions import bars, ellipse, histogram
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import over_time
 from polhode.report.scenario import scenario_section
-from polhode.studies.digest import facts_of, landing_columns, measures
+from polhode.studies.digest import facts_of, landing_columns
 from polhode.studies.result import Study
 
 _ENVELOPES = {
@@ -51,7 +51,7 @@ def _envelopes(study: Study) -> Section:
 
 def _distributions(study: Study, figures: dict[str, Any]) -> Section:
     facts, plots = {}, []
-    for name, unit in measures(study).items():
+    for name, unit in study._measures.items():
         found = figures["percentiles"][name]
         if not found["runs"]:
             continue

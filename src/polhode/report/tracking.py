@@ -3,16 +3,17 @@
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.logs.legend import TRACKING_RMS, WANTED_POSITION, WANTED_YAW
 from polhode.logs.trajectory import Trajectory
-from polhode.report.extras import table_of, wanted_position
 from polhode.report.page import Section
 from polhode.report.plots import AXIS_COLOURS, level
 from polhode.report.runs import featured, of_featured, plot_of_runs, rows_flown
+from polhode.report.signals import table_of
 
 
 def tracking(log: Trajectory) -> Section | None:
     facts, plots = dict[str, str](), []
-    if log.position is not None and (wanted := wanted_position(log)) is not None:
+    if log.position is not None and (wanted := table_of(log, WANTED_POSITION, 3)) is not None:
         error = log.position - wanted
         distance = np.linalg.norm(error, axis=-1, keepdims=True)
         plots.append(plot_of_runs(log, "Tracking error", distance, ["distance"], "m", wide=True))
@@ -20,7 +21,7 @@ def tracking(log: Trajectory) -> Section | None:
         if found := _rms_and_peak(log, distance):
             rms, peak, when = found
             over = "the rows"
-            if (running := table_of(log, "tracking_rmse")) is not None:
+            if (running := table_of(log, TRACKING_RMS)) is not None:
                 # It saw every update, where the rows may miss what happens between them.
                 if np.isfinite(last := of_featured(log, running)[-1, 0]):
                     rms, over = last, "every update of the controller"
@@ -30,7 +31,7 @@ def tracking(log: Trajectory) -> Section | None:
                 "RMS error": f"{rms:.4g} m, over {over}",
                 "Peak error": f"{peak:.4g} m, at {when:g} s",
             } | facts
-    if log.attitude is not None and (wanted_yaw := table_of(log, "wanted_yaw")) is not None:
+    if log.attitude is not None and (wanted_yaw := table_of(log, WANTED_YAW)) is not None:
         yaw = log.attitude.as_euler("ZYX")[..., :1]
         turn = (np.degrees(yaw - wanted_yaw) + 180.0) % 360.0 - 180.0
         plots.append(plot_of_runs(log, "Yaw error", turn, ["yaw"], "deg"))

@@ -42,6 +42,20 @@ class Uniform:
         return self.min + (self.max - self.min) * probability
 
 
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A value for each run. Runs past the last, which a reset may ask for, start it over."""
+
+    values: Array
+
+    @property
+    def middle(self) -> float:
+        return float(self.values[len(self.values) // 2])
+
+    def of(self, runs: range) -> Array:
+        return self.values[np.arange(runs.start, runs.stop) % len(self.values)]
+
+
 def key_of(seed: int, name: str) -> int:
     """128 bits for a generator."""
     return int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:16], "little")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 from polhode.formats.toml import Path, key_of
 from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
-from polhode.scenario.dispersion import probabilities, sobol_points
+from polhode.scenario.dispersion import Sweep, probabilities, sobol_points
 from polhode.scenario.quantities import Number, violates
 from polhode.scenario.tables.table import Table
 from polhode.scenario.user.names import folded
@@ -15,10 +15,16 @@ T = TypeVar("T")
 
 
 class Draws:
-    """With a seed of None, each distribution gives its middle: the nominal scenario."""
+    """With a seed of None, each distribution gives its middle: the nominal scenario.
 
-    def __init__(self, seed: int | None, checks: Checks, sobol_keys: Sequence[str] = ()) -> None:
+    So does each sweep, unless the numbers are to be `swept`. `keys` lists the distributions.
+    """
+
+    def __init__(
+        self, seed: int | None, checks: Checks, sobol_keys: Sequence[str] = (), swept: bool = False
+    ) -> None:
         self._seed, self._checks, self.keys = seed, checks, list[str]()
+        self._swept = swept or seed is not None
         self._sobol = (
             sobol_points(seed, sobol_keys, checks.runs) if sobol_keys and seed is not None else {}
         )
@@ -44,6 +50,10 @@ class Draws:
         return cast(T, drawn)
 
     def _number(self, key: str, number: Any) -> Any:
+        if isinstance(number.given, Sweep):
+            if not self._swept:
+                return number.given.middle
+            return self.drawn.setdefault(key, number.given.of(self._checks.runs))
         self.keys.append(key)
         if self._seed is None:
             return number.given.middle

@@ -10,10 +10,13 @@ from polhode.scenario import feasibility
 from polhode.scenario.checks import Checks
 from polhode.scenario.dispersion import MAX_SOBOL
 from polhode.scenario.draws import Draws
+from polhode.scenario.schema import Scenario
 from polhode.scenario.source import Source
 from polhode.scenario.tables.control import Known
 from polhode.scenario.tables.events import Impact
 from polhode.scenario.tables.mission import planned
+
+_PLANNED = 1 << 14  # Runs at a time.
 
 
 class Nominal:
@@ -39,6 +42,28 @@ class Nominal:
                 self.doubts = checks.doubts
                 self.duration = self.duration or float(f"{route.ends[-1][0, 0]:.12g}")
             self.mission = route.finished()
+            moves = any(key.startswith(("mission", "initial.position")) for key in source.sweeps)
+            if moves and route.ends and scenario.duration is None:
+                self.duration = self._longest_mission()
+
+    def of_runs(self, runs: range) -> Scenario:
+        """The same, but that each of these runs has its own value of what is swept."""
+        if not self.source.sweeps:
+            return self.scenario
+        return Draws(None, Checks(self.source.name, runs), swept=True).of(self.source.scenario)
+
+    def known_in(self, runs: range) -> Known:
+        if not self.source.sweeps:
+            return self.known
+        return _known(self.of_runs(runs), Checks(self.source.name, runs))
+
+    def _longest_mission(self) -> float:
+        runs, longest = range(self.source.runs(None)), 0.0
+        for some in (runs[first : first + _PLANNED] for first in runs[::_PLANNED]):
+            each, checks = self.of_runs(some), Checks(self.source.name, some)
+            route = planned(each.mission, each.initial, each.ground, checks)
+            longest = max(longest, route.time.max())
+        return float(f"{longest:.12g}")
 
     def _checks(self) -> Checks:
         """Most of its doubts are let go, since the runs' own numbers raise the same."""
@@ -63,5 +88,10 @@ class Nominal:
 
     @cached_property
     def known(self) -> Known:
-        scenario, checks = self.scenario, self._checks()
-        return Known.of(scenario.vehicle.build(scenario.step, checks), self._gravity(), checks)
+        return _known(self.scenario, self._checks())
+
+
+def _known(scenario: Scenario, checks: Checks) -> Known:
+    gravity = scenario.world.build(checks).gravity
+    gravity = gravity if np.ndim(gravity) else float(gravity)
+    return Known.of(scenario.vehicle.build(scenario.step, checks), gravity, checks)

@@ -16,11 +16,13 @@ from polhode.errors import suggestion
 from polhode.formats.toml import Path
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.scenario.dispersion import Normal, Uniform
+from polhode.scenario.dispersion import Normal, Sweep, Uniform
 from polhode.units import INERTIA, Dimension, is_si
 
 T = TypeVar("T")
 Sign = Literal["finite", "positive", "zero or positive"]
+
+SHARED = "all runs share this, so it cannot be swept.\nGive one value, and simulate once for each."
 
 
 class Refusal(ValueError):
@@ -56,9 +58,9 @@ def violates(numbers: float | Array, sign: Sign) -> Any:
 
 @dataclass(frozen=True)
 class Number:
-    """A physical number: one for all runs, or a distribution, with the sign that it must have."""
+    """A physical number: one for all runs, a distribution or a sweep, and the sign it must have."""
 
-    given: float | Normal | Uniform
+    given: float | Normal | Uniform | Sweep
     sign: Sign
     doubt: str = ""
 
@@ -66,13 +68,29 @@ class Number:
 def _fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
     if isinstance(given, dict):
         raise Refusal("this cannot be dispersed.\nGive one number for all runs.")
+    if isinstance(given, np.ndarray):
+        raise Refusal(SHARED)
     number = units.read(given, dimension)
     if violates(number, sign):
         raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
     return number
 
 
+def _sweep(given: Any, dimension: Dimension, sign: Sign) -> Sweep:
+    has_units = given.dtype == object
+    values = np.empty(len(given)) if has_units else given
+    for run in range(len(given)) if has_units else np.flatnonzero(violates(given, sign)):
+        try:
+            number = _fixed(given.item(run), dimension, sign)
+        except ValueError as error:
+            raise Refusal(f"for run {run}, {error}") from None
+        values[run] = number
+    return Sweep(values)
+
+
 def _number(given: Any, dimension: Dimension, sign: Sign) -> Number:
+    if isinstance(given, np.ndarray):
+        return Number(_sweep(given, dimension, sign), sign)
     if not isinstance(given, dict):
         return Number(_fixed(given, dimension, sign), sign)
 
@@ -106,11 +124,13 @@ def _bare_beside_unit(given: dict[str, Any], bare: str, other: str, dimension: D
     )
 
 
-def _entries(given: Any, length: int) -> list[Any]:
+def entries_of(given: Any, length: int) -> list[Any]:
     """The entries of a list. A distribution of lists is a list of distributions."""
     if isinstance(given, dict) and any(isinstance(part, list) for part in given.values()):
         parts = {
-            key: within(key, _entries, part, length) if isinstance(part, list) else [part] * length
+            key: within(key, entries_of, part, length)
+            if isinstance(part, list)
+            else [part] * length
             for key, part in given.items()
         }
         return [{key: part[index] for key, part in parts.items()} for index in range(length)]
@@ -124,7 +144,7 @@ def _entries(given: Any, length: int) -> list[Any]:
 
 
 def _each(given: Any, length: int, read: Callable[[Any], Any]) -> tuple[Any, ...]:
-    return tuple(within(i, read, entry) for i, entry in enumerate(_entries(given, length)))
+    return tuple(within(i, read, entry) for i, entry in enumerate(entries_of(given, length)))
 
 
 def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[Number, ...]:
@@ -132,12 +152,12 @@ def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[
 
 
 def _inertia(given: Any) -> tuple[Any, ...]:
-    first = _entries(given, 3)[0]
+    first = entries_of(given, 3)[0]
     parts = first.values() if isinstance(first, dict) else [first]
     if not any(isinstance(part, list) for part in parts):
         return _vector(given, INERTIA, 3, "positive")
     rows = _each(given, 3, lambda row: _vector(row, INERTIA, 3, "finite"))
-    size = max(abs(part) for i in range(3) for part in _parts(rows[i][i]))
+    size = max(np.abs(_parts(rows[i][i])).max() for i in range(3))
     for i, j in ((0, 1), (0, 2), (1, 2)):
         upper, lower = rows[i][j], rows[j][i]
         # A tensor that was rotated in floating point is symmetric only to rounding.
@@ -176,7 +196,7 @@ def _points(
     given: Any, most: int, planar: bool, dimension: Dimension
 ) -> tuple[tuple[Number, ...], ...]:
     if isinstance(given, dict) and (lists := [p for p in given.values() if isinstance(p, list)]):
-        given = _entries(given, len(lists[0]))
+        given = entries_of(given, len(lists[0]))
     if not isinstance(given, list) or not 0 < len(given) <= most:
         raise Refusal(
             f"this must be a list of 1 to {most:,} vectors.\nWrite [[0, 0, 1], [2, 0, 1]]."

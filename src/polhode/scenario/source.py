@@ -3,15 +3,24 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError, counted, suggestion
 from polhode.formats import toml
+from polhode.scenario.overrides import (
+    Overrides,
+    attributed,
+    overridden,
+    require_arguments,
+)
 from polhode.scenario.quantities import Nested
 from polhode.scenario.schema import Scenario
+from polhode.scenario.sweeps import sweeps_in, written
 from polhode.scenario.tables.table import FOLDER, UnknownKey, tables_in
 from polhode.scenario.user.code import Traced
 
@@ -21,50 +30,71 @@ ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 @dataclass(frozen=True)
 class Source:
     name: str  # For messages.
-    given: dict[str, Any]  # As it was written, in the types of JSON and perhaps with functions.
+    given: dict[str, Any]  # With its overrides, in the types of JSON, functions and sweeps.
     folder: Path
     scenario: Scenario
     # What the user's functions computed when they were first set up, by table and count of inputs.
     traced: dict[tuple[str, int], Traced] = field(default_factory=dict)
+    overrides: dict[str, Any] = field(default_factory=dict)  # Those that `given` has, as written.
 
     def about(self, key: str, message: str) -> str:
         return f"{self.name}, {key}: {message}"
 
     @property
     def written(self) -> dict[str, Any]:
-        """`given`, with the name of each function in its place."""
-        written = dict(self.given)
-        for key in ("model", "control"):
-            table = written.get(key)
-            if isinstance(table, dict) and callable(function := table.get("function")):
-                name = getattr(function, "__qualname__", type(function).__name__)
-                written[key] = table | {"function": f"{function.__module__}:{name}"}
-        return written
+        """`given`, in the types of JSON alone."""
+        return dict(written(self.given))
+
+    @cached_property
+    def sweeps(self) -> dict[str, int]:
+        """The keys that have a value for each run, and how many that is."""
+        return {toml.key_of(path): len(values) for path, values in sweeps_in(self.given)}
+
+    def runs(self, asked: Any) -> Any:
+        """The number of runs, which a sweep decides."""
+        for key, count in self.sweeps.items():
+            if asked is not None and not (isinstance(asked, Integral) and int(asked) == count):
+                cause = f"it has {counted(count, 'value')}, but runs is {asked!r}"
+                remedy = "Leave out runs. To fly each value several times, repeat it in the sweep."
+                raise InputError(self.about(f"override {key}", f"{cause}.\n{remedy}"))
+            return count
+        return asked
 
 
-def load(scenario: ScenarioLike | Source) -> Source:
+def load(scenario: ScenarioLike | Source, overrides: Overrides | None = None) -> Source:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
     if isinstance(scenario, Source):
-        return scenario
+        if overrides is None:
+            return scenario
+        return checked(scenario.name, scenario.given, scenario.folder, overrides)
     if isinstance(scenario, Mapping):
-        return checked("scenario", toml.plain("scenario", scenario), Path())
+        return checked("scenario", toml.plain("scenario", scenario), Path(), overrides)
     if not isinstance(scenario, str | os.PathLike):
         raise InputError(
             f"A scenario is a path, an example's name or a dict, not {type(scenario).__name__}."
         )
     name = os.fspath(scenario)
     tree = toml.parse(name, toml.read(name, "simulate"))
-    return checked(name, toml.plain(name, tree), Path(name).parent)
+    return checked(name, toml.plain(name, tree), Path(name).parent, overrides)
 
 
-def checked(name: str, given: dict[str, Any], folder: Path) -> Source:
-    token = FOLDER.set(folder)
+def checked(
+    name: str, given: dict[str, Any], folder: Path, overrides: Overrides | None = None
+) -> Source:
+    token, placed = FOLDER.set(folder), dict[toml.Path, Any]()
     try:
-        return Source(name, given, folder.absolute(), Scenario.model_validate(given))
+        if overrides is not None:
+            given, placed = overridden(name, given, overrides)
+        scenario = Scenario.model_validate(given)
     except ValidationError as error:
-        raise InputError("\n".join(f"{name}, {each}" for each in _explained(error, ()))) from None
+        lines = (f"{name}, {attributed(each, placed)}" for each in _explained(error, ()))
+        raise InputError("\n".join(lines)) from None
     finally:
         FOLDER.reset(token)
+    for path in placed:
+        require_arguments(name, scenario, path)
+    by_key = {toml.key_of(path): written(value) for path, value in placed.items()}
+    return Source(name, given, folder.absolute(), scenario, overrides=by_key)
 
 
 def _explained(errors: ValidationError, above: toml.Path) -> Iterator[str]:

@@ -10,12 +10,14 @@ from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
+from polhode.logs.legend import Legend
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.quantities import stacked
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import Source
+from polhode.simulation import stored
 from polhode.simulation.endings import collapse_message, events_of, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
@@ -103,6 +105,17 @@ class Job:
             scenario=source.written,
             seed=options.seed,
             replay=options.first or None,
+            _legend=self._legend(),
+        )
+
+    def _legend(self) -> Legend:
+        setup, model = self._setup, self._setup.model
+        is_free = stored.is_free(setup.scenario)
+        return Legend(
+            stored.signals_in(self._extras),
+            tuple(event.name for event in model.events),
+            rotors=stored.rotors_of(setup.nominal.scenario),
+            free_body=stored.free_body_of(model.vehicle.body, model.world) if is_free else None,
         )
 
     def _origin(self) -> Any:

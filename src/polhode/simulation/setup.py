@@ -163,7 +163,7 @@ class Setup:
         """With the controller's memory at the start."""
         control, step, checks = self.scenario.control, self.scenario.step, self.checks
         has_say = control.FOLLOWS_MISSION or actual.mixer
-        known = self.nominal.known if has_say and not control.knows_draws else actual
+        known = self.nominal.known_in(self.runs) if has_say and not control.knows_draws else actual
         when = every("control.rate", control.rate, step, checks)
         may_weaken = bool(self.scenario.model) or any("thrust_coeff" in key for key in self.drawn)
         order, controller, memory = control.build(
@@ -176,10 +176,12 @@ class Setup:
     def _mission(self) -> Mission | None:
         """The nominal one, unless something in it is drawn."""
         knows = self.scenario.control.knows_draws
-        keys = ("mission", "initial", "ground") if knows else ("mission",)
-        if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
+        told = self.drawn if knows else self.nominal.source.sweeps
+        varies = any(key.startswith("mission") for key in self.drawn)
+        varies |= any(key.startswith(("initial", "ground")) for key in told)
+        if self.nominal.mission is None or not varies:
             return self.nominal.mission
-        start = self.scenario if knows else self.nominal.scenario
+        start = self.scenario if knows else self.nominal.of_runs(self.runs)
         route = planned(self.scenario.mission, start.initial, start.ground, self.checks)
         if route.ends and self.scenario.duration is None:
             ends, nominal = route.time[:, 0], self.nominal.duration or 0.0

@@ -2,6 +2,7 @@
 
 from polhode.jit.threads import Progress
 from polhode.logs.trajectory import Trajectory
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
@@ -12,6 +13,7 @@ def simulate(
     runs: int | None = None,
     seed: int = 0,
     *,
+    overrides: Overrides | None = None,
     workers: int | None = None,
     compiled: bool = True,
     device: str = "cpu",
@@ -24,6 +26,8 @@ def simulate(
         scenario: The path of a TOML file, the name of a bundled example, or a dict.
         runs: Any integer gives the result a leading axis of runs. None gives run 0 without one.
         seed: With a run's number and a number's key, it alone decides what is drawn.
+        overrides: Values by key, such as `{"vehicle.mass": 1.4}`, in place of the scenario's. An
+            array is a sweep: it gives one run for each value, so `runs` may be left out.
         workers: The number of threads, by default one for each core. Results do not depend on it.
         compiled: False runs the same kernels as plain Python, to the same bits, for a debugger.
         device: "cuda" flies one body a thread on a GPU. That path has not yet run on one.
@@ -37,6 +41,9 @@ def simulate(
     >>> run = ph.simulate("hover", runs=8)
     >>> run.position.shape, run.attitude.shape
     ((8, 1001, 3), (8, 1001))
+    >>> ph.simulate("hover", overrides={"vehicle.mass": [1.2, 1.4]}).parameters
+    {'vehicle.mass': array([1.2, 1.4])}
     """
-    (options := Options.of(runs, seed, workers, device, replay)).require_device()
-    return Job(load(scenario), options, compiled).run(progress)
+    source = load(scenario, overrides)
+    (options := Options.of(source.runs(runs), seed, workers, device, replay)).require_device()
+    return Job(source, options, compiled).run(progress)

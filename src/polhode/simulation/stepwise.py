@@ -28,6 +28,7 @@ from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
 from polhode.scenario.nominal import Nominal
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, Source, checked, load
 from polhode.scenario.user import programs
@@ -60,10 +61,12 @@ class Simulation:
         runs: int | None = None,
         seed: int = 0,
         *,
+        overrides: Overrides | None = None,
         workers: int | None = None,
         compiled: bool = True,
     ) -> None:
-        self._prepare(load(scenario), Options.of(runs, seed, workers), compiled)
+        source = load(scenario, overrides)
+        self._prepare(source, Options.of(source.runs(runs), seed, workers), compiled)
         self._slots.setup.warn()
 
     def _prepare(self, source: Source, options: Options, compiled: bool) -> None:

@@ -1,30 +1,110 @@
-"""What can be told from a scenario that was stored with a log.
+"""Makes a legend for a log that has none, from the first release's column names and its scenario.
 
 A log may come from anyone, so no file or function that its scenario names is ever opened.
 """
 
-from collections.abc import Mapping
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from polhode.algebra.vector import ZERO
 from polhode.errors import InputError
 from polhode.jit import leaves
-from polhode.jit.elementwise import Array
-from polhode.physics.body import Body
+from polhode.logs import legend
+from polhode.logs.legend import FreeBody, Legend, Signal
+from polhode.logs.log import Log
+from polhode.logs.trajectory import Trajectory
 from polhode.scenario.checks import Checks
 from polhode.scenario.draws import Draws
+from polhode.scenario.quantities import stacked
+from polhode.scenario.schema import Scenario
 from polhode.scenario.source import checked
 from polhode.scenario.tables.control import Constant
 
+L = TypeVar("L", bound=Log)
+
 _NAME = "the log's scenario"
+_OWN = re.compile(r"(model|control)_(.+?)(?:_([xyz]|[0-9]+))?", re.DOTALL)
 
 
-def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> tuple[Body, Any] | None:
-    """The body of a run and the spin of its world, if no torque can have acted on it."""
-    control = stored.get("control") or {}
+def with_legend(log: L) -> L:
+    if not isinstance(log, Trajectory) or log._legend is not None:
+        return log
+    stored = log.scenario if isinstance(log.scenario, Mapping) else {}
+    times = (name for name in log.extras if name.endswith("_time") and not _OWN.fullmatch(name))
+    events = tuple(name.removesuffix("_time") for name in times if stored.get("events"))
+    found = Legend(signals_in(log.extras), events)
+    with contextlib.suppress(InputError):  # The page then does without.
+        nominal = _drawn({"vehicle": stored.get("vehicle")}, None, Checks(_NAME, range(1)))
+        found = replace(found, rotors=rotors_of(nominal))
+        found = replace(found, free_body=_free_body(log, stored))
+    return replace(log, _legend=found)
+
+
+def signals_in(names: Collection[str]) -> tuple[Signal, ...]:
+    return tuple(
+        Signal(*which, unit, tuple(present.values()), tuple(present))
+        for which, unit, columns in _candidates(names)
+        if (present := {label: name for label, name in columns.items() if name in names})
+    )
+
+
+def _candidates(names: Collection[str]) -> Iterator[tuple[tuple[str, str], str, dict[str, str]]]:
+    """A signal's section and title, its unit, and its columns by their labels."""
+
+    def axes(prefix: str) -> dict[str, str]:
+        return {axis: prefix + axis for axis in "xyz"}
+
+    rotors = [name for name in names if re.fullmatch(r"rotor_[0-9]{1,3}", name)]
+    rotors.sort(key=lambda name: (len(name), name))
+    yield legend.WANTED_POSITION, "m", axes("wanted_p")
+    yield legend.WANTED_YAW, "rad", {"yaw": "wanted_yaw"}
+    yield legend.TRACKING_RMS, "m", {"RMS": "tracking_rmse"}
+    yield (legend.COMMANDS, "Thrust"), "N", {"thrust": "thrust"}
+    yield (legend.COMMANDS, "Torque"), "N m", axes("torque_")
+    yield legend.ROTOR_SPEEDS, "rad/s", {name.removeprefix("rotor_"): name for name in rotors}
+    yield legend.SATURATED, "", {"saturated": "saturated"}
+    yield (legend.WIND, "Wind velocity"), "m/s", axes("wind_")
+    states: dict[str, dict[str, str]] = {}
+    for match in filter(None, map(_OWN.fullmatch, names)):
+        owner, name, entry = match.groups()
+        states.setdefault(f"{owner}: {name}", {})[entry or name] = match[0]
+    for title, columns in states.items():
+        yield (legend.OWN_STATES, title), "", columns
+
+
+def rotors_of(nominal: Scenario) -> tuple[tuple[float, ...], ...]:
+    rotors = nominal.vehicle.rotors
+    return tuple(tuple(each) for each in rotors.positions_in_body()) if rotors else ()
+
+
+def is_free(drawn: Scenario) -> bool:
+    """Whether no torque can act on any of its runs."""
+    vehicle, control = drawn.vehicle, drawn.control
+    damped = vehicle.aerodynamics and vehicle.aerodynamics.damping
+    if drawn.model or drawn.ground or drawn.mission or vehicle.rotors or damped:
+        return False
+    return isinstance(control, Constant) and not any(map(np.any, leaves(control.torque)))
+
+
+def free_body_of(body: Any, world: Any) -> FreeBody:
+    return FreeBody(body.inertia.as_array(), stacked(world.spin or ZERO))
+
+
+def _drawn(tables: dict[str, Any], seed: int | None, checks: Checks) -> Scenario:
+    return Draws(seed, checks).of(checked(_NAME, tables | {"step": 1.0}, Path()).scenario)
+
+
+def _free_body(log: Trajectory, stored: Mapping[str, Any]) -> FreeBody | None:
+    """Of the run that a page shows."""
+    control, run = stored.get("control") or {}, log.replay or log._featured
+    if not (isinstance(control, Mapping) and isinstance(log.seed, int) and isinstance(run, int)):
+        return None
     if str(stored.get("sampling")).strip().lower() == "sobol":  # A draw then depends on all keys.
         return None
     if any(stored.get(key) not in (None, False) for key in ("model", "ground", "mission")):
@@ -32,29 +112,8 @@ def torque_free(stored: Mapping[str, Any], seed: int, run: int) -> tuple[Body, A
     if "function" in control or str(control.get("type", "constant")).strip().lower() != "constant":
         return None
     harmless = {key: stored[key] for key in ("vehicle", "world", "control") if key in stored}
-    harmless["step"] = 1.0
-    checks = Checks(_NAME, range(run, run + 1))
-    scenario = Draws(seed, checks).of(checked(_NAME, harmless, Path()).scenario)
-    assert isinstance(scenario.control, Constant)
-    damped = scenario.vehicle.aerodynamics and scenario.vehicle.aerodynamics.damping
-    if damped or scenario.vehicle.rotors or any(map(np.any, leaves(scenario.control.torque))):
+    drawn = _drawn(harmless, log.seed, checks := Checks(_NAME, range(run, run + 1)))
+    if not is_free(drawn):
         return None
-    return scenario.vehicle.body(checks), np.hstack(
-        leaves(scenario.world.build(checks).spin or ZERO)
-    )
-
-
-def rotor_positions(stored: Any) -> Array | None:
-    """Those of the nominal vehicle, if it has any."""
-    if not isinstance(stored, Mapping):
-        return None
-    harmless = {"step": 1.0, "vehicle": stored.get("vehicle")}
-    checks = Checks(_NAME, range(1))
-    try:
-        nominal = Draws(None, checks).of(checked(_NAME, harmless, Path()).scenario)
-        rotors = nominal.vehicle.rotors and nominal.vehicle.rotors.positions_in_body()
-    except InputError:
-        return None
-    return (
-        np.array([list(each) for each in rotors]) if rotors and any(leaves(tuple(rotors))) else None
-    )
+    one = free_body_of(drawn.vehicle.body(checks), drawn.world.build(checks)).of_run(0)
+    return one and one._replace(only_run=log._featured)

@@ -10,6 +10,7 @@ import sysconfig
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ from polhode.studies.folder import KEPT
 from polhode.studies.plan import Part, Plan
 
 CONNECT_SECONDS, IDLE_SECONDS = 10.0, 120.0
+_MOST_WITH_A_TASK = 1 << 18  # Bytes.
 
 
 def _remote() -> tuple[Callable[[], dict[str, str]], Callable[..., Any]]:
@@ -84,6 +86,15 @@ def _packed(plan: Plan) -> bytes:
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _shared(client: Any, packed: bytes, label: str) -> Any:
+    """A long sweep is sent once. As a task's result, it outlives the loss of any worker."""
+    if len(packed) <= _MOST_WITH_A_TASK:
+        return packed
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(bytes, packed, key=f"polhode-{label}-plan")
 
 
 @functools.lru_cache(maxsize=4)
@@ -155,6 +166,7 @@ def on_cluster(
         try:
             for worker, theirs in client.run(versions).items():
                 _require_same(ours, theirs, f"the worker {worker}")
+            shared = _shared(client, packed, label)
             threads, counted, last_alive = 0, -1e9, time.monotonic()
             while True:
                 if time.monotonic() > counted + 2.0:
@@ -164,7 +176,7 @@ def on_cluster(
                     raise TimeoutError(f"it has had no worker for {IDLE_SECONDS:g} s")
                 for runs in itertools.islice(chunks, max(0, 2 * threads + 2 - len(flying))):
                     key = f"polhode-{label}-{runs.start}"
-                    flying.add(future := client.submit(task, ours, packed, runs, key=key))
+                    flying.add(future := client.submit(task, ours, shared, runs, key=key))
                     future.add_done_callback(lambda _: news.set())
                 if not flying:
                     return

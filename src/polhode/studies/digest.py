@@ -8,23 +8,9 @@ from polhode.errors import counted
 from polhode.studies.result import Study
 
 PERCENTS = (1, 5, 50, 95, 99)
-UNITS = {
-    "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
-    "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
-}  # fmt: skip
 
 _ENOUGH_FAILURES = 10  # To rank the parameters by.
-_MOST_LISTED, _MOST_OWN = 1000, 12
-
-
-def measures(study: Study) -> dict[str, str]:
-    """The columns worth showing, with their units."""
-    results = study.columns[study.columns.index("outcome") :]
-    last_metric = results.index("inaccurate") if "inaccurate" in results else len(results)
-    times = [name for name in results[:last_metric] if name.endswith("_time")]
-    own = results[last_metric + 1 :][:_MOST_OWN]  # The states of the user's functions.
-    usual = {name: unit for name, unit in UNITS.items() if name in results}
-    return usual | dict.fromkeys(times, "s") | dict.fromkeys(own, "SI")
+_MOST_LISTED = 1000
 
 
 def landing_columns(study: Study) -> tuple[str, str]:
@@ -65,7 +51,7 @@ def _landing(study: Study) -> dict[str, Any] | None:
 
 def digest(study: Study) -> dict[str, Any]:
     failed, percentiles = study.failed_runs, {}
-    for name in measures(study):
+    for name in study._measures:
         count, found = study._spread(name, PERCENTS)
         percentiles[name] = {"runs": count, **{str(p): each._asdict() for p, each in found.items()}}
     ranked = ["failed"] * (_ENOUGH_FAILURES <= len(failed) <= study.runs - _ENOUGH_FAILURES)

@@ -15,6 +15,7 @@ from typing import Any
 from polhode import memory
 from polhode.errors import InputError, warn
 from polhode.jit.threads import Progress
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
 from polhode.studies.folder import Folder
@@ -26,10 +27,11 @@ MAX_PARTS = 10**6
 
 def study(
     scenario: ScenarioLike,
-    runs: int,
+    runs: int | None = None,
     folder: str | os.PathLike[str] | None = None,
     seed: int = 0,
     *,
+    overrides: Overrides | None = None,
     workers: int | None = None,
     cluster: Any = None,
     device: str = "cpu",
@@ -39,14 +41,15 @@ def study(
     """Fly many runs of a scenario, and keep one row for each.
 
     The table does not depend on `workers`, `cluster` or `chunk`. Any run can be flown again in
-    full with `ph.simulate(scenario, seed=seed, replay=run)`.
+    full with `ph.simulate(scenario, seed=seed, replay=run)` and the same `overrides`.
 
     Args:
         scenario: As for `simulate`.
-        runs: How many. A folder that holds fewer of the same study is added to.
+        runs: How many, unless a sweep says. A folder with fewer of the same study is added to.
         folder: Where its parts go. A study that was stopped goes on from those that it finished.
             By default a temporary folder, which lasts as long as the result.
         seed: With a run's number, it alone decides what is drawn.
+        overrides: As for `simulate`. Each swept key is a column.
         workers: Threads, or the processes of a local cluster. By default one for each core.
         cluster: A `dask.distributed.Client`, the address of a scheduler, or "local".
         device: "cuda" flies on a GPU. That path has not yet run on one.
@@ -57,10 +60,13 @@ def study(
     >>> found.outcomes["completed"], list(found.influence("py"))[0]
     (1000, 'initial.velocity[1]')
     """
+    source = load(scenario, overrides)
+    if (runs := source.runs(runs)) is None:
+        raise InputError("A study needs a number of runs. Give runs, or a sweep in overrides.")
     options = Options.of(whole_number("runs", runs, 1, MAX_RUNS), seed, workers, device)
     if cluster is None:
         options.require_device()
-    plan, runs = Plan(load(scenario), options.seed, options.device), options.bodies
+    plan, runs = Plan(source, options.seed, options.device), options.bodies
     shared = max(64, -(-runs // (8 * options.workers)))  # So that even a small study is shared out.
     size = (
         min(plan.runs_a_part(), shared)

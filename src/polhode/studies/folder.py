@@ -36,6 +36,8 @@ class Folder:
                 (path / MANIFEST).read_text(encoding="utf-8-sig")
             )
             version, whole = self.about["format_version"], self.about.keys() >= _KEYS
+            tables = [self.about.get(key, {}) for key in ("overrides", "measures")]
+            whole &= all(isinstance(each, dict) for each in tables)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(
                 f"{path} holds no study, since it has no {MANIFEST}. Choose another folder."
@@ -79,10 +81,12 @@ class Folder:
                 "fingerprint": plan.fingerprint,
                 "name": plan.source.name,
                 "scenario": plan.source.written,
+                "overrides": plan.source.overrides,
                 "seed": plan.seed,
                 "device": plan.device,
                 "runs": runs,
                 "impact": plan.impact,
+                "measures": plan.measures,
                 "times": plan.schedule.times().tolist(),
             }
             with replacing(path / MANIFEST) as file:
@@ -99,8 +103,11 @@ class Folder:
         ours, theirs = (_with_folded_names(each) for each in (written, about["scenario"]))
         keys = [key for key in theirs | ours if theirs.get(key) != ours.get(key)]
         other_results = about["fingerprint"] != plan.fingerprint and self.parts()
+        then, now = about.get("overrides", {}), plan.source.overrides
+        overrides = [key for key in then | now if then.get(key) != now.get(key)]
         differences = {
             f"the seed {about['seed']}": about["seed"] != plan.seed,
+            f"other overrides of {', '.join(overrides)}": keys and overrides,
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
             "another version of your own function, or results since corrected": other_results,

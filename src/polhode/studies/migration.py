@@ -13,9 +13,18 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from polhode.studies.plan import Part, Plan, written
+from polhode.studies.plan import MOST_OWN, UNITS, Part, Plan, written
 
 _RUNS_TRIED = 4096
+
+
+def measures_among(columns: tuple[str, ...]) -> dict[str, str]:
+    """For a manifest that lists none. The states of users' functions came after `inaccurate`."""
+    results = columns[columns.index("outcome") :]
+    last = results.index("inaccurate") if "inaccurate" in results else len(results)
+    usual = {name: unit for name, unit in UNITS.items() if name in results}
+    times = {name: "s" for name in results[:last] if name.endswith("_time")}
+    return usual | times | dict.fromkeys(results[last + 1 :][:MOST_OWN], "SI")
 
 
 @dataclass(frozen=True)

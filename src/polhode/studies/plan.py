@@ -34,6 +34,11 @@ from polhode.studies import envelopes
 OUTCOMES = ("completed", "stopped", "exceeded", "crashed", "diverged")
 FAILURES = OUTCOMES[2:]
 STATE = ("px", "py", "pz", "vx", "vy", "vz", "qw", "qx", "qy", "qz", "wx", "wy", "wz")
+UNITS = {
+    "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
+    "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
+}  # fmt: skip
+MOST_OWN = 12  # Of the states of users' functions, among the measures.
 
 _STEPS_A_ROW, _FEWEST_ROWS, _MOST_ROWS = 50, 20, 200  # Of the envelopes.
 _STEPS_A_PART, _BYTES_A_PART = 1 << 24, 1 << 26  # About a second of one core.
@@ -82,7 +87,8 @@ class Plan:
         self.schedule = replace(
             schedule, sample_rate=schedule.physics_rate / math.ceil(steps / rows)
         )
-        model, limits = Setup(self._nominal, seed, range(1)).model, source.scenario.limits
+        self._first = Setup(self._nominal, seed, range(1))
+        model, limits = self._first.model, source.scenario.limits
         if limits and model.pilot.mission is None:
             limits.require_no_tracking(source.name)
         # A function is known by what it computes, and not by its name.
@@ -153,6 +159,21 @@ class Plan:
             [outcome.diverged, outcome.crashed, exceeded, outcome.stopped], [4, 3, 2, 1], 0
         )
         return pa.array(OUTCOMES).take(worst)
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The columns worth showing, with their units."""
+        model, limits = self._first.model, self.source.scenario.limits
+        has = dict.fromkeys(
+            ("tracking_rmse", "peak_tracking_error"), model.pilot.mission is not None
+        )
+        has["peak_altitude"] = isinstance(model.world, Earth) or bool(
+            limits and limits.peak_altitude
+        )
+        usual = {name: unit for name, unit in UNITS.items() if has.get(name, True)}
+        times = {f"{event.name}_time": "s" for event in model.events}
+        own = list(readout.own_states(model, self._first.start))[:MOST_OWN]
+        return usual | times | dict.fromkeys(own, "SI")
 
     @property
     def impact(self) -> str | None:

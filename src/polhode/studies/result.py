@@ -15,6 +15,7 @@ from polhode.errors import InputError, suggestion
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
 from polhode.studies.folder import Folder, runs_reached
+from polhode.studies.migration import measures_among
 from polhode.studies.plan import FAILURES, OUTCOMES
 from polhode.studies.statistics import Interval
 
@@ -40,7 +41,7 @@ class Study:
         folder: Where its parts are.
         runs, seed, scenario: What was flown.
         columns: The names in its table.
-        parameters: Those of them that were drawn, which are their keys in the scenario.
+        parameters: Those of them that were drawn or swept, which are their keys in the scenario.
     """
 
     def __init__(self, folder: Folder, keeps: Any = None) -> None:
@@ -57,6 +58,9 @@ class Study:
             )
         self.columns: tuple[str, ...] = tuple(folder.read(self._parts[0]).column_names)
         self.parameters = self.columns[1 : self.columns.index("outcome")]
+        listed = folder.about.get("measures") or measures_among(self.columns)
+        # The columns worth showing, with their units. A study that began earlier may lack some.
+        self._measures = {name: str(unit) for name, unit in listed.items() if name in self.columns}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
