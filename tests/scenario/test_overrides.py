@@ -113,6 +113,7 @@ def test_a_preset_keeps_its_other_keys_and_is_not_changed():
         ("vehicle.inertia", np.multiply.outer([1, 2], TENSOR)),
         ("world.gravity", range(8, 10)),
         ("control.position.kp", [2, 9]),
+        ("control.position.kd[0]", [1, 2, 3]),
         ("wind.velocity", [[1, 0, 0], [0, 2, 0], [0, 0, 3]]),
         ("initial.position[0]", [0.1, 0.2]),
         ("mission[1].duration", [0.8, 1.5]),
@@ -147,6 +148,15 @@ def test_the_shape_of_a_value_says_whether_it_is_a_sweep(key, values, columns):
     assert {k.removeprefix(key): v.tolist() for k, v in found.items()} == columns
 
 
+def test_one_axis_of_a_gain_leaves_the_others_automatic():
+    """At 100 Hz the level bandwidth is 20 / 4 rad/s, and the gain is its square."""
+    given = steered(vehicle__rotors=None)
+    one = ph.simulate(given, overrides={"control.position.kp[2]": 4})
+    whole = ph.simulate(given, overrides={"control.position.kp": [25, 25, 4]})
+    assert same_bits(states(one), states(whole))
+    assert not same_bits(states(one), states(ph.simulate(given)))
+
+
 def test_runs_last_as_long_as_the_longest_swept_mission():
     run = ph.simulate(steered(duration=None), overrides={"mission[1].duration": [2, 1, 1.5]})
     assert run.time[-1] == 2.3
@@ -173,7 +183,7 @@ def test_runs_last_as_long_as_the_longest_swept_mission():
         ({"vehicle.mass[0]": 1}, "Leave out the index"),
         ({"vehicle[0].mass": 1}, "Leave out the index"),
         ({"vehicle.rotors.thrust_coefficient[0]": 1}, "Set the whole list"),
-        ({"control.position.kp[0]": 1}, "no value for the other entries"),
+        ({"imu.gyro_range[0]": 1}, "no value for the other entries"),
         ({"step": [0.01, 0.02]}, "override step: all runs share this"),
         ({"integrator": ["rk4", "euler"]}, "override integrator: all runs share this"),
         ({"control.knows_draws": [True, False]}, "all runs share this"),
@@ -186,6 +196,7 @@ def test_runs_last_as_long_as_the_longest_swept_mission():
         ({"vehicle.mass": np.ma.masked_less([1, 2], 2)}, "for run 0, nan"),
         ({"vehicle.mass": [1, -1]}, "for run 1, -1.0 is not positive"),
         ({"vehicle.mass": [1, "2 m"]}, "for run 1, 'm' is the wrong unit"),
+        ({"initial.attitude": ph.SO3.identity()}, "override initial.attitude: this must be a"),
         ({"vehicle.mass": [1, True]}, "a sweep holds numbers"),
         ({"vehicle.mass": [NORMAL, NORMAL]}, "a sweep holds numbers"),
         ({"wind.velocity": [[1, 2, 3], [1, 2]]}, "in the same shape"),
@@ -197,6 +208,11 @@ def test_runs_last_as_long_as_the_longest_swept_mission():
 def test_a_bad_override_is_refused_with_its_place_and_a_remedy(overrides, message):
     with pytest.raises(ph.InputError, match=re.escape(message)):
         ph.simulate(steered(model=own()), overrides=overrides)
+
+
+def test_a_new_type_says_what_to_do_with_the_old_types_keys():
+    with pytest.raises(ph.InputError, match=r"(?s)override control\.type, .*set all of control"):
+        ph.simulate("hover", overrides={"control.type": "pid"})
 
 
 def test_runs_and_replay_must_fit_the_sweep():

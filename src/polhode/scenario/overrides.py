@@ -73,6 +73,10 @@ def attributed(refusal: str, placed: Mapping[Path, Any]) -> str:
         return f"override {refusal}"
     table = place.rpartition(".")[0] or place
     near = [key for key in keys if key.startswith((f"{table}.", f"{table}["))]
+    if f"{table}.type" in near and ": unknown key" in refusal:
+        refusal += (
+            f"\nThe old type's keys stay. To drop them, set all of {table} = {{ type = ... }}."
+        )
     return f"override {near[0]}, {refusal}" if near else refusal
 
 
@@ -228,7 +232,7 @@ class _Override:
             held[step] = self._in_entry(entry, None, at + 1)
         elif self.value is None and isinstance(held, dict):
             held.pop(step, None)
-        elif entry is None and read:
+        elif entry is None and read and isinstance(step, str):
             held[step] = self._in_value(None, lambda value: read({step: value})[step], at + 1)
         else:
             shape, rank = shape_of(self.value), len(shape_of(entry, as_held=True))
@@ -250,9 +254,9 @@ class _Override:
         if len(lengths) != 1:
             how = "Set the whole list beside this" if lengths else "Leave out the index"
             raise self._bad_step(at, f"holds no list.\n{how}.")
-        if held is None:
-            self.unset = frozenset(range(lengths[0]))
-        return [_copied(0.0 if held is None else held) for _ in range(lengths[0])]
+        if held is None and read and not _tried(read, [None] * lengths[0]):
+            self.unset, held = frozenset(range(lengths[0])), 0.0
+        return [_copied(held) for _ in range(lengths[0])]
 
     def _require_index(self, at: int, count: int, spare: int = 0) -> None:
         if not 0 <= self.path[at] < count + spare:

@@ -277,6 +277,19 @@ def axes(dimension: Dimension, sign: Sign = "zero or positive") -> Reader:
     return Reader(lambda given: _axes(given, dimension, sign), "1 or 3 numbers", dimension.unit)
 
 
+def some_axes(dimension: Dimension) -> Reader:
+    """As `axes`, but an axis that is None keeps its default. Overrides leave them so."""
+    whole = axes(dimension)
+
+    def read(given: Any) -> Any:
+        if not (isinstance(given, list) and any(each is None for each in given)):
+            return whole.read(given)
+        numbers = whole.read([0.0 if each is None else each for each in given])
+        return tuple(None if each is None else n for each, n in zip(given, numbers, strict=True))
+
+    return replace(whole, read=read)
+
+
 def one_or_each(dimension: Dimension, sign: Sign = "finite") -> Reader:
     """One number for all things of a kind, or a list with one for each."""
     return Reader(
@@ -324,6 +337,9 @@ def vec3(drawn: Any) -> Vec3:
 
 def stacked(numbers: Iterable[Any]) -> Array:
     """Drawn numbers side by side, after an axis of runs if any of them has one."""
+    numbers = tuple(numbers)
+    if all(isinstance(each, float) for each in numbers):  # Ten times as quick.
+        return np.array(numbers)
     return np.stack(np.broadcast_arrays(*numbers), axis=-1)
 
 

@@ -45,9 +45,13 @@ def written(item: Any) -> Any:
 
 
 def is_array(value: Any) -> bool:
-    """An array that carries a unit is not, since NumPy would drop that."""
-    has_unit = hasattr(value, "units") or hasattr(value, "unit")
-    return isinstance(value, range) or (hasattr(value, "__array__") and not has_unit)
+    """NumPy's or another library's. Not one with a unit, which NumPy would drop."""
+
+    def has(*names: str) -> bool:
+        return any(hasattr(value, name) for name in names)
+
+    is_plain = has("__array__") and has("tolist", "to_numpy") and not has("unit", "units")
+    return is_plain or isinstance(value, range)
 
 
 def shape_of(value: Any, as_held: bool = False) -> tuple[int, ...]:

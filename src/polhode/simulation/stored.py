@@ -10,11 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from polhode.algebra.vector import ZERO
 from polhode.errors import InputError
-from polhode.jit import leaves
 from polhode.logs import legend
 from polhode.logs.legend import FreeBody, Legend, Signal
 from polhode.logs.log import Log
@@ -47,6 +44,8 @@ def with_legend(log: L) -> L:
 
 
 def signals_in(names: Collection[str]) -> tuple[Signal, ...]:
+    if not names:
+        return ()
     return tuple(
         Signal(*which, unit, tuple(present.values()), tuple(present))
         for which, unit, columns in _candidates(names)
@@ -89,7 +88,7 @@ def is_free(drawn: Scenario) -> bool:
     damped = vehicle.aerodynamics and vehicle.aerodynamics.damping
     if drawn.model or drawn.ground or drawn.mission or vehicle.rotors or damped:
         return False
-    return isinstance(control, Constant) and not any(map(np.any, leaves(control.torque)))
+    return isinstance(control, Constant) and not stacked(control.torque).any()
 
 
 def free_body_of(body: Any, world: Any) -> FreeBody:

@@ -21,11 +21,11 @@ from polhode.physics.vehicles import Multirotor, Vehicle
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import (
     Refusal,
-    axes,
     fixed,
     flag,
     number,
     one_or_each,
+    some_axes,
     stacked,
     vec3,
     vector,
@@ -124,25 +124,27 @@ class Constant(Control):
 class PdGains(Table):
     """With `type = "geometric"`. Those that are left out follow from the vehicle."""
 
-    kp: Annotated[Any, axes(units.ANY)] = None
+    kp: Annotated[Any, some_axes(units.ANY)] = None
     """On the error."""
-    kd: Annotated[Any, axes(units.ANY)] = None
+    kd: Annotated[Any, some_axes(units.ANY)] = None
     """On its rate of change."""
 
     def build(self, kp: Vec3, kd: Vec3, ki: Vec3, most: Vec3) -> tracking.Gains:
         """The arguments are the defaults."""
         usual = {"kp": kp, "kd": kd, "ki": ki, "max_integral": most}
-        given = {key: vec3(each) for key, each in vars(self).items() if each is not None}
-        kp, kd, ki, most = (usual | given).values()
+        for key, given in vars(self).items():
+            pairs = zip(vec3(given), usual[key], strict=True)
+            usual[key] = Vec3(*(other if each is None else each for each, other in pairs))
+        kp, kd, ki, most = usual.values()
         return tracking.Gains(Diagonal(kp), Diagonal(kd), Diagonal(ki), most)
 
 
 class PidGains(PdGains):
     """With `type = "pid"`. Those that are left out follow from the vehicle."""
 
-    ki: Annotated[Any, axes(units.ANY)] = None
+    ki: Annotated[Any, some_axes(units.ANY)] = None
     """On its integral."""
-    max_integral: Annotated[Any, axes(units.ANY)] = None
+    max_integral: Annotated[Any, some_axes(units.ANY)] = None
     """The limit of that integral, in m s or rad s."""
 
 
