@@ -5,8 +5,10 @@ from functools import partial
 import polhode as ph
 from benchmarks import flight, quadrotor
 from benchmarks.measure import best_times, print_table
-from polhode.jit.step_loop import planned
+from polhode.jit.plan import Plan
+from polhode.jit.program import Program
 from polhode.jit.stepping import Stepper
+from polhode.jit.transforms import expanded
 from polhode.jit.values import Structure
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
@@ -24,8 +26,9 @@ def busy(gains: tuple[float, float], chains: tuple[float, ...], _: float) -> tup
 
 def operations(scenario: dict[str, object]) -> float:
     """In a step: its main line, and the next longest, which is the controller, at every other."""
-    stepper = Job(load(scenario), Options.of(RUNS, 0, 1)).stepper
-    plan = planned(stepper._step, Structure(stepper._like).example)
+    scan = Job(load(scenario), Options.of(RUNS, 0, 1)).stepper.back_end
+    model, state = (Structure(each).example for each in scan.like)
+    plan = Plan(expanded(Program.over(scan.step, model=model, state=state, number=0.0)))
     usual = (work for at, work in plan.work.items() if not any(plan.is_rare(*side) for side in at))
     physics, control, *_ = [*sorted(map(len, usual), reverse=True), 0]
     return physics + control / 2

@@ -1,4 +1,4 @@
-"""The wait for a first result, against a script that has Numba compile an empty function."""
+"""The wait for a first result, against a script that only imports NumPy."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from functools import partial
 
 from benchmarks.measure import best_times, print_table
 
-BARE = "Numba, an empty function"
+BARE = "`import numpy`"
 
 
 def python(*arguments: str, cache: str | None = None) -> None:
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as warm:
         times = best_times(
             {
-                BARE: partial(python, "-c", "import numba; numba.njit(lambda: None)()"),
+                BARE: partial(python, "-c", "import numpy"),
                 "The README's first command, cold cache": partial(python, *first),
                 "The README's first command, warm cache": partial(python, *first, cache=warm),
                 "`polhode simulate hover`, warm cache": partial(python, *hover, cache=warm),
@@ -39,4 +39,4 @@ if __name__ == "__main__":
             rounds=4,
         )
     rows = [(name, f"{time:.2f}", f"{time / times[BARE]:.2f}") for name, time in times.items()]
-    print_table("Whole processes", ("Command", "Seconds", "Against Numba"), rows)
+    print_table("Whole processes", ("Command", "Seconds", "Against NumPy"), rows)

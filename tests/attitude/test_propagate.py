@@ -8,7 +8,7 @@ import polhode as ph
 from polhode.algebra.local_polynomial import sample_table
 from polhode.algebra.vector import ZERO
 from polhode.attitude import propagate, sampled
-from polhode.jit import stepping
+from polhode.jit import policy, stepping
 
 START = ph.SO3.identity()
 
@@ -110,7 +110,7 @@ def test_batches_short_logs_and_a_span_of_a_millisecond(count, rng):
 def test_the_steps_are_taken_in_lanes_to_the_bits_of_plain_python(monkeypatch, rng):
     times = np.cumsum(rng.uniform(0.2, 1, 150) ** 2) / 30
     lanes = propagate(START, times, rates(times)).as_wxyz()
-    monkeypatch.setattr(stepping, "_WORTH_COMPILING", 10**9)
+    monkeypatch.setattr(policy, "PLAIN_CALLS", 10**9)
     assert same_bits(lanes, propagate(START, times, rates(times)).as_wxyz())
     table = sample_table(ZERO, times, rates(times)[None], np.empty(0, int))
     loop = stepping.Stepper(

@@ -84,7 +84,7 @@ except SystemExit: print("loaded:", *sys.modules)
 """
     loaded = set(python(code).partition("loaded:")[2].split())
     assert "typer" in loaded
-    assert not loaded & {"numba", "llvmlite", "scipy", "pyarrow", "plotly", "pint"}
+    assert not loaded & {"cupy", "llvmlite", "scipy", "pyarrow", "plotly", "pint"}
 
 
 @contextlib.contextmanager

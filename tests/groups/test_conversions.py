@@ -149,6 +149,6 @@ import sys, polhode as ph
 for shape in [(), 10] * 500:
     x = ph.SE3.random(shape)
     (x @ x).log_map()
-print({"numba", "llvmlite", "scipy"} & set(sys.modules))
+print({"cupy", "llvmlite", "scipy"} & set(sys.modules))
 """
     assert python(code) == "set()"

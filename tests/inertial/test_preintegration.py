@@ -8,7 +8,7 @@ from lane_code import faults
 
 import polhode as ph
 from polhode.inertial import preintegrate, preintegration_loop, strapdown
-from polhode.jit import stepping
+from polhode.jit import policy, stepping
 
 RNG = np.random.default_rng(0)
 GYRO, ACCEL = RNG.normal(size=(600, 3)), RNG.normal([0, 0, 9.81], 2, (600, 3))
@@ -156,7 +156,7 @@ def test_both_loops_are_in_lanes_with_the_bits_of_plain_python(monkeypatch):
     monkeypatch.setattr(preintegration_loop, "_PIECE", 4)
     results = []
     for threshold in (0, np.inf):
-        monkeypatch.setattr(preintegration_loop, "_WORTH_COMPILING", threshold)
+        monkeypatch.setattr(policy, "PLAIN_CALLS", threshold)
         results.append(parts(preintegrate(GYRO, ACCEL, DT, keyframes=[0, 0.01, 0.05, 0.1])))
     assert all(map(np.array_equal, *results))
     assert [faults(loop.text) for loop in loops[:2]] == [set(), set()]

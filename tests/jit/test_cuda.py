@@ -1,12 +1,17 @@
 """The GPU path, as far as it can be checked without a GPU, and against the CPU with one."""
 
+import functools
 import importlib.util
 import os
 import re
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
+import cupy_stand_in
 import numpy as np
 import pytest
+from random_programs import random_start, random_step
 from support import LOOP, ROTORS, flight, python, same_bits, scenario, states
 
 import polhode as ph
@@ -19,9 +24,22 @@ from polhode.simulation.job import Job
 from polhode.simulation.options import Options
 from polhode.simulation.source import load
 
-needs_numba_cuda = pytest.mark.skipif(
-    not importlib.util.find_spec("numba_cuda"), reason="numba-cuda is not installed"
+needs_cupy = pytest.mark.skipif(
+    not importlib.util.find_spec("cupy"), reason="CuPy is not installed"
 )
+
+
+@pytest.fixture(params=["stand_in", "hardware"])
+def _gpu(request, monkeypatch):
+    if request.param == "stand_in":
+        cupy_stand_in.install(monkeypatch)
+    try:
+        cuda.require()
+    except ph.InputError:
+        pytest.skip("there is no GPU")
+
+
+on_a_gpu = pytest.mark.usefixtures("_gpu")
 
 
 def example(name, **changes):
@@ -76,7 +94,7 @@ def look(parameters, state, argument):
     return state[0] * argument, state[1], 1.0 * (state[0] > 3.0)
 
 
-def small(kind, bodies=5):
+def small(device, bodies=5):
     keys = np.arange(3.0)
     tables = Table.of((keys + 0.5,)), Table.of((keys, np.arange(bodies)[:, None] + keys))
     recordings = [
@@ -85,7 +103,8 @@ def small(kind, bodies=5):
         for outputs in [[np.zeros((bodies, len(after), width)) for width in (2, 0, 1)]]
     ]
     parameters = (*tables, np.arange(bodies) * 1.0)
-    return kind(every_operation, parameters, (0.25, 0.0), bodies, recordings=recordings)
+    start = 0.25, 0.0
+    return Stepper(every_operation, parameters, start, bodies, recordings=recordings, device=device)
 
 
 def stepper_of(given, device="cuda", runs=3):
@@ -94,111 +113,135 @@ def stepper_of(given, device="cuda", runs=3):
 
 def assert_same(ours, theirs):
     assert same_bits(ours.states, theirs.states)
-    for a, b in zip(ours._recordings, theirs._recordings, strict=True):
+    for a, b in zip(ours.back_end.recordings, theirs.back_end.recordings, strict=True):
         assert all(map(same_bits, a.outputs, b.outputs))
 
 
-def check_scenario(name):
-    both = [stepper_of(SCENARIOS[name], device) for device in ("cuda", "cpu")]
-    assert type(both[0]) is cuda.CudaStepper
+@on_a_gpu
+@pytest.mark.parametrize("name", [*SCENARIOS, *examples()])
+def test_a_scenario_gives_the_bits_of_the_cpu(name):
+    """The bundled ones are flown whole."""
+    both = [stepper_of(SCENARIOS.get(name, name), device) for device in ("cuda", "cpu")]
+    assert "__global__" in both[0].text
+    rows = both[1].back_end.recordings[0]
     for stepper in both:
-        stepper.advance(int(stepper._recordings[0].after_step[-1]), 1)
-    assert np.isfinite(both[1]._recordings[0].outputs[0]).all()
+        stepper.advance(int(rows.after_step[-1]), 1)
+    assert np.isfinite(rows.outputs[0]).all()
     assert_same(*both)
 
 
-def check_launches():
-    """However the bodies and steps are cut into launches and calls, the result is the same."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cuda, "_MOST_BODIES", 2)
-        patch.setattr(cuda, "_MOST_STEPS", 2)
-        ours, theirs = small(cuda.CudaStepper), small(Stepper)
-        for steps in (0, 1, 2, 4):
-            ours.advance(steps, 1, (done := []).append)
-            theirs.advance(steps, 1)
-            assert_same(ours, theirs)
-            assert done == sorted(done)
-            assert done[-1] == pytest.approx(1)
-
-        def interrupt(_):
-            raise KeyboardInterrupt
-
-        with pytest.raises(KeyboardInterrupt):
-            ours.advance(9, 1, interrupt)
+@on_a_gpu
+def test_cutting_bodies_and_steps_into_launches_and_calls_changes_nothing(monkeypatch):
+    monkeypatch.setattr(cuda, "_MOST_BODIES", 2)
+    monkeypatch.setattr(cuda, "_MOST_STEPS", 2)
+    ours, theirs = small("cuda"), small("cpu")
+    for steps in (0, 1, 2, 4):
+        ours.advance(steps, 1, (done := []).append)
+        theirs.advance(steps, 1)
         assert_same(ours, theirs)
+        assert done == sorted(done)
+        assert done[-1] == pytest.approx(1)
 
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ours.advance(9, 1, interrupt)
+    assert_same(ours, theirs)
+
+
+@on_a_gpu
+def test_simulate_and_study_give_the_bits_of_the_cpu():
+    given = scenario(vehicle__mass={"min": 1, "max": 2}, **SHORT)
     for runs in (None, 70):
-        given = scenario(vehicle__mass={"min": 1, "max": 2}, **SHORT)
         flown = (ph.simulate(given, runs=runs, device=device) for device in ("cuda", "cpu"))
         assert same_bits(*map(states, flown))
     studies = [ph.study(given, 70, device=device) for device in ("cuda", "cpu")]
     assert studies[0].to_arrow().equals(studies[1].to_arrow())
 
 
-def check_memory():
-    huge = small(cuda.CudaStepper)
-    outputs = [np.broadcast_to(0.0, (5, 5, 10**11))]
-    huge._recordings = [replace(huge._recordings[0], outputs=outputs), huge._recordings[1]]
-    context = cuda._numba_cuda().current_context()
-    with pytest.MonkeyPatch.context() as patch:
-        room = context.get_memory_info()._replace(free=8e9)
-        patch.setattr(type(context), "get_memory_info", lambda _: room)
-        with pytest.raises(ph.InputError, match=r"20,000\.0 GB of the GPU's memory, and 8\.0 GB"):
-            huge.advance(7, 1)
+def random_stepper(seed, device):
+    return Stepper(random_step(seed), *random_start(seed, 99), 99, device=device)
 
 
-def check_all():
-    for name in SCENARIOS:
-        check_scenario(name)
-    check_launches()
-    check_memory()
+@on_a_gpu
+def test_a_random_program_gives_the_bits_of_the_cpu():
+    both = [random_stepper(0, device) for device in ("cuda", "cpu")]
+    for stepper in both:
+        stepper.advance(3, 1)
+    assert_same(*both)
 
 
-def elsewhere(code, **variables):
-    path = os.pathsep.join([here := os.path.dirname(__file__), os.path.dirname(here)])
-    return python(
-        f"import sys; sys.path += {path!r}.split({os.pathsep!r})\n{code}",
-        env=os.environ | variables,
-    )
+def test_too_little_memory_is_refused_with_a_remedy(monkeypatch):
+    cupy, huge = cupy_stand_in.install(monkeypatch), small("cuda")
+    recordings = huge.back_end.recordings
+    recordings[0] = replace(recordings[0], outputs=[np.broadcast_to(0.0, (5, 5, 10**11))])
+    with pytest.raises(ph.InputError, match=r"20,000\.0 GB of the GPU's memory, and 8\.0 GB"):
+        huge.advance(7, 1)
+
+    def full(*_):
+        raise MemoryError
+
+    cupy.empty = full
+    with pytest.raises(ph.InputError, match=r"could not allocate that\.\nLower sample_rate"):
+        small("cuda").advance(7, 1)
 
 
-@needs_numba_cuda
-def test_numbas_simulator_gives_the_bits_of_the_cpu():
-    elsewhere("import test_cuda; test_cuda.check_all()", NUMBA_ENABLE_CUDASIM="1")
+@functools.cache
+def ptx(text):
+    """By NVRTC, which needs no GPU."""
+    from cupy.cuda import nvrtc
 
-
-@needs_numba_cuda
-def test_a_gpu_gives_the_bits_of_the_cpu():
+    program = nvrtc.createProgram(text, "advance.cu", [], [])
     try:
-        cuda.require()
-    except ph.InputError:
-        pytest.skip("there is no GPU")
-    check_all()
+        nvrtc.compileProgram(program, [*cuda.OPTIONS, "-arch=compute_80"])
+    except nvrtc.NVRTCError:
+        pytest.fail(nvrtc.getProgramLog(program))
+    return nvrtc.getPTX(program).decode()
 
 
-def assert_rounds_as_the_cpu(ptx):
+def assert_rounds_as_the_cpu(stepper):
     """An assembler may fuse a product with a sum unless the product names its rounding."""
-    assert ".entry" in ptx
-    assert "mul.rn.f64" in ptx
-    assert not re.findall(r"\b(?:fma\.|mad\.\S*f64|mul\.f64|\S*\.approx|\S*\.f32|call\b)", ptx)
+    code = ptx(stepper.text)
+    assert ".entry advance(" in code
+    assert "mul.rn.f64" in code
+    assert not re.findall(r"\b(?:fma\.|mad\.\S*f64|mul\.f64|\S*\.approx|\S*\.f32|call\b)", code)
 
 
-@needs_numba_cuda
-def test_every_kind_of_operation_compiles_to_ptx():
-    assert_rounds_as_the_cpu(small(cuda.CudaStepper).ptx())
+@needs_cupy
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_program_compiles_to_ptx(seed):
+    assert_rounds_as_the_cpu(random_stepper(seed, "cuda"))
 
 
-@needs_numba_cuda
-@pytest.mark.parametrize(
-    "name", [n for n in examples() if example(n).get("integrator") != "dopri5"] + ["nasa-1"]
-)
-def test_every_fixed_step_example_and_an_adaptive_one_compile_to_ptx(name):
-    assert_rounds_as_the_cpu(stepper_of(example(name), runs=8).ptx())
+@needs_cupy
+@pytest.mark.parametrize("name", examples())
+def test_every_example_compiles_to_ptx(name):
+    assert_rounds_as_the_cpu(stepper_of(name, runs=8))
+
+
+@needs_cupy
+def test_cupy_has_all_that_the_stand_in_has(monkeypatch):
+    import cupy
+
+    def compare(ours, theirs):
+        for name in (name for name in vars(ours) if not name.startswith("_")):
+            assert hasattr(theirs, name)
+            if isinstance(getattr(ours, name), SimpleNamespace):
+                compare(getattr(ours, name), getattr(theirs, name))
+
+    cupy.RawKernel(small("cuda").text, "advance", options=cuda.OPTIONS)
+    assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
+    assert cupy.get_default_memory_pool().free_bytes
+    assert cupy.cuda.Stream.synchronize
+    compare(cupy_stand_in.DeviceArray, cupy.ndarray)
+    compare(cupy_stand_in.install(monkeypatch), cupy)
 
 
 REFUSAL = """
-import polhode as ph
-assert "numba" not in sys.modules
+import sys, polhode as ph
+ph.simulate("hover")
+assert "cupy" not in sys.modules
 try:
     ph.simulate("hover", device="cuda")
 except ph.InputError as error:
@@ -206,14 +249,25 @@ except ph.InputError as error:
 """
 
 
-@needs_numba_cuda
+@needs_cupy
 def test_no_gpu_is_refused_with_a_remedy():
-    said = elsewhere(REFUSAL, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0")
+    said = python(REFUSAL, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     assert "no NVIDIA GPU" in said
     assert "--device cpu" in said
 
 
-def test_a_missing_package_is_refused_with_a_remedy():
-    said = elsewhere("sys.modules['numba_cuda'] = None" + REFUSAL)
-    assert "numba-cuda is not installed" in said
-    assert 'pip install ".[cuda]"' in said
+def test_a_missing_package_is_refused_with_a_remedy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(
+        ph.InputError, match=r'CuPy is not installed\.\nRun pip install "\.\[cuda]"'
+    ):
+        ph.simulate("hover", device="cuda")
+
+
+def test_a_missing_compiler_is_refused_with_a_remedy(monkeypatch):
+    def missing():
+        raise RuntimeError("libnvrtc.so.13")
+
+    cupy_stand_in.install(monkeypatch).cuda.nvrtc.getVersion = missing
+    with pytest.raises(ph.InputError, match=r"NVRTC, was not found\.\nRun pip install"):
+        ph.simulate("hover", device="cuda")

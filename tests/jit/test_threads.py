@@ -6,6 +6,8 @@ import pytest
 from support import python
 
 from polhode.jit import stepping, threads
+from polhode.jit.backends.llvm import Lanes
+from polhode.jit.backends.python import Plain
 
 
 def test_a_failure_in_one_thread_stops_the_others():
@@ -25,7 +27,7 @@ def test_a_failure_in_one_thread_stops_the_others():
 
 @pytest.mark.parametrize("compiled", [True, False])
 def test_cutting_work_into_slices_loses_no_step_or_row(monkeypatch, compiled):
-    monkeypatch.setattr(stepping, "_SLICE" if compiled else "_PLAIN_SLICE", 24)
+    monkeypatch.setattr(Lanes if compiled else Plain, "SLICE", 24)
     after_step = np.array([0, 0, 0, 0, 0, 1, 2, 2, 40, 41, 100])
     output, gains, seen = np.empty((11, len(after_step), 1)), np.arange(11.0), []
     stepper = stepping.Stepper(

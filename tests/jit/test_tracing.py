@@ -7,7 +7,7 @@ from support import same_bits
 
 from polhode.algebra.vector import Vec3
 from polhode.groups.forms import SCALAR, VEC3
-from polhode.jit import branches, copysign, elementwise, repeat, select, sqrt
+from polhode.jit import branches, copysign, policy, repeat, select, sqrt
 from polhode.jit.elementwise import Elementwise
 from polhode.jit.stepping import Stepper
 from polhode.jit.tracing import Trace
@@ -64,7 +64,7 @@ def test_lanes_give_the_bits_of_plain_python(kernel, monkeypatch):
     plain, flat, lanes = np.empty((3, tables.shape[1], 1))
     operation.compiled(tables, lanes)
     for calls, result in ((math.inf, plain), (0, flat)):
-        monkeypatch.setattr(elementwise, "DIRECT_CALLS", calls)
+        monkeypatch.setattr(policy, "DIRECT_CALLS", calls)
         operation.plain(tables, result)
         assert same_bits(result, lanes)
 

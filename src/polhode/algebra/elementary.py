@@ -1,7 +1,8 @@
 """Elementary functions as polynomials.
 
 The C library's versions would take a loop out of vector lanes, and would round differently from
-one platform to the next.
+one platform to the next. Those that round or reduce their argument are primitives, since their
+arithmetic has the wrong derivative.
 """
 
 import itertools
@@ -9,6 +10,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from polhode.jit import branches, copysign, select
+from polhode.jit.operations import floor as floor
+from polhode.jit.primitives import primitive, stepwise
+from polhode.jit.tracing import Symbol
 
 # Beyond this, neighbouring floats are a sixteenth of a radian apart and an angle means nothing.
 MAX_ANGLE = 2.0**48
@@ -52,14 +56,10 @@ _COS = series(lambda n: stumpff_coefficient(0, n), (math.pi / 4) ** 2)
 _SINC = series(lambda n: stumpff_coefficient(1, n), (math.pi / 4) ** 2)
 
 
+@primitive(stepwise)
 def nearest_integer(x: float) -> float:
     """For |x| < 2⁵¹: the sum has no bits left for a fraction."""
     return (x + _ROUNDER) - _ROUNDER
-
-
-def floor(x: float) -> float:
-    nearest = select(abs(x) < 2.0**52, copysign((abs(x) + 2.0**52) - 2.0**52, x), x)
-    return select(nearest > x, nearest - 1.0, nearest)
 
 
 def least(a: float, b: float) -> float:
@@ -84,6 +84,20 @@ def small_sin_cos(angle: float) -> tuple[float, float]:
 
 def sin_cos(angle: float) -> tuple[float, float]:
     """To rounding up to 2e8 rad, to the angle's own rounding up to `MAX_ANGLE`, then NaN."""
+    return (_sin(angle), _cos(angle)) if isinstance(angle, Symbol) else _sin_cos(angle)
+
+
+@primitive(lambda _, angle: (sin_cos(angle)[1],))
+def _sin(angle: float) -> float:
+    return _sin_cos(angle)[0]
+
+
+@primitive(lambda _, angle: (-sin_cos(angle)[0],))
+def _cos(angle: float) -> float:
+    return _sin_cos(angle)[1]
+
+
+def _sin_cos(angle: float) -> tuple[float, float]:
     quarters = nearest_integer(angle * (2.0 / math.pi))
     rest = select(abs(angle) <= MAX_ANGLE, angle, math.nan)
     for part in _QUARTER_TURN:
@@ -104,6 +118,16 @@ def _octant(y: float, x: float) -> tuple[float, float, float]:
     return 0.25 * math.pi, y - x, y + x
 
 
+def _atan2_partials(_angle: float, y: float, x: float) -> tuple[float, float]:
+    """(x, −y) / (x² + y²), scaled so that no square overflows or vanishes. Zero at the origin."""
+    size = greatest(abs(x), abs(y))
+    size = select(size == 0.0, math.inf, size)
+    x, y = x / size, y / size
+    scale = greatest(x * x + y * y, 1.0) * size
+    return x / scale, -y / scale
+
+
+@primitive(_atan2_partials)
 def atan2(y: float, x: float) -> float:
     """The angle of the point (x, y), in [−π, π]. It is zero at the origin."""
     base, rise, run = _octant(abs(y), abs(x))

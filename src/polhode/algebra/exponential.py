@@ -5,6 +5,7 @@ import sys
 
 from polhode.algebra.elementary import clip, nearest_integer, polynomial, series
 from polhode.jit import branches, select
+from polhode.jit.primitives import primitive
 from polhode.jit.words import MANTISSA, bits, from_bits, to_float, to_word
 
 # ln 2 in two parts. The first has 32 bits, so its multiples are exact (Cody and Waite).
@@ -24,6 +25,7 @@ def _small_expm1(x: float) -> float:
     return x * polynomial(_EXPM1, x)
 
 
+@primitive(lambda power, _: (power,))
 def exp(x: float) -> float:
     """2ᵏ exp(x − k ln 2). The power of two comes in two halves, so that each is a normal float."""
     x = clip(x, -800.0, 800.0)
@@ -33,6 +35,7 @@ def exp(x: float) -> float:
     return rest * _power_of_two(half) * _power_of_two(k - half)
 
 
+@primitive(lambda _, x: (exp(x),))
 @branches
 def expm1(x: float) -> float:
     """exp x − 1, without cancelling near zero."""
@@ -44,6 +47,7 @@ def twice_atanh_ratio(s: float) -> float:
     return polynomial(_ATANH, s * s)
 
 
+@primitive(lambda _, x: (1.0 / x,))
 def log_of_normal(x: float) -> float:
     """For a positive, finite, normal x = 2ᵏ m with √½ ≤ m < √2: k ln 2 + 2 atanh((m−1)/(m+1))."""
     shifted = bits(x) + (bits(1.0) - _ROOT_HALF)
@@ -52,6 +56,7 @@ def log_of_normal(x: float) -> float:
     return k * _LN2[0] + (k * _LN2[1] + s * twice_atanh_ratio(s))
 
 
+@primitive(lambda _, x: (1.0 / x,))
 @branches
 def log(x: float) -> float:
     """−inf at zero, and NaN below."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from polhode.algebra.elementary import clip
-from polhode.jit import branches, sqrt, value
+from polhode.jit import branches, select, sqrt, value
+from polhode.jit.primitives import primitive
 
 RESCALE = 2.0**600  # A power of two, so scaling by it is exact.
 
@@ -62,7 +63,13 @@ def cross(a: Vec3, b: Vec3) -> Vec3:
 
 
 def norm(a: Vec3) -> float:
-    return sqrt(dot(a, a))
+    return _norm(a.x, a.y, a.z)
+
+
+# At zero the partials are zero, so that |v| v and the like have their true derivatives there.
+@primitive(lambda length, *a: tuple(x / select(length == 0.0, 1.0, length) for x in a))
+def _norm(x: float, y: float, z: float) -> float:
+    return sqrt(x * x + y * y + z * z)
 
 
 def inverse_length(a: Vec3) -> float:

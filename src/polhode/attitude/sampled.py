@@ -1,6 +1,5 @@
 """The turn over each step of a log of rates or of angle increments."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.jit import Table
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 
 
 def _from_rates(samples: Table[Sample], row: float) -> Quat:
@@ -29,14 +28,17 @@ def _from_angles(given: tuple[Table[Sample], Table[Vec3]], row: float) -> Quat:
     return ROTATIONS.exp_map(magnus.rotation_vector(turns, integral=given[1][row]))
 
 
-def _each_step(kernel: Callable[[Any, float], Quat], tables: Any, logs: int, count: int) -> Array:
+_FROM_RATES, _FROM_ANGLES = Map(_from_rates, 4), Map(_from_angles, 4)
+
+
+def _each_step(turns: Map, tables: Any, logs: int, count: int) -> Array:
     rows = count * np.arange(logs)[:, None] + np.arange(count - 1.0)
-    return for_each(kernel, tables, rows.ravel(), width=4).reshape(logs, count - 1, 4)
+    return turns(tables, rows.ravel()).reshape(logs, count - 1, 4)
 
 
 def turns_from_rates(times: Array, rates: Array, gaps: Any) -> Array:
     """(logs, n − 1, 4) quaternions from (logs, n, 3) rates."""
-    return _each_step(_from_rates, sample_table(ZERO, times, rates, gaps), *rates.shape[:2])
+    return _each_step(_FROM_RATES, sample_table(ZERO, times, rates, gaps), *rates.shape[:2])
 
 
 def turns_from_increments(times: Array, increments: Array, gaps: Any) -> Array:
@@ -44,5 +46,5 @@ def turns_from_increments(times: Array, increments: Array, gaps: Any) -> Array:
     angles = np.pad(increments, [(0, 0), (1, 0), (0, 0)]).cumsum(axis=1)
     exact = Table(ZERO, np.pad(increments, [(0, 0), (0, 1), (0, 0)]).reshape(-1, 3))
     return _each_step(
-        _from_angles, (sample_table(ZERO, times, angles, gaps), exact), *angles.shape[:2]
+        _FROM_ANGLES, (sample_table(ZERO, times, angles, gaps), exact), *angles.shape[:2]
     )

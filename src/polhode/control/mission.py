@@ -9,7 +9,7 @@ from polhode.algebra.elementary import sin_cos
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.jit import Table, branches, leaves, value
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 
 Derivatives = tuple[Vec3, ...]  # Position, velocity, acceleration, jerk and snap.
 
@@ -92,4 +92,4 @@ def wanted_at(mission: Mission, t: float) -> Wanted:
 
 def timetable(mission: Mission, times: Array) -> Table[Wanted]:
     """`wanted_at` each time, worked out once for all the runs that share a mission."""
-    return Table(ANYWHERE, for_each(wanted_at, mission, times, len(leaves(ANYWHERE))))
+    return Table(ANYWHERE, Map(wanted_at, len(leaves(ANYWHERE)))(mission, times))

@@ -17,9 +17,8 @@ from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.result import Navigation, columns
-from polhode.jit import Table
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
 
@@ -221,13 +220,8 @@ def _heading_variance(
     return np.where(unknown, most, np.minimum(variance + estimate.heading_spread, most))
 
 
-def _geodetic_of(given: tuple[Earth, Table[Vec3]], row: float) -> Any:
-    return given[0].geodetic(given[1][row])
-
-
 def _geodetic(earth: Earth, positions: Array) -> Array:
-    table = Table(along_z(0.0), positions)
-    return for_each(_geodetic_of, (earth, table), np.arange(len(positions) + 0.0), width=3)
+    return Map(Earth.geodetic, 3)(earth, Vec3(*positions.T))
 
 
 def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict.Innovations | None:

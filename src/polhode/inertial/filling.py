@@ -14,7 +14,7 @@ from polhode.inertial.keyframes import Keyframes
 from polhode.inertial.step import IDENTITY, Reading, strapdown_step
 from polhode.jit import Table, select
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper
+from polhode.jit.loops import Scan
 
 Given = tuple[Table[Reading], Table[float], Table[FilterState], Vec3]
 
@@ -35,18 +35,18 @@ def _pose(_given: Given, now: tuple[Pose, float], _: float) -> Pose:
     return now[0]
 
 
+_STRAPDOWN = Scan(_step, (IDENTITY, -1.0), {_pose: [10]}, compiled=True)
+
+
 def poses(frames: Keyframes, states: Array, time: Array, gravity: Vec3, smooth: bool) -> Array:
     """(n, 10) by strapdown. If `smooth`, what a leg misses its end by is spread along it."""
-    found = np.empty((1, len(time), 10))
     given = (
         frames.readings,
         Table(0.0, frames.rows[:, None]),
         Table(passes.ANY_STATE, states),
         gravity,
     )
-    seen = Recording(_pose, np.arange(len(time)), np.zeros(len(time)), [found])
-    Stepper(_step, given, (IDENTITY, -1.0), 1, recordings=[seen]).advance(len(time) - 1, workers=1)
-    rows, found = frames.rows, found[0]
+    rows, found = frames.rows, _STRAPDOWN.rows(given, np.arange(len(time)))[0][0]
     if smooth:
         ends = states[1:, :10].copy()
         ends[:, :4] *= np.sign((ends[:, :4] * found[rows[1:], :4]).sum(axis=1, keepdims=True))

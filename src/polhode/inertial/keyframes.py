@@ -14,7 +14,7 @@ from polhode.inertial.measurements import Aids
 from polhode.inertial.step import EMPTY, Reading, preintegrated
 from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 
 GRID, _RECENT = 0.5, 0.2  # In seconds.
 
@@ -51,13 +51,8 @@ def _readings(samples: Samples) -> Table[Reading]:
 def _legs(samples: Samples, readings: Table[Reading], rows: Any) -> Table[Leg]:
     firsts = np.r_[0, rows[:-1]]
     bounds = Table((0.0, 0.0), np.stack([firsts, rows], axis=1))
-    intervals = for_each(
-        preintegrated,
-        (readings, bounds),
-        np.arange(len(rows) + 0.0),
-        len(leaves(EMPTY)),
-        compiled=True,
-    )
+    integrated = Map(preintegrated, len(leaves(EMPTY)), compiled=True)
+    intervals = integrated((readings, bounds), np.arange(len(rows) + 0.0))
     doubts = np.vstack([[0.0, 0.0], np.add.reduceat(samples.doubt, rows[:-1])])
     return Table(Leg(EMPTY, 0.0, 0.0), np.hstack([intervals, doubts]))
 

@@ -11,18 +11,15 @@ from polhode.inertial import scan
 from polhode.inertial.filter import SIZE, Belief, FilterState
 from polhode.inertial.scan import Running, Setting
 from polhode.inertial.step import IDENTITY
-from polhode.jit import Table, leaves, rebuild, threads
+from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper
+from polhode.jit.loops import Scan
+from polhode.jit.stepping import stay
 
 ANY_STATE = FilterState(IDENTITY, ZERO, ZERO, 0.0)
 STATE_WIDTH = len(leaves(ANY_STATE))
 
 WEIGHT = 16  # A step of the filter, in steps of a flight.
-
-
-def _all(_setting: Setting, now: Running, _: float) -> Running:
-    return now
 
 
 def _brief(_setting: Setting, now: Running, _: float) -> Any:
@@ -37,11 +34,8 @@ def _run(setting: Setting, belief: Belief, guesses: int, observe: Any, rows: Any
         scan.NO_JUMP,
     )
     like = observe(setting, start, 0.0)
-    output = np.empty((guesses, len(rows), len(leaves(like))))
-    seen = Recording(observe, np.asarray(rows, np.int64) + 1, np.zeros(len(rows)), [output])
-    stepper = Stepper(scan.step, setting, start, guesses, recordings=[seen], weight=WEIGHT)
-    stepper.advance(int(rows[-1]) + 1, threads.available())
-    return like, output
+    filtered = Scan(scan.step, start, {observe: [len(leaves(like))]}, weight=WEIGHT, compiled=True)
+    return like, filtered.rows(setting, np.add(rows, 1), bodies=guesses)[0]
 
 
 class Forward:
@@ -49,7 +43,7 @@ class Forward:
 
     def __init__(self, setting: Setting, belief: Belief, count: int | None = None) -> None:
         rows = np.arange(count or len(setting.legs))
-        self._like, output = _run(setting, belief, 1, _all, rows)
+        self._like, output = _run(setting, belief, 1, stay, rows)
         self.rows: Array = output[0]
         ends = np.cumsum([STATE_WIDTH, SIZE, len(belief.covariance.lower)])
         self.states, _, self.covariances, _ = np.split(output[0], ends, axis=1)

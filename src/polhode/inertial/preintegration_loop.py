@@ -16,19 +16,15 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.preintegration_spans import Spans
 from polhode.inertial.readings import Readings
 from polhode.inertial.step import EMPTY, IDENTITY, Interval, Reading, extended
-from polhode.jit import Table, branches, leaves, select, threads, value
+from polhode.jit import Table, branches, leaves, select, value
 from polhode.jit.elementwise import Array
-from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Stepper
+from polhode.jit.loops import Scan
 
 Indices = NDArray[np.intp]
 
 _PIECE = 256  # The most samples, or pieces, that one lane takes.
-_WORTH_COMPILING = 200  # Steps of a kernel, over all calls.
 _WEIGHT = 8  # Of a step, in those of a rigid body.
 _EMPTY = np.array(leaves(EMPTY))
-
-_steps_taken: dict[Kernel, int] = {}
 
 
 @value
@@ -76,6 +72,9 @@ def _with_piece(
     return joined(so_far, pieces[first + number]) if number < count else so_far
 
 
+_SAMPLES, _PIECES = (Scan(each, EMPTY, weight=_WEIGHT) for each in (_with_sample, _with_piece))
+
+
 def intervals(
     readings: Readings, spans: Spans, variances: tuple[float, float], biases: Array
 ) -> Array:
@@ -90,10 +89,11 @@ def intervals(
         (Vec3(*own[:3]), Vec3(*own[3:6])),
         tuple(own[6:]),
     )
-    rows = _folded(_with_sample, source, first, count, np.tile(_EMPTY, (len(first), 1)))
+    rows = _SAMPLES.fold((source, first, count), np.tile(_EMPTY, (len(first), 1)), int(count.max()))
     while len(rows) > len(pieces):
         _, first, count, pieces = _cut(pieces.cumsum() - pieces, pieces)
-        rows = _folded(_with_piece, Table(EMPTY, rows), first + 1, count - 1, rows[first])
+        given = Table(EMPTY, rows), first + 1, count - 1
+        rows = _PIECES.fold(given, rows[first], int(count.max()) - 1)
     return rows
 
 
@@ -104,18 +104,3 @@ def _cut(first: Indices, count: Indices) -> tuple[Indices, Indices, Indices, Ind
     place = np.arange(len(owner)) - (pieces.cumsum() - pieces)[owner]
     start, end = ((place + side) * count[owner] // pieces[owner] for side in (0, 1))
     return owner, first[owner] + start, end - start, pieces
-
-
-def _folded(step: Kernel, source: Any, first: Indices, count: Indices, rows: Array) -> Array:
-    """Extend each row, in place, by its own run of the source."""
-    taken = _steps_taken[step] = _steps_taken.get(step, 0) + int(count.sum())
-    Stepper(
-        step,
-        (source, first, count),
-        EMPTY,
-        len(rows),
-        states=rows,
-        compiled=taken >= _WORTH_COMPILING,
-        weight=_WEIGHT,
-    ).advance(int(count.max()), threads.available())
-    return rows

@@ -14,7 +14,7 @@ from polhode.inertial.passes import STATE_WIDTH, WEIGHT, Forward
 from polhode.inertial.scan import Running, Setting, jump_noise
 from polhode.jit import Table
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper, for_each
+from polhode.jit.loops import Map, Scan
 
 _CHUNK = 1024  # Keyframes whose matrices are unpacked at one time.
 
@@ -53,13 +53,10 @@ def _state(given: Given, now: Back, _: float) -> tuple[FilterState, tuple[float,
 def states(setting: Setting, forward: Forward) -> tuple[Array, float]:
     """At each keyframe, with the greatest angle by which any has moved."""
     count = len(forward.table)
-    found, turns = np.empty((1, count, STATE_WIDTH)), np.empty((1, count, 3))
-    seen = Recording(_state, np.arange(count), np.zeros(count), [found[:, ::-1], turns])
     last = count - 1.0, forward.table[count - 1.0].belief.error
-    Stepper(
-        _step_back, (setting, forward.table), last, 1, recordings=[seen], weight=WEIGHT
-    ).advance(count - 1, 1)
-    return found[0], float(np.abs(turns).max())
+    back = Scan(_step_back, last, {_state: [STATE_WIDTH, 3]}, weight=WEIGHT, compiled=True)
+    found, turns = back.rows((setting, forward.table), np.arange(count))
+    return found[0, ::-1].copy(), float(np.abs(turns).max())
 
 
 def _matrices(given: Given, row: float) -> Any:
@@ -70,12 +67,10 @@ def _matrices(given: Given, row: float) -> Any:
 def covariances(setting: Setting, forward: Forward) -> Array:
     """(I − C F) P (I − C F)ᵀ + C (Q + P′) Cᵀ, packed. That only adds, and so stays positive."""
     packed, lower = forward.covariances.copy(), np.tril_indices(SIZE)
-    later = unpacked(packed[-1])
+    later, matrices = unpacked(packed[-1]), Map(_matrices, 2 * SIZE**2, compiled=True)
     for end in range(len(packed) - 1, 0, -_CHUNK):
         rows = np.arange(max(end - _CHUNK, 0), end)
-        both = for_each(
-            _matrices, (setting, forward.table), rows.astype(np.float64), 2 * SIZE**2, compiled=True
-        )
+        both = matrices((setting, forward.table), rows.astype(np.float64))
         (carry, noise), filtered = (
             both.reshape(-1, 2, SIZE, SIZE).swapaxes(0, 1),
             unpacked(packed[rows]),

@@ -17,11 +17,9 @@ from polhode.groups.se23 import _POSE, SE23
 from polhode.inertial import step
 from polhode.inertial.readings import Readings, checked_readings, checked_steps, gravity_vector
 from polhode.inertial.strapdown_smooth import deltas
-from polhode.jit import Table, threads
+from polhode.jit import Table
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Stepper
-
-_WORTH_COMPILING = 200  # Steps.
+from polhode.jit.loops import Scan
 
 _STEP = Operation.of(
     "strapdown_step",
@@ -72,10 +70,7 @@ def strapdown(
     starts = start._numbers.reshape(-1, 10)
     size = 80.0 * len(starts) * (readings.steps + 1)
     memory.require(size, "strapdown: the states", "Take the log or the starts in parts.")
-    states = np.empty((len(starts), readings.steps + 1, 10))
-    states[:, 0] = starts
-    if states[:, 1:].size:
-        _fill(states, readings, kind, down)
+    states = _states(starts, readings, kind, down)
     # A start that is NaN is a missing one, and passes into the results.
     if (lost := not_finite(states[:, -1], 1) & ~not_finite(starts, 1)).any():
         index = not_finite(states[lost.argmax(), 1:], 1).argmax()
@@ -103,23 +98,17 @@ def strapdown_step(
     return SE23._of(end, common_type([start.dtype, rate.dtype, force.dtype]))
 
 
-def _fill(states: Array, readings: Readings, kind: str, gravity: Vec3) -> None:
-    """Write all of (bodies, n + 1, 10) states from the first of each body."""
-    bodies, steps = len(states), readings.steps
+def _states(starts: Array, readings: Readings, kind: str, gravity: Vec3) -> Array:
+    """(bodies, n + 1, 10) from a row for each body."""
+    if not (len(starts) and readings.steps):
+        return np.repeat(starts[:, None].astype(np.float64), readings.steps + 1, axis=1)
     tables: tuple[Table[Any], ...]
     if kind == "held":
-        tables = Table(ZERO, readings.gyro), Table(ZERO, readings.accel)
+        scan, tables = _HELD, (Table(ZERO, readings.gyro), Table(ZERO, readings.accel))
     else:
-        tables = (Table(step.IDENTITY, deltas(readings, kind)),)
-    Stepper(
-        _after_reading if kind == "held" else _after_delta,
-        (*tables, Table(0.0, readings.dt[:, None]), gravity),
-        step.IDENTITY,
-        bodies,
-        states=states[:, 0].copy(),
-        recordings=[Recording(_seen, np.arange(1, steps + 1), np.zeros(steps), [states[:, 1:]])],
-        compiled=bodies * steps >= _WORTH_COMPILING,
-    ).advance(steps, threads.available())
+        scan, tables = _SMOOTH, (Table(step.IDENTITY, deltas(readings, kind)),)
+    given = (*tables, Table(0.0, readings.dt[:, None]), gravity)
+    return scan.rows(given, np.arange(readings.steps + 1), starts=starts)[0]
 
 
 def _after_reading(
@@ -134,5 +123,4 @@ def _after_delta(given: tuple[Table[Pose], Table[float], Vec3], x: Pose, row: fl
     return step.predicted(x, delta[row], dt[row], gravity)
 
 
-def _seen(given: Any, x: Pose, argument: float) -> Pose:
-    return x
+_HELD, _SMOOTH = Scan(_after_reading, step.IDENTITY), Scan(_after_delta, step.IDENTITY)

@@ -19,7 +19,7 @@ from polhode.errors import warn
 from polhode.inertial.readings import Readings
 from polhode.jit import Table, value
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 
 _WEIGHTS = (1.0 / 12.0, 5.0 / 12.0, 5.0 / 12.0, 1.0 / 12.0)  # At `magnus.NODES`.
 
@@ -59,6 +59,9 @@ def _delta(log: _Log, row: float) -> Pose:
     return Pose(rotations[-1], (moment * log.dt[row], velocity))
 
 
+_DELTAS = Map(_delta, 10)
+
+
 def deltas(readings: Readings, kind: str) -> Array:
     """(steps, 10) increments in body axes, from "samples" or "increments"."""
     times, sensors = readings.edges(), (readings.gyro, readings.accel)
@@ -74,4 +77,4 @@ def deltas(readings: Readings, kind: str) -> Array:
     curves = [np.pad(s, [(1, 0), (0, 0)]).cumsum(axis=0) if increments else s for s in sensors]
     gyro, accel = (sample_table(ZERO, times, curve[None], gaps) for curve in curves)
     log = _Log(Table(0.0, readings.dt[:, None]), gyro, accel, increments)
-    return for_each(_delta, log, np.arange(float(readings.steps)), width=10)
+    return _DELTAS(log, np.arange(float(readings.steps)))

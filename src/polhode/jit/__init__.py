@@ -1,16 +1,17 @@
 """Runs the maths of one body as plain Python, or compiled into vector lanes on threads.
 
 A kernel is an ordinary function of floats and `value` types. To compile it, it is called once
-with symbols in place of the floats, and the operations that it performs are written out as LLVM
-vector instructions. LLVM itself is imported only then.
+with symbols in place of the floats. The operations that it performs are a `Program`, which a back
+end writes out. LLVM and CuPy are imported only then.
 """
 
-from polhode.jit.operations import copysign, rarely, select, sqrt
-from polhode.jit.tables import Table
+from polhode.jit.operations import copysign, rarely, select, sqrt, to_integer
+from polhode.jit.tables import Lookup, Table
 from polhode.jit.tracing import branches, repeat
 from polhode.jit.values import leaves, rebuild, value
 
 __all__ = [
+    "Lookup",
     "Table",
     "branches",
     "copysign",
@@ -20,5 +21,6 @@ __all__ = [
     "repeat",
     "select",
     "sqrt",
+    "to_integer",
     "value",
 ]

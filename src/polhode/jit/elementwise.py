@@ -1,4 +1,4 @@
-"""Applies a kernel to every element of a batch, directly on the caller's arrays."""
+"""The map for batches of small elements, directly on the caller's arrays."""
 
 import itertools
 import math
@@ -11,21 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polhode.jit import threads
-from polhode.jit.flat import flattened
-from polhode.jit.function import LANES, Function
-from polhode.jit.lanes import Evaluation
+from polhode.jit import policy, threads
+from polhode.jit.backends.llvm_function import LANES
 from polhode.jit.operations import run_plain
 from polhode.jit.plan import Plan
-from polhode.jit.tracing import Symbol, Trace
+from polhode.jit.program import Program
+from polhode.jit.tracing import Symbol
+from polhode.jit.transforms import expanded
 
 Array = NDArray[np.float64]
-
-# A kernel is called as it is, then flattened, then compiled. Each change waits until the slower way
-# has cost about as much as the change does, so nobody waits more than twice what they had to.
-DIRECT_CALLS = 100
-PLAIN_ELEMENTS = 4000
-HANDFUL = 16  # Batches up to this size are not counted, so they never wait for the compiler.
 
 # In operations, with moving a number counted as four.
 _WORTH_A_THREAD = 4_500_000
@@ -94,16 +88,16 @@ class Elementwise:
         tables = [
             _as_rows(a, form, batch, count) for a, form in zip(arrays, self.inputs, strict=True)
         ]
-        self._seen += count if count > HANDFUL else 0
-        in_lanes = self._seen > PLAIN_ELEMENTS and count >= LANES
+        self._seen += count if count > policy.HANDFUL else 0
+        in_lanes = self._seen > policy.PLAIN_ELEMENTS and count >= LANES
         finite = (self.compiled if in_lanes else self.plain)(tables, result)
         return result.reshape(batch + self.output.shape), finite
 
     def _one(self, numbers: list[float]) -> Sequence[float]:
         self._calls += 1
-        return run_plain(
-            self._checked if self._calls <= DIRECT_CALLS else self._flattened, *numbers
-        )
+        if self._calls <= policy.DIRECT_CALLS:
+            return run_plain(self._checked, *numbers)
+        return self._flattened(*numbers)
 
     def plain(self, tables: Sequence[Array], result: Array) -> bool:
         finite = True
@@ -145,48 +139,25 @@ class Elementwise:
 
     @cached_property
     def _plan(self) -> Plan:
-        return Plan(Trace(lambda numbers: self._checked(*numbers), self._width))
+        return Plan(expanded(Program.over(lambda x: self._checked(*x), x=(0.0,) * self._width)))
 
     @cached_property
     def _flattened(self) -> Callable[..., tuple[float, ...]]:
-        return flattened(self._plan, self._width)
+        return self._plan.program.as_python()
 
     @cached_property
     def _cost(self) -> int:
         return self._plan.size() + 4 * (self._width + self.output.size)
 
     def text(self, strides: Strides) -> str:
-        """The loop for LLVM. Any number of threads may call it, and it returns once all is done."""
-        from polhode.jit.machine import register_lanes
+        """The loop for LLVM."""
+        from polhode.jit.backends import llvm
 
         # One long chain, as in a polynomial, leaves room for a second register's worth of lanes.
         chained = 5 * self._plan.depth() > self._plan.size() > 30
-        function, places = Function(LANES if chained else register_lanes()), []
-        taken, done, faults = (function.word_address() for _ in range(_FAULTS + 1))
-        for known in strides:
-            start, stride = function.word("ptr"), function.word()
-            places.append((start, stride if known is None else known))
-
-        def read(index: int, first: str) -> list[str]:
-            return function.load(function.rows_from(*places[index], first), self.inputs[index].size)
-
-        shared = {i: read(i, "0") for i in range(len(self.inputs)) if strides[i] == 0}
-        starts = [0, *itertools.accumulate(form.size for form in self.inputs)]
-        fixed = {at: name for i in shared for at, name in enumerate(shared[i], starts[i])}
-        evaluate = Evaluation(function, self._plan, fixed)
-        with function.claims(taken, done, max(1, _CLAIM // self._cost // LANES) * LANES) as span:
-            zeros = function.variable(function.number, "zeroinitializer")
-            with function.whole_blocks(*span) as first:
-                inputs = [
-                    n for i in range(len(strides) - 1) for n in shared.get(i) or read(i, first)
-                ]
-                *results, zero_or_nan = evaluate(inputs)
-                function.store(function.rows_from(*places[-1], first), results)
-                zeros.set(function.let(f"fadd {function.number} {zeros.get()}, {zero_or_nan}"))
-            faulty = function.let(f"fcmp uno {function.number} {zeros.get()}, zeroinitializer")
-            with function.when(function.any(faulty)):
-                function.let(f"atomicrmw or ptr {faults}, i64 1 monotonic")
-        return function.text()
+        claim = max(1, _CLAIM // self._cost // LANES) * LANES
+        sizes = [form.size for form in self.inputs]
+        return llvm.elementwise(self._plan.program, sizes, strides, chained, claim)
 
 
 def _as_rows(array: Array, form: Form, batch: tuple[int, ...], count: int) -> Array:

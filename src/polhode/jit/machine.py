@@ -42,8 +42,9 @@ def _optimised(text: str, target: Any) -> Any:
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
-    # A trace has no calls, dead code or repeats, and is in vectors already: little is left to do.
+    # A program has no calls or repeats, and is in vectors already: little is left to do.
     passes = llvm.create_new_module_pass_manager()
+    passes.add_dead_code_elimination_pass()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(2)))

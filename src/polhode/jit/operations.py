@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from polhode.jit.tracing import Symbol, branches
+from polhode.jit.nodes import BOOLEAN, INTEGER
+from polhode.jit.tracing import Symbol
 from polhode.jit.values import leaves, rebuild
 
 T = TypeVar("T")
@@ -28,16 +29,31 @@ def copysign(magnitude: float, sign: float) -> float:
     return np.float64(result) if type(sign) is np.float64 else result  # As `run_plain` needs.
 
 
+def floor(x: float) -> float:
+    """The greatest whole number that is at most x, as a float."""
+    if isinstance(x, Symbol):
+        return cast(float, x.trace.apply("floor", x))
+    return x // 1.0 if abs(x) < math.inf else x
+
+
+def to_integer(x: float) -> int:
+    """`floor` as an integer. Infinity and NaN stay as they are."""
+    if isinstance(x, Symbol):
+        return cast(int, x.trace.symbol(x.trace.cast(x, INTEGER)))
+    return math.floor(x) if abs(x) < math.inf else cast(int, x)
+
+
 def rarely(condition: bool) -> bool:
     """The condition of an `if` that is seldom taken, whose code then lies outside the loop."""
     if isinstance(condition, Symbol):
-        return cast(bool, condition.trace.apply("rarely", condition, is_condition=True))
+        return cast(bool, condition.trace.apply("rarely", condition, takes=BOOLEAN, gives=BOOLEAN))
     return condition
 
 
-@branches
 def select(condition: bool, when_true: T, when_false: T) -> T:
     """A conditional expression, for kernels that are not marked with `branches`."""
+    if isinstance(condition, Symbol):
+        return cast(T, condition.trace.choose(condition.as_condition(), when_true, when_false))
     return when_true if condition else when_false
 
 

@@ -1,39 +1,49 @@
-"""Decides which operations of a trace are needed, and inside which `if` each belongs."""
+"""Decides which operations of a program are needed, and inside which `if` each belongs."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Protocol
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING
 
-from polhode.jit.tracing import Node
+if TYPE_CHECKING:
+    from polhode.jit.program import Program
 
 # The sides of the `if`s that enclose an operation, outermost first: (fork, outcome) each. A loop's
 # condition is on its True side, and its body is inside that, on its False side.
 Place = tuple[tuple[int, bool], ...]
 
 
-class Operations(Protocol):
-    @property
-    def nodes(self) -> Sequence[Node]: ...
-    @property
-    def outputs(self) -> Sequence[int]: ...
-
-
 class Plan:
-    def __init__(self, trace: Operations) -> None:
-        self.nodes, self.outputs = trace.nodes, trace.outputs
+    def __init__(self, program: "Program", fixed: Container[int] = ()) -> None:
+        """`fixed` has the positions of the inputs that stay the same from one call to the next."""
+        self.program, self.nodes, self.outputs = program, program.nodes, program.outputs
         self.results: dict[int, list[int]] = defaultdict(list)  # The used results of each fork.
         self.work: dict[Place, list[int]] = defaultdict(list)  # In the order to do it.
         self.given: list[int] = []  # Inputs and constants.
-        for index, place in sorted(self._places(trace.outputs).items()):
+        self._varying: set[int] = set()
+        for index, (operation, operands, detail, _) in enumerate(self.nodes):
+            varies = detail not in fixed if operation == "input" else operation == "carried"
+            if varies or not self._varying.isdisjoint(operands):
+                self._varying.add(index)
+        places = self._places(self.outputs)
+        for index in sorted(places):
             operation = self.nodes[index].operation
-            if operation in ("input", "constant", "word"):
+            if operation in ("input", "constant", "constants"):
                 self.given.append(index)
             elif operation not in ("result", "carried"):
-                self.work[place].append(index)
+                self.work[places[index]].append(index)
+        given = map(self.nodes.__getitem__, self.given)
+        self.used = {node.detail for node in given if node.operation == "input"}  # By position.
+        self._sizes = Counter[Place]()
+        for place, work in self.work.items():
+            for depth in range(len(place) + 1):
+                self._sizes[place[:depth]] += len(work)
+        # The outermost work, as what can be done once ahead of all calls, and the rest.
+        self.once = [index for index in self.work[()] if index not in self._varying]
+        self.each_call = [index for index in self.work[()] if index in self._varying]
 
     def size(self, place: Place = ()) -> int:
         """The number of operations in a place, and in all places inside it."""
-        return sum(len(work) for inner, work in self.work.items() if inner[: len(place)] == place)
+        return self._sizes[place]
 
     def is_rare(self, fork: int, outcome: bool) -> bool:
         """Whether this side of an `if` was marked as seldom taken."""
@@ -50,37 +60,32 @@ class Plan:
         """The innermost place that encloses every use of each node. Unused nodes have none."""
         places: dict[int, Place] = dict.fromkeys(outputs, ())
 
-        def need(index: int, place: Place) -> None:
-            shared = places.get(index, place)
-            while shared != place[: len(shared)]:
-                shared = shared[:-1]
-            places[index] = shared
+        def need(indices: Sequence[int], place: Place) -> None:
+            for index in indices:
+                shared = places.setdefault(index, place)
+                while shared is not place and shared != place[: len(shared)]:
+                    shared = places[index] = shared[:-1]
 
         for index in reversed(range(len(self.nodes))):
             if index not in places:
                 continue
-            node, here = self.nodes[index], places[index]
-            if node.operation == "result":
-                self.results[node.operands[0]].append(index)
-            if node.operation == "loop":
-                _, first, following = self.loop(index)
-                need(node.operands[0], (*here, (index, True)))
-                for operand in following:
-                    need(operand, (*here, (index, True), (index, False)))
-                for operand in first:
-                    need(operand, here)
-                continue
-            if node.operation != "fork":
-                for operand in node.operands:
-                    need(operand, here)
-                continue
-            need(node.operands[0], here)
-            for outcome in (True, False):
-                for operand in self.side(index, outcome):
-                    need(operand, (*here, (index, outcome)))
+            (operation, operands, _, _), here = self.nodes[index], places[index]
+            if operation == "result":
+                self.results[operands[0]].append(index)
+            elif operation == "array" and index not in self._varying:
+                here = places[index] = ()
+            elif operation == "loop":
+                need(operands[:1], (*here, (index, True)))
+                _, operands, following = self.loop(index)
+                need(following, (*here, (index, True), (index, False)))
+            elif operation == "fork":
+                operands = operands[:1]
+                for outcome in (True, False):
+                    need(self.side(index, outcome), (*here, (index, outcome)))
+            need(operands, here)
         return places
 
-    def loop(self, index: int) -> list[Sequence[int]]:
+    def loop(self, index: int) -> list[tuple[int, ...]]:
         """The nodes of a loop's state, of its first values, and of its next."""
         operands = self.nodes[index].operands[1:]
         size = len(operands) // 3

@@ -3,10 +3,12 @@
 import functools
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
+from polhode.jit.nodes import BOOLEAN, INTEGER, REAL, WORD, Kind, node_of, wider
+from polhode.jit.nodes import Node as Node
 from polhode.jit.values import leaves, rebuild
 
 T = TypeVar("T")
@@ -15,28 +17,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 MAX_OPEN_CONDITIONS = 64
 MAX_WAYS = 2048  # Through the `if`s of one kernel that is marked with `branches`.
 
-_ON_CONDITIONS = ("and", "or", "rarely")
+_CASTS_FROM = {BOOLEAN: "number", INTEGER: "to_real", WORD: "to_float"}
+_JOINS = "& and | join comparisons.\nPut each comparison in brackets."
 
 
 class Untraceable(TypeError):
     """A kernel does what cannot be compiled. The message gives the cause and the remedy."""
-
-
-class Node(NamedTuple):
-    """One operation on earlier nodes, which are named by their index.
-
-    Besides arithmetic there are four kinds. `input` and `constant` carry their position and value
-    as `detail`. A `fork` is an `if`: its operands are the condition, the results when it holds
-    and the results when it does not. A `result` is the `detail`-th result of a fork.
-    A `loop` is a `while`: its operands are the condition, the `carried` nodes that stand for its
-    state, their first values and their next. It has results as a fork does.
-    `tables.py` and `words.py` add operations of their own.
-    """
-
-    operation: str
-    operands: tuple[int, ...] = ()
-    detail: Any = None
-    is_condition: bool = False
 
 
 class Trace:
@@ -45,39 +31,71 @@ class Trace:
     Nothing is simplified, not even `0.0 * x`, so compiled code rounds exactly as Python does.
     """
 
-    def __init__(self, kernel: Callable[[list[Any]], Any], inputs: int) -> None:
+    def __init__(self, kernel: Callable[[list[Any]], Any], inputs: int | Sequence[Kind]) -> None:
+        """`inputs` is the kind of each, or a count of real ones."""
         self.nodes: list[Node] = []
         self._indices: dict[Node, int] = {}
         self._assumed: dict[int, bool] = {}
         # Names the way taken so far, so that a loop is known again when its kernel is called again.
         self._way, self._ways = 0, dict[tuple[int, Any], int]()
         self._raised: BaseException | None = None  # A kernel's `except` may have swallowed it.
-        symbols = [self.add(Node("input", detail=position)) for position in range(inputs)]
+        kinds: Sequence[Kind] = [REAL] * inputs if isinstance(inputs, int) else inputs
+        symbols = [self.add(Node("input", (), at, kind)) for at, kind in enumerate(kinds)]
         token = _current.set(self)
         try:
-            result = self.explore(lambda: kernel(list(symbols)))
-            self.outputs = [self._index(number) for number in leaves(result)]
+            self.returned = self.explore(lambda: kernel(list(symbols)))
+            self.outputs = [self.cast(each, kind_of(each)) for each in leaves(self.returned)]
         finally:
             _current.reset(token)
 
-    def apply(self, operation: str, *operands: Any, is_condition: bool = False) -> "Symbol":
-        convert = self._condition if operation in _ON_CONDITIONS else self.number
-        return self.add(Node(operation, tuple(map(convert, operands)), None, is_condition))
+    def place(self, node: Node) -> int:
+        count = len(self.nodes)
+        if (index := self._indices.setdefault(node, count)) == count:
+            self.nodes.append(node)
+        return index
 
-    def number(self, operand: Any) -> int:
-        """The node of an operand, where True is 1.0."""
-        index = self._index(operand)
-        return self.add(Node("number", (index,))).index if self.nodes[index].is_condition else index
+    def add(self, node: Node) -> Any:
+        return self.symbol(self.place(node))
+
+    def symbol(self, index: int) -> Any:
+        return (_Integer if self.nodes[index].kind in (INTEGER, WORD) else Symbol)(self, index)
 
     def result(self, index: int) -> Any:
         """A node as a kernel would have it: a constant is a plain number."""
         node = self.nodes[index]
-        return float.fromhex(node.detail) if node.operation == "constant" else Symbol(self, index)
+        return node.number if node.operation == "constant" else self.symbol(index)
 
-    def _condition(self, operand: Any) -> int:
-        if not self.nodes[index := self._index(operand)].is_condition:
-            refuse("& and | join comparisons.\nPut each comparison in brackets.")
-        return index
+    def apply(self, operation: str, *operands: Any, takes: Kind = REAL, gives: Kind = REAL) -> Any:
+        nodes, indices, current = self.nodes, [], _current.get() is self
+        for x in operands:
+            is_ready = type(x) is Symbol and x.trace is self and nodes[x.index][3] is takes
+            indices.append(x.index if is_ready and current else self.cast(x, takes))
+        index = self.place(node_of((operation, tuple(indices), None, gives)))
+        return Symbol(self, index) if gives is REAL else self.symbol(index)
+
+    def cast(self, operand: Any, kind: Kind) -> int:
+        """The node of an operand as this kind of value, where True is 1."""
+        if type(operand) is float or not isinstance(operand, Symbol):
+            if kind == BOOLEAN and not isinstance(operand, bool):
+                refuse(_JOINS)
+            return self.place(Node.constant(operand, kind))
+        if operand.trace is not self or _current.get() is not self:
+            refuse(
+                "this uses a value that was kept from an earlier call, and compiled code "
+                "remembers nothing between calls.\nKeep it in the scenario's `state` table, or "
+                "run it as plain Python, with compiled=False."
+            )
+        index = operand.index
+        if (node := self.nodes[index]).kind == kind:
+            return index
+        if kind == BOOLEAN:
+            refuse(_JOINS)
+        if node.operation == "constant":
+            return self.cast(node.number, kind)
+        if kind == WORD:
+            whole = self.cast(operand, INTEGER) if node.is_condition else index
+            return self.place(Node("to_word", (whole,), None, WORD))
+        return self.place(Node(_CASTS_FROM.get(node.kind, "to_integer"), (index,), None, kind))
 
     def interrupt(self, error: BaseException) -> NoReturn:
         """End the present call of the kernel with this, even if the kernel catches it."""
@@ -102,23 +120,34 @@ class Trace:
     def decide(self, condition: "Symbol") -> bool:
         if condition.index not in self._assumed:
             self.interrupt(_Undecided(condition))
-        self._pass((condition.index, self._assumed[condition.index]))
+        self.passing((condition.index, self._assumed[condition.index]))
         return self._assumed[condition.index]
 
-    def _pass(self, landmark: Any) -> int:
+    def choose(self, condition: "Symbol", when_true: Any, when_false: Any) -> Any:
+        if condition.index in self._assumed:
+            return when_true if self.decide(condition) else when_false
+        return self._join(condition, when_true, when_false)
+
+    def passing(self, landmark: Any) -> int:
+        """A name for the way taken so far, once it has passed this."""
         self._way = self._ways.setdefault((self._way, landmark), len(self._ways) + 1)
         return self._way
 
     def loop(self, goes_on: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
-        name, first = self._pass("loop"), [self.number(number) for number in leaves(state)]
-        carried = [self.add(Node("carried", (), (name, at))) for at in range(len(first))]
-        current = rebuild(state, carried)
-        condition = self._condition(self.explore(lambda: goes_on(current)))
-        following = [self.number(number) for number in leaves(self.explore(lambda: body(current)))]
-        loop = self.add(Node("loop", (condition, *(c.index for c in carried), *first, *following)))
-        return rebuild(
-            state, (self.add(Node("result", (loop.index,), at)) for at in range(len(first)))
-        )
+        name, first = self.passing("loop"), leaves(state)
+        widened = [*map(kind_of, first)]
+        while True:  # A sum that starts at 0 may turn out to be real.
+            kinds = widened
+            carried = [self.add(Node("carried", (), (name, at), k)) for at, k in enumerate(kinds)]
+            current = rebuild(state, carried)
+            condition = self.cast(self.explore(functools.partial(goes_on, current)), BOOLEAN)
+            following = leaves(self.explore(functools.partial(body, current)))
+            if (widened := [*map(wider, kinds, map(kind_of, following))]) == kinds:
+                break
+        operands = map(self.cast, [*carried, *first, *following], kinds * 3)
+        loop = self.place(Node("loop", (condition, *operands)))
+        results = (Node("result", (loop,), at, kind) for at, kind in enumerate(kinds))
+        return rebuild(state, map(self.add, results))
 
     def explore(self, call: Callable[[], Any]) -> Any:
         """Call once for each way through the `if`s, and join the results."""
@@ -148,46 +177,24 @@ class Trace:
                 results.append(explored())
             del self._assumed[condition.index]
             self._way = entry
-            self._pass(condition.index)
             return self._join(condition, *results)
 
         return explored()
 
     def _join(self, condition: "Symbol", when_true: Any, when_false: Any) -> Any:
-        first, second = ([self._index(n) for n in leaves(arm)] for arm in (when_true, when_false))
-        if len(first) != len(second):
+        self.passing(condition.index)
+        if len(yes := leaves(when_true)) != len(no := leaves(when_false)):
             raise Untraceable(
                 "the two sides of an `if` return different things.\nReturn the same from both."
             )
-        for position, (a, b) in enumerate(zip(first, second, strict=True)):
-            if self.nodes[a].is_condition != self.nodes[b].is_condition:
-                first[position], second[position] = (self.number(Symbol(self, n)) for n in (a, b))
-        fork = self.add(Node("fork", (condition.index, *first, *second)))
+        kinds = [*map(wider, map(kind_of, yes), map(kind_of, no))]
+        first, second = [*map(self.cast, yes, kinds)], [*map(self.cast, no, kinds)]
+        fork = self.place(Node("fork", (condition.index, *first, *second)))
         joined = [
-            Symbol(self, a)
-            if a == b
-            else self.add(Node("result", (fork.index,), position, self.nodes[a].is_condition))
+            a if a == b else self.place(Node("result", (fork,), position, kinds[position]))
             for position, (a, b) in enumerate(zip(first, second, strict=True))
         ]
-        return rebuild(when_true, joined)
-
-    def _index(self, number: Any) -> int:
-        if isinstance(number, Symbol):
-            if number.trace is not self or _current.get() is not self:
-                refuse(
-                    "this uses a value that was kept from an earlier call, and compiled code "
-                    "remembers nothing between calls.\nKeep it in the scenario's `state` table, or "
-                    "run it as plain Python, with compiled=False."
-                )
-            return number.index
-        # As text, so that 0.0 and -0.0 stay apart.
-        return self.add(Node("constant", (), float(number).hex(), isinstance(number, bool))).index
-
-    def add(self, node: Node) -> "Symbol":
-        index = self._indices.setdefault(node, len(self.nodes))
-        if index == len(self.nodes):
-            self.nodes.append(node)
-        return Symbol(self, index)
+        return rebuild(when_true, map(self.symbol, joined))
 
 
 class _Undecided(BaseException):
@@ -200,20 +207,26 @@ def refuse(message: str) -> NoReturn:
     raise Untraceable(message)
 
 
+def kind_of(number: Any) -> Kind:
+    if isinstance(number, Symbol):
+        return number.trace.nodes[number.index].kind
+    return BOOLEAN if type(number) is bool else INTEGER if type(number) is int else REAL
+
+
 def _records(
-    operation: str, *, swapped: bool = False, is_condition: bool = False
+    operation: str, *, swapped: bool = False, takes: Kind = REAL, gives: Kind = REAL
 ) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if not isinstance(operands[-1], Symbol | numbers.Real):
+        if not isinstance(operands[-1], _OPERANDS):
             return NotImplemented
         ordered = operands[::-1] if swapped else operands
-        return operands[0].trace.apply(operation, *ordered, is_condition=is_condition)
+        return operands[0].trace.apply(operation, *ordered, takes=takes, gives=gives)
 
     return method
 
 
 class Symbol:
-    """Stands for a float, or for a comparison of floats, while a kernel is traced."""
+    """Stands for a number, or for a comparison, while a kernel is traced."""
 
     __slots__ = ("index", "trace")
     __array_ufunc__ = None
@@ -224,7 +237,8 @@ class Symbol:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that `isinstance(x, float)` and `np.isscalar(x)` say what they would in a run."""
-        return bool if self.trace.nodes[self.index].is_condition else float
+        kind = self.trace.nodes[self.index].kind
+        return float if kind == REAL else bool if kind == BOOLEAN else int
 
     def __copy__(self, _: Any = None) -> "Symbol":
         return self
@@ -236,14 +250,14 @@ class Symbol:
     __mul__, __rmul__ = _records("multiply"), _records("multiply", swapped=True)
     __truediv__, __rtruediv__ = _records("divide"), _records("divide", swapped=True)
     __neg__, __abs__ = _records("negate"), _records("abs")
-    __lt__ = _records("less", is_condition=True)
-    __gt__ = _records("less", swapped=True, is_condition=True)
-    __le__ = _records("less_equal", is_condition=True)
-    __ge__ = _records("less_equal", swapped=True, is_condition=True)
-    __eq__ = _records("equal", is_condition=True)
-    __ne__ = _records("not_equal", is_condition=True)
-    __and__ = __rand__ = _records("and", is_condition=True)
-    __or__ = __ror__ = _records("or", is_condition=True)
+    __lt__ = _records("less", gives=BOOLEAN)
+    __gt__ = _records("less", swapped=True, gives=BOOLEAN)
+    __le__ = _records("less_equal", gives=BOOLEAN)
+    __ge__ = _records("less_equal", swapped=True, gives=BOOLEAN)
+    __eq__ = _records("equal", gives=BOOLEAN)
+    __ne__ = _records("not_equal", gives=BOOLEAN)
+    __and__ = __rand__ = _records("and", takes=BOOLEAN, gives=BOOLEAN)
+    __or__ = __ror__ = _records("or", takes=BOOLEAN, gives=BOOLEAN)
 
     def __pos__(self) -> "Symbol":
         return self
@@ -284,10 +298,63 @@ class Symbol:
         source = self.trace.nodes[node.operands[0]] if node.operation == "negate" else node
         return source.operation != "input"
 
-    def __bool__(self) -> bool:
-        is_condition = self.trace.nodes[self.trace._index(self)].is_condition
-        return self.trace.decide(self if is_condition else self != 0.0)
+    def as_condition(self) -> "Symbol":
+        self.trace.cast(self, kind := kind_of(self))  # Which refuses one from another trace.
+        return self if kind == BOOLEAN else cast(Symbol, self != 0)
 
+    def __bool__(self) -> bool:
+        return self.trace.decide(self.as_condition())
+
+
+def _by_kind(operations: Mapping[Kind, str], gives: Kind | None = None) -> list[Any]:
+    """An operator and its reflection. Words that have no operation of their own are counted."""
+
+    def method(a: Any, b: Any) -> Any:
+        if not (isinstance(a, _OPERANDS) and isinstance(b, _OPERANDS)):
+            return NotImplemented
+        symbol: Any = a if isinstance(a, Symbol) else b
+        kind = wider(kind_of(a), kind_of(b))
+        kind = INTEGER if kind == WORD and WORD not in operations else kind
+        if kind not in operations:
+            refuse(_JOINS) if INTEGER not in operations else symbol.__float__()
+        return symbol.trace.apply(operations[kind], a, b, takes=kind, gives=gives or kind)
+
+    return [method, lambda a, b: method(b, a)]
+
+
+def _compares(operation: str) -> list[Any]:
+    return _by_kind({INTEGER: operation, REAL: operation}, BOOLEAN)
+
+
+class _Integer(Symbol):
+    """It stays one as Python's `int` does. Bit operations need a word among their operands."""
+
+    __slots__ = ()
+    __hash__ = Symbol.__float__
+
+    __add__, __radd__ = _by_kind({INTEGER: "add", WORD: "word_add", REAL: "add"})
+    __sub__, __rsub__ = _by_kind({INTEGER: "subtract", REAL: "subtract"})
+    __mul__, __rmul__ = _by_kind({INTEGER: "times", WORD: "word_multiply", REAL: "multiply"})
+    __floordiv__, __rfloordiv__ = _by_kind({INTEGER: "quotient"})
+    __mod__, __rmod__ = _by_kind({INTEGER: "remainder"})
+    __and__, __rand__ = _by_kind({WORD: "word_and"})
+    __xor__, __rxor__ = _by_kind({WORD: "word_xor"})
+    __lshift__, __rshift__ = (_by_kind({WORD: name})[0] for name in ("shift_left", "shift_right"))
+    (__lt__, __gt__), (__le__, __ge__) = _compares("less"), _compares("less_equal")
+    _equals, __ne__ = _compares("equal")[0], _compares("not_equal")[0]
+    __abs__ = _records("abs", takes=INTEGER, gives=INTEGER)
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __eq__(self, other: object) -> Any:
+        node = self.trace.nodes[self.trace.cast(self, kind_of(self))]
+        if node.operation == "remainder" and type(other) is int and other == 0:
+            return self.trace.add(Node("is_multiple", node.operands, None, BOOLEAN))
+        return self._equals(other)
+
+
+_OPERANDS = (Symbol, float, numbers.Real)
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 current_trace = _current.get

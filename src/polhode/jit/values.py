@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
+from polhode.jit.nodes import ARRAY, INTEGER, REAL, Kind
+
 T = TypeVar("T")
 
 _Reader = Callable[[Any], Sequence[Any] | None]
@@ -18,6 +20,9 @@ def value(cls: type[T]) -> type[T]:
 
     A field holds a float, a `Table`, another value, or a tuple of those. It may also hold None,
     text or a function. Those are part of the record's structure, and are settled while tracing.
+
+    A field that is annotated `int`, or as a tuple of them, is a counter. A scan gives it to its
+    kernels as an integer, though tables of states hold it as a float64 like any other number.
 
     Kernels never assign to a field. That is not enforced, because a frozen class takes three times
     as long to construct.
@@ -59,8 +64,29 @@ def leaves(item: Any) -> list[Any]:
     return found
 
 
+def named(item: Any, name: str) -> list[tuple[str, Kind]]:
+    """The name and the kind of each of the `leaves`, as in "state.position.x"."""
+    found: list[tuple[str, Kind]] = []
+
+    def walk(item: Any, name: str, kind: Kind) -> None:
+        if type(item) is float or (members := _members(item)) is None:
+            found.append((name, ARRAY if hasattr(type(item), "layout") else kind))
+        elif isinstance(item, tuple):
+            for index, member in enumerate(members):
+                walk(member, f"{name}[{index}]", kind)
+        elif members:
+            for field, member in zip(item.__dataclass_fields__.values(), members, strict=True):
+                counts = field.type is int or int in getattr(field.type, "__args__", ())
+                walk(member, f"{name}.{field.name}", INTEGER if counts else REAL)
+
+    walk(item, name, REAL)
+    return found
+
+
 class Structure:
     """A value as a key: equal to another of the same types, whatever numbers they hold."""
+
+    _hash: int | None = None
 
     def __init__(self, item: Any) -> None:
         def types(item: Any) -> Any:
@@ -84,11 +110,16 @@ class Structure:
         self._item = rebuild(self._item, blanks)
         return self._item
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_hash": None}  # A type has another in another process.
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Structure) and self._types == other._types
 
     def __hash__(self) -> int:
-        return hash(self._types)
+        if self._hash is None:
+            self._hash = hash(self._types)
+        return self._hash
 
 
 def rebuild(like: T, numbers: Iterable[Any]) -> T:

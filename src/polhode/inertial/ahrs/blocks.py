@@ -9,10 +9,9 @@ from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, cross, dot
 from polhode.inertial import undersampling
 from polhode.inertial.ahrs.samples import Sensors
-from polhode.inertial.ahrs.scan import Loop, blank, holding, width
 from polhode.jit import Table, leaves, rebuild, repeat, select, value
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import stay
+from polhode.jit.loops import Map
 
 _PERIOD = 0.2  # s
 
@@ -112,8 +111,7 @@ def _added(block: Block, sensors: Sensors, row: float) -> Block:
     )
 
 
-def _sum(given: tuple[Sensors, float, float], _state: object, _: float) -> Block:
-    sensors, first, last = given
+def _sum(sensors: Sensors, first: float, last: float) -> Block:
     return repeat(
         lambda at: at[0] <= last,
         lambda at: (at[0] + 1.0, _added(at[1], sensors, at[0])),
@@ -121,17 +119,17 @@ def _sum(given: tuple[Sensors, float, float], _state: object, _: float) -> Block
     )[1]
 
 
-_LOOP, _TABLE = Loop(stay, (), {_sum: [width(EMPTY)]}), blank(EMPTY)
+_WIDTH = len(leaves(EMPTY))
+_SUMS, _TABLE = Map(_sum, _WIDTH, compiled=True), Table.empty(EMPTY)
 
 
 def summed(sensors: Sensors, ends: NDArray[np.int64]) -> Table[Block]:
     """Blocks do not depend on each other, so each has a lane of its own."""
-    given = sensors, np.append(0.0, ends[:-1] + 1.0), ends.astype(np.float64)
-    (rows,) = _LOOP.run(given, sensors.field is None, _sum, np.zeros(1, np.int64), len(ends))
-    return holding(_TABLE, rows)
+    firsts = np.append(0.0, ends[:-1] + 1.0)
+    return _TABLE.holding(_SUMS(sensors, firsts, ends.astype(np.float64)))
 
 
-_COLUMNS = rebuild(EMPTY, range(width(EMPTY)))
+_COLUMNS = rebuild(EMPTY, range(_WIDTH))
 
 
 class Columns:

@@ -17,10 +17,10 @@ from polhode.inertial.ahrs.blocks import IDENTITY, Block
 from polhode.inertial.ahrs.forward import Filter
 from polhode.inertial.ahrs.kalman import Update
 from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
-from polhode.inertial.ahrs.scan import Loop, blank, holding, width
 from polhode.inertial.ahrs.tuning import Tuning
-from polhode.jit import Table, select, value
+from polhode.jit import Table, leaves, select, value
 from polhode.jit.elementwise import Array
+from polhode.jit.loops import Scan
 
 
 @value
@@ -148,22 +148,23 @@ def _smoothed_knot(_given: object, now: _Adjoint, _: float) -> Knot:
 
 
 @cache
-def _loops(tuning: Tuning) -> tuple[Loop, Loop, Table[_Record]]:
+def _scans(tuning: Tuning) -> tuple[Scan, Scan, Table[_Record]]:
     start = forward.initial(tuning)
     like = _Record(_BLANK, (start.state,) * model.REPORTED, IDENTITY, start.slopes, start.updates)
     nothing = Symmetric((0.0,) * len(start.covariance.lower))
     end = _Adjoint(start.state, nothing, _BLANK, IDENTITY, 0.0)
+    knot, record = [len(leaves(_BLANK))], [len(leaves(like))]
     return (
-        Loop(forward.step, start, {_knot: [width(_BLANK)], _record: [width(like)]}),
-        Loop(_back, end, {_smoothed_knot: [width(_BLANK)]}),
-        blank(like),
+        Scan(forward.step, start, {_knot: knot, _record: record}, compiled=True),
+        Scan(_back, end, {_smoothed_knot: knot}, compiled=True),
+        Table.empty(like),
     )
 
 
 def estimated(tuning: Tuning, blocks: Table[Block], sensing: Sensing, causal: bool) -> Knots:
-    (ahead, back, records), after = _loops(tuning), np.arange(1, len(blocks) + 1)
-    (rows,) = ahead.run((tuning, blocks, sensing), sensing, _knot if causal else _record, after)
+    (ahead, back, records), after = _scans(tuning), np.arange(1, len(blocks) + 1)
+    (rows,) = ahead.rows((tuning, blocks, sensing), after, _knot if causal else _record)[0]
     if causal:
         return Knots.of(rows)
-    given = holding(records, rows), len(blocks) - 1.0, sensing
-    return Knots.of(back.run(given, sensing, _smoothed_knot, after)[0][::-1])
+    given = records.holding(rows), len(blocks) - 1.0, sensing
+    return Knots.of(back.rows(given, after)[0][0, ::-1])

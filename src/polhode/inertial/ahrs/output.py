@@ -8,9 +8,9 @@ from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.ahrs.blocks import IDENTITY, rotation_vector
 from polhode.inertial.ahrs.samples import Sensors
-from polhode.inertial.ahrs.scan import Loop, blank, holding
 from polhode.jit import Table, branches, select, value
 from polhode.jit.elementwise import Array
+from polhode.jit.loops import Scan
 
 
 @value
@@ -41,8 +41,8 @@ def _seen(_given: object, now: _Cursor, _: float) -> tuple[Quat, Vec3]:
     return now.attitude, now.bias
 
 
-_LOOP = Loop(_step, _Cursor(IDENTITY, ZERO, 0.0), {_seen: [4, 3]})
-_ANCHORS = blank(_Anchor(0.0, IDENTITY, ZERO))
+_SCAN = Scan(_step, _Cursor(IDENTITY, ZERO, 0.0), {_seen: [4, 3]}, compiled=True)
+_ANCHORS = Table.empty(_Anchor(0.0, IDENTITY, ZERO))
 
 
 def filled(
@@ -52,6 +52,6 @@ def filled(
     # Unwrapped, so that the quaternions keep their sign where north passes behind.
     half = 0.5 * np.unwrap(turn)[:, None]
     turned = np.cos(half) * wxyz + np.sin(half) * wxyz[:, ::-1] * [-1.0, -1.0, 1.0, 1.0]
-    anchors = holding(_ANCHORS, np.column_stack([ends, turned, bias]))
+    anchors = _ANCHORS.holding(np.column_stack([ends, turned, bias]))
     after = np.arange(1, len(sensors.rate) + 1)
-    return _LOOP.run((sensors, anchors), sensors.field is None, _seen, after)
+    return [each[0] for each in _SCAN.rows((sensors, anchors), after)]

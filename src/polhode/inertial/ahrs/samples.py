@@ -34,6 +34,9 @@ class Sensors:
     timing: Table[Timing]
 
 
+_VECTORS, _TIMINGS = Table.empty(ZERO), Table.empty(Timing(0.0, 0.0, 0.0, 0.0))
+
+
 @dataclass(frozen=True)
 class Samples:
     sensors: Sensors
@@ -47,7 +50,7 @@ class Samples:
             return Samples(replace(self.sensors, field=None), self.time, self.gaps)
         given = _rows(magnetometer, "magnetometer", len(self.time))
         scaled, unit = _scaled(given)
-        sensors = replace(self.sensors, field=Table(ZERO, scaled))
+        sensors = replace(self.sensors, field=_VECTORS.holding(scaled))
         return Samples(sensors, self.time, self.gaps, given, unit)
 
 
@@ -86,8 +89,8 @@ def checked(
         force = np.where(has_force[:, None], force, 0.0)
         timing[~has_force, 2] = 0.0
 
-    timings = Table(Timing(0.0, 0.0, 0.0, 0.0), timing)
-    sensors = Sensors(Table(ZERO, rate), Table(ZERO, force), None, timings)
+    timings = _TIMINGS.holding(timing)
+    sensors = Sensors(_VECTORS.holding(rate), _VECTORS.holding(force), None, timings)
     return Samples(sensors, time, long | ~has_rate | ~has_force).with_field(magnetometer)
 
 

@@ -19,9 +19,10 @@ class Function:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.number, self.condition = f"<{lanes} x double>", f"<{lanes} x i1>"
-        self.words = f"<{lanes} x i64>"
-        self._names = (f"%v{count}" for count in itertools.count())
-        self._words = itertools.count()
+        self.types = {"real": self.number, "boolean": self.condition, "word": f"<{lanes} x i64>"}
+        self._names = map("%v{}".format, itertools.count())
+        self.words_read = 0
+        self._constants: dict[bytes, str] = {}
         self._entry: list[str] = []
         self._body: list[str] = []
 
@@ -30,14 +31,19 @@ class Function:
         cache of decoded ones, which costs a third of its speed."""
         attributes = "nounwind" + " optsize" * compact + " alignstack(64)"
         head = f"define void @loop(ptr %words, i64 %first, i64 %last) {attributes} {{"
-        return "\n".join([head, *self._entry, *self._body, "ret void", "}"])
+        constants = [
+            f'{name} = private constant [{len(data)} x i8] c"\\{digits}", align 8'
+            for data, name in self._constants.items()
+            for digits in [data.hex("\\")]
+        ]
+        return "\n".join([*constants, head, *self._entry, *self._body, "ret void", "}"])
 
     def do(self, instruction: str) -> None:
         self._body.append(instruction)
 
     def let(self, instruction: str) -> str:
         name = next(self._names)
-        self.do(f"{name} = {instruction}")
+        self._body.append(f"{name} = {instruction}")
         return name
 
     def word(self, kind: str = "i64") -> str:
@@ -45,10 +51,11 @@ class Function:
         return self.let(f"load {kind}, ptr {self.word_address()}")
 
     def word_address(self) -> str:
-        return self.offset("%words", next(self._words))
+        self.words_read += 1
+        return self.offset("%words", self.words_read - 1)
 
     def offset(self, address: str, words: str | int) -> str:
-        return self.let(f"getelementptr i64, ptr {address}, i64 {words}")
+        return self.let(f"getelementptr i64, ptr {address}, i64 {words}") if words else address
 
     def variable(self, kind: str, initial: str) -> "Variable":
         variable = Variable(self, kind, next(self._names))
@@ -152,15 +159,41 @@ class Function:
 
     def table_rows(self, table: tuple[Sequence[str], str], stride: int, index: str) -> list[str]:
         """The address of a row in each lane's table, which is its starts and its last row."""
-        (starts, last), kind = table, f"<{self.lanes} x i32>"
+        (starts, last), rows = table, self._whole(index)
+        return [self.rows(start, stride, [self.least(next(rows), last)])[0] for start in starts]
+
+    def constants(self, data: bytes) -> tuple[str, int]:
+        """An array for `gather` that all lanes share: its address, and the words in an entry."""
+        return self._constants.setdefault(data, f"@constants{len(self._constants)}"), 1
+
+    def array(self, length: int) -> tuple[str, int]:
+        """The same for an array of vectors on the stack, which `put` fills."""
+        address = next(self._names)
+        self._entry.append(f"{address} = alloca [{length} x {self.number}]")
+        return address, self.lanes
+
+    def put(self, array: tuple[str, int], index: str, entry: str) -> None:
+        self.do(f"store {self.number} {entry}, ptr {self.rows(*array, [index])[0]}")
+
+    def gather(self, array: tuple[str, int], index: str, last: int) -> str:
+        """One load a lane, which is no slower than the gather instructions of most processors."""
+        (address, stride), found = array, "poison"
+        for test, limit in (("ogt", "zeroinitializer"), ("olt", f"splat (double {last}.0)")):
+            within = self.let(f"fcmp {test} {self.number} {index}, {limit}")
+            index = self.choose(within, self.number, index, limit)
+        for lane, row in enumerate(self._whole(index)):
+            start = self.offset(address, lane % stride)
+            number = self.let(f"load double, ptr {self.rows(start, stride, [row])[0]}")
+            found = self.let(f"insertelement {self.number} {found}, double {number}, i64 {lane}")
+        return found
+
+    def _whole(self, index: str) -> Iterator[str]:
+        """Each lane's index as an unsigned integer."""
+        kind = f"<{self.lanes} x i32>"
         whole = self.let(f"freeze {kind} {self.let(f'fptosi {self.number} {index} to {kind}')}")
-        addresses = []
-        for lane, start in enumerate(starts):
-            row = self.let(
-                f"zext i32 {self.let(f'extractelement {kind} {whole}, i64 {lane}')} to i64"
-            )
-            addresses += self.rows(start, stride, [self.least(row, last)])
-        return addresses
+        for lane in range(self.lanes):
+            entry = self.let(f"extractelement {kind} {whole}, i64 {lane}")
+            yield self.let(f"zext i32 {entry} to i64")
 
     def load(self, rows: Sequence[str], width: int) -> list[str]:
         """One vector for each of the first `width` columns of `rows`."""

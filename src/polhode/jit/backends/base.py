@@ -1,0 +1,182 @@
+"""What a back end is given of a scan, and what it must do with it."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polhode.jit import threads
+from polhode.jit.backends.llvm_function import LANES
+from polhode.jit.elementwise import Array
+from polhode.jit.plan import Plan
+from polhode.jit.program import Program
+from polhode.jit.transforms import expanded
+from polhode.jit.values import Structure
+
+Kernel = Callable[[Any, Any, float], Any]  # Of the parameters, the state and one number.
+
+_WORTH_A_THREAD = 1 << 13  # Steps of one body.
+_SCRATCH_ROWS = 1 << 12
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What to observe of the bodies, when, and where to write what is seen."""
+
+    observe: Kernel  # `observe(parameters, state, argument)` gives a row.
+    after_step: NDArray[np.int64]  # For each row, the number of steps before it. Never falls.
+    argument: Array  # For each row, a number that is passed to `observe`.
+    outputs: Sequence[Array]  # Each (bodies, rows, width). They share an observation's numbers.
+
+
+class Scratch(NamedTuple):
+    """The last numbers of a state, which start each `advance` at zero and are mostly thrown away.
+
+    They exist only for the bodies being stepped, so they take no memory and stay in the cache.
+    """
+
+    width: int
+    matters: Callable[[Array], NDArray[np.bool_]]  # Which of some bodies' rows to keep.
+
+
+class Leg(NamedTuple):
+    """The steps and stops that one call of the loop covers."""
+
+    first_step: int
+    last_step: int
+    first_stop: int
+    last_stop: int
+
+    @property
+    def length(self) -> int:
+        return self.last_step - self.first_step + self.last_stop - self.first_stop
+
+
+class Stops:
+    """The rows of all recordings, in the order in which they fall due."""
+
+    def __init__(self, recordings: Sequence[Recording]) -> None:
+        after_step = np.concatenate([np.empty(0, np.int64), *(r.after_step for r in recordings)])
+        # Rows are numbered through all recordings, one after the other.
+        self.row = np.argsort(after_step, kind="stable").astype(np.int64, copy=False)
+        self.first_rows = [0, *itertools.accumulate(len(each.after_step) for each in recordings)]
+        self.after_step = after_step[self.row]
+        self.argument = np.concatenate([[], *(each.argument for each in recordings)])[self.row]
+
+    def legs(self, whole: Leg, budget: int) -> Iterator[Leg]:
+        """Cut a leg into legs of at most `budget` steps and as many stops."""
+        step, stop = whole.first_step, whole.first_stop
+        while step < whole.last_step or stop < whole.last_stop:
+            last_step = min(step + budget, whole.last_step)
+            last_stop = int(self.after_step.searchsorted(last_step, "right"))
+            if last_stop > stop + budget:
+                last_stop = stop + budget
+                last_step = int(self.after_step[last_stop - 1])
+            yield Leg(step, last_step, stop, last_stop)
+            step, stop = last_step, last_stop
+
+
+class Plans(NamedTuple):
+    """A scan's programs. Each takes the parameters, the state and one number."""
+
+    step: Plan
+    observers: list[tuple[Plan, tuple[int, ...]]]  # With the width of each of its outputs.
+
+    def used(self) -> set[int]:
+        """The positions of the inputs that any of them reads."""
+        return self.step.used.union(*(plan.used for plan, _ in self.observers))
+
+
+@dataclass
+class BackEnd(ABC):
+    """Runs one scan, on the arrays that it is given."""
+
+    step: Kernel
+    like: tuple[Any, Any]  # The parameters and the state, or the `Structure` of either.
+    parameters: list[Any]  # Their leaves: each a float, an array over the bodies, or a `Table`.
+    states: Array
+    recordings: Sequence[Recording]
+    weight: int
+    scratch: Scratch | None
+    kept: list[tuple[Any, Array]] = field(default_factory=list)  # Bodies, and their scratch.
+
+    def __post_init__(self) -> None:
+        self.stops = Stops(self.recordings)
+        self.scratch_width = self.scratch.width if self.scratch else 0
+
+    @abstractmethod
+    def advance(self, whole: Leg, workers: int, progress: threads.Progress | None) -> None:
+        """Take all bodies through a leg."""
+
+    @property
+    def text(self) -> str:
+        """The loop in the back end's language."""
+        raise NotImplementedError
+
+    def written(self, write: Callable[..., str], *options: int) -> str:
+        """`write(plans, *options)`. The kernels are traced once for each structure."""
+        observers = tuple(
+            (each.observe, tuple(output.shape[2] for output in each.outputs))
+            for each in self.recordings
+        )
+        structures = (x if isinstance(x, Structure) else Structure(x) for x in self.like)
+        return _written(write, options, self.step, observers, *structures)
+
+    def keep(self, first: int, scratch: Array) -> None:
+        if self.scratch and len(rows := np.flatnonzero(self.scratch.matters(scratch))):
+            self.kept.append((first + rows, scratch[rows]))
+
+
+@lru_cache(maxsize=128)
+def _written(
+    write: Callable[..., str],
+    options: tuple[int, ...],
+    step: Kernel,
+    observers: tuple[tuple[Kernel, tuple[int, ...]], ...],
+    parameters: Structure,
+    state: Structure,
+) -> str:
+    def planned(kernel: Kernel, carry: str = "") -> Plan:
+        examples = {"parameters": parameters.example, "state": state.example, "number": 0.0}
+        program = expanded(Program.over(kernel, carry, **examples))
+        # What an observer works out ahead would take registers from the steps, so it must pay.
+        ahead = carry or any(node.operation == "array" for node in program.nodes)
+        return Plan(program, set(program.positions("parameters") if ahead else ()))
+
+    plans = Plans(planned(step, "state"), [(planned(each), widths) for each, widths in observers])
+    return write(plans, *options)
+
+
+class OnThreads(BackEnd):
+    """A back end on this processor, whose work is cut into slices and shared among threads."""
+
+    SLICE: ClassVar[int]  # Steps of one body that take some tens of milliseconds. Ctrl-C waits.
+
+    @abstractmethod
+    def runner(self) -> Callable[[int, int, Leg, Array], None]:
+        """What takes the bodies from a first up to a last through a leg, given their scratch."""
+
+    def advance(self, whole: Leg, workers: int, progress: threads.Progress | None) -> None:
+        bodies, length, run = len(self.states), max(1, whole.length), self.runner()
+        budget = max(1, self.SLICE // self.weight)
+
+        # Several tasks a worker even out their speeds, but short tasks would not repay a thread.
+        workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
+        size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
+        size = min(size, _SCRATCH_ROWS) if self.scratch else size
+        size += -size % LANES
+
+        def task(first: int, last: int) -> threads.Task:
+            scratch = np.zeros((last - first, self.scratch_width))
+            for leg in self.stops.legs(whole, max(1, budget // (last - first))):
+                run(first, last, leg, scratch)
+                yield leg.length * (last - first) / (length * bodies)
+            self.keep(first, scratch)
+
+        tasks = (task(first, min(first + size, bodies)) for first in range(0, bodies, size))
+        threads.share(tasks, workers, progress)

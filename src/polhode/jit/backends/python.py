@@ -1,0 +1,104 @@
+"""Python: a program as one flat function, and a scan that calls its kernels as they are."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polhode.jit.backends.base import Leg, OnThreads
+from polhode.jit.backends.statements import Statements, indented
+from polhode.jit.elementwise import Array
+from polhode.jit.nodes import INTEGER, Node
+from polhode.jit.operations import copysign, floor, run_plain, sqrt, to_integer
+from polhode.jit.plan import Plan
+from polhode.jit.primitives import NATIVE
+from polhode.jit.program import Program
+from polhode.jit.tables import Table, clamped
+from polhode.jit.transforms import expanded
+from polhode.jit.values import Structure, leaves, named, rebuild
+from polhode.jit.words import bits, from_bits
+
+_EXPRESSIONS = {name: row.python for name, row in NATIVE.items()} | {
+    "row": "{0}.row({1}, {detail[1]})",
+    "entry": "{0}[{detail}]",
+    "gather": "{0}[clamped({1}, {detail})]",
+}
+_SCOPE = {each.__name__: each for each in (bits, clamped, copysign, floor, from_bits, sqrt)}
+
+
+class _Python(Statements):
+    IF, ELSE, FOREVER, LEAVE_UNLESS = "if {}:", "else:", "while True:", "if not {}: break"
+    ASSIGN, END = "{} = {}", ()
+
+    def literal(self, node: Node) -> str:
+        return repr(node.number)
+
+    def define(self, name: str, node: Node, operands: Sequence[str]) -> str:
+        if node.operation == "array":
+            return f"{name} = {', '.join(operands)},"
+        return f"{name} = {_EXPRESSIONS[node.operation].format(*operands, detail=node.detail)}"
+
+
+def function(program: Program) -> Callable[..., tuple[float, ...]]:
+    """With no calls and no records, it is several times as fast as the kernel itself."""
+    plan, arrays = Plan(expanded(program)), dict[bytes, str]()
+    writer = _Python(plan, arguments := [f"x{at}" for at in range(len(program.inputs))], arrays)
+    body = [*writer.lines(plan.work[()]), f"return ({''.join(f'{x}, ' for x in writer.outputs)})"]
+    text = "\n".join([f"def flat({', '.join(arguments)}):", *indented(body)])
+    scope: dict[str, Any] = {"fabs": abs, "inf": math.inf, "nan": math.nan, **_SCOPE}
+    scope |= {name: np.frombuffer(data, "<f8").tolist() for data, name in arrays.items()}
+    exec(compile(text, "<flattened kernel>", "exec"), scope)
+    flat: Callable[..., tuple[float, ...]] = scope["flat"]
+    return flat
+
+
+def of_body(column: Any, body: int) -> Any:
+    if isinstance(column, np.ndarray):
+        return float(column[body % len(column)])
+    return column.of_body(body) if isinstance(column, Table) else column
+
+
+class Plain(OnThreads):
+    """Nothing is traced, so a kernel may be any Python, and a debugger can stop in it."""
+
+    SLICE = 1 << 9
+
+    @cached_property
+    def _examples(self) -> tuple[Any, list[int]]:
+        """The parameters and the state, and which of their leaves are counters."""
+        like = tuple(each.example if isinstance(each, Structure) else each for each in self.like)
+        return like, [at for at, (_, kind) in enumerate(named(like, "")) if kind == INTEGER]
+
+    def runner(self) -> Callable[[int, int, Leg, Array], None]:
+        return self._run
+
+    def _run(self, first: int, last: int, leg: Leg, scratch: Array) -> None:
+        (like, counters), kept = self._examples, self.states.shape[1]
+        ends = [*self.stops.after_step[leg.first_stop : leg.last_stop].tolist(), leg.last_step]
+        spans = list(enumerate(itertools.pairwise([leg.first_step, *ends]), leg.first_stop))
+        for body in range(first, last):
+            numbers = [of_body(column, body) for column in self.parameters]
+            numbers += self.states[body].tolist() + scratch[body - first].tolist()
+            for at in counters:
+                numbers[at] = to_integer(numbers[at])
+            parameters, state = rebuild(like, numbers)
+            for stop, span in spans:
+                for number in range(*span):
+                    state = run_plain(self.step, parameters, state, float(number))
+                if stop < leg.last_stop:
+                    self._record(stop, body, parameters, state)
+            reached = leaves(state)
+            self.states[body], scratch[body - first] = reached[:kept], reached[kept:]
+
+    def _record(self, stop: int, body: int, parameters: Any, state: Any) -> None:
+        stops = self.stops
+        which = bisect.bisect(stops.first_rows, stops.row[stop]) - 1
+        recording, row = self.recordings[which], stops.row[stop] - stops.first_rows[which]
+        argument = float(stops.argument[stop])
+        seen = iter(leaves(run_plain(recording.observe, parameters, state, argument)))
+        for output in recording.outputs:
+            output[body, row] = list(itertools.islice(seen, output.shape[2]))

@@ -1,0 +1,68 @@
+"""What a program is made of: operations on typed values."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final, Literal, NamedTuple
+
+# An integer is exact up to 2⁵². A word is an integer held as 64 unsigned bits, for bit operations.
+# An array is a table, a row of one, or what a `Lookup` holds.
+Kind = Literal["boolean", "integer", "word", "real", "array"]
+BOOLEAN: Final = "boolean"
+INTEGER: Final = "integer"
+WORD: Final = "word"
+REAL: Final = "real"
+ARRAY: Final = "array"
+
+_WIDTHS = (BOOLEAN, INTEGER, WORD, REAL, ARRAY)
+
+
+def wider(a: Kind, b: Kind) -> Kind:
+    """The kind in which two values meet."""
+    return a if a == b else max(a, b, key=_WIDTHS.index)
+
+
+class Node(NamedTuple):
+    """One operation on earlier nodes, which are named by their index.
+
+    It is a row of `PRIMITIVES`, or one of these, which give a program its structure:
+
+    | Operation | Operands | Detail |
+    | --- | --- | --- |
+    | `input` | | Its position |
+    | `constant` | | Its value in hexadecimal, so that 0.0 and -0.0 stay apart |
+    | `fork`, an `if` | The condition, the results if it holds, and those if not | |
+    | `loop`, a `while` | The condition, the `carried` nodes, their first values, their next | |
+    | `carried` | | Its loop's name, and its position in that loop's state |
+    | `result` | A fork or a loop | Which of the results |
+    | `row` | A table and an index | The width of the table, and of the part that is read |
+    | `entry` | A row | The column |
+    | `constants` | | The bytes of an array of float64 |
+    | `array` | Its entries | |
+    | `gather` | `constants` or an `array`, and an index | The last index |
+    """
+
+    operation: str
+    operands: tuple[int, ...] = ()
+    detail: Any = None
+    kind: Kind = REAL
+
+    @property
+    def is_condition(self) -> bool:
+        return self.kind == BOOLEAN
+
+    @staticmethod
+    def constant(number: Any, kind: Kind) -> "Node":
+        digits = hex(int(number) % 2**64) if kind == WORD else float(number).hex()
+        return node_of(("constant", (), digits, kind))
+
+    @property
+    def number(self) -> Any:
+        """The value of a constant."""
+        if self.kind == WORD:
+            return int(self.detail, 16)
+        number = float.fromhex(self.detail)
+        return number if self.kind == REAL else (int if self.kind == INTEGER else bool)(number)
+
+
+# From all four fields, in a third of the time. A filter's trace makes tens of thousands.
+node_of: Callable[[tuple[str, tuple[int, ...], Any, Kind]], Node] = partial(tuple.__new__, Node)

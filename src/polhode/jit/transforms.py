@@ -1,0 +1,40 @@
+"""From a program to a program."""
+
+from dataclasses import replace
+from typing import Any
+
+from polhode.jit.nodes import INTEGER, REAL, Kind, Node
+from polhode.jit.primitives import PRIMITIVES, Composite
+from polhode.jit.program import Program
+from polhode.jit.tracing import Trace, current_trace
+
+
+def _held(kind: Kind) -> Kind:
+    return REAL if kind == INTEGER else kind
+
+
+class _Expanding(Trace):
+    def place(self, node: Node) -> int:
+        operation, operands, detail, kind = node
+        if type(row := PRIMITIVES.get(operation)) is Composite:
+            return self.cast(row.meaning(*map(self.result, operands)), kind)
+        return Trace.place(self, Node(operation, operands, detail) if kind == INTEGER else node)
+
+    def cast(self, operand: Any, kind: Kind) -> int:
+        return Trace.cast(self, operand, _held(kind))
+
+
+def expanded(program: Program) -> Program:
+    """As the back ends take it: with no composite, with integers as reals, and with real outputs.
+
+    A float64 holds a counter exactly, and AVX2 can neither divide nor convert 64-bit integers.
+    """
+
+    def kernel(numbers: list[Any]) -> tuple[Any, ...]:
+        trace = current_trace()
+        assert trace is not None
+        return tuple([trace.symbol(trace.cast(x, REAL)) for x in program.inlined(trace, numbers)])
+
+    inputs = tuple((name, _held(kind)) for name, kind in program.inputs)
+    trace = _Expanding(kernel, [kind for _, kind in inputs])
+    return replace(program, inputs=inputs, nodes=tuple(trace.nodes), outputs=tuple(trace.outputs))
