@@ -13,7 +13,6 @@ from polhode.jit import threads
 from polhode.jit.backends import c
 from polhode.jit.backends.base import BackEnd, Leg
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Stepper
 from polhode.jit.tables import Table
 
 OPTIONS = ("--fmad=false",)  # For NVRTC.
@@ -55,11 +54,6 @@ def require() -> Any:
 def _kernel(cupy: Any, text: str) -> Any:
     """CuPy compiles it at its first launch, and keeps the result on disk."""
     return cupy.RawKernel(text, "advance", options=OPTIONS)
-
-
-class CudaStepper(Stepper):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options, device="cuda")
 
 
 class Gpu(BackEnd):

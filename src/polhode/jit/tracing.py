@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar, cast
 
-from polhode.jit.nodes import BOOLEAN, INTEGER, REAL, WORD, Kind, node_of, wider
-from polhode.jit.nodes import Node as Node
+from polhode.jit.nodes import BOOLEAN, INTEGER, REAL, WORD, Kind, Node, node_of, wider
 from polhode.jit.values import leaves, rebuild
 
 T = TypeVar("T")

@@ -1,5 +1,7 @@
 """Sets up a scenario's own functions: each is traced once, and then tried on the runs' start."""
 
+import hashlib
+import json
 import threading
 from dataclasses import replace
 from typing import Any
@@ -7,7 +9,6 @@ from typing import Any
 from polhode.jit.operations import run_plain
 from polhode.jit.program import Program
 from polhode.jit.stepping import first_body
-from polhode.jit.tracing import Node
 from polhode.simulation import dynamics, flight
 from polhode.simulation.model import Flight, Model, Pilot
 from polhode.simulation.nominal import Nominal
@@ -19,7 +20,6 @@ from polhode.simulation.user.verifying import Witness
 Programs = dict[tuple[str, int], Traced]
 
 _CALLING = threading.RLock()  # Two threads that set up one function would see each other's calls.
-_FORM = 1  # Of stored programs. A function whose program is in another is traced again.
 _MOVING = ("state", "air_velocity", "command", "wanted", "rotor_speeds")
 _OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
 
@@ -64,15 +64,16 @@ def _first_slope(model: Model, start: Flight) -> Any:
 
 def stored(programs: Programs) -> Any:
     """In Python's own types."""
-    return _FORM, {
-        key: (each.program.inputs, [*map(tuple, each.program.nodes)], each.program.outputs, each[1])
-        for key, each in programs.items()
-    }
+    return {key: (each.program.stored(), each.key_sets) for key, each in programs.items()}
 
 
 def restored(saved: Any) -> Programs:
-    form, programs = saved or (None, {})
-    return {
-        key: Traced(Program(inputs, tuple(Node(*node) for node in nodes), outputs), key_sets)
-        for key, (inputs, nodes, outputs, key_sets) in (programs if form == _FORM else {}).items()
-    }
+    """A function whose program was stored in another form is left to be traced again."""
+    items = saved.items() if isinstance(saved, dict) else ()
+    found = ((key, Program.restored(program), key_sets) for key, (program, key_sets) in items)
+    return {key: Traced(program, key_sets) for key, program, key_sets in found if program}
+
+
+def digest(programs: Programs) -> str:
+    computed = sorted((key, each.program.digest, each.key_sets) for key, each in programs.items())
+    return hashlib.sha256(json.dumps(computed).encode()).hexdigest()

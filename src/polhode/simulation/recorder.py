@@ -10,8 +10,7 @@ from polhode.control.mission import timetable
 from polhode.groups.arrays import not_finite
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Recording, Scratch, Stepper
+from polhode.jit.stepping import Kernel, Recording, Scratch, Stepper
 from polhode.jit.threads import Progress
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
 from polhode.simulation import accuracy, observing, surprises

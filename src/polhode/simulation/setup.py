@@ -215,10 +215,7 @@ class Setup:
         scratch: Scratch | None = None,
     ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
-        kind = Stepper
-        if device == "cuda":
-            from polhode.jit.cuda import CudaStepper as kind
-        return kind(
+        return Stepper(
             flight.step,
             model,
             like or self.start,
@@ -226,6 +223,7 @@ class Setup:
             states=states,
             recordings=recordings,
             compiled=self.compiled,
+            device=device,
             weight=_ADAPTIVE_WEIGHT if isinstance(model.integrator, Dopri5) else 1,
             scratch=scratch,
         )

@@ -1,5 +1,6 @@
 """A simulation that its caller steps, with commands from outside."""
 
+from collections.abc import Callable
 from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,13 +19,13 @@ from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Recording, Stepper, stay
+from polhode.jit.loops import Map
+from polhode.jit.stepping import Kernel, Stepper
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.physics.rotors import Command
 from polhode.physics.vehicles import RigidBody
-from polhode.simulation import dynamics, flight, observing, own_functions, sensing
+from polhode.simulation import dynamics, observing, own_functions, sensing
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.model import Flight, Model
 from polhode.simulation.nominal import Nominal
@@ -77,7 +78,8 @@ class Simulation:
         if model.pilot.mixer:
             self._orders["rotor_speeds"] = np.zeros((bodies, len(model.pilot.mixer.shares)))
         self._ordered_by: str | None = None
-        self._steppers: dict[tuple[Kernel, str | None], tuple[Stepper, Array]] = {}
+        self._steppers: dict[str | None, Stepper] = {}
+        self._maps: dict[tuple[Kernel, str | None], Callable[[int], Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
         self._spot_checks = SpotChecks(self._slots)
@@ -147,7 +149,7 @@ class Simulation:
         is_checked = checks.is_due(self._steps_done, steps)
         try:
             if not is_checked:
-                self._stepper(flight.step)[0].advance(steps, workers)
+                self._stepper().advance(steps, workers)
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
                     self._states[:] = saved
             if is_checked:
@@ -236,35 +238,19 @@ class Simulation:
         order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
         return replace(model, pilot=replace(model.pilot, order=order, changes=Every(1.0)))
 
-    def _stepper(self, kernel: Kernel, width: int = 0) -> tuple[Stepper, Array]:
-        """Under the present kind of order. With a width it steps nothing, and records one row."""
-        if (key := (kernel, self._ordered_by)) not in self._steppers:
-            model, bodies = self._ordered_model(), self._options.bodies
-            row = np.empty((bodies, 1, width))
-            seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
-            if width:
-                start, states = self._slots.setup.start, self._states
-                stepper = Stepper(
-                    stay,
-                    model,
-                    start,
-                    bodies,
-                    states=states,
-                    recordings=seen,
-                    compiled=self._compiled,
-                )
-            else:
-                stepper = self._slots.setup.stepper(
-                    self._spot_checks.with_alarms(model), self._states
-                )
-            self._steppers[key] = stepper, row[:, 0]
-        return self._steppers[key]
+    def _stepper(self) -> Stepper:
+        """Under the present kind of order."""
+        if self._ordered_by not in self._steppers:
+            model = self._spot_checks.with_alarms(self._ordered_model())
+            self._steppers[self._ordered_by] = self._slots.setup.stepper(model, self._states)
+        return self._steppers[self._ordered_by]
 
     def _seen(self, kernel: Kernel, width: int) -> Array:
-        stepper, row = self._stepper(kernel, width)
-        stepper.rewind()
-        stepper.advance(0, self._options.workers)
-        return row.copy()
+        if (key := (kernel, self._ordered_by)) not in self._maps:
+            now = rebuild(self._slots.setup.start, self._states.T)
+            seen = Map(kernel, width, self._compiled)
+            self._maps[key] = seen.bound(self._ordered_model(), now, 0.0)
+        return self._maps[key](self._options.workers).copy()
 
     def _set_order(self, commands: ArrayLike | None, rotor_speeds: ArrayLike | None) -> None:
         kind, given = (

@@ -85,7 +85,7 @@ class Plan:
         if limits and model.pilot.mission is None:
             limits.require_no_tracking(source.name)
         # A function is known by what it computes, and not by its name.
-        self.code = hashlib.sha256(repr(own_functions.stored(source.traced)).encode()).hexdigest()
+        self.code = own_functions.digest(source.traced)
 
     @functools.cached_property
     def bytes_a_run(self) -> int:

@@ -12,7 +12,7 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import ANYWHERE
 from polhode.control.tracking import Situation
 from polhode.jit import leaves
-from polhode.jit.step_loop import planned
+from polhode.jit.program import Program
 from polhode.physics.body import Body, Load
 from polhode.physics.rotors import IDLE
 from polhode.physics.vehicles import Multirotor, Vehicle
@@ -122,17 +122,12 @@ class Model(Code):
         rotors = len(vehicle.rotors.each) if isinstance(vehicle, Multirotor) else 0
         example = Instant(0.0, _ANY_STATE, ZERO, IDLE, (0.0,) * rotors, vehicle.body, 0.0)
 
-        def loads(given: tuple[UserModel, Instant], moving: tuple[Vec3, Vec3], _: float) -> Any:
+        def loads(given: tuple[UserModel, Instant], moving: tuple[Vec3, Vec3]) -> Any:
             state = replace(given[1].state, velocity=moving[0], angular_velocity=moving[1])
             now = replace(given[1], state=state, air_velocity=moving[0])
             return given[0].added_to(Load(ZERO, ZERO), now, _zeros(self.state))[0]
 
-        plan, first = (
-            planned(loads, ((model, example), (ZERO, ZERO))),
-            len(leaves((model, example))),
-        )
-        used = (plan.nodes[index] for index in plan.given)
-        return any(node.operation == "input" and node.detail >= first for node in used)
+        return Program.over(loads, given=(model, example), moving=(ZERO, ZERO)).uses("moving")
 
 
 class Function(Code, Control):
