@@ -44,7 +44,7 @@ def test_the_ends_of_each_domain_are_those_of_numpy():
 
 
 @pytest.mark.parametrize("kind", [int, bool, np.int64, np.int8, np.float32, np.array])
-@pytest.mark.parametrize("name", sorted({*ph.math.__all__} - {"clip", "where"}))
+@pytest.mark.parametrize("name", sorted({*ph.math.__all__} - {"clip", "where", "interp", "lookup"}))
 def test_any_kind_of_number_is_taken_at_its_value(name, kind):
     given = [kind(1), *[-3] * (name in ("atan2", "copysign"))]
     expected = getattr(math, name)(*map(float, given))

@@ -12,8 +12,13 @@ import polhode as ph
 
 STORED = Path(__file__).parent / "stored"
 
-# What `prepare` works out for these differs in the last bit from that release's LAPACK and libm.
-ROUNDED: tuple[str, ...] = ()
+# These have a mixer, a full inertia tensor or gusts, whose constants that release took from LAPACK
+# and SciPy. Worked out in a program, they differ in the last bit.
+ROUNDED = {
+    "dispersion", "figure-eight", "euler", "semi_implicit_euler", "rk4", "rkmk4", "dopri5",
+    "splitting", "splitting-tensor", "pid-tensor", "own-model", "own-both-dopri5", "gusts",
+    "sensors", "everything",
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module")

@@ -17,12 +17,28 @@ from polhode import jit
 from polhode.algebra import elementary, exponential
 from polhode.algebra.elementary import sin_cos
 from polhode.algebra.exponential import expm1
+from polhode.algebra.lookup import interpolated, listed
+from polhode.errors import InputError
 from polhode.jit import leaves, rebuild, select
 from polhode.jit.values import Structure
 
 __all__ = [
-    "acos", "asin", "atan2", "clip", "copysign", "cos", "exp", "floor", "log", "sin", "sqrt", "tan",
-    "tanh", "where",
+    "acos",
+    "asin",
+    "atan2",
+    "clip",
+    "copysign",
+    "cos",
+    "exp",
+    "floor",
+    "interp",
+    "log",
+    "lookup",
+    "sin",
+    "sqrt",
+    "tan",
+    "tanh",
+    "where",
 ]  # fmt: skip
 
 T = TypeVar("T")
@@ -123,6 +139,36 @@ def tanh(x: float) -> float:
 def clip(x: T, low: float, high: float) -> T:
     """A number, or each number of a `Vec3` or a tuple, within limits. NaN stays NaN."""
     return rebuild(x, [elementary.clip(number, low, high) for number in leaves(x)])
+
+
+def interp(x: float, xs: Any, ys: Any) -> Any:
+    """Linearly between the points (xs, ys), and past either end the value there, as `np.interp`.
+
+    `xs` must rise. `ys` are numbers or vectors. Each list may be a constant or a parameter.
+
+    >>> ph.math.interp(1.5, [0, 1, 2], [0, 10, 40])
+    25.0
+    """
+    return interpolated([xs], ys, [_float(x)])
+
+
+def lookup(table: Any, *place: float) -> Any:
+    """`interp` in up to six dimensions. `table` is each axis's breakpoints, and then the values.
+
+    `values[i][j]` is at `xs[i]` and `ys[j]`. SciPy's `((xs, ys), values)` is taken too.
+
+    >>> ph.math.lookup(([0, 1], [0, 10], [[1, 2], [3, 4]]), 0.5, 10)
+    3.0
+    """
+    *axes, values = listed(table) or [()]
+    if len(axes) == 1 and not _is_number(next(iter(listed(axes[0])), 0.0)):
+        axes = listed(axes[0])
+    if not 0 < len(axes) == len(place):
+        raise InputError(
+            f"lookup: the table has {len(axes)} lists of breakpoints, for {len(place)} coordinates."
+            "\nWrite lookup((xs, ys, values), x, y)."
+        )
+    return interpolated(axes, values, [*map(_float, place)])
 
 
 def where(condition: bool, when_true: T, when_false: T) -> T:

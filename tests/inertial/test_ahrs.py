@@ -236,6 +236,12 @@ def test_a_gap_costs_only_its_own_stretch(kind, rows, causal):
     assert np.mean(np.abs(error) < 3 * found.sigma) > 0.97
 
 
+@pytest.mark.parametrize(("unit", "reading"), [("mg", 1000), ("ft/s", 32.2)])
+def test_a_force_in_another_unit_is_named(unit, reading):
+    with pytest.warns(ph.InputWarning, match=f"seems to be in {unit}"):
+        ph.inertial.estimate_attitude(np.zeros((5, 3)), [[0, 0, reading]] * 5, 0.01)
+
+
 def test_the_magnetometer_may_be_slow_and_in_any_unit():
     trial = coning()
     sparse = np.where(np.arange(len(trial.gyro))[:, None] % 7 == 3, trial.field * 1e-6, np.nan)
@@ -248,12 +254,12 @@ def test_the_magnetometer_may_be_slow_and_in_any_unit():
     [
         ({"gyro": np.zeros((5, 2))}, "gyro"),
         ({"gyro": np.zeros((0, 3))}, "at least one row"),
-        ({"gyro": np.full((5, 3), np.nan)}, "no row of gyro"),
-        ({"gyro": np.full((5, 3), 1e200)}, r"gyro\[0\]"),
+        ({"gyro": np.full((5, 3), np.nan)}, "gyro has no row that is finite"),
+        ({"gyro": np.full((5, 3), 1e200)}, "gyro at index 0 .*no sensor measures"),
         ({"accel": np.ones((4, 3))}, "accel has 4 rows"),
         ({"magnetometer": np.ones((4, 3))}, "magnetometer has 4 rows"),
         ({"dt": np.arange(5.0)}, "np.diff"),
-        ({"dt": [0.01, 0.0, 0.01, 0.01]}, r"dt\[1\]"),
+        ({"dt": [0.01, 0.0, 0.01, 0.01]}, "dt at index 1 is 0"),
         ({"dt": np.nan}, "must advance"),
         ({"dt": 100}, "not a rate"),
     ],

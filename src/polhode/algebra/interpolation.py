@@ -1,12 +1,12 @@
 """Straight lines between the rows of a table."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from polhode.algebra.elementary import greatest
-from polhode.jit import Table, leaves, value
+from polhode.jit import Table, rebuild, value
+from polhode.jit.unfilled import table_of
 
 T = TypeVar("T")
 
@@ -19,15 +19,15 @@ class Polyline(Generic[T]):
 
     @staticmethod
     def through(keys: Sequence[Any], values: Sequence[Any]) -> "Polyline[Any]":
-        """The keys must rise. Any number may be an array with an entry for each body."""
-        rows = [leaves(pair) for pair in zip(keys, values, strict=True)]
-        table = np.stack(np.broadcast_arrays(*(number for row in rows for number in row)), axis=-1)
-        table = table.reshape(-1, len(rows), len(rows[0]))
-        steps = np.diff(table, axis=1)
-        slopes = np.pad(steps[..., 1:] / steps[..., :1], [(0, 0), (0, 1), (0, 0)])
-        return Polyline(
-            Table((0.0, values[0], values[0]), np.concatenate([table, slopes], axis=-1))
-        )
+        """The keys must rise."""
+        pairs = itertools.pairwise(zip(keys, values, strict=True))
+        slopes = [(y1 - y0) / (x1 - x0) for (x0, y0), (x1, y1) in pairs]
+        flat = rebuild(values[0], itertools.repeat(0.0))
+        return Polyline(table_of(list(zip(keys, values, [*slopes, flat], strict=True))))
+
+    @property
+    def has_corners(self) -> bool:
+        return len(self.pieces) > 2
 
     def at(self, key: float) -> T:
         start, there, slope = self.pieces.find(key)

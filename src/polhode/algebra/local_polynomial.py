@@ -13,7 +13,6 @@ from polhode.jit.elementwise import Array
 
 _SAMPLES = 8
 _CROWDED = 0.4  # Of the step.
-_GAP, _NEIGHBOURS = 10.0, 4  # A gap is that many times the mean of this many steps on either side.
 
 
 @value
@@ -22,20 +21,6 @@ class Sample:
     first: float  # The rows of the stretch without a gap that this one is in.
     last: float
     value: Any
-
-
-def gaps_in(times: Array) -> Any:
-    """The indices of the samples that a gap follows. It is also over five median steps."""
-    steps = np.diff(times)
-    if len(steps) < 3 or steps.max() <= _GAP * steps.min():
-        return np.empty(0, np.intp)
-    at = np.arange(len(steps))
-    first, last = np.maximum(at - _NEIGHBOURS, 0), np.minimum(at + 1 + _NEIGHBOURS, len(steps))
-    before = (times[at] - times[first]) / np.maximum(at - first, 1)
-    after = (times[last] - times[at + 1]) / np.maximum(last - at - 1, 1)
-    return np.flatnonzero(
-        steps > np.maximum(_GAP * np.maximum(before, after), 5.0 * np.median(steps))
-    )
 
 
 def sample_table(like: Any, times: Array, values: Array, gaps: Any) -> Table[Sample]:

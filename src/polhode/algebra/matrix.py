@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import overload
 
-from polhode.algebra.vector import Vec3, dot
+from polhode.algebra.vector import Vec3, cross, dot
 from polhode.jit import value
 
 Rows = Sequence[Sequence[float]]
@@ -30,6 +30,20 @@ class Mat3:
     @property
     def T(self) -> "Mat3":
         return Mat3.of(tuple(zip(*self.rows, strict=True)))
+
+    @property
+    def diagonal(self) -> Vec3:
+        return Vec3(self.x.x, self.y.y, self.z.z)
+
+    def full(self) -> "Mat3":
+        return self
+
+    def inverse(self) -> "Mat3":
+        """By Cramer's rule, for a positive trace, which keeps the products within range."""
+        scale = 1.0 / (self.x.x + self.y.y + self.z.z)
+        x, y, z = self.x * scale, self.y * scale, self.z * scale
+        cofactors = Mat3(cross(y, z), cross(z, x), cross(x, y))
+        return cofactors.T * (scale / dot(x, cofactors.x))
 
     def __add__(self, other: "Mat3") -> "Mat3":
         return Mat3(self.x + other.x, self.y + other.y, self.z + other.z)
@@ -59,6 +73,13 @@ class Diagonal:
     """A diagonal matrix. Kernels are never simplified, so known zeros need a type of their own."""
 
     entries: Vec3
+
+    def full(self) -> Mat3:
+        x, y, z = self.entries
+        return Mat3(Vec3(x, 0.0, 0.0), Vec3(0.0, y, 0.0), Vec3(0.0, 0.0, z))
+
+    def inverse(self) -> "Diagonal":
+        return Diagonal(Vec3(*(1.0 / entry for entry in self.entries)))
 
     def __matmul__(self, vector: Vec3) -> Vec3:
         entries = self.entries

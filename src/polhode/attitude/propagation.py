@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polhode.algebra.local_polynomial import gaps_in
 from polhode.attitude import adaptive, sampled
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.operation import require_member
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.logs.timing import bridged_gaps
 
-KINDS = ("samples", "increments", "held")
+# For each kind of reading, how many more rows than steps it may come with.
+KINDS = {"samples": (1,), "increments": (0,), "held": (1, 0)}
 LEAST_TOLERANCE = 1e-15
 
 
@@ -49,10 +50,7 @@ def propagate(
     array([0., 0., 1.])
     """
     initial, times = require_member(initial, "propagate: initial", SO3), _checked_times(times)
-    if kind not in KINDS:
-        raise InputError(
-            f"propagate: the kind {kind!r} is not known. {suggestion(str(kind), KINDS)}"
-        )
+    require_kind("propagate", kind)
     if not callable(rates):
         given = as_floats(rates, "propagate: rates", (3,))
         since_start = _accumulated(_sampled_turns(times, given, kind), given.dtype)
@@ -71,6 +69,11 @@ def propagate(
     return initial[..., None] @ since_start
 
 
+def require_kind(place: str, kind: str) -> None:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"{place}: the kind {kind!r} is not known. {suggestion(str(kind), KINDS)}")
+
+
 def _checked_times(given: ArrayLike) -> Array:
     times = as_floats(given, "propagate: times").astype(np.float64, copy=False)
     if times.ndim != 1 or not len(times):
@@ -87,7 +90,7 @@ def _checked_times(given: ArrayLike) -> Array:
 
 def _sampled_turns(times: Array, given: Any, kind: str) -> Array:
     count = len(times)
-    allowed = {"samples": [count], "increments": [count - 1], "held": [count, count - 1]}[kind]
+    allowed = [count - 1 + more for more in KINDS[kind]]
     if given.ndim < 2 or given.shape[-2] not in allowed:
         raise InputError(
             f"propagate: rates has the shape {given.shape}. For {count:,} times and the kind "
@@ -105,12 +108,7 @@ def _sampled_turns(times: Array, given: Any, kind: str) -> Array:
             warn(f"propagate: the body turns up to {turn:.3g} rad a sample. Check the units.")
     if kind == "held" or count == 1 or not given.size:
         return SO3.exp_map(given[..., : count - 1, :] * np.diff(times)[:, None])._numbers
-    if len(gaps := gaps_in(times)):
-        warn(
-            f"propagate: the times have {len(gaps):,} gap{'s' * (len(gaps) > 1)}, the first of "
-            f"{times[gaps[0] + 1] - times[gaps[0]]:.3g} s after index {gaps[0]}. A gap is bridged "
-            "by a straight line, so the attitude after it is less sure."
-        )
+    gaps = bridged_gaps("propagate", times)
     method = sampled.turns_from_rates if kind == "samples" else sampled.turns_from_increments
     turns = method(times, given.reshape(math.prod(batch), -1, 3), gaps)
     if not math.isfinite(turns.sum()):

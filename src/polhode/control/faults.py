@@ -11,7 +11,8 @@ from polhode.control.mixer import Actuation
 from polhode.control.tracking import Situation
 from polhode.jit import branches, select, value
 from polhode.physics.body import Body
-from polhode.physics.rotors import IDLE, Command, Rotors, Speeds
+from polhode.physics.effector import IDLE, Command
+from polhode.physics.rotors import Rotors, Speeds
 
 _STALLED = 0.9  # Of its commanded speed. A sound rotor that is slower than that speeds up.
 _MISSING = 0.4  # Of one rotor's moment at hover. Less than that is left to the feedback.
@@ -55,7 +56,7 @@ class FaultDetector:
 
     def reading(self, now: Situation, given: Actuation) -> Reading:
         velocity, rate = now.state.velocity, now.state.angular_velocity
-        return Reading(now.t, velocity, rate, now.rotor_speeds, given.speeds, given.command.torque)
+        return Reading(now.t, velocity, rate, now.rotor_speeds, given.inputs, given.command.torque)
 
     @branches
     def updated(self, health: Health, last: Reading, now: Situation) -> Health:

@@ -7,7 +7,7 @@ from polhode.algebra.vector import cross
 from polhode.control import flatness
 from polhode.control.mission import Wanted
 from polhode.control.tracking import Situation, Tracker, attitude_error
-from polhode.physics.rotors import Command
+from polhode.physics.effector import Command
 
 
 class Geometric(Tracker):

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.jit import branches, select, sqrt, value
-from polhode.physics.rotors import Command, Rotors, Speeds
+from polhode.physics.effector import Command
+from polhode.physics.rotors import Rotors, Speeds
 
 
 @value
 class Actuation:
     command: Command
-    speeds: Speeds
+    inputs: Speeds  # Those that the mixer sets, which are the first of all the effectors'.
     saturated: float  # 1 if the rotors were asked for more than they can give, or else 0.
 
 

@@ -5,7 +5,7 @@ from polhode.control import flatness
 from polhode.control.mission import Wanted
 from polhode.control.tracking import Gains, Situation, Tracker, attitude_error
 from polhode.jit import select
-from polhode.physics.rotors import Command
+from polhode.physics.effector import Command
 
 Integrals = tuple[Vec3, Vec3]  # Of the errors in position and in attitude.
 

@@ -14,9 +14,9 @@ from polhode.algebra.vector import Vec3, along_z, cross, inverse_length
 from polhode.control.allocation import Allocation, Numbers
 from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
-from polhode.control.tracking import Situation, Tracker
+from polhode.control.tracking import Controller, Situation, Tracker
 from polhode.jit import branches, leaves, select, sqrt, value
-from polhode.physics.rotors import Command
+from polhode.physics.effector import Command
 
 Memory = tuple[Any, Health, Reading]
 
@@ -26,7 +26,7 @@ _FASTEST_RETURN = 0.5  # To the mission's heading, in rad/s. Some layouts cannot
 
 
 @value
-class FaultTolerant:
+class FaultTolerant(Controller):
     tracker: Tracker
     mixer: Mixer
     detector: FaultDetector

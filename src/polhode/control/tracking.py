@@ -1,7 +1,8 @@
 """What controllers are told, and what the built-in ones share."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from polhode.algebra.elementary import greatest
 from polhode.algebra.matrix import Diagonal, Mat3, unskew
@@ -12,7 +13,8 @@ from polhode.control.mission import Wanted
 from polhode.control.mixer import Actuation
 from polhode.jit import branches, copysign, leaves, rebuild, select, sqrt, value
 from polhode.physics.body import Body
-from polhode.physics.rotors import IDLE, Command, Speeds
+from polhode.physics.effector import IDLE, Command, Instant, Numbers, Output
+from polhode.physics.rotors import Speeds
 
 _TINY = 1e-30
 SINK_SPEED = 0.2  # In m/s, for a vehicle that is not yet down when its landing ends.
@@ -24,15 +26,32 @@ class Situation:
     dt: float  # The time between updates.
     state: State
     wanted: Wanted
-    rotor_speeds: Speeds
-    own: tuple[float, ...]  # The state of the user's model.
+    instant: Callable[[], Instant]  # For all else that can be known.
     resting: bool
     saturated: bool  # Whether the last command was more than the rotors could give.
 
+    @property
+    def rotor_speeds(self) -> Speeds:
+        speeds: Speeds = self.instant().named()["rotor_speeds"]
+        return speeds
 
-class Controller(Protocol):
+
+@value
+class Controller:
     def update(self, now: Situation, memory: Any) -> tuple[Command | Speeds | Actuation, Any]:
         """What to hold until the next update, and what to remember until then."""
+        raise NotImplementedError
+
+    def inputs(self, memory: Any) -> Numbers | None:
+        """The effectors' inputs that the mixer does not set, if it sets them."""
+        return None
+
+    def outputs(self, memory: Any) -> Iterable[Output]:
+        return ()
+
+    def watched(self, memory: Any) -> Numbers:
+        """The numbers that end a run if they stop being finite."""
+        return ()
 
 
 @value
@@ -44,7 +63,7 @@ class Gains:
 
 
 @value
-class Tracker:
+class Tracker(Controller):
     """A controller that points the thrust to correct the position, and turns the body to that."""
 
     body: Body  # As the controller believes it to be.

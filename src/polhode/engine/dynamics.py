@@ -2,96 +2,103 @@
 
 import functools
 import math
+from itertools import islice
 from typing import Any
 
 from polhode.algebra.elementary import floor, greatest, least
 from polhode.algebra.interpolation import Polyline
 from polhode.algebra.vector import Vec3
-from polhode.control.mixer import Actuation
-from polhode.engine.model import Flight, Model, Pilot
+from polhode.engine.model import Flight, Model
 from polhode.engine.motion import Motion
-from polhode.engine.user import Instant
 from polhode.jit import select, value
-from polhode.physics.body import motion
-from polhode.physics.rotors import Command, Speeds
-from polhode.physics.vehicles import Multirotor
-from polhode.physics.world import rate_against_world
+from polhode.physics.body import NO_LOAD, motion
+from polhode.physics.effector import Command, Instant, Numbers, Own
+from polhode.physics.mass import Share, combined
 
 
 @value
-class Inputs:
-    """What is held while a step is taken."""
+class Held:
+    """What stays the same while a step is taken."""
 
     command: Command
-    aims: Speeds
+    inputs: tuple[Numbers, ...]  # Of each effector.
     gust: Vec3 | None
+    event_times: Numbers
 
 
-def actuated(pilot: Pilot, order: Command | Speeds | Actuation) -> Actuation:
-    if pilot.mixer:
-        return pilot.mixer.actuate(order)
-    assert isinstance(order, Command)
-    return Actuation(order, (), 0.0)
-
-
-def actuation(model: Model, flight: Flight) -> Actuation:
-    pilot = model.pilot
-    held: Actuation = flight.actuation if pilot.order is None else actuated(pilot, pilot.order)
-    return held
-
-
-def inputs(model: Model, flight: Flight) -> Inputs:
-    held, vehicle = actuation(model, flight), model.vehicle
-    middle = (flight.steps + 0.5) * model.step  # So that a rotor fails at the nearest step.
-    aims = vehicle.rotors.aims(held.speeds, middle) if isinstance(vehicle, Multirotor) else ()
-    return Inputs(held.command, aims, model.gusts and model.gusts[1].velocity(flight.gusts))
+def held(model: Model, flight: Flight) -> Held:
+    actuation = model.pilot.actuation(flight)
+    inputs = iter(actuation.inputs + model.pilot.other_inputs(flight))
+    middle = (flight.steps + 0.5) * model.step  # So that a jump comes at the nearest step.
+    return Held(
+        actuation.command,
+        tuple([e.held(tuple(islice(inputs, len(e.limits()))), middle) for e in model.effectors]),
+        model.gusts.dryden.velocity(flight.gusts) if model.gusts else None,
+        tuple([past.time for past in flight.occurred]),
+    )
 
 
 def horizon(model: Model, flight: Flight) -> float:
-    """The time until which the inputs are sure to hold."""
-    parts = (model.pilot.changes, model.gusts and model.gusts[0])
-    steps = [every.next_after(flight.steps) for every in parts if every]
-    for rotor in model.vehicle.rotors.each if isinstance(model.vehicle, Multirotor) else ():
-        if rotor.fails_at is not None:
-            near = floor(rotor.fails_at / model.step - 0.5)
-            steps.append(
-                select(near + 2.0 > flight.steps, greatest(near, flight.steps + 1.0), math.inf)
-            )
+    """The time until which all that is held is sure to stay."""
+    steps: list[float] = [
+        task.changes.next_after(flight.steps) for task in model.tasks if task.changes
+    ]
+    for time in (time for effector in model.effectors for time in effector.jump_times()):
+        near = floor(time / model.step - 0.5)
+        steps.append(
+            select(near + 2.0 > flight.steps, greatest(near, flight.steps + 1.0), math.inf)
+        )
     return functools.reduce(least, steps, math.inf) * model.step
 
 
-def wind(model: Model, held: Inputs, position: Vec3) -> Vec3:
+def wind(model: Model, gust: Vec3 | None, position: Vec3) -> Vec3:
     local: Any = model.wind
     if isinstance(local, Polyline):
         local = local.at(model.world.altitude(position))
-    return model.world.from_local(position, local if held.gust is None else local + held.gust)
+    return model.world.from_local(position, local if gust is None else local + gust)
 
 
-def rotor_speeds(held: Inputs, now: Motion) -> Speeds:
-    return now.rotors or held.aims
-
-
-def derivative(model: Model, held: Inputs, t: float, now: Motion) -> Motion:
-    vehicle, state, speeds = model.vehicle, now.state, rotor_speeds(held, now)
-    air = state.velocity
+def unloaded(model: Model, held: Held, t: float, at: Motion) -> tuple[Instant, list[Share]]:
+    """An instant with the body alone, and the shares of mass that its effectors add."""
+    state, air = at.state, at.state.velocity
     if model.wind:
-        air -= wind(model, held, state.position)
-    load, own = vehicle.load(state, air, held.command, speeds), ()
-    if model.aerodynamics:
-        altitude, rate = (
-            model.world.altitude(state.position),
-            rate_against_world(model.world, state),
-        )
-        load = model.aerodynamics.added_to(load, vehicle.body, altitude, air, rate)
-    if model.forces:
-        instant = Instant(t, state, air, held.command, speeds, vehicle.body, model.world.gravity)
-        load, own = model.forces.added_to(load, instant, now.own)
-    spin_up = (
-        vehicle.rotors.accelerations(speeds, held.aims) if isinstance(vehicle, Multirotor) else ()
+        air -= wind(model, held.gust, state.position)
+    parts = list(zip(model.effectors, map(Own, at.own, held.inputs), strict=True))
+    times = {event.name: time for event, time in zip(model.events, held.event_times, strict=True)}
+    now = Instant(
+        t, state, air, model.body, model.world, model.atmosphere, held.command, parts, times
     )
-    return Motion(motion(vehicle.body, model.world, state, air, load), spin_up, own)
+    return now, [share for effector, own in parts if (share := effector.share(now, own))]
+
+
+def instant(model: Model, held: Held, t: float, at: Motion) -> Instant:
+    now, shares = unloaded(model, held, t, at)
+    if shares:
+        now.body = combined(model.body, shares)
+    return now
+
+
+def derivative(model: Model, held: Held, t: float, at: Motion) -> Motion:
+    now, load, rates = instant(model, held, t, at), NO_LOAD, []
+    for effector, own in now.parts:
+        load, own_rates = effector.act(load, now, own)
+        rates.append(own_rates)
+    return Motion(motion(now.body, model.world, at.state, load), tuple(rates))
+
+
+def clock(model: Model, flight: Flight, extra_time: float | None = None) -> float:
+    """The time of the present state. An event may have stopped the run within its last step."""
+    t = flight.steps * model.step
+    t = t if extra_time is None else t + extra_time
+    for event, past in zip(model.events, flight.occurred, strict=True):
+        t = select((event.stops > 0.0) & (past.time == past.time), past.time, t)
+    return t
+
+
+def present(model: Model, flight: Flight, extra_time: float | None = None) -> Instant:
+    return instant(model, held(model, flight), clock(model, flight, extra_time), flight.motion)
 
 
 def slope(model: Model, flight: Flight) -> Motion:
     """The derivative at the start of the next step."""
-    return derivative(model, inputs(model, flight), flight.steps * model.step, flight.motion)
+    return derivative(model, held(model, flight), flight.steps * model.step, flight.motion)

@@ -1,15 +1,18 @@
-"""Finds when, within a step, a run reaches its apogee or crosses an altitude."""
+"""Finds when, within a step, a run meets an event."""
 
 import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from polhode.algebra.elementary import clip, least
+from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO
 from polhode.engine.motion import Motion
 from polhode.jit import branches, repeat, select, value
-from polhode.physics.world import World
+from polhode.physics.effector import Instant
 
 _TOLERANCE = 1e-11  # In seconds.
 _MOST_ITERATIONS = 100
@@ -20,20 +23,37 @@ class Event:
     """The first time that a measure of the state passes through zero."""
 
     name: str
-    level: float | None  # An altitude, or None for the apogee.
     direction: float  # 1 upwards, −1 downwards, and 0 either way.
     stops: float  # 1 if it ends the run, or else 0.
 
-    def measure(self, world: World, state: State) -> float:
-        if self.level is None:
-            return world.climb(state) - 1e-300  # A body that is let go at rest has no apogee.
-        return world.altitude(state.position) - self.level
+    # Whether the measure may depend on anything, so that it may jump, or pass zero at rest.
+    IS_GENERAL = False
+
+    def measure(self, now: Instant) -> float:
+        raise NotImplementedError
+
+
+class Apogee(Event):
+    def measure(self, now: Instant) -> float:
+        return now.world.climb(now.state) - 1e-300  # A body that is let go at rest has none.
+
+
+@value
+class Crossing(Event):
+    altitude: float
+
+    def measure(self, now: Instant) -> float:
+        return now.altitude - self.altitude
 
 
 @value
 class Occurrence:
     time: float  # NaN until it occurs.
     state: State
+
+    @staticmethod
+    def never() -> "Occurrence":
+        return Occurrence(math.nan, State(ZERO, ZERO, Quat.of(0.0, ZERO), ZERO) * math.nan)
 
 
 @value
@@ -50,7 +70,7 @@ class Bracket:
 
 
 def _root(
-    at: Callable[[float], Motion], margin: Callable[[Motion], float], first: Bracket
+    at: Callable[[float], Motion], margin: Callable[[float, Motion], float], first: Bracket
 ) -> Bracket:
     """By the Illinois method (Dowell and Jarratt, BIT 11, 1971)."""
 
@@ -60,7 +80,7 @@ def _root(
     def narrowed(b: Bracket) -> Bracket:
         secant = b.early + (b.late - b.early) * (b.above / (b.above - b.below))
         time = clip(secant, b.early + 0.5 * _TOLERANCE, b.late - 0.5 * _TOLERANCE)
-        found, count = margin(motion := at(time)), b.iterations + 1.0
+        found, count = margin(time, motion := at(time)), b.iterations + 1.0
         below, above = (
             b.below * select(b.moved_last > 0.0, 0.5, 1.0),
             b.above * select(b.moved_last < 0.0, 0.5, 1.0),
@@ -74,68 +94,96 @@ def _root(
     return repeat(is_wide, narrowed, first)
 
 
+class Watch(NamedTuple):
+    """Within one step. The times that its functions take are from the step's start."""
+
+    events: Sequence[Event]
+    flags: Sequence[str]  # The events that the search ends at, since they change the motion.
+    motion_at: Callable[[float], Motion]
+    instant: Callable[[float, Motion], Instant]
+    airborne: bool
+    floor: float | None  # Nothing occurs below it.
+
+    def measures(self, time: float, motion: Motion) -> list[float]:
+        now = self.instant(time, motion)
+        return [event.measure(now) for event in self.events]
+
+    def kept(self, measures: Sequence[float]) -> tuple[Any, ...]:
+        return tuple(
+            x if e.IS_GENERAL else None for e, x in zip(self.events, measures, strict=True)
+        )
+
+
 @value
 class Search:
     signs: tuple[float, ...]  # ±1 makes an event's measure fall. 0 is for one not to be looked for.
     occurred: tuple[Occurrence, ...]
-    motion: Motion  # At the end of the step, or where the run stops.
+    motion: Motion  # At the end of the step, or where the search ends.
+    measures: tuple[Any, ...]  # There, of the events that are general.
     stopped: float
+    flagged: float | Any  # The time into the step at which a flag was set, or else infinity.
 
 
 def _any_left(search: Search) -> bool:
     left = functools.reduce(operator.or_, [sign != 0.0 for sign in search.signs])
-    return left & (search.stopped == 0.0)
+    left &= search.stopped == 0.0
+    return left if search.flagged is None else left & (search.flagged == math.inf)
 
 
 @branches
-def watch(
-    events: Sequence[Event],
-    world: World,
+def search(
+    watch: Watch,
     occurred: Sequence[Occurrence],
-    at: Callable[[float], Motion],
+    earlier: Sequence[float | None],
     span: tuple[float, float],
     ends: tuple[Motion, Motion],
-    airborne: bool,
-    floor: float | None,
 ) -> Search:
     """Record, earliest first, the events between the `ends` of a step.
 
-    `span` is its start and its length, and `at` gives the motion a part of it later. Nothing
-    occurs below the `floor`.
+    `span` is its start and its length. `earlier` has the measures from before the inputs changed.
     """
     (t, dt), (before, after), signs = span, ends, []
-    for event, past in zip(events, occurred, strict=True):
-        first, last = (event.measure(world, each.state) for each in ends)
-        sign = select(event.direction == 0.0, select(first < 0.0, -1.0, 1.0), -event.direction)
-        crosses = (sign * first >= 0.0) & (sign * last < 0.0) & (past.time != past.time)
-        signs.append(select(crosses & airborne, sign, 0.0))
+    firsts, lasts = watch.measures(0.0, before), watch.measures(dt, after)
+    for event, past, old, first, last in zip(
+        watch.events, occurred, earlier, firsts, lasts, strict=True
+    ):
+        first = first if old is None else select(old == old, old, first)
+        either = event.direction == 0.0
+        sign = select(either, select(first < 0.0, -1.0, 1.0), -event.direction)
+        crosses = (sign * first >= 0.0) & (sign * last < 0.0)
+        crosses |= either & (first < 0.0) & (last == 0.0)  # The next step would look downwards.
+        crosses &= (past.time != past.time) & (event.IS_GENERAL or watch.airborne)
+        signs.append(select(crosses, sign, 0.0))
 
     def record_next(search: Search) -> Search:
-        def margins(motion: Motion) -> list[float]:
-            pairs = zip(events, search.signs, strict=True)
-            return [
-                select(s == 0.0, math.inf, s * e.measure(world, motion.state)) for e, s in pairs
-            ]
+        def margins(measures: Sequence[float]) -> list[float]:
+            pairs = zip(search.signs, measures, strict=True)
+            return [select(sign == 0.0, math.inf, sign * each) for sign, each in pairs]
 
-        def margin(motion: Motion) -> float:
-            return functools.reduce(least, margins(motion))
+        def margin(time: float, motion: Motion) -> float:
+            return functools.reduce(least, margins(watch.measures(time, motion)))
 
-        found = _root(at, margin, Bracket(0.0, margin(before), dt, margin(after), after, 0.0, 0.0))
-        now, signs, records, stopped = Occurrence(t + found.late, found.motion.state), [], [], 0.0
+        above, below = (functools.reduce(least, margins(each)) for each in (firsts, lasts))
+        found = _root(
+            watch.motion_at, margin, Bracket(0.0, greatest(above, 0.0), dt, below, after, 0.0, 0.0)
+        )
+        now, signs, records = Occurrence(t + found.late, found.motion.state), [], []
+        stopped, flagged, measures = 0.0, search.flagged, watch.measures(found.late, found.motion)
         for event, sign, past, left in zip(
-            events, search.signs, search.occurred, margins(found.motion), strict=True
+            watch.events, search.signs, search.occurred, margins(measures), strict=True
         ):
             signs.append(select(left > 0.0, sign, 0.0))
-            missed = (
-                left > 0.0
-                if floor is None
-                else (left > 0.0) | (now.state.position.z < floor - 1e-6)
-            )
+            missed = left > 0.0
+            if watch.floor is not None:
+                missed |= now.state.position.z < watch.floor - 1e-6
             records.append(select(missed, past, now))
             stopped += select(missed, 0.0, event.stops)
-        return Search(
-            tuple(signs), tuple(records), select(stopped > 0.0, found.motion, after), stopped
-        )
+            if event.name in watch.flags:
+                flagged = select(missed, flagged, found.late)
+        ends_here = stopped > 0.0 if flagged is None else (stopped > 0.0) | (flagged < math.inf)
+        there = select(ends_here, (found.motion, watch.kept(measures)), (after, watch.kept(lasts)))
+        return Search(tuple(signs), tuple(records), *there, stopped, flagged)
 
-    search = Search(tuple(signs), tuple(occurred), after, 0.0)
-    return repeat(_any_left, record_next, search) if _any_left(search) else search
+    unflagged = math.inf if watch.flags else None
+    start = Search(tuple(signs), tuple(occurred), after, watch.kept(lasts), 0.0, unflagged)
+    return repeat(_any_left, record_next, start) if _any_left(start) else start

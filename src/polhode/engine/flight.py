@@ -1,7 +1,7 @@
 """The kernels of a flight: what happens to one vehicle in one step.
 
-A step moves the vehicle, and then lets each part that is due see where it now is. So a command is
-always that of the present state, and `begin` gives the first.
+A step moves the vehicle, and then runs each task that is due. So a command is always that of the
+present state, and `begin` gives the first.
 """
 
 import functools
@@ -10,33 +10,57 @@ from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import greatest
 from polhode.algebra.state import State
-from polhode.algebra.vector import dot
-from polhode.control.mission import wanted_at
-from polhode.control.tracking import Situation
-from polhode.engine import dynamics, events, sensors
-from polhode.engine.model import GUSTS, IMU_WALK, Flight, Model, Peaks, Score
+from polhode.engine import balance, dynamics, events
+from polhode.engine.model import Flight, Model, Peaks, Task
 from polhode.engine.monitor import is_jolted, monitored, poisoned
 from polhode.engine.motion import Motion
-from polhode.engine.user import UserController
-from polhode.jit import branches, leaves, select
+from polhode.jit import branches, leaves, rarely, repeat, select
 from polhode.physics.ground import CRASHED, FLYING, RESTING, STOPPED
-from polhode.physics.wind import Lags
 
 
 def _is_finite(model: Model, flight: Flight) -> bool:
     # Renormalising spreads a NaN in one component of the attitude to all four.
-    state, own = flight.motion.state, flight.motion.own
-    own += flight.memory if isinstance(model.pilot.controller, UserController) else ()
+    state, own, controller = (
+        flight.motion.state,
+        model.watched(flight.motion),
+        model.pilot.controller,
+    )
+    own += controller.watched(flight.memory) if controller else ()
     vectors = leaves(state.position + state.velocity + state.angular_velocity)
     return abs(total([*vectors, state.attitude.w, *own])) < math.inf
 
 
 def moved(model: Model, flight: Flight, dt: float) -> Flight:
     """After a step, or a part of one, with commands and gusts held."""
-    t, before, integrator = flight.steps * model.step, flight.motion, model.integrator
-    derivative = functools.partial(dynamics.derivative, model, dynamics.inputs(model, flight))
+    flight, done = _leg(model, flight, flight.steps * model.step, dt)
+    return flight if done is None else _finished(model, flight, done, dt)
+
+
+@branches
+def _finished(model: Model, flight: Flight, done: float, dt: float) -> Flight:
+    """The rest of a step in which an event has set a flag."""
+
+    def is_short(so_far: tuple[Flight, float]) -> bool:
+        return (so_far[1] < dt) & (so_far[0].status < CRASHED)
+
+    def onward(so_far: tuple[Flight, float]) -> tuple[Flight, float]:
+        flight, done = so_far
+        flight = balance.rebalanced(model, flight, done) if model.balance else flight
+        flight, more = _leg(model, flight, flight.steps * model.step + done, dt - done)
+        assert more is not None
+        return flight, done + more
+
+    if not rarely(is_short((flight, done))):
+        return flight
+    whole = repeat(is_short, onward, (replace(flight, monitor=None), done))[0]
+    return replace(whole, monitor=flight.monitor)
+
+
+def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, float | None]:
+    """Up to the first event that sets a flag, with the time to that or else infinity."""
+    before, integrator, held = flight.motion, model.integrator, dynamics.held(model, flight)
+    derivative = functools.partial(dynamics.derivative, model, held)
     horizon, taken = dynamics.horizon(model, flight), list[Motion]()
 
     def noted(t: float, now: Motion) -> Motion:
@@ -47,32 +71,48 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
         return integrator.advance(noted, t, before, part, flight.carried, horizon)
 
     (motion, carried), monitor = advance(dt), flight.monitor
-    slopes = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1]
+    slopes, is_free = taken[: 4 if integrator.TAKES_RK4_SLOPES else 1], flight.status != RESTING
     if monitor:
         clock = flight.steps, dt, float(integrator.MONITOR_EVERY)
         monitor, motion = monitored(
-            monitor, clock, (before, motion), slopes, derivative, flight.status != RESTING
+            monitor, clock, (before, motion), slopes, derivative, model.channels, is_free
         )
     elif model.alarms:
-        jolted = is_jolted(model.alarms, slopes) & (flight.status != RESTING)
+        jolted = is_jolted(model.alarms, map(model.channels, slopes)) & is_free
         motion = poisoned(motion, select(jolted, math.nan, 1.0))
-    after = replace(flight, motion=motion, carried=carried, monitor=monitor)
+    after, done = replace(flight, motion=motion, carried=carried, monitor=monitor), None
     if model.pad:
         after = _met(model, after, *model.pad.meet(model.world, before.state, motion.state))
     if model.events:
-        found = events.watch(
+        watch = events.Watch(
             model.events,
-            model.world,
-            flight.occurred,
-            lambda part: advance(part)[0],
-            (t, dt),
-            (before, after.motion),
+            model.flags,
+            lambda part: _borne(model, flight, advance(part)[0]),
+            lambda part, motion: dynamics.instant(model, held, t + part, motion),
             flight.status == FLYING,
             model.ground.height if model.ground else None,
         )
+        ends = before, _borne(model, flight, after.motion)
+        found = events.search(watch, flight.occurred, flight.measures, (t, dt), ends)
         status = select(found.stopped > 0.0, STOPPED, after.status)
-        after = replace(after, motion=found.motion, occurred=found.occurred, status=status)
-    return _grounded(model, before, after)
+        after = replace(after, motion=found.motion, status=status)
+        after = replace(after, occurred=found.occurred, measures=found.measures)
+        if (done := found.flagged) is not None:
+            afresh = integrator.carried(found.motion)
+            after = replace(after, carried=select(done < math.inf, afresh, after.carried))
+    return _grounded(model, before, after), done
+
+
+def _borne(model: Model, flight: Flight, motion: Motion) -> Motion:
+    """As events that are watched at rest see it: a resting body does not sink within a step."""
+    if not any(event.IS_GENERAL for event in model.events):
+        return motion
+    before, state = flight.motion.state, motion.state
+    if model.pad:
+        state = model.pad.meet(model.world, before, state)[0]
+    if model.ground:
+        state = model.ground.meet(before, state)[0]
+    return motion.with_state(select(flight.status == RESTING, state, motion.state))
 
 
 @branches
@@ -91,74 +131,40 @@ def _met(model: Model, flight: Flight, state: State, status: float) -> Flight:
     return replace(flight, motion=motion, status=status, carried=carried)
 
 
-@branches
-def _piloted(model: Model, flight: Flight) -> Flight:
-    pilot, state, t = model.pilot, flight.motion.state, flight.steps * model.step
-    if pilot.mission is None or not pilot.every.is_due(flight.steps):
-        return flight
-    if pilot.timetable is None:
-        wanted = wanted_at(pilot.mission, t)
-    else:
-        wanted = pilot.timetable[pilot.every.count(flight.steps)]
-    squared, past = dot(error := wanted.position - state.position, error), flight.score
-    score = Score(past.updates + 1.0, past.squared_error + squared, greatest(past.worst, squared))
-    flight = replace(flight, score=score)
-    if pilot.order is not None or pilot.controller is None:
-        return flight
-    now = Situation(
-        t,
-        pilot.every.steps * model.step,
-        state,
-        wanted,
-        dynamics.rotor_speeds(dynamics.inputs(model, flight), flight.motion),
-        flight.motion.own,
-        resting=flight.status == RESTING,
-        saturated=flight.actuation.saturated > 0.0,
-    )
-    order, memory = pilot.controller.update(now, flight.memory)
-    return replace(flight, actuation=dynamics.actuated(pilot, order), memory=memory)
+def busy_tasks(model: Model, flight: Flight) -> list[Task]:
+    return [task for task in model.tasks if not task.is_idle(flight)]
 
 
 @branches
-def _gusted(model: Model, flight: Flight) -> Flight:
-    if not (model.gusts and model.noise and model.gusts[0].is_due(flight.steps)):
-        return flight
-    normals = model.noise.vectors(GUSTS, model.gusts[0].count(flight.steps), 2)
-    return replace(flight, gusts=model.gusts[1].advanced(flight.gusts, *normals))
+def _if_due(task: Task, model: Model, flight: Flight) -> Flight:
+    if task.every is None or task.every.is_due(flight.steps):
+        return task.update(model, flight)
+    return flight
 
 
 @branches
-def _drifted(model: Model, flight: Flight) -> Flight:
-    triads = model.imu[1].triads if model.imu else ()
-    walks = any(triad.walk for triad in triads)
-    if not (walks and model.imu and model.noise and model.imu[0].is_due(flight.steps)):
-        return flight
-    each = zip(
-        triads, flight.biases, model.noise.vectors(IMU_WALK, flight.steps, len(triads)), strict=True
-    )
-    return replace(flight, biases=tuple(triad.walked(bias, normal) for triad, bias, normal in each))
-
-
-@branches
-def _sampled(model: Model, flight: Flight) -> Flight:
-    if not (flight.reading and model.imu and model.imu[0].is_due(flight.steps)):
-        return flight
-    return replace(flight, reading=sensors.imu(model, flight, 0.0))
+def _begun(task: Task, model: Model, flight: Flight) -> Flight:
+    return task.begin(model, flight)
 
 
 def begin(model: Model, flight: Flight, _: float) -> Flight:
-    if model.gusts and model.noise:
-        flight = replace(flight, gusts=Lags.settled(*model.noise.vectors(GUSTS, 0.0, 2)))
-    return _sampled(model, _piloted(model, flight))
+    flight = balance.settled(model, flight) if model.balance else flight
+    for task in busy_tasks(model, flight):
+        flight = _begun(task, model, flight)
+    return flight
 
 
 @branches
 def step(model: Model, flight: Flight, _: float) -> Flight:
     if flight.has_ended:
         return flight
-    earlier, flight = flight.motion.state, moved(model, flight, model.step)
-    flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1.0, 0.0))
+    earlier, flight = flight, moved(model, flight, model.step)
+    if flight.massless is not None:
+        flight = balance.weighed(model, earlier, flight, _is_finite(model, flight))
+    flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1, 0))
     if flight.peaks:
-        reached = Peaks.at(model.world, flight.motion.state, earlier)
+        reached = Peaks.at(model.world, flight.motion.state, earlier.motion.state)
         flight = replace(flight, peaks=flight.peaks.raised(reached))
-    return _sampled(model, _piloted(model, _drifted(model, _gusted(model, flight))))
+    for task in busy_tasks(model, flight):
+        flight = _if_due(task, model, flight)
+    return flight

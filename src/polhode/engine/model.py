@@ -3,72 +3,108 @@
 A part that a scenario lacks is None, which is settled while tracing and costs nothing.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from polhode.algebra.elementary import greatest
 from polhode.algebra.interpolation import Polyline
 from polhode.algebra.noise import Noise
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, dot
-from polhode.control.mission import Mission, Wanted
-from polhode.control.mixer import Actuation, Mixer
-from polhode.control.tracking import Controller
+from polhode.control.mixer import Actuation
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.monitor import StepMonitor
 from polhode.engine.motion import Motion
 from polhode.engine.rates import Every
-from polhode.engine.user import UserModel
 from polhode.integrators.system import Integrator
-from polhode.jit import Table, leaves, rebuild, value
-from polhode.physics.aerodynamics import Aerodynamics
+from polhode.jit import leaves, rebuild, value
+from polhode.physics.atmosphere import Atmosphere
+from polhode.physics.body import Body
+from polhode.physics.effector import Effector, Numbers, Output, Traits
 from polhode.physics.ground import CRASHED, Ground, Pad
-from polhode.physics.rotors import Command, Speeds
-from polhode.physics.sensors import Imu, Receiver
-from polhode.physics.vehicles import Vehicle
-from polhode.physics.wind import Gusts, Lags
+from polhode.physics.wind import Lags
 from polhode.physics.world import Earth, World
+
+if TYPE_CHECKING:
+    from polhode.engine.metrics import Metrics
+    from polhode.engine.pilot import Pilot
+    from polhode.engine.sensors import FixSampler, ImuSampler
+    from polhode.engine.turbulence import Turbulence
 
 GUSTS, IMU_NOISE, IMU_WALK, FIXES = range(4)  # The streams of `Noise`.
 
 
 @value
-class Pilot:
-    """What gives the commands: an `order` that is held, or else the `controller`."""
+class Task:
+    """What runs between steps, at its own rate. Its state is a field of `Flight`."""
 
-    every: Every
-    changes: Every | None  # When the command may change.
-    order: Command | Speeds | None
-    controller: Controller | None
-    mixer: Mixer | None
-    mission: Mission | None
-    timetable: Table[Wanted] | None = None  # The mission at each update, where that saves time.
+    every: Every | Any  # None for every step.
+
+    def is_idle(self, flight: "Flight") -> bool:
+        """Whether it has nothing to do in this scenario."""
+        return False
+
+    @property
+    def changes(self) -> Every | None:
+        """When what it holds for the effectors may change."""
+        return None
+
+    def update(self, model: "Model", flight: "Flight") -> "Flight":
+        raise NotImplementedError
+
+    def begin(self, model: "Model", flight: "Flight") -> "Flight":
+        return self.update(model, flight)
+
+    def outputs(self, model: "Model", flight: "Flight", extra_time: float) -> Iterable[Output]:
+        return ()
 
 
 @value
 class Model:
     integrator: Integrator
     step: float
-    vehicle: Vehicle
-    aerodynamics: Aerodynamics | None
-    forces: UserModel | None
-    pilot: Pilot
+    body: Body
+    effectors: tuple[Effector, ...]
     world: World
+    atmosphere: Atmosphere
+    wind: Vec3 | Polyline[Vec3] | None  # In local axes, perhaps against altitude.
     ground: Ground | None
     pad: Pad | None
     events: tuple[Event, ...]
-    wind: Vec3 | Polyline[Vec3] | None  # In local axes, perhaps against altitude.
-    gusts: tuple[Every, Gusts] | None
-    imu: tuple[Every, Imu] | None
-    fixes: tuple[Every, Receiver] | None
+    flags: tuple[str, ...]  # The events that take effect within the step in which they occur.
+    gusts: "Turbulence | None"
+    pilot: "Pilot"
+    balance: Task | None  # Keeps the momentum when a share of the mass jumps.
+    imu: "ImuSampler | None"
+    fixes: "FixSampler | None"
+    metrics: "Metrics | None"
     noise: Noise | None
     alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
+
+    @property
+    def tasks(self) -> list[Task]:
+        """In the order in which they run. An accelerometer feels the command just given."""
+        return [t for t in (self.gusts, self.pilot, self.balance, self.imu, self.metrics) if t]
+
+    @property
+    def traits(self) -> list[Traits]:
+        return [effector.traits() for effector in self.effectors]
+
+    def watched(self, motion: Motion) -> Numbers:
+        pairs = zip(self.effectors, motion.own, strict=True)
+        return tuple([x for effector, states in pairs for x in effector.watched(states)])
+
+    def channels(self, motion: Motion) -> tuple[Numbers, ...]:
+        """What a `StepMonitor` looks at."""
+        state, own = motion.state, self.watched(motion)
+        return (tuple(state.velocity), tuple(state.angular_velocity), own)[: 3 if own else 2]
 
 
 @value
 class Score:
     """Sums over the controller's updates."""
 
-    updates: float
+    updates: int
     squared_error: float
     worst: float  # The greatest of those squares.
 
@@ -95,10 +131,14 @@ class Peaks:
 
 @value
 class Flight:
+    """A pickled `Simulation` holds these numbers in this order."""
+
     motion: Motion
     carried: Any  # By the integrator.
     status: float | Any  # If there is ground, or an event.
+    massless: float | Any  # 1 once the mass has reached zero, if it can.
     occurred: tuple[Occurrence, ...]
+    measures: tuple[float | Any, ...]  # The last of each event whose measure may jump.
     actuation: Actuation | Any  # A controller's last command.
     memory: Any  # And its own state.
     score: Score | Any
@@ -106,7 +146,8 @@ class Flight:
     gusts: Lags | Any
     biases: tuple[Vec3, ...]
     reading: tuple[Vec3, ...]  # The last of an IMU that is read between its samples.
-    steps: float  # How many the run took before it diverged or ended, or so far.
+    tallies: Numbers  # Of the metrics.
+    steps: int  # How many the run took before it diverged or ended, or so far.
     monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property

@@ -10,7 +10,7 @@ a step now and then. `accuracy.py` judges what it has gathered.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,11 +30,7 @@ BLOWN_UP = 1000.0  # Growth by this much, over steps that are unresolved, is div
 _SPELL = 4.0  # Steps. So many that are resolved end a spell of those that are not.
 
 Numbers = Sequence[float]
-
-
-def channels_of(motion: Motion) -> tuple[Numbers, ...]:
-    state = motion.state
-    return tuple(filter(None, (leaves(state.velocity), leaves(state.angular_velocity), motion.own)))
+Channels = Callable[[Motion], Sequence[Numbers]]
 
 
 def _dot(a: Numbers, b: Numbers) -> float:
@@ -90,15 +86,15 @@ class StepMonitor:
     alarms: tuple[float, ...]  # For each channel or for none, a jolt that is looked at at once.
 
     @staticmethod
-    def blank(motion: Motion, has_alarms: bool) -> "StepMonitor":
-        channels = tuple(Channel(Sums(), 0.0, 0.0, 0.0) for _ in channels_of(motion))
+    def blank(count: int, has_alarms: bool) -> "StepMonitor":
+        channels = tuple(Channel(Sums(), 0.0, 0.0, 0.0) for _ in range(count))
         return StepMonitor(0.0, 0.0, 0.0, 0.0, channels, (0.0,) * len(channels) * has_alarms)
 
 
-def is_jolted(alarms: Numbers, taken: Sequence[Motion]) -> Any:
-    """`taken` has RK4's four slopes if the step took them, or else only its own first."""
+def is_jolted(alarms: Numbers, taken: Iterable[Sequence[Numbers]]) -> Any:
+    """`taken` has the channels of RK4's four slopes if the step took them, or its own first."""
     jolted = False
-    for most, *k in zip(alarms, *map(channels_of, taken), strict=False):
+    for most, *k in zip(alarms, *taken, strict=False):
         jolted |= total([abs(x) for x in (_bend(*k) if len(k) == 4 else k[0])]) > most
     return jolted
 
@@ -115,6 +111,7 @@ def monitored(
     ends: tuple[Motion, Motion],
     taken: Sequence[Motion],
     derivative: Derivative[Motion],
+    channels_of: Channels,
     is_free: bool,
 ) -> tuple[StepMonitor, Motion]:
     """After a step, with the motion at its end. The position is NaN if the run has blown up.
@@ -123,13 +120,14 @@ def monitored(
     that a surface holds is not free, and its steps are not looked at.
     """
     steps, step, _ = clock
-    if rarely(((steps >= monitor.due) | is_jolted(monitor.alarms, taken)) & is_free):
+    if rarely(
+        ((steps >= monitor.due) | is_jolted(monitor.alarms, map(channels_of, taken))) & is_free
+    ):
         if len(taken) == 4:
-            return _looked(monitor, clock, ends, taken, None)
+            return _looked(monitor, clock, ends, taken, channels_of, None)
         slopes = rk4_slopes(derivative, steps * step, ends[0], step)
-        return _looked(
-            monitor, clock, ends, slopes, rk4_end(ends[0], slopes, step) + ends[1] * -1.0
-        )
+        off_rk4 = rk4_end(ends[0], slopes, step) + ends[1] * -1.0
+        return _looked(monitor, clock, ends, slopes, channels_of, off_rk4)
     return monitor, ends[1]
 
 
@@ -138,6 +136,7 @@ def _looked(
     clock: tuple[float, float, float],
     ends: tuple[Motion, Motion],
     slopes: Sequence[Motion],
+    channels_of: Channels,
     off_rk4: Motion | None,
 ) -> tuple[StepMonitor, Motion]:
     steps, step, interval = clock

@@ -1,117 +1,123 @@
-"""A user's model and a user's controller, as kernel values."""
+"""Users' functions as kernel values: what they are offered, and an event and a controller."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from polhode.algebra.quaternion import rotate
-from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO, Vec3
-from polhode.control.tracking import Situation
-from polhode.jit import branches, leaves, rebuild, value
-from polhode.physics.body import Body, Load
-from polhode.physics.rotors import Command, Speeds
+from polhode.algebra.vector import ZERO
+from polhode.control.tracking import Controller, Situation
+from polhode.engine.events import Event
+from polhode.jit import leaves, select, value
+from polhode.logs.legend import OWN_STATES
+from polhode.physics.body import Body
+from polhode.physics.effector import AIR_DATA, Command, Instant, Numbers, Output
 
 Names = Callable[[Sequence[float]], dict[str, Any]]  # From flat numbers to named values.
-Keys = tuple[str, ...]
+
+NUMBER = "value"  # The key of the result of a function that returns a bare number.
 
 
-class Results(NamedTuple):
-    """What a function may return."""
+class Offer(dict[str, Any]):
+    """What a function may take, by name. Air data and events are worked out on request."""
 
-    likes: Mapping[str, Any]  # An example of each.
-    fault: Callable[[Keys], str | None]  # What is wrong with returning just these, if anything.
+    def __init__(self, now: Instant, entries: Mapping[str, Any]) -> None:
+        super().__init__(entries)
+        self.now = now
 
+    def __missing__(self, name: str) -> Any:
+        times = self.now.event_times
+        if name in AIR_DATA:
+            return getattr(self.now, name)
+        if name in times:
+            return select(times[name] == times[name], 1.0, 0.0)
+        return times[name.removesuffix("_time")]
 
-@value
-class Instant:
-    """What a user's model may ask for, besides its own parameters and state."""
-
-    t: float
-    state: State
-    air_velocity: Vec3
-    command: Command
-    rotor_speeds: Speeds
-    body: Body
-    gravity: float
+    def including(self, entries: Mapping[str, Any]) -> "Offer":
+        return Offer(self.now, {**self, **entries})
 
 
 def _of_vehicle(body: Body, gravity: float) -> dict[str, Any]:
     return {"mass": body.mass, "inertia": body.inertia.tensor, "gravity": gravity}
 
 
-def _fields(record: Any, names: str) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names.split()}
+def effector_offer(now: Instant) -> Offer:
+    usual = {name: getattr(now, name) for name in ("t", "state", "air_velocity", "command")}
+    usual |= {"rotor_speeds": (), **_of_vehicle(now.body, now.world.gravity)}
+    return Offer(now, usual | now.named())
+
+
+def _results(now: Instant) -> dict[str, Any]:
+    return {k: x for effector, own in now.parts for k, x in effector.results(now, own).items()}
+
+
+def observer_offer(now: Instant) -> Offer:
+    """For an event or a metric."""
+    return effector_offer(now).including(_results(now))
 
 
 @value
-class UserModel:
-    code: Any
+class UserFunction:
+    code: Any  # Takes an `Offer`, and gives a dict.
     parameter_names: Names
-    state_names: Names
-    parameters: tuple[float, ...]
+    parameters: Numbers
 
-    def offered(self, now: Instant, own: Sequence[float]) -> dict[str, Any]:
-        given = _fields(now, "t state air_velocity command rotor_speeds")
-        given |= _of_vehicle(now.body, now.gravity)
-        return given | self.parameter_names(self.parameters) | self.state_names(own)
+    def completed(self, offer: Offer) -> Offer:
+        return offer.including(self.parameter_names(self.parameters))
 
-    def results(self, own: Sequence[float]) -> Results:
-        rates = {f"{name}_rate": like for name, like in self.state_names(own).items()}
-
-        def fault(keys: Keys) -> str | None:
-            missing = next((name for name in rates if name not in keys), None)
-            return missing and f"does not return '{missing}'.\nReturn the derivative of each state."
-
-        forces = dict.fromkeys(("force_world", "force_body", "torque_body"), ZERO)
-        return Results(forces | rates, fault)
-
-    @branches
-    def added_to(self, load: Load, now: Instant, own: Sequence[float]) -> tuple[Load, Any]:
-        """The load with this model's forces, and the derivative of its own state."""
-        result = self.code(self.offered(now, own))
-        push, torque, inverse_mass = load.push_world, load.torque, now.body.inverse_mass
-        if "force_world" in result:
-            push += result["force_world"] * inverse_mass
-        if "force_body" in result:
-            push += rotate(now.state.attitude, result["force_body"]) * inverse_mass
-        if "torque_body" in result:
-            torque += result["torque_body"]
-        rates = tuple(result[f"{name}_rate"] for name in self.state_names(own))
-        return Load(push, torque), tuple(leaves(rates))
+    def number(self, offer: Offer) -> float:
+        found: float = self.code(self.completed(offer))[NUMBER]
+        return found
 
 
 @value
-class UserController:
-    code: Any
-    parameter_names: Names
+class UserEvent(Event):
+    function: UserFunction
+
+    IS_GENERAL = True
+
+    def measure(self, now: Instant) -> float:
+        return self.function.number(observer_offer(now))
+
+
+@value
+class UserController(Controller):
+    """Its memory is its states, and then the inputs that it has last set."""
+
+    function: UserFunction
     state_names: Names
-    model_names: Names
-    parameters: tuple[float, ...]
-    body: Body
+    input_names: tuple[str, ...]
+    mixer_names: tuple[str, ...]  # Of the inputs that it may set in the mixer's place.
+    body: Body  # As it believes it to be.
     gravity: float
 
-    def offered(self, now: Situation, memory: Sequence[float]) -> dict[str, Any]:
-        given = _fields(now, "t dt state wanted rotor_speeds") | _of_vehicle(
-            self.body, self.gravity
-        )
-        given |= self.model_names(now.own)
-        return given | self.parameter_names(self.parameters) | self.state_names(memory)
+    def offer(self, now: Situation, memory: Numbers) -> Offer:
+        instant = now.instant()
+        usual = {name: getattr(now, name) for name in ("t", "dt", "state", "wanted")}
+        usual |= {"rotor_speeds": (), **_of_vehicle(self.body, self.gravity)}
+        entries = usual | instant.named() | _results(instant) | self.state_names(memory)
+        return Offer(instant, entries)
 
-    def results(self, speeds: Speeds, memory: Sequence[float]) -> Results:
-        def fault(keys: Keys) -> str | None:
-            if "rotor_speeds" in keys and ("thrust" in keys or "torque" in keys):
-                return "returns both rotor_speeds and thrust or torque.\nReturn one kind."
-            return None
-
-        orders: dict[str, Any] = {"thrust": 0.0, "torque": ZERO}
-        if speeds:
-            orders["rotor_speeds"] = speeds
-        return Results(orders | self.state_names(memory), fault)
-
-    def update(self, now: Situation, memory: Sequence[float]) -> tuple[Command | Speeds, Any]:
+    def update(self, now: Situation, memory: Numbers) -> tuple[Command | Numbers, Any]:
         """Its kind of order may differ from one way to another, so the caller joins them."""
-        kept, result = self.state_names(memory), self.code(self.offered(now, memory))
-        order = result.get("rotor_speeds") or Command(
-            result.get("thrust", 0.0), result.get("torque", ZERO)
+        result = self.function.code(self.function.completed(self.offer(now, memory)))
+        order = (
+            result.get("rotor_speeds")
+            or tuple(result[name] for name in self.mixer_names if name in result)
+            or Command(result.get("thrust", 0.0), result.get("torque", ZERO))
         )
-        return order, rebuild(memory, leaves(tuple(result.get(k, old) for k, old in kept.items())))
+        kept = self.state_names(memory) | dict(
+            zip(self.input_names, self.inputs(memory), strict=True)
+        )
+        return order, tuple(leaves(tuple(result.get(name, old) for name, old in kept.items())))
+
+    def inputs(self, memory: Numbers) -> Numbers:
+        return memory[len(memory) - len(self.input_names) :]
+
+    def outputs(self, memory: Numbers) -> Iterable[Output]:
+        return state_outputs("control", self.state_names(memory))
+
+    def watched(self, memory: Numbers) -> Numbers:
+        return memory
+
+
+def state_outputs(owner: str, states: Mapping[str, Any]) -> list[Output]:
+    return [Output(OWN_STATES, f"{owner}: {k}", "", f"{owner}_{k}", x) for k, x in states.items()]

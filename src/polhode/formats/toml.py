@@ -117,7 +117,7 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
         table = {}
         for written, entry in item.items():
             key = re.sub(r"[- ]", "_", str(written).strip())
-            key = key if path[1:] in (("parameters",), ("state",)) else key.lower()
+            key = key if path[1:][-1:] in (("parameters",), ("state",)) else key.lower()
             if key in table:
                 place = key_of((*path, key))
                 raise InputError(f"{name}, {place}: it is given twice, spelled two ways. Keep one.")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.groups.so3 import SO3
+from polhode.jit import sqrt
 from polhode.jit.elementwise import Array
 
 EQUATORIAL_RADIUS = 6378137.0
@@ -16,11 +17,16 @@ def earth_fixed(
 ) -> Array:
     """Earth-centred coordinates of (..., 3) degrees of latitude and longitude, and metres."""
     latitude, longitude = np.moveaxis(np.radians(geodetic[..., :2]), -1, 0)
-    height, squashed = geodetic[..., 2], (1.0 - flattening) ** 2
-    normal = radius / np.sqrt(1.0 - (1.0 - squashed) * np.sin(latitude) ** 2)
-    from_axis = (normal + height) * np.cos(latitude)
-    north = (squashed * normal + height) * np.sin(latitude)
+    sin, cos, height = np.sin(latitude), np.cos(latitude), geodetic[..., 2]
+    from_axis, north = in_meridian(sin, cos, height, radius, flattening)
     return np.stack([from_axis * np.cos(longitude), from_axis * np.sin(longitude), north], axis=-1)
+
+
+def in_meridian(sin: Any, cos: Any, height: Any, radius: Any, flattening: float) -> tuple[Any, Any]:
+    """The distance from the axis and north of the equator, from those of the latitude."""
+    squashed = (1.0 - flattening) ** 2
+    normal = radius / sqrt(1.0 - (1.0 - squashed) * (sin * sin))
+    return (normal + height) * cos, (squashed * normal + height) * sin
 
 
 def geodetic_of(

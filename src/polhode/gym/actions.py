@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, suggestion
 from polhode.jit.elementwise import Array
-from polhode.scenario.tables.control import Known
+from polhode.scenario.known import Known
 
 _ANGULAR_ACCELERATION = 100.0  # In rad/s², of a full action.
 
@@ -31,10 +30,10 @@ def _commands(known: Known) -> Scale:
             "action: thrust is scaled by the weight, and there is no gravity.\n"
             'Set world.gravity, or give action="rotor_speeds".'
         )
-    moments = np.array([axis.dot(tensor @ axis) for axis in map(Vec3, *np.eye(3))])
+    moments = np.array([*tensor.full().diagonal])
     torque = moments * _ANGULAR_ACCELERATION
     if known.mixer:
-        rotors, squares = known.mixer.rotors, np.square(known.hover_speeds())
+        rotors, squares = known.mixer.rotors, np.square(known.hover_speeds)
         room = np.minimum(rotors.fastest**2 - squares, squares - rotors.slowest**2)
         shares = np.abs([tuple(share.torque) for share in known.mixer.shares])
         with np.errstate(divide="ignore"):  # A rotor on an axis has no share in its torque.
@@ -49,7 +48,7 @@ def _rotor_speeds(known: Known) -> Scale:
         raise InputError(
             'action: the vehicle has no rotors.\nAdd [vehicle.rotors], or give action="commands".'
         )
-    hover, rotors = np.array(known.hover_speeds()), known.mixer.rotors
+    hover, rotors = np.array(known.hover_speeds), known.mixer.rotors
     return Scale(hover, hover - rotors.slowest, rotors.fastest - hover)
 
 

@@ -9,7 +9,7 @@ from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.rates import every
-from polhode.scenario.source import ScenarioLike, Source, checked, load
+from polhode.scenario.source import Source, checked
 from polhode.simulation.options import Options
 from polhode.simulation.stepwise import Simulation
 
@@ -34,17 +34,18 @@ class _Prepared(Simulation):
 
 def lagging_speeds(simulation: Simulation) -> tuple[Array, ...]:
     """Of each rotor, if they lag. These are views, where `extras` would compute every column."""
-    speeds: tuple[Array, ...] = simulation._flights.motion.rotors
+    speeds: tuple[Array, ...] = (
+        simulation._flights.motion.own[0] if simulation._model.pilot.mixer else ()
+    )
     return speeds
 
 
 class Task:
     """An action is held for `substeps` of the physics, and an episode has `length` actions."""
 
-    def __init__(self, scenario: ScenarioLike, rate: float | None, duration: float | None) -> None:
-        source = load(scenario)
+    def __init__(self, source: Source, rate: float | None, duration: float | None) -> None:
         given, step = source.scenario, source.scenario.step
-        if given.vehicle.type == "rigid_body" and not given.model:
+        if not (given.vehicle.is_driven or given.model):
             message = 'a rigid_body takes no thrust or torque.\nSet it to "quadrotor".'
             raise InputError(source.about("vehicle.type", message))
         key = "control.rate" if rate is None else "rate"
@@ -57,6 +58,8 @@ class Task:
         changes: dict[str, Any] = {
             "control": {"rate": self.rate, "knows_draws": given.control.knows_draws}
         }
+        if inputs := source.given.get("control", {}).get("inputs"):
+            changes["control"]["inputs"] = inputs
         if not given.mission:
             changes["mission"] = [{"type": "hover", "duration": _USUAL_DURATION, "ramp": 0.0}]
         self._source = checked(source.name, source.given | changes, source.folder)

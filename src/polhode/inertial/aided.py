@@ -11,19 +11,19 @@ from polhode.algebra.vector import Vec3, along_z
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
 from polhode.inertial import filling, odometry, verdict
-from polhode.inertial.cleaning import Samples, in_degrees
+from polhode.inertial.cleaning import Samples
 from polhode.inertial.estimation import Estimate, Estimator
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
 from polhode.inertial.noise import ImuNoise
+from polhode.inertial.readings import in_degrees
 from polhode.inertial.result import Navigation, columns
-from polhode.jit import Table
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
+from polhode.units import USUAL_GRAVITY
 
-_USUAL_GRAVITY = 9.81
 _DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
 _A_TURN = 2.0  # deg/s
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
@@ -67,7 +67,7 @@ def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> So
     delay, notes = options.fix_delay, list[str]()
     fixes = line_up(delay or 0.0, notes)
     earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
-    usual = _USUAL_GRAVITY if earth is None else float(earth.gravity)
+    usual = USUAL_GRAVITY if earth is None else float(earth.gravity)
     gravity = along_z(-(usual if options.gravity is None else options.gravity))
     setting = {
         "gravity": gravity,
@@ -221,13 +221,8 @@ def _heading_variance(
     return np.where(unknown, most, np.minimum(variance + estimate.heading_spread, most))
 
 
-def _geodetic_of(given: tuple[Earth, Table[Vec3]], row: float) -> Any:
-    return given[0].geodetic(given[1][row])
-
-
 def _geodetic(earth: Earth, positions: Array) -> Array:
-    table = Table(along_z(0.0), positions)
-    return for_each(_geodetic_of, (earth, table), np.arange(len(positions) + 0.0), width=3)
+    return Map(Earth.geodetic, 3)(earth, Vec3(*positions.T))
 
 
 def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict.Innovations | None:

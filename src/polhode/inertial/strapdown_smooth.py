@@ -10,16 +10,16 @@ import numpy as np
 
 from polhode.algebra import magnus
 from polhode.algebra.blocks import total
-from polhode.algebra.local_polynomial import Sample, around, gaps_in, sample_table
+from polhode.algebra.local_polynomial import Sample, around, sample_table
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.se3 import Pose
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.errors import warn
 from polhode.inertial.readings import Readings
 from polhode.jit import Table, value
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import for_each
+from polhode.jit.loops import Map
+from polhode.logs.timing import bridged_gaps
 
 _WEIGHTS = (1.0 / 12.0, 5.0 / 12.0, 5.0 / 12.0, 1.0 / 12.0)  # At `magnus.NODES`.
 
@@ -59,19 +59,17 @@ def _delta(log: _Log, row: float) -> Pose:
     return Pose(rotations[-1], (moment * log.dt[row], velocity))
 
 
+_DELTAS = Map(_delta, 10)
+
+
 def deltas(readings: Readings, kind: str) -> Array:
     """(steps, 10) increments in body axes, from "samples" or "increments"."""
     times, sensors = readings.edges(), (readings.gyro, readings.accel)
-    if len(gaps := gaps_in(times)):
-        warn(
-            f"strapdown: dt has {len(gaps):,} gap{'s' * (len(gaps) > 1)}, the first of "
-            f"{readings.dt[gaps[0]]:.3g} s at index {gaps[0]}. A gap is bridged by a straight "
-            "line, so the states after it are less sure."
-        )
+    gaps = bridged_gaps("strapdown", times)
     increments = None
     if kind == "increments":
         increments = Table(ZERO, readings.gyro), Table(ZERO, readings.accel)
     curves = [np.pad(s, [(1, 0), (0, 0)]).cumsum(axis=0) if increments else s for s in sensors]
     gyro, accel = (sample_table(ZERO, times, curve[None], gaps) for curve in curves)
     log = _Log(Table(0.0, readings.dt[:, None]), gyro, accel, increments)
-    return for_each(_delta, log, np.arange(float(readings.steps)), width=10)
+    return _DELTAS(log, np.arange(float(readings.steps)))

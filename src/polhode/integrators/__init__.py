@@ -8,8 +8,6 @@ from polhode.integrators.semi_implicit_euler import SemiImplicitEuler
 from polhode.integrators.splitting import Splitting
 from polhode.integrators.system import Integrator
 
-__all__ = ["INTEGRATORS", "Dopri5", "Splitting"]
-
 INTEGRATORS: dict[str, type[Integrator]] = {
     "euler": Euler,
     "semi_implicit_euler": SemiImplicitEuler,

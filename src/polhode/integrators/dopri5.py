@@ -17,7 +17,7 @@ from typing import Any
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
-from polhode.integrators.system import Derivative, Integrator, M, renormalized
+from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
 from polhode.jit import branches, leaves, repeat, select, value
 
 MAX_ATTEMPTS = 10**6  # In one call.
@@ -81,6 +81,12 @@ class Dopri5(Integrator):
     defect: float | None  # The most that is allowed, in tolerances, where it is looked for.
 
     ORDER = 5
+    ADAPTIVE = True
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Dopri5":
+        defect = DEFECT if problem.has_pulses else None
+        return cls(problem.rtol, problem.atol, problem.max_step, defect)
 
     def carried(self, now: Any) -> Solver:
         return Solver(-math.inf, 1.0, 0.0, now, (now,) * 5)

@@ -18,8 +18,9 @@ from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.quaternion import Quat, rotate, squared_norm, unit
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.state import State
+from polhode.algebra.symmetric import principal_axes
 from polhode.algebra.vector import ZERO, Vec3, dot
-from polhode.integrators.system import Derivative, Integrator, M
+from polhode.integrators.system import Derivative, Integrator, M, Problem
 from polhode.jit import branches, select, value
 
 _LOOSE = 2e-14
@@ -38,7 +39,13 @@ class Splitting(Integrator):
 
     ORDER = 4
     MONITOR_EVERY = 127
-    SYMPLECTIC = True
+    SYMPLECTIC = STEPS_BACKWARDS = True
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Splitting":
+        moments, axes = principal_axes(inertia := problem.inertia)
+        per_moment = Diagonal(moments).inverse().entries
+        return cls(inertia, inertia.inverse(), axes, per_moment, problem.spin)
 
     def carried(self, now: Any) -> Vec3:
         return ZERO

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3
 from polhode.jit import value
 
 
@@ -30,11 +32,24 @@ def renormalized(now: M) -> M:
     return now.with_state(now.state.renormalized())
 
 
+class Problem(NamedTuple):
+    """What a method may need to know beforehand."""
+
+    inertia: Mat3 | Diagonal
+    spin: Vec3 | None  # Of the world's axes.
+    rtol: float
+    atol: float
+    max_step: float
+    has_pulses: bool  # Whether a long step could pass over something.
+
+
 @value
 class Integrator:
     """A method that carries nothing from one step to the next needs only `step`."""
 
     ORDER = 0
+    ADAPTIVE = False  # Whether it chooses its own steps, to meet a tolerance.
+    STEPS_BACKWARDS = False
     # The most steps between two looks at its accuracy, or 0 if it controls its own error. A prime
     # falls out of step with whatever else recurs. A look costs a third of an RK4 step, and a whole
     # one more for a method that does not take RK4's four slopes itself.
@@ -42,6 +57,10 @@ class Integrator:
     TAKES_RK4_SLOPES = False
     SYMPLECTIC = False
     ADDS_TO_QUATERNION = False  # Where others turn it, and follow a steady spin exactly.
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Integrator":
+        return cls()
 
     def amplification(self, z: Any) -> Any:
         """R(z): what one step does to y' = λy, for z = hλ. This is an explicit method's."""

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from polhode import units
 from polhode.jit.elementwise import Array
-from polhode.units import FOOT, STANDARD_GRAVITY
+from polhode.units import STANDARD_GRAVITY
 
 _SAMPLED = 2000  # Rows that stand for a log in a median.
 
 # What gravity reads in each unit. The last are a 16-bit sensor's counts, at ranges of 16 to 2 g.
-_GRAVITY = {"g": 1.0, "ft/s^2": STANDARD_GRAVITY / FOOT, "mg": 1000.0}
+_GRAVITY = {
+    unit: STANDARD_GRAVITY / units.sizes(units.ACCELERATION)[unit] for unit in ("g", "ft/s^2", "mg")
+}
 _GRAVITY |= {f"1/{2**bits} × g": 2.0**bits for bits in (11, 12, 13, 14)}
 
 
@@ -22,7 +25,8 @@ def force_sizes(accel: Array) -> Array:
     """The tenth, half and nine-tenths quantiles of the specific force's size."""
     rows = np.clip(sampled(accel), -1e100, 1e100)
     sizes = np.linalg.norm(rows, axis=1) if len(rows) else [STANDARD_GRAVITY]
-    return np.asarray(np.quantile(sizes, [0.1, 0.5, 0.9]))
+    places = (len(sizes) - 1) * np.array([0.1, 0.5, 0.9])  # np.quantile is slow on a short log.
+    return np.asarray(np.interp(places, np.arange(len(sizes)), np.sort(sizes)))
 
 
 def shows_gravity(sizes: Array) -> bool:
@@ -34,6 +38,14 @@ def unit_of_gravity(sizes: Array) -> str | None:
     ratios = {unit: sizes[1] / size for unit, size in _GRAVITY.items()}
     unit = min(ratios, key=lambda unit: max(ratios[unit], 1.0 / max(ratios[unit], 1e-300)))
     return unit if 0.7 < ratios[unit] < 1.5 else None
+
+
+def wrong_force(accel: Array) -> tuple[str, str | None]:
+    """What is amiss if it is no specific force in m/s², and the unit that would explain that."""
+    if shows_gravity(sizes := force_sizes(accel)):
+        return "", None
+    reads = f"the accelerometer reads about {sizes[1]:.3g}, where gravity is 9.8 m/s²"
+    return reads, unit_of_gravity(sizes)
 
 
 def lacks_gravity(accel: Array, in_si: bool) -> bool:

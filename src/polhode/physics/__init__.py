@@ -1,1 +1,1 @@
-"""The world, and the vehicles that move in it."""
+"""The world, the body that moves in it, and the effectors and sensors that it carries."""

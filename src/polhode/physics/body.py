@@ -1,13 +1,15 @@
-"""Newton's and Euler's equations, which every vehicle obeys."""
+"""Newton's and Euler's equations.
 
-import numpy as np
+The state is that of the body's origin: a point fixed in it, which is its centre of mass until an
+effector adds mass elsewhere.
+"""
 
 from polhode.algebra import quaternion
 from polhode.algebra.matrix import Diagonal, Mat3
+from polhode.algebra.quaternion import rotate
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, cross, norm
-from polhode.jit import leaves, value
-from polhode.jit.elementwise import Array
+from polhode.algebra.vector import ZERO, Vec3, cross
+from polhode.jit import value
 from polhode.physics.world import World, rate_against_world
 
 
@@ -18,18 +20,16 @@ class Inertia:
     tensor: Mat3 | Diagonal
     inverse: Mat3 | Diagonal
 
-    def as_array(self) -> Array:
-        """(3, 3), after an axis of runs if they differ."""
-        columns = tuple(self.tensor @ Vec3(*axis) for axis in np.eye(3))
-        numbers = np.stack(np.broadcast_arrays(*leaves(columns)), axis=-1)
-        return numbers.reshape(*numbers.shape[:-1], 3, 3)
+    @staticmethod
+    def of(tensor: Mat3 | Diagonal) -> "Inertia":
+        return Inertia(tensor, tensor.inverse())
 
 
 @value
 class Body:
     mass: float
     inertia: Inertia
-    drag: float | None  # c_d in the force −c_d |v| v, in kg/m.
+    centre: Vec3 | None = None  # Of mass, in body axes, unless it is the origin.
 
     @property
     def inverse_mass(self) -> float:
@@ -38,10 +38,20 @@ class Body:
 
 @value
 class Load:
-    """What acts on a body besides gravity and drag."""
+    """The sum of the forces on a body, and of their moments about its origin."""
 
-    push_world: Vec3  # Force per unit mass.
-    torque: Vec3  # In body axes.
+    per_mass_world: Vec3
+    torque: Vec3
+
+    def plus(self, per_mass_world: Vec3 | None = None, torque: Vec3 | None = None) -> "Load":
+        return Load(_sum(self.per_mass_world, per_mass_world), _sum(self.torque, torque))
+
+
+NO_LOAD = Load(ZERO, ZERO)
+
+
+def _sum(a: Vec3, b: Vec3 | None) -> Vec3:
+    return a if b is None else b if a is ZERO else a + b
 
 
 def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
@@ -49,15 +59,18 @@ def angular_acceleration(inertia: Inertia, rate: Vec3, torque: Vec3) -> Vec3:
     return inertia.inverse @ (torque - cross(rate, inertia.tensor @ rate))
 
 
-def motion(body: Body, world: World, state: State, air: Vec3, load: Load) -> State:
-    """The state's derivative. `air` is the velocity through the air, in world axes."""
-    rate = state.angular_velocity
-    acceleration = load.push_world - world.support(state)
-    if body.drag is not None:
-        acceleration -= air * (body.drag * body.inverse_mass * norm(air))
-    return State(
-        state.velocity,
-        acceleration,
-        quaternion.derivative(state.attitude, rate_against_world(world, state)),
-        angular_acceleration(body.inertia, rate, load.torque),
-    )
+def motion(body: Body, world: World, state: State, load: Load) -> State:
+    """The state's derivative.
+
+    With the centre of mass at c, the moment about it is τ − c × F, and the origin's acceleration
+    is F / m − ω̇ × c − ω × (ω × c).
+    """
+    q, rate, c = state.attitude, state.angular_velocity, body.centre
+    acceleration, torque = load.per_mass_world, load.torque
+    if c is not None:
+        torque -= cross(c, rotate(q.conjugate(), acceleration)) * body.mass
+    rate_change = angular_acceleration(body.inertia, rate, torque)
+    if c is not None:
+        acceleration -= rotate(q, cross(rate_change, c) + cross(rate, cross(rate, c)))
+    turning = quaternion.derivative(q, rate_against_world(world, state))
+    return State(state.velocity, acceleration, turning, rate_change)

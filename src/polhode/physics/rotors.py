@@ -4,37 +4,25 @@ The model is that of Folk, Paulos and Kumar, "RotorPy", arXiv:2306.04485, withou
 """
 
 import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip
 from polhode.algebra.matrix import Diagonal
-from polhode.algebra.vector import ZERO, Vec3, cross
+from polhode.algebra.quaternion import as_matrix
+from polhode.algebra.vector import Vec3, along_z, cross
 from polhode.jit import select, value
+from polhode.logs.legend import ROTOR_SPEEDS
+from polhode.physics.actuators import thrusting
+from polhode.physics.body import Load
+from polhode.physics.effector import Command, Effector, Instant, Output, Own, Traits
 
 Speeds = tuple[float, ...]  # In rad/s, one for each rotor.
 
 
 @value
-class Command:
-    thrust: float  # Along body z.
-    torque: Vec3  # In body axes.
-
-    def __add__(self, other: "Command") -> "Command":
-        return Command(self.thrust + other.thrust, self.torque + other.torque)
-
-    def __sub__(self, other: "Command") -> "Command":
-        return Command(self.thrust - other.thrust, self.torque - other.torque)
-
-    def __mul__(self, scale: float) -> "Command":
-        return Command(self.thrust * scale, self.torque * scale)
-
-
-IDLE = Command(0.0, ZERO)
-
-
-@value
 class Rotor:
-    position: Vec3  # From the centre of mass, in body axes.
+    position: Vec3  # In body axes.
     effect: Command  # Of a unit of squared speed.
     fails_at: float | None
 
@@ -45,7 +33,7 @@ class Rotor:
 
 
 @value
-class Rotors:
+class Rotors(Effector):
     each: tuple[Rotor, ...]
     slowest: float
     fastest: float
@@ -56,20 +44,44 @@ class Rotors:
     def lag(self) -> float:
         return 0.0 if self.time_constant is None else self.time_constant
 
-    def aims(self, commanded: Speeds, t: float) -> Speeds:
+    def traits(self) -> Traits:
+        lags = "" if self.time_constant is None else "vehicle.rotors.time_constant"
+        irreversible = "drag (vehicle.rotors.drag)" if self.drag else lags and f"lag ({lags})"
+        return Traits(("thrust", "torque"), lags, bool(self.drag), True, irreversible)
+
+    def limits(self) -> Mapping[str, tuple[float, float]]:
+        return {f"rotor_{n + 1}": (self.slowest, self.fastest) for n in range(len(self.each))}
+
+    def held(self, inputs: Speeds, t: float) -> Speeds:
         """The speeds that the rotors tend to. A failed one runs down."""
-        possible = (clip(speed, self.slowest, self.fastest) for speed in commanded)
         return tuple(
             speed if rotor.fails_at is None else select(t < rotor.fails_at, speed, 0.0)
-            for rotor, speed in zip(self.each, possible, strict=True)
+            for rotor, speed in zip(self.each, Effector.held(self, inputs, t), strict=True)
         )
 
-    def accelerations(self, speeds: Speeds, aims: Speeds) -> Speeds:
-        """The first-order lag (aim − Ω) / τ."""
-        if self.time_constant is None:
-            return ()
-        rate = 1.0 / self.time_constant
-        return tuple((aim - speed) * rate for aim, speed in zip(aims, speeds, strict=True))
+    def jump_times(self) -> Iterable[float]:
+        return [rotor.fails_at for rotor in self.each if rotor.fails_at is not None]
+
+    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Speeds]:
+        """Rotors that lag have their speeds as states, with the rates (aim − Ω) / τ."""
+        speeds, rates, state = own.states or own.inputs, [], now.state
+        if self.time_constant is not None:
+            per_lag = 1.0 / self.time_constant
+            rates = [(aim - speed) * per_lag for aim, speed in zip(own.inputs, speeds, strict=True)]
+        lift = self.lift(speeds)
+        if self.drag is None:
+            return thrusting(load, now, lift), tuple(rates)
+        to_world = as_matrix(state.attitude)
+        air_body = to_world.T @ now.air_velocity
+        force, moment = self.resistance(speeds, air_body, state.angular_velocity)
+        per_mass = to_world @ ((along_z(lift.thrust) - force) * now.body.inverse_mass)
+        return load.plus(per_mass, lift.torque - moment), tuple(rates)
+
+    def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
+        return {"rotor_speeds": own.states or own.inputs}
+
+    def outputs(self, now: Instant, own: Own) -> Iterable[Output]:
+        yield Output(*ROTOR_SPEEDS, "rad/s", "rotor", own.states or own.inputs)
 
     def lift(self, speeds: Speeds) -> Command:
         """Thrust Σ k_f Ω², and the torque of those thrusts and of the yaw moments ± k_m Ω²."""
@@ -88,7 +100,7 @@ class Rotors:
 
 
 class LevelRotors(Rotors):
-    """Rotors in the plane of the centre of mass, whose drag needs only six sums over them."""
+    """Rotors in the plane of the body's origin, whose drag needs only six sums over them."""
 
     def resistance(self, speeds: Speeds, air_body: Vec3, rate: Vec3) -> tuple[Vec3, Vec3]:
         assert self.drag is not None

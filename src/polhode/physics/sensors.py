@@ -26,15 +26,15 @@ class Triad:
 @value
 class Imu:
     to_sensor: Mat3  # From body axes.
-    lever_arm: Vec3  # From the centre of mass, in body axes.
+    lever_arm: Vec3  # In body axes.
     triads: tuple[Triad, ...]  # Gyro, accelerometer, and the magnetometer if there is one.
     field_world: Vec3 | None
 
-    def truth(self, state: State, push_world: Vec3, rate_change: Vec3) -> tuple[Vec3, ...]:
+    def truth(self, state: State, force_world: Vec3, rate_change: Vec3) -> tuple[Vec3, ...]:
         """ω, the specific force f + ω̇ × r + ω × (ω × r), and the field, in the sensor's axes."""
         rate, arm, to_body = state.angular_velocity, self.lever_arm, state.attitude.conjugate()
         force = (
-            rotate(to_body, push_world) + cross(rate_change, arm) + cross(rate, cross(rate, arm))
+            rotate(to_body, force_world) + cross(rate_change, arm) + cross(rate, cross(rate, arm))
         )
         field = () if self.field_world is None else (rotate(to_body, self.field_world),)
         return tuple(self.to_sensor @ each for each in (rate, force, *field))

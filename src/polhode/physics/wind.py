@@ -5,16 +5,16 @@ white noise through (1 + √3 Ts) / (1 + Ts)², which is √3 of that first lag 
 """
 
 import math
-from typing import Any
 
-import numpy as np
-
+from polhode.algebra.elementary import greatest, least, polynomial, series
+from polhode.algebra.exponential import exp, log
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
-from polhode.jit import value
+from polhode.jit import select, sqrt, value
 
 _OF_FIRST = Diagonal(Vec3(1.0, math.sqrt(1.5), math.sqrt(1.5)))
 _OF_SECOND = Diagonal(Vec3(0.0, math.sqrt(0.5) - math.sqrt(1.5), math.sqrt(0.5) - math.sqrt(1.5)))
+_TAIL = series(lambda n: 1.0 / math.factorial(n + 3), 2.0)
 
 
 @value
@@ -39,16 +39,11 @@ class Gusts:
     drive: tuple[Diagonal, Diagonal, Diagonal]  # The Cholesky factor of a period's noise.
 
     @staticmethod
-    def of(intensity: Vec3, downwind: tuple[float, float], period_over_t: Any) -> "Gusts":
-        """Sampled exactly, at any period. Its ratio to T is an array with the three axes first."""
-        from scipy.special import gammainc
-
-        h, decay = period_over_t, np.exp(-period_over_t)
-        first = np.sqrt(gammainc(1, 2.0 * h))
-        cross = 0.5 * gammainc(2, 2.0 * h) / first
-        second = np.sqrt(0.5 * gammainc(3, 2.0 * h) - cross * cross)
-        a, b, c, d, e = (Diagonal(Vec3(*x)) for x in (decay, h * decay, first, cross, second))
-        return Gusts(Diagonal(intensity), downwind, a, b, (c, d, e))
+    def of(intensity: Vec3, downwind: tuple[float, float], period_over_t: Vec3) -> "Gusts":
+        """Sampled exactly, at any period, given its ratio to T on each axis."""
+        by_axis = zip(*map(_sampled, period_over_t), strict=True)
+        decay, coupling, first, cross, second = (Diagonal(Vec3(*each)) for each in by_axis)
+        return Gusts(Diagonal(intensity), downwind, decay, coupling, (first, cross, second))
 
     def advanced(self, lags: Lags, a: Vec3, b: Vec3) -> Lags:
         """One period later, given standard normal numbers."""
@@ -65,8 +60,23 @@ class Gusts:
         return Vec3(along * east - across * north, along * north + across * east, up)
 
 
-def low_altitude(altitude: Any) -> tuple[Vec3, Vec3]:
+def _sampled(h: float) -> tuple[float, ...]:
+    """The covariance of a period's noise is [[P₁, P₂/2], [P₂/2, P₃/2]].
+
+    Pₙ = e⁻ˣ Σ xᵏ / k! from k = n on, at x = 2h, is the incomplete gamma function.
+    """
+    h = least(h, 1000.0)
+    x, decay, fade = h + h, exp(-h), exp(-2.0 * h)
+    tail = x * x * x * polynomial(_TAIL, x) * fade
+    p3 = select(x < 2.0, tail, 1.0 - (1.0 + x + 0.5 * x * x) * fade)
+    p2 = p3 + 0.5 * x * x * fade
+    first = sqrt(p2 + x * fade)
+    cross = 0.5 * p2 / greatest(first, 1e-300)
+    return decay, h * decay, first, cross, sqrt(0.5 * p3 - cross * cross)
+
+
+def low_altitude(altitude: float) -> tuple[Vec3, Vec3]:
     """Intensities for each m/s of wind, and scale lengths, up to 1000 ft (MIL-F-8785C, 3.7.3.4)."""
     factor = 0.177 + 0.000823 * altitude / 0.3048
-    intensity, length = 0.1 / factor**0.4, altitude / factor**1.2
+    intensity, length = 0.1 * exp(-0.4 * log(factor)), altitude * exp(-1.2 * log(factor))
     return Vec3(intensity, intensity, 0.1), Vec3(length, length, altitude)

@@ -4,9 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from polhode.algebra.elementary import atan2, nearest_integer
+from polhode.algebra.elementary import atan2, nearest_integer, sin_cos
 from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
@@ -63,10 +61,9 @@ class Earth:
         shape: Any = WGS84,
         rotating: bool = True,
     ) -> "Earth":
-        """`shape` is GM, the radius, the flattening and J2. Numbers may be arrays of runs."""
-        where = np.stack(np.broadcast_arrays(latitude_deg, 0.0, altitude), axis=-1)
-        out, _, north = geodesy.earth_fixed(where, *shape[1:3]).T
-        sin, cos = np.sin(np.radians(latitude_deg)), np.cos(np.radians(latitude_deg))
+        """`shape` is GM, the radius, the flattening and J2."""
+        sin, cos = sin_cos(latitude_deg * (math.pi / 180.0))
+        out, north = geodesy.in_meridian(sin, cos, altitude, *shape[1:3])
         site, pole = (
             Vec3(0.0, north * cos - out * sin, out * cos + north * sin),
             Vec3(0.0, cos, sin),

@@ -1,28 +1,48 @@
 """Says what is wrong with the numbers of some runs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from polhode.errors import InputError
+from polhode.jit import leaves
+from polhode.jit.tracing import Symbol, current_trace
 
 
 class Checks:
     """Refusals and doubts about some runs, for a scenario of this name.
 
     `flags` are one for all runs or one for each. In a message, `{run}` names the first flagged run
-    if they differ, and other fields are filled with that run's entries of `numbers`.
+    if they differ, and other fields are filled with that run's entries of `numbers`. A check of
+    numbers that are being traced is `postponed` until they are known.
     """
 
     def __init__(self, name: str, runs: range) -> None:
         self._name, self.runs = name, runs
         self.doubts: list[str] = []
+        self.postponed: list[tuple[Any, ...]] = []
+
+    def _postpones(self, check: Callable[..., None], *arguments: Any) -> bool:
+        if not (current_trace() and any(isinstance(x, Symbol) for x in leaves(arguments))):
+            return False
+        self.postponed.append((check, *arguments))
+        return True
+
+    def on_numbers(self, check: Callable[..., None], *arguments: Any) -> None:
+        """For a check that needs NumPy. It gets floats, or arrays of runs."""
+        if not self._postpones(check, *arguments):
+            check(*arguments)
 
     def refuse(self, key: str, flags: Any, message: str, *numbers: Any) -> None:
+        if flags is False or self._postpones(self.refuse, key, flags, message, *numbers):
+            return
         if np.any(flags):
             raise InputError(self.worded(key, flags, message, *numbers))
 
     def doubt(self, key: str, flags: Any, message: str, *numbers: Any) -> None:
+        if flags is False or self._postpones(self.doubt, key, flags, message, *numbers):
+            return
         if np.any(flags):
             self.doubts.append(self.worded(key, flags, message, *numbers))
 

@@ -42,6 +42,20 @@ class Uniform:
         return self.min + (self.max - self.min) * probability
 
 
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A value for each run. Runs past the last, which a reset may ask for, start it over."""
+
+    values: Array
+
+    @property
+    def middle(self) -> float:
+        return float(self.values[len(self.values) // 2])
+
+    def of(self, runs: range) -> Array:
+        return self.values[np.arange(runs.start, runs.stop) % len(self.values)]
+
+
 def key_of(seed: int, name: str) -> int:
     """128 bits for a generator."""
     return int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:16], "little")
@@ -62,12 +76,19 @@ def probabilities(seed: int, name: str, runs: range) -> Array:
 
 @functools.lru_cache(maxsize=4)
 def _sobol_basis(seed: int, dimensions: int) -> tuple[Any, Any]:
-    """SciPy's scrambled shift and direction numbers. It can only walk to a point, and we jump."""
+    """SciPy's first point and direction numbers. It can only walk to a point, and we jump.
+
+    The points 2ᵏ − 1 and 2ᵏ differ by direction number k, wherever the walk has been before.
+    """
     from scipy.stats import qmc
 
     rng = np.random.default_rng(key_of(seed, "sobol"))
     engine = qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng)
-    return engine._shift, engine._sv.T
+    pairs = np.empty((_SOBOL_BITS, 2, dimensions), np.uint32)
+    for bit in range(_SOBOL_BITS):
+        engine.num_generated = 2**bit - 1
+        pairs[bit] = engine.random(2) * 2.0**_SOBOL_BITS
+    return pairs[0, 0], pairs[:, 0] ^ pairs[:, 1]
 
 
 def sobol_points(seed: int, names: Sequence[str], runs: range) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from polhode.control.planning import Route
 from polhode.jit import leaves
 from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks
-from polhode.scenario.tables.control import Known
+from polhode.scenario.known import Known
 
 _BELOW_GROUND = 0.01  # In metres.
 _FASTEST_YAW = 10.0  # In rad/s.
@@ -68,7 +68,7 @@ def check_thrust(peak: Peak, nominal: Known, actual: Known, checks: Checks) -> N
     )
     if nominal.mixer and nominal.gravity > 0.0:
         rotors, weight = nominal.mixer.rotors, nominal.body.mass * nominal.gravity
-        idling = rotors.lift((rotors.slowest,) * nominal.rotor_count).thrust
+        idling = rotors.lift((rotors.slowest,) * len(rotors.each)).thrust
         message = "it cannot come down: it has at least {:.4g} N, and weighs {:.4g} N.\nLower this."
         checks.refuse("vehicle.rotors.min_speed", idling >= weight, message, idling, weight)
     for known in (nominal, actual):
@@ -76,8 +76,8 @@ def check_thrust(peak: Peak, nominal: Known, actual: Known, checks: Checks) -> N
             ("vehicle", 0.0, lifting, "Lower the mass, or raise rotors.max_speed."),
             (peak.key, peak.size, following, "Give it more time, or make it smaller."),
         ):
-            needed, most = known.body.mass * (known.gravity + beyond_g), known.most_thrust()
-            if np.ndim(short := needed >= most) and short.any():
+            needed, most = known.body.mass * (known.gravity + beyond_g), known.most_thrust
+            if np.ndim(short := np.greater_equal(needed, most)) and short.any():
                 count = f" That holds for {short.sum():,} of the {short.size:,} runs."
                 checks.doubt(key, short, message + count, needed, most)
                 return
@@ -102,7 +102,7 @@ def check_failure(nominal: Known, actual: Known, duration: float, checks: Checks
             )
             checks.doubt(key, fails, after + message, rotor.fails_at)
             return
-        most = steered * actual.most_thrust() / nominal.most_thrust()
+        most = steered * actual.most_thrust / nominal.most_thrust
         weight = actual.body.mass * actual.gravity
         message = (
             "the others give {:.4g} N while they keep the vehicle upright, and it weighs {:.4g} N, "
@@ -153,5 +153,5 @@ def _spin_without(known: Known, rotors: Rotors, failed: int, seconds: Any) -> An
     spin = moment * seconds / (known.body.inertia.tensor @ about_z).z
     if rotors.drag is None:
         return spin
-    damping = rotors.resistance(known.hover_speeds(), ZERO, about_z)[1].z
+    damping = rotors.resistance(known.hover_speeds, ZERO, about_z)[1].z
     return np.minimum(spin, np.divide(moment, damping))

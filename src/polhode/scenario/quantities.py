@@ -1,83 +1,54 @@
-"""The kinds of value that a scenario's keys hold, each checked and converted to SI."""
+"""The numbers of a scenario that may differ from run to run, each checked and converted to SI."""
 
-import math
 import reprlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
-from pydantic_core import core_schema
 
 from polhode import units
 from polhode.algebra.vector import Vec3
 from polhode.errors import suggestion
-from polhode.formats.toml import Path
+from polhode.formats.toml_tables import Reader, Refusal, within
+from polhode.formats.toml_values import Sign, read_fixed, violates
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.scenario.dispersion import Normal, Uniform
+from polhode.scenario.dispersion import Normal, Sweep, Uniform
 from polhode.units import INERTIA, Dimension, is_si
 
-T = TypeVar("T")
-Sign = Literal["finite", "positive", "zero or positive"]
-
-
-class Refusal(ValueError):
-    """Why a value is refused, and where it is below the key that holds it."""
-
-    def __init__(self, message: str, *below: str | int) -> None:
-        super().__init__(message)
-        self.below: Path = below
-
-
-class Nested(Refusal):
-    """All that is wrong with a table in a list."""
-
-    def __init__(self, step: str | int, error: ValidationError) -> None:
-        super().__init__("", step)
-        self.error = error
-
-
-def within(step: str | int, read: Callable[..., T], *arguments: Any) -> T:
-    """Read a part of a value, adding its index or key to the place of any refusal."""
-    try:
-        return read(*arguments)
-    except ValidationError as error:
-        raise Nested(step, error) from None
-    except ValueError as error:
-        raise Refusal(str(error), step, *getattr(error, "below", ())) from None
-
-
-def violates(numbers: float | Array, sign: Sign) -> Any:
-    lowest = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}[sign]
-    return ~(np.isfinite(numbers) & np.greater_equal(numbers, lowest))
+ZEROS = [0, 0, 0]
 
 
 @dataclass(frozen=True)
 class Number:
-    """A physical number: one for all runs, or a distribution, with the sign that it must have."""
+    """A physical number: one for all runs, a distribution or a sweep, and the sign it must have."""
 
-    given: float | Normal | Uniform
+    given: float | Normal | Uniform | Sweep
     sign: Sign
     doubt: str = ""
 
 
-def _fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
-    if isinstance(given, dict):
-        raise Refusal("this cannot be dispersed.\nGive one number for all runs.")
-    number = units.read(given, dimension)
-    if violates(number, sign):
-        raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
-    return number
+def _sweep(given: Any, dimension: Dimension, sign: Sign) -> Sweep:
+    has_units = given.dtype == object
+    values = np.empty(len(given)) if has_units else given
+    for run in range(len(given)) if has_units else np.flatnonzero(violates(given, sign)):
+        try:
+            number = read_fixed(given.item(run), dimension, sign)
+        except ValueError as error:
+            raise Refusal(f"for run {run}, {error}") from None
+        values[run] = number
+    return Sweep(values)
 
 
 def _number(given: Any, dimension: Dimension, sign: Sign) -> Number:
+    if isinstance(given, np.ndarray):
+        return Number(_sweep(given, dimension, sign), sign)
     if not isinstance(given, dict):
-        return Number(_fixed(given, dimension, sign), sign)
+        return Number(read_fixed(given, dimension, sign), sign)
 
     def part(key: str, sign: Sign) -> float:
-        return within(key, _fixed, given[key], dimension, sign)
+        return within(key, read_fixed, given[key], dimension, sign)
 
     for key in given:
         if key not in (keys := ("mean", "std", "min", "max")):
@@ -106,11 +77,13 @@ def _bare_beside_unit(given: dict[str, Any], bare: str, other: str, dimension: D
     )
 
 
-def _entries(given: Any, length: int) -> list[Any]:
+def entries_of(given: Any, length: int) -> list[Any]:
     """The entries of a list. A distribution of lists is a list of distributions."""
     if isinstance(given, dict) and any(isinstance(part, list) for part in given.values()):
         parts = {
-            key: within(key, _entries, part, length) if isinstance(part, list) else [part] * length
+            key: within(key, entries_of, part, length)
+            if isinstance(part, list)
+            else [part] * length
             for key, part in given.items()
         }
         return [{key: part[index] for key, part in parts.items()} for index in range(length)]
@@ -124,7 +97,7 @@ def _entries(given: Any, length: int) -> list[Any]:
 
 
 def _each(given: Any, length: int, read: Callable[[Any], Any]) -> tuple[Any, ...]:
-    return tuple(within(i, read, entry) for i, entry in enumerate(_entries(given, length)))
+    return tuple(within(i, read, entry) for i, entry in enumerate(entries_of(given, length)))
 
 
 def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[Number, ...]:
@@ -132,12 +105,12 @@ def _vector(given: Any, dimension: Dimension, length: int, sign: Sign) -> tuple[
 
 
 def _inertia(given: Any) -> tuple[Any, ...]:
-    first = _entries(given, 3)[0]
+    first = entries_of(given, 3)[0]
     parts = first.values() if isinstance(first, dict) else [first]
     if not any(isinstance(part, list) for part in parts):
         return _vector(given, INERTIA, 3, "positive")
     rows = _each(given, 3, lambda row: _vector(row, INERTIA, 3, "finite"))
-    size = max(abs(part) for i in range(3) for part in _parts(rows[i][i]))
+    size = max(np.abs(_parts(rows[i][i])).max() for i in range(3))
     for i, j in ((0, 1), (0, 2), (1, 2)):
         upper, lower = rows[i][j], rows[j][i]
         # A tensor that was rotated in floating point is symmetric only to rounding.
@@ -176,68 +149,13 @@ def _points(
     given: Any, most: int, planar: bool, dimension: Dimension
 ) -> tuple[tuple[Number, ...], ...]:
     if isinstance(given, dict) and (lists := [p for p in given.values() if isinstance(p, list)]):
-        given = _entries(given, len(lists[0]))
+        given = entries_of(given, len(lists[0]))
     if not isinstance(given, list) or not 0 < len(given) <= most:
         raise Refusal(
             f"this must be a list of 1 to {most:,} vectors.\nWrite [[0, 0, 1], [2, 0, 1]]."
         )
     given = [[*p, 0] if planar and isinstance(p, list) and len(p) == 2 else p for p in given]
     return _each(given, len(given), lambda p: _vector(p, dimension, 3, "finite"))
-
-
-def _whole(given: Any, least: int, most: int) -> int:
-    if isinstance(given, bool) or given not in range(least, most + 1):
-        raise Refusal(
-            f"{reprlib.repr(given)} is no choice.\nGive a whole number, {least} to {most}."
-        )
-    return int(given)
-
-
-def _flag(given: Any) -> bool:
-    if (word := str(given).strip().lower()) not in ("true", "false"):
-        raise Refusal(f"{reprlib.repr(given)} is no choice.\nWrite true or false.")
-    return word == "true"
-
-
-def _text(given: Any) -> str:
-    if not isinstance(given, str | int) or not 0 < len(str(given).strip()) <= 200:
-        raise Refusal("it must be text of 1 to 200 characters.\nPut it in quotes.")
-    return str(given)
-
-
-def _date(given: Any) -> int:
-    from polhode.formats.dates import date_ns, parts_of
-
-    try:
-        if "year" not in parts_of(str(given)):
-            raise ValueError(f"{reprlib.repr(given)} is no date")
-        return date_ns(str(given))
-    except ValueError as error:
-        raise Refusal(f'{error}.\nWrite it as "2030-01-01T12:00:00Z".') from None
-
-
-def read_name(given: Any, names: Collection[str]) -> str:
-    name = str(given).strip().lower().replace("-", "_").replace(" ", "_").replace("wgs_", "wgs")
-    if name not in names:
-        raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
-    return name
-
-
-@dataclass(frozen=True)
-class Reader:
-    """Reads a key's value, and says what it takes for the reference."""
-
-    read: Callable[[Any], Any]
-    takes: str
-    unit: str = ""
-
-    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self.read)
-
-
-def fixed(dimension: Dimension) -> Reader:
-    """A positive number that all runs share."""
-    return Reader(lambda given: _fixed(given, dimension, "positive"), "fixed", dimension.unit)
 
 
 def number(dimension: Dimension, sign: Sign = "finite") -> Reader:
@@ -257,6 +175,19 @@ def axes(dimension: Dimension, sign: Sign = "zero or positive") -> Reader:
     return Reader(lambda given: _axes(given, dimension, sign), "1 or 3 numbers", dimension.unit)
 
 
+def some_axes(dimension: Dimension) -> Reader:
+    """As `axes`, but an axis that is None keeps its default. Overrides leave them so."""
+    whole = axes(dimension)
+
+    def read(given: Any) -> Any:
+        if not (isinstance(given, list) and any(each is None for each in given)):
+            return whole.read(given)
+        numbers = whole.read([0.0 if each is None else each for each in given])
+        return tuple(None if each is None else n for each, n in zip(given, numbers, strict=True))
+
+    return replace(whole, read=read)
+
+
 def one_or_each(dimension: Dimension, sign: Sign = "finite") -> Reader:
     """One number for all things of a kind, or a list with one for each."""
     return Reader(
@@ -271,27 +202,6 @@ def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH)
     )
 
 
-def whole(least: int, most: int) -> Reader:
-    return Reader(lambda given: _whole(given, least, most), "whole number")
-
-
-def text() -> Reader:
-    return Reader(_text, "text")
-
-
-def date() -> Reader:
-    """As nanoseconds since 1970."""
-    return Reader(_date, "date")
-
-
-def flag() -> Reader:
-    return Reader(_flag, "true or false")
-
-
-def one_of(*names: str) -> Reader:
-    return Reader(lambda given: read_name(given, names), " or ".join(f'"{n}"' for n in names))
-
-
 def inertia() -> Reader:
     """Three principal moments, or three rows of a symmetric tensor."""
     return Reader(_inertia, "3 numbers or 3 × 3", INERTIA.unit)
@@ -304,9 +214,12 @@ def vec3(drawn: Any) -> Vec3:
 
 def stacked(numbers: Iterable[Any]) -> Array:
     """Drawn numbers side by side, after an axis of runs if any of them has one."""
+    numbers = tuple(numbers)
+    if all(isinstance(each, float) for each in numbers):  # Ten times as quick.
+        return np.array(numbers)
     return np.stack(np.broadcast_arrays(*numbers), axis=-1)
 
 
 def is_zero(drawn: Any) -> bool:
-    """Whether it is zero for certain, so that its term need not be computed."""
-    return all(isinstance(leaf, float) and leaf == 0.0 for leaf in leaves(drawn))
+    """Whether it is a constant zero, so that its term need not be computed."""
+    return all(issubclass(type(leaf), float) and leaf == 0.0 for leaf in leaves(drawn))

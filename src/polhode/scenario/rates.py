@@ -11,7 +11,7 @@ _TYPED = 1e-5  # A rate such as 333.333 Hz is close enough to the one that it st
 def every(key: str, rate: float | None, step: float, checks: Checks, usual: float = 0.0) -> Every:
     """Without a rate, as near to the `usual` one as can be, or else at every step."""
     if rate is None:
-        return Every(max(1.0, float(round(min(1.0 / usual / step, 1e15)))) if usual else 1.0)
+        return Every(max(1, round(min(1.0 / usual / step, 1e15))) if usual else 1)
     ratio = min(1.0 / rate / step, 1e15)
     if round(ratio) == 0 or abs(ratio - round(ratio)) > _TYPED * ratio:
         counts = sorted({max(1, math.floor(ratio)), max(1, math.ceil(ratio))})
@@ -21,4 +21,4 @@ def every(key: str, rate: float | None, step: float, checks: Checks, usual: floa
             f"Use the nearest that does, {nearest}, or change the step."
         )
         checks.refuse(key, True, message)
-    return Every(float(round(ratio)))
+    return Every(round(ratio))

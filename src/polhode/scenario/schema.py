@@ -5,14 +5,18 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from polhode import units
+from polhode.errors import suggestion
+from polhode.formats.toml_tables import Choice, Optional, Refusal, Table, default
+from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
-from polhode.scenario.quantities import Refusal, date, fixed, one_of
-from polhode.scenario.tables import control, custom, sensors, surroundings
+from polhode.integrators.system import Integrator
+from polhode.scenario.tables import control, controller, sensors, surroundings
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
+from polhode.scenario.tables.metrics import METRICS
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
-from polhode.scenario.tables.table import Choice, Optional, Table, default
+from polhode.scenario.tables.model import MAX_MODELS, Model
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.tables.world import WORLDS
 
@@ -20,7 +24,7 @@ CONTROLLERS: dict[str, type[Table]] = {
     "constant": control.Constant,
     "pid": control.Pid,
     "geometric": control.Geometric,
-    "function": custom.Function,
+    "function": controller.Function,
 }
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
@@ -53,16 +57,18 @@ class Scenario(Table):
     """Level ground. There is none unless this is given, or the mission lands."""
     wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
     """It acts through the drag of the body and the rotors."""
-    model: Annotated[custom.Model | Any, Optional(custom.Model)] = None
-    """Your own forces and torques, added to the vehicle's."""
+    model: Annotated[Any, Optional(Model, most=MAX_MODELS)] = None
+    """Your own forces, torques and mass, added to the vehicle's. One table, or a list of them."""
     control: Annotated[Any, _CONTROL] = default({})
     """What gives the commands. Its `type` is "constant" by default."""
     initial: Initial = default({})
     """The state at the start."""
     mission: Annotated[Any, Choice(SEGMENTS, most=MAX_SEGMENTS)] = ()
     """A list of segments. Without any, a controller holds the vehicle where it starts."""
-    events: Annotated[Any, Choice(EVENTS, most=MAX_EVENTS)] = ()
+    events: Annotated[Any, Choice(EVENTS, MAX_EVENTS, {"function": "function"})] = ()
     """A list of things to watch for. The first occurrence of each is recorded."""
+    metrics: Annotated[Any, METRICS] = default({})
+    """By name, the `min`, `max`, `peak`, `mean`, `rms` or `last` of a column or a function."""
     limits: Annotated[Limits | Any, Optional(Limits)] = None
     """In a study, a run that goes above any of these has failed."""
     imu: Annotated[sensors.Imu | Any, Optional(sensors.Imu)] = None
@@ -74,7 +80,7 @@ class Scenario(Table):
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if str(given.get("integrator")).strip().lower() == "dopri5":
+        if INTEGRATORS.get(str(given.get("integrator")).strip().lower(), Integrator).ADAPTIVE:
             given = {"step": 0.01} | given
         segments = given.get("mission")
         segments = segments if isinstance(segments, list) else [segments]
@@ -87,6 +93,22 @@ class Scenario(Table):
         } | given
 
     @property
+    def method(self) -> type[Integrator]:
+        return INTEGRATORS[self.integrator]
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """By their keys."""
+        if isinstance(self.model, tuple):
+            return {f"model[{index}]": each for index, each in enumerate(self.model)}
+        return {"model": self.model} if self.model else {}
+
+    @property
+    def has_functions(self) -> bool:
+        tables = (*self.models.values(), self.control, *self.events, *self.metrics.values())
+        return any(callable(getattr(table, "function", None)) for table in tables)
+
+    @property
     def ground_altitude(self) -> Any:
         """Above sea level. With no ground, it is the launch site's."""
         return self.world.altitude + (self.ground.height if self.ground else 0.0)
@@ -96,7 +118,7 @@ class Scenario(Table):
         if not LEAST_RTOL <= self.rtol < 1.0:
             cause = "is below rounding" if self.rtol < 1.0 else "allows any error"
             raise Refusal(f"{self.rtol:g} {cause}.\nGive from {LEAST_RTOL:g} to 0.1.", "rtol")
-        if self.integrator == "dopri5" and self.max_step and self.step > 1e5 * self.max_step:
+        if self.method.ADAPTIVE and self.max_step and self.step > 1e5 * self.max_step:
             raise Refusal(
                 "it is under a 100,000th of the step.\nRaise it, or shorten the step.", "max_step"
             )
@@ -105,15 +127,8 @@ class Scenario(Table):
             if label in labels[:index]:
                 message = f"an earlier event is also called '{label}'.\nGive this one a name."
                 raise Refusal(message, "events", index)
-        return self
-
-    @model_validator(mode="after")
-    def _control_needs_actuators(self) -> Self:
-        idle = type(self.control) is control.Constant and not self.control.model_fields_set
-        if self.vehicle.type == "rigid_body" and not idle and not self.model:
-            raise Refusal(
-                "a rigid_body takes no thrust or torque.\n"
-                'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.',
-                "control",
-            )
+        for name in self.limits.__pydantic_extra__ if self.limits else ():
+            if name not in self.metrics:
+                near = suggestion(name, (*Limits.model_fields, *self.metrics))
+                raise Refusal(f"unknown key.\n{near} Any of [metrics] can be one.", "limits", name)
         return self

@@ -20,13 +20,10 @@ from polhode.engine.monitor import (
     Channel,
     StepMonitor,
     Sums,
-    channels_of,
 )
 from polhode.integrators.system import Integrator
 from polhode.jit.elementwise import Array
-from polhode.physics.vehicles import Quadrotor, RigidBody
 from polhode.physics.world import Earth
-from polhode.scenario.quantities import is_zero
 
 _DRIFT = 0.02  # Of an oscillation's amplitude or a free body's energy, over the whole run.
 _ORBIT_DRIFT = 1e-3  # Of its radius.
@@ -51,13 +48,13 @@ def any_of(findings: Iterable[Finding]) -> Any:
 @np.errstate(all="ignore")
 def at_a_state(model: Model, state: State, when: str) -> list[Finding]:
     """Those in which the body changes too much in one step for the result to mean anything."""
-    body, step = model.vehicle.body, model.step
+    step = model.step
     if not model.integrator.MONITOR_EVERY:
         return []
     changes = {"the body turns {:.3g} rad a step": norm(state.angular_velocity) * step}
-    if body.drag is not None:
-        share = body.drag * body.inverse_mass * norm(state.velocity) * step
-        changes["drag takes {:.3g} times the speed a step"] = share
+    brakings = [x for e in model.effectors if (x := e.braking(model.body, state)) is not None]
+    if brakings:
+        changes["drag takes {:.3g} times the speed a step"] = sum(brakings) * step
     return [
         Finding(
             np.greater(change, 1.0),
@@ -127,9 +124,9 @@ def _in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list
         share, unresolved = np.sqrt(channel.defect / channel.size), _is_unresolved(channel, most)
         message = f"the {name}{{run}} changes faster than a step can follow, and is uncertain by "
         found.append(Finding(unresolved, message + "{:.0%} in one step", (np.fmin(share, 1.0),)))
-    sizes = zip(monitor.channels, channels_of(start.motion), strict=True)
+    sizes = zip(monitor.channels, model.channels(start.motion), strict=True)
     grown = [c.size > BLOWN_UP**2 * np.maximum(sum(x * x for x in y), 1.0) for c, y in sizes]
-    if _is_free_of_torque(model, steered):
+    if is_free_of_torque(model, steered):
         found.append(_energy(model, start.motion.state, last.motion.state, grown[1]))
     if not steered or model.integrator.ORDER > 1:
         found += _drifts(model, last, turn, grown)
@@ -146,19 +143,17 @@ def _in_flight(model: Model, start: Flight, last: Flight, steered: bool) -> list
     return found
 
 
-def _is_free_of_torque(model: Model, steered: bool) -> bool:
+def is_free_of_torque(model: Model, steered: bool) -> bool:
     order: Any = model.pilot.order
-    forces, air = model.forces, model.aerodynamics
-    idle = isinstance(model.vehicle, RigidBody) or (
-        isinstance(model.vehicle, Quadrotor) and not steered and is_zero(order.torque)
-    )
-    twists = (forces and forces.code.may_return("torque_body")) or (air and air.damping)
-    return idle and not (twists or model.ground or model.pad)
+    if model.ground or model.pad or any(each.twists for each in model.traits):
+        return False
+    obeys = any("torque" in each.obeys and not each.is_unchecked for each in model.traits)
+    return not obeys or not (steered or any(map(np.any, order.torque)))
 
 
 def _energy(model: Model, first: State, last: State, grown: Any) -> Finding:
     """Of rotation, which a body that is free of torque keeps."""
-    inertia = model.vehicle.body.inertia.tensor
+    inertia = model.body.inertia.tensor
     before, after = (dot(s.angular_velocity, inertia @ s.angular_velocity) for s in (first, last))
     ratio = after / before
     message = "the body{run} is free of torque, yet ends with {:.3g} times its energy of rotation"
@@ -167,11 +162,12 @@ def _energy(model: Model, first: State, last: State, grown: Any) -> Finding:
 
 def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterator[Finding]:
     integrator, steps = model.integrator, np.asarray(last.steps)
+    is_users = any(each.is_unchecked for each in model.traits)
     for name, channel, has_grown in zip(_NAMES, last.monitor.channels, grown, strict=False):
         sums = channel.sums
         # A symplectic method keeps a mode that trades velocity for pose. Euler's equation, with
         # no model of the user's, has no such mode.
-        if integrator.SYMPLECTIC and (name == _NAMES[0] or model.forces or integrator.ORDER > 1):
+        if integrator.SYMPLECTIC and (name == _NAMES[0] or is_users or integrator.ORDER > 1):
             continue
         z = np.where(sums.scale * model.step**2 > NEGLIGIBLE**2, _mode(sums), 0.0)
         gain = _amplitude(integrator, z, steps)

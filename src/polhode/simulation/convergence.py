@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from polhode.integrators import INTEGRATORS
 from polhode.jit.threads import Progress
 from polhode.logs.trajectory import Trajectory
 from polhode.scenario.checks import Checks
@@ -24,7 +23,7 @@ def _finer(source: Source) -> tuple[Source, str, float]:
     """The scenario to compare with, what differs in it, and the error for each unit of change."""
     scenario, step = source.scenario, source.scenario.step
     changes: dict[str, Any] = {"imu": None, "magnetometer": None, "fixes": None}
-    if scenario.integrator == "dopri5":
+    if scenario.method.ADAPTIVE:
         rtol, atol = max(scenario.rtol / _TIGHTER, 0.1 * LEAST_RTOL), scenario.atol / _TIGHTER
         changes |= {"rtol": rtol, "atol": atol}
         how, gain = f"rtol = {rtol:g} and atol = {atol:g}", 1.0
@@ -40,11 +39,11 @@ def _finer(source: Source) -> tuple[Source, str, float]:
         if gusts := wind and wind.build_gusts(
             step, nominal.scenario.ground_altitude, Checks(source.name, range(1))
         ):
-            held = scenario.wind.gusts.model_copy(update={"rate": 1.0 / (gusts[0].steps * step)})
+            held = scenario.wind.gusts.model_copy(update={"rate": 1.0 / (gusts.every.steps * step)})
             changes["wind"] = scenario.wind.model_copy(update={"gusts": held})
         how, gain = (
             f"step = {0.5 * step:g}",
-            1.0 / (1.0 - 0.5 ** INTEGRATORS[scenario.integrator].ORDER),
+            1.0 / (1.0 - 0.5**scenario.method.ORDER),
         )
     return replace(source, scenario=scenario.model_copy(update=changes)), how, gain
 

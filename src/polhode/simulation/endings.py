@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from polhode.engine.events import Occurrence
-from polhode.engine.model import Model
-from polhode.errors import DivergenceWarning, warn
+from polhode.engine.model import Flight, Model
+from polhode.errors import DivergenceWarning, InputError, counted, warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Event
@@ -30,26 +30,45 @@ def events_of(
     return {event.name: Event._of(shaped(np.stack(leaves(past), -1))) for event, past in pairs}
 
 
-def collapse_message(source: Source, times: Mapping[int, float]) -> str:
+def _collapse_message(source: Source, times: Mapping[int, float]) -> str:
     return source.about(
         "integrator",
-        f"dopri5's step size collapsed in {len(times):,} of the runs, within the step that ends "
-        f"for {listed(times)}.\nLook for a force that is NaN, unbounded or stiff there, or loosen "
-        "rtol and atol.",
+        f"{source.scenario.integrator}'s step size collapsed in {len(times):,} of the runs, "
+        f"within the step that ends for {listed(times)}.\n"
+        "Look for a force that is NaN, unbounded or stiff there, or loosen rtol and atol.",
     )
 
 
-def warn_diverged(source: Source, times: Mapping[int, float]) -> None:
+def refuse_collapse(source: Source, times: Mapping[int, float], last: Flight) -> None:
+    """If an adaptive integrator could fly none of the runs."""
+    is_all = len(times) == np.size(last.steps) and not np.any(last.massless)
+    if source.scenario.method.ADAPTIVE and is_all:
+        raise InputError(_collapse_message(source, times))
+
+
+def massless_message(times: Mapping[int, float]) -> str:
+    return (
+        f"the mass or a moment of inertia reaches zero in {counted(len(times), 'run')}, within the "
+        f"step that ends for {listed(times)}. The state is NaN from then on. Stop taking mass "
+        "away once it is used up."
+    )
+
+
+def warn_diverged(source: Source, times: Mapping[int, float], last: Flight) -> None:
+    if last.massless is not None and (
+        gone := {r: t for r, t in times.items() if np.ravel(last.massless)[r]}
+    ):
+        warn(source.about("model", massless_message(gone)), DivergenceWarning)
+        times = {run: time for run, time in times.items() if run not in gone}
     if not times:
         return
-    count = "1 run" if len(times) == 1 else f"{len(times):,} runs"
-    if source.scenario.integrator == "dopri5":
-        warn(collapse_message(source, times), DivergenceWarning)
+    if source.scenario.method.ADAPTIVE:
+        warn(_collapse_message(source, times), DivergenceWarning)
         return
-    own = source.scenario.model or hasattr(source.scenario.control, "function")
+    count, own = counted(len(times), "run"), source.scenario.has_functions
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
-        + ("Look for a NaN command or force from your function, with compiled=False. " * bool(own))
+        + ("Look for a NaN command or force from your function, with compiled=False. " * own)
         + "Shorten the step, or check the size of the drag, torque and rates.",
         DivergenceWarning,
     )

@@ -6,17 +6,19 @@ import numpy as np
 
 from polhode import memory
 from polhode.engine import readout, sensors
-from polhode.errors import InputError, warn
+from polhode.errors import warn
 from polhode.groups.so3 import SO3
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
+from polhode.logs.legend import Legend
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.quantities import stacked
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import Source
-from polhode.simulation.endings import collapse_message, events_of, warn_diverged
+from polhode.simulation import accuracy, outputs, stored
+from polhode.simulation.endings import events_of, refuse_collapse, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
@@ -32,25 +34,25 @@ class Job:
         self._source, self._options, bodies = source, options, options.bodies
         nominal = Nominal(source)
         self._schedule = schedule = Schedule.of(source, nominal.duration)
-        self._require([(schedule.rows, STATE_WIDTHS)], bytes_a_run(nominal, bodies))
+        self._require([(schedule.rows, STATE_WIDTHS)], bytes_a_run(nominal, bodies, compiled))
         self._setup = setup = Setup(
             nominal, options.seed, range(options.first, options.first + bodies), compiled
         )
         setup.warn()
         control = source.scenario.control
-        if source.scenario.mission and not (control.FOLLOWS_MISSION or control.model_fields_set):
+        if source.scenario.mission and control.is_idle:
             warn(
                 source.about(
                     "control", 'nothing flies the mission. Add type = "geometric" or "pid".'
                 )
             )
-        model, self._extras = setup.model, readout.extra_names(setup.model, setup.start)
+        model, self._extras = setup.model, outputs.names(setup.outputs)
         widths = (*STATE_WIDTHS, 3 * isinstance(model.world, Earth), len(self._extras))
         sampled: dict[Any, Any] = {}
         if model.imu:
-            sampled[ImuLog] = sensors.imu, model.imu[0].steps, (3,) * len(model.imu[1].triads)
+            sampled[ImuLog] = sensors.imu, model.imu.every.steps, (3,) * len(setup.start.biases)
         if model.fixes:
-            sampled[Trajectory] = sensors.fix, model.fixes[0].steps, (3,)
+            sampled[Trajectory] = sensors.fix, model.fixes.every.steps, (3,)
         counts = [(schedule.ticks(every), widths) for _, every, widths in sampled.values()]
         self._require([(schedule.rows, widths), *counts], 0)
 
@@ -73,9 +75,8 @@ class Job:
         options, source = self._options, self._source
         outcome = self._recorder.fly(self.stepper, options.workers, progress)
         diverged = outcome.times(outcome.diverged)
-        if source.scenario.integrator == "dopri5" and outcome.diverged.all():
-            raise InputError(collapse_message(source, diverged))
-        warn_diverged(source, diverged)
+        refuse_collapse(source, diverged, outcome.last)
+        warn_diverged(source, diverged, outcome.last)
         time, kept = self._recorder.time, slice(None)
         if options.runs is None and not diverged and outcome.end[0] < time[-1]:
             kept = slice(1 + time.searchsorted(outcome.end[0]))
@@ -103,6 +104,18 @@ class Job:
             scenario=source.written,
             seed=options.seed,
             replay=options.first or None,
+            _legend=self._legend(),
+        )
+
+    def _legend(self) -> Legend:
+        setup, model = self._setup, self._setup.model
+        is_free = accuracy.is_free_of_torque(model, model.pilot.controller is not None)
+        return Legend(
+            outputs.signals(setup.outputs),
+            tuple(event.name for event in model.events),
+            tuple(setup.scenario.metrics),
+            rotors=stored.rotors_of(setup.nominal.scenario),
+            free_body=stored.free_body_of(model.body, model.world) if is_free else None,
         )
 
     def _origin(self) -> Any:

@@ -1,8 +1,9 @@
-"""Draws a scenario's numbers for some runs, and builds the values that the kernels take.
+"""Draws a scenario's numbers for some runs, and has `prepare` make the values that kernels take.
 
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,47 +11,38 @@ from typing import Any
 import numpy as np
 
 from polhode.algebra.noise import Noise
-from polhode.algebra.vector import ZERO
 from polhode.control.mission import Mission
-from polhode.control.mixer import Actuation
-from polhode.engine import flight
-from polhode.engine.events import Occurrence
-from polhode.engine.model import Flight, Model, Peaks, Pilot, Score
+from polhode.engine import dynamics, flight
+from polhode.engine.model import Flight, Model
 from polhode.engine.monitor import StepMonitor
-from polhode.engine.motion import Motion
 from polhode.errors import warn
-from polhode.integrators import Dopri5
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Recording, Scratch, Stepper, columns
-from polhode.physics.ground import FLYING, RESTING, Pad
-from polhode.physics.rotors import IDLE, Speeds
-from polhode.physics.vehicles import Multirotor, Vehicle
-from polhode.physics.wind import Lags
+from polhode.jit.operations import run_plain
+from polhode.jit.stepping import Recording, Scratch, Stepper, columns, first_body
+from polhode.physics.effector import Output
 from polhode.scenario import feasibility
+from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
 from polhode.scenario.dispersion import key_of
 from polhode.scenario.draws import Draws
-from polhode.scenario.integrator import integrator_for
 from polhode.scenario.nominal import Nominal
-from polhode.scenario.quantities import is_zero
-from polhode.scenario.rates import every
-from polhode.scenario.tables.control import Geometric, Known, Seat
-from polhode.scenario.tables.custom import flat
+from polhode.scenario.prepare import Occasion, prepare
+from polhode.scenario.tables.control import Geometric
 from polhode.scenario.tables.mission import planned
-from polhode.scenario.tables.rotors import for_each_rotor
-from polhode.scenario.user import programs
-from polhode.simulation import accuracy, surprises
+from polhode.scenario.user.binder import Binder
+from polhode.simulation import accuracy, outputs, surprises
 
 _LEAST_BYTES_A_RUN = 500
 _ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
+_OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
 
 
-def bytes_a_run(nominal: Nominal, runs: int) -> int:
+def bytes_a_run(nominal: Nominal, runs: int, compiled: bool = True) -> int:
     """About the most that a run needs besides its recorded rows."""
     if runs < 10_000:
         return _LEAST_BYTES_A_RUN
-    few = Setup(nominal, 0, range(2), compiled=False)
+    few = Setup(nominal, 0, range(2), compiled)
     arrays = [np.asarray(getattr(leaf, "rows", leaf)) for leaf in leaves(few.model)]
     drawn = sum(each.nbytes // 2 for each in arrays if each.shape[:1] == (2,))
     return _LEAST_BYTES_A_RUN + 3 * drawn + 16 * len(leaves(few.start))
@@ -77,109 +69,61 @@ class Setup:
         self.runs, self._said = runs, set[str]()
         self.checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
-        self.scenario = draws.of(nominal.source.scenario)
-        scenario: Any = self.scenario  # Its absent tables are None, and so are their parts.
-        self.drawn, step = draws.drawn, scenario.step
+        self.scenario = scenario = draws.of(nominal.source.scenario)
+        self.drawn, control = draws.drawn, scenario.control
 
-        world, vehicle = scenario.world.build(checks), scenario.vehicle.build(step, checks)
-        state = scenario.initial.build(world, checks)
-        status = scenario.ground.status(state, checks) if scenario.ground else None
-        actual = Known.of(vehicle, world.gravity, checks)
-        if actual.mixer:
-            feasibility.check_thrust(nominal.peak, nominal.known, actual, checks)
-            if isinstance(scenario.control, Geometric):  # Either built-in controller.
-                feasibility.check_failure(nominal.known, actual, nominal.duration or np.inf, checks)
-        speeds = self._rotor_speeds(actual, status)
-        own = scenario.model.state if scenario.model else {}
-        forces = scenario.model and scenario.model.build(
-            vehicle.body, world.gravity, len(speeds), checks
-        )
-        pilot, memory = self._pilot(actual, own)
-        untried = programs.trace(forces, pilot, nominal.source.traced) if compiled else {}
-        imu, biases = (
-            scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
-        )
-        fixes = scenario.fixes and scenario.fixes.build(step, checks)
-        gusts = scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks)
-        events = tuple(event.build(world.elevation) for event in scenario.events)
-        self.model = Model(
-            integrator=integrator_for(scenario, vehicle, forces, world, checks),
-            step=step,
-            vehicle=vehicle,
-            aerodynamics=scenario.vehicle.aerodynamics
-            and scenario.vehicle.aerodynamics.build(checks),
-            forces=forces,
-            pilot=pilot,
-            world=world,
-            ground=scenario.ground
-            and scenario.ground.build(world.spin, scenario.vehicle.type == "rigid_body"),
-            pad=None if nominal.pad is None else Pad(events[nominal.pad].level),
-            events=events,
-            wind=self._wind(vehicle),
-            gusts=gusts,
-            imu=imu,
-            fixes=fixes,
-            noise=_noise(seed, runs) if gusts or imu or fixes else None,
-        )
-        lags = isinstance(vehicle, Multirotor) and vehicle.rotors.time_constant is not None
-        motion = Motion(state, speeds if lags else (), flat(own))
-        self.start = Flight(
-            motion=motion,
-            carried=self.model.integrator.carried(motion),
-            status=FLYING if status is None and scenario.events else status,
-            occurred=(Occurrence(np.nan, state * np.nan),) * len(scenario.events),
-            actuation=pilot.controller and Actuation(IDLE, speeds, 0.0),
-            memory=memory,
-            score=None if pilot.mission is None else Score(0.0, 0.0, 0.0),
-            peaks=Peaks.at(world, state, state) if peaks else None,
-            gusts=gusts and Lags(ZERO, ZERO),
-            biases=biases,
-            reading=(ZERO,) * len(biases) if stepped and imu and imu[0].steps > 1.0 else (),
-            steps=0.0,
-        )
-        surprises.before(self.model, state, status, checks)
+        binder = Binder(nominal.source.traced, compiled, checks)
+        is_noisy = scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts)
+        noise = _noise(seed, runs) if is_noisy else None
+        lift = any("thrust_coeff" in key for key in self.drawn)
+        occasion = Occasion(binder, self._mission(), nominal.pad, noise, lift, peaks, stepped)
+        has_say = control.FOLLOWS_MISSION or scenario.vehicle.rotors
+        told = nominal.known_in(runs) if has_say and not control.knows_draws else None
+        unplanned = scenario.model_copy(update={"mission": ()}) if self.drawn else scenario
+        kernel = functools.partial(prepare, occasion)
+        prepared = by_run(kernel, checks, unplanned, told) if self.drawn else kernel(scenario, told)
+        self.model, self.start, self.vehicle = prepared
+
+        if self.vehicle.mixer:
+            feasibility.check_thrust(nominal.peak, nominal.known, self.vehicle, checks)
+            if isinstance(control, Geometric):  # Either built-in controller.
+                duration = nominal.duration or np.inf
+                feasibility.check_failure(nominal.known, self.vehicle, duration, checks)
+        surprises.before(self.model, self.start, checks)
+        state = self.start.motion.state
         self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
-        programs.verify(untried, self.model, self.start, nominal)
+        if self.model.metrics:
+            self.model.metrics = outputs.checked_metrics(*self._first, checks)
+        binder.verify(
+            lambda: run_plain(_first_calls, *self._first), nominal.duration or _OPEN_ENDED
+        )
+
+    @property
+    def _first(self) -> tuple[Model, Flight]:
+        return first_body((self.model, replace(self.start, carried=None)))
+
+    @functools.cached_property
+    def outputs(self) -> list[Output]:
+        """What the runs' logs have besides the state. The values mean nothing."""
+        return [] if outputs.has_none(self.model) else outputs.checked(*self._first, self.checks)
 
     def monitored(self) -> Flight:
-        """`start` with a monitor, if its integrator needs one.
-
-        A user's forces may be stiff for a step or two, so they are watched at every step.
-        """
+        """`start` with a monitor, if its integrator needs one."""
         if not self.model.integrator.MONITOR_EVERY:
             return self.start
-        monitor = StepMonitor.blank(self.start.motion, self.model.forces is not None)
+        has_alarms = any(each.is_unchecked for each in self.model.traits)
+        monitor = StepMonitor.blank(len(self.model.channels(self.start.motion)), has_alarms)
         return replace(self.start, monitor=monitor)
-
-    def _rotor_speeds(self, actual: Known, status: Any) -> Speeds:
-        key, given = "initial.rotor_speeds", self.scenario.initial.rotor_speeds
-        if given is not None:
-            return for_each_rotor(key, given, actual.rotor_count, self.checks)
-        slowest = actual.mixer.rotors.slowest if actual.mixer else 0.0
-        speeds: Any = [np.where(status == RESTING, slowest, s)[()] for s in actual.hover_speeds()]
-        return tuple(speeds)
-
-    def _pilot(self, actual: Known, own: dict[str, Any]) -> tuple[Pilot, Any]:
-        """With the controller's memory at the start."""
-        control, step, checks = self.scenario.control, self.scenario.step, self.checks
-        has_say = control.FOLLOWS_MISSION or actual.mixer
-        known = self.nominal.known if has_say and not control.knows_draws else actual
-        when = every("control.rate", control.rate, step, checks)
-        may_weaken = bool(self.scenario.model) or any("thrust_coeff" in key for key in self.drawn)
-        order, controller, memory = control.build(
-            Seat(known, when.steps * step, own, may_weaken), checks
-        )
-        return Pilot(
-            when, controller and when, order, controller, known.mixer, self._mission()
-        ), memory
 
     def _mission(self) -> Mission | None:
         """The nominal one, unless something in it is drawn."""
         knows = self.scenario.control.knows_draws
-        keys = ("mission", "initial", "ground") if knows else ("mission",)
-        if self.nominal.mission is None or not any(key.startswith(keys) for key in self.drawn):
+        told = self.drawn if knows else self.nominal.source.sweeps
+        varies = any(key.startswith("mission") for key in self.drawn)
+        varies |= any(key.startswith(("initial", "ground")) for key in told)
+        if self.nominal.mission is None or not varies:
             return self.nominal.mission
-        start = self.scenario if knows else self.nominal.scenario
+        start = self.scenario if knows else self.nominal.of_runs(self.runs)
         route = planned(self.scenario.mission, start.initial, start.ground, self.checks)
         if route.ends and self.scenario.duration is None:
             ends, nominal = route.time[:, 0], self.nominal.duration or 0.0
@@ -190,19 +134,10 @@ class Setup:
             self.checks.doubt("duration", ends > nominal * (1.0 + 1e-9), message, nominal, ends)
         return route.finished()
 
-    def _wind(self, vehicle: Vehicle) -> Any:
-        if (wind := self.scenario.wind) is None:
-            return None
-        drags = vehicle.body.drag, vehicle.rotors.drag if isinstance(vehicle, Multirotor) else None
-        others = self.scenario.model or self.scenario.vehicle.aerodynamics
-        message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
-        self.checks.doubt("wind", is_zero(drags) and not others, message)
-        return wind.build(self.checks)
-
     def begun(self) -> Array:
-        """The `Flight` of each run as a row, with its first command and its first gust."""
+        """The `Flight` of each run as a row, once each task has begun."""
         states = columns(self.start, bodies := len(self.runs))
-        if self.model.gusts or self.model.pilot.mission is not None or self.start.reading:
+        if flight.busy_tasks(self.model, self.start):
             first = Stepper(
                 flight.begin, self.model, self.start, bodies, states=states, compiled=self.compiled
             )
@@ -219,10 +154,7 @@ class Setup:
         scratch: Scratch | None = None,
     ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
-        kind = Stepper
-        if device == "cuda":
-            from polhode.jit.cuda import CudaStepper as kind
-        return kind(
+        return Stepper(
             flight.step,
             model,
             like or self.start,
@@ -230,7 +162,8 @@ class Setup:
             states=states,
             recordings=recordings,
             compiled=self.compiled,
-            weight=_ADAPTIVE_WEIGHT if isinstance(model.integrator, Dopri5) else 1,
+            device=device,
+            weight=_ADAPTIVE_WEIGHT if model.integrator.ADAPTIVE else 1,
             scratch=scratch,
         )
 
@@ -265,3 +198,10 @@ def _noise(seed: int, runs: range) -> Noise:
     key = key_of(seed, "noise")
     numbers: Any = np.arange(runs.start, runs.stop, dtype=np.float64)
     return Noise((float(key % 2**32), float((key >> 32) % 2**32)), numbers)
+
+
+def _first_calls(model: Model, start: Flight) -> Any:
+    """Of each of the user's functions."""
+    begun = flight.begin(model, start, 0.0)
+    measures = [event.measure(dynamics.present(model, begun)) for event in model.events]
+    return dynamics.slope(model, begun), tuple(measures)

@@ -1,6 +1,7 @@
 """A simulation that its caller steps, with commands from outside."""
 
-from dataclasses import astuple, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,35 +11,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from polhode import memory
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3
 from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
-from polhode.engine import dynamics, flight, readout, sensors
+from polhode.engine import dynamics, readout, sensors
 from polhode.engine.model import Flight, Model
-from polhode.engine.rates import Every
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
-from polhode.jit.step_loop import Kernel
-from polhode.jit.stepping import Recording, Stepper, stay
+from polhode.jit.loops import Map
+from polhode.jit.stepping import Kernel, Stepper
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
-from polhode.physics.rotors import Command
-from polhode.physics.vehicles import RigidBody
 from polhode.scenario.nominal import Nominal
+from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, Source, checked, load
-from polhode.scenario.user import programs
+from polhode.scenario.user import binder
+from polhode.simulation import outputs
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.options import Options, whole_number
+from polhode.simulation.orders import Orders
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.spot_checks import SpotChecks
-
-_POSITION, _VELOCITY, _ATTITUDE, _RATE = slice(0, 3), slice(3, 6), slice(6, 10), slice(10, 13)
-_STATE = slice(0, 13)
 
 
 class Simulation:
@@ -60,25 +57,28 @@ class Simulation:
         runs: int | None = None,
         seed: int = 0,
         *,
+        overrides: Overrides | None = None,
         workers: int | None = None,
         compiled: bool = True,
     ) -> None:
-        self._prepare(load(scenario), Options.of(runs, seed, workers), compiled)
+        source = load(scenario, overrides)
+        self._prepare(source, Options.of(source.runs(runs), seed, workers), compiled)
         self._slots.setup.warn()
 
     def _prepare(self, source: Source, options: Options, compiled: bool) -> None:
         self._source, self._options, self._compiled = source, options, compiled
         nominal, bodies = Nominal(source), options.bodies
-        memory.require(bodies * bytes_a_run(nominal, bodies), f"{bodies:,} runs", "Ask for fewer.")
+        memory.require(
+            bodies * bytes_a_run(nominal, bodies, compiled), f"{bodies:,} runs", "Ask for fewer."
+        )
         self._slots = Slots(nominal, options.seed, bodies, compiled)
         self._states, self._flights = self._slots.states, self._slots.flights
         self._model = model = self._slots.setup.model
-        # The kernels read these in place. Each kind of order has a model and loops of its own.
-        self._orders = {"commands": np.zeros((bodies, 4))}
-        if model.pilot.mixer:
-            self._orders["rotor_speeds"] = np.zeros((bodies, len(model.pilot.mixer.shares)))
-        self._ordered_by: str | None = None
-        self._steppers: dict[tuple[Kernel, str | None], tuple[Stepper, Array]] = {}
+        self._places: Any = rebuild(self._slots.setup.start, range(self._states.shape[1]))
+        self._state_columns = _span(self._places.motion.state)
+        self._orders = Orders(model, bodies)
+        self._steppers: dict[Hashable, Stepper] = {}
+        self._maps: dict[tuple[Kernel, Hashable], Callable[[int], Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
         self._spot_checks = SpotChecks(self._slots)
@@ -96,13 +96,14 @@ class Simulation:
             "diverged": self.diverged,
             "run_numbers": self._slots.run_numbers,
             "reset_at": self._reset_at,
-            "orders": (self._ordered_by, self._orders),
-            "functions": programs.stored(self._source.traced),
+            "orders": (self._orders.kind, self._orders.arrays),
+            "imposes": self._orders.imposes,
+            "functions": binder.stored(self._source.traced),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         source = checked(saved["name"], saved["scenario"], saved.get("folder", Path()))
-        source.traced.update(programs.restored(saved.get("functions")))
+        source.traced.update(binder.restored(saved.get("functions")))
         self._prepare(source, Options(*saved["options"]), saved["compiled"])
         runs = saved.get("run_numbers", self._slots.run_numbers)
         if len(slots := np.flatnonzero(runs >= len(runs))):
@@ -111,9 +112,10 @@ class Simulation:
         states, self._steps_done = saved["states"], saved["steps"]
         self._states[:, self._stored_columns(states.shape[1])] = states
         self._diverged, self._reset_at[:] = saved["diverged"], saved.get("reset_at", 0)
-        self._ordered_by, orders = saved.get("orders", (None, {}))
+        self._orders.imposes = saved.get("imposes", False)
+        self._orders.kind, orders = saved.get("orders", (None, {}))
         for kind, order in orders.items():
-            self._orders[kind][:] = order
+            self._orders.arrays[kind][:] = order
         if states.shape != self._states.shape:  # It may lack its IMU's last sample.
             self._sample_imu(np.True_)
 
@@ -121,7 +123,7 @@ class Simulation:
         """The first release held no sample of the IMU, and looked for no fault of a rotor."""
         kept = np.ones(self._states.shape[1], bool)
         if count < len(kept):
-            places: Any = rebuild(self._slots.setup.start, range(len(kept)))
+            places = self._places
             is_tolerant = isinstance(self._model.pilot.controller, FaultTolerant)
             kept[leaves((places.reading, places.memory[1:] if is_tolerant else ()))] = False
         return kept
@@ -132,39 +134,44 @@ class Simulation:
         steps: int = 1,
         *,
         rotor_speeds: ArrayLike | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Take `steps` of the scenario's step with the commands held.
 
         `commands` is thrust in N and three body torques in N m: (runs, 4), or one row for all. In
         its place `rotor_speeds`, in rad/s, go past the mixer. With neither, the scenario's
-        `[control]` flies. A run that has ended stays as it is until it is reset.
+        `[control]` flies. `inputs` sets effectors' inputs by name for these steps, each to a number
+        or to one for each run, and leaves the others to `[control]`. A run that has ended stays as
+        it is until it is reset.
         """
         steps = whole_number("steps", steps, 0, MAX_STEPS)
-        self._set_order(commands, rotor_speeds)
+        self._orders.give(self._rows, commands, rotor_speeds, inputs)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
         saved = self._states.copy()
         checks, workers = self._spot_checks, self._options.workers
-        checks.steered |= self._ordered_by is not None
+        checks.steered |= self._orders.kind is not None or self._orders.imposes
         is_checked = checks.is_due(self._steps_done, steps)
         try:
             if not is_checked:
-                self._stepper(flight.step)[0].advance(steps, workers)
+                self._stepper().advance(steps, workers)
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
                     self._states[:] = saved
             if is_checked:
-                checks.step(self._ordered_by, self._ordered_model, steps, workers)
+                checks.step(self._orders.key, self._orders.model, steps, workers)
         except BaseException:
             self._states[:] = saved
             raise
         self._steps_done += steps
         taken = self._flights.steps
-        stopped = (taken < saved[:, -1] + steps) & np.logical_not(self._flights.has_ended)
+        stopped = (taken < saved[:, self._places.steps] + steps) & np.logical_not(
+            self._flights.has_ended
+        )
         if stopped.any():
-            self._states[stopped, _STATE] = np.nan
+            self._states[stopped, self._state_columns] = np.nan
             runs = [run for run in np.flatnonzero(stopped).tolist() if run not in self._diverged]
             new = {run: rounded_time((taken[run] + 1) * self.step_size) for run in runs}
             self._diverged |= new
-            warn_diverged(self._source, new)
+            warn_diverged(self._source, new, self._flights)
         if is_checked:
             self._slots.setup.warn()
 
@@ -197,7 +204,11 @@ class Simulation:
         self._diverged = {run: time for run, time in self._diverged.items() if not flags[run]}
 
     def derivative(
-        self, commands: ArrayLike | None = None, *, state: ArrayLike | None = None
+        self,
+        commands: ArrayLike | None = None,
+        *,
+        state: ArrayLike | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
     ) -> Array:
         """The derivative in time of the 13 numbers of `state`, for a solver of your own.
 
@@ -209,81 +220,35 @@ class Simulation:
         >>> ph.Simulation("hover").derivative([0, 0, 0, 0])[3:6]
         array([ 0.  ,  0.  , -9.81])
         """
-        present = self._states[:, _STATE].copy()
+        present = self._states[:, self._state_columns].copy()
         states = present if state is None else self._rows("state", state, 13)
-        self._set_order(commands, None)
-        if commands is not None and self._flights.motion.rotors:
+        self._orders.give(self._rows, commands, None, inputs)
+        for key in (each.lags for each in self._model.traits if each.lags and self._orders.kind):
             warn(
                 "derivative: the rotors lag, so thrust and torque come from their present speeds "
-                "and not from these commands. Set vehicle.rotors.time_constant = 0 for a "
-                "derivative that answers them."
+                f"and not from these commands. Set {key} = 0 for a derivative that answers them."
             )
-        self._states[:, _STATE] = states
+        self._states[:, self._state_columns] = states
         try:
             slopes = self._seen(_slope, 13)
         finally:
-            self._states[:, _STATE] = present
+            self._states[:, self._state_columns] = present
         if (bad := not_finite(slopes, 1) & ~not_finite(states, 1)).any():
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
 
-    def _ordered_model(self) -> Model:
+    def _stepper(self) -> Stepper:
         """Under the present kind of order."""
-        model = self._model
-        if not self._ordered_by:
-            return model
-        numbers: Any = tuple(self._orders[self._ordered_by].T)
-        is_command = self._ordered_by == "commands"
-        order = Command(numbers[0], Vec3(*numbers[1:])) if is_command else numbers
-        return replace(model, pilot=replace(model.pilot, order=order, changes=Every(1.0)))
-
-    def _stepper(self, kernel: Kernel, width: int = 0) -> tuple[Stepper, Array]:
-        """Under the present kind of order. With a width it steps nothing, and records one row."""
-        if (key := (kernel, self._ordered_by)) not in self._steppers:
-            model, bodies = self._ordered_model(), self._options.bodies
-            row = np.empty((bodies, 1, width))
-            seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [row])]
-            if width:
-                start, states = self._slots.setup.start, self._states
-                stepper = Stepper(
-                    stay,
-                    model,
-                    start,
-                    bodies,
-                    states=states,
-                    recordings=seen,
-                    compiled=self._compiled,
-                )
-            else:
-                stepper = self._slots.setup.stepper(
-                    self._spot_checks.with_alarms(model), self._states
-                )
-            self._steppers[key] = stepper, row[:, 0]
+        if (key := self._orders.key) not in self._steppers:
+            model = self._spot_checks.with_alarms(self._orders.model())
+            self._steppers[key] = self._slots.setup.stepper(model, self._states)
         return self._steppers[key]
 
     def _seen(self, kernel: Kernel, width: int) -> Array:
-        stepper, row = self._stepper(kernel, width)
-        stepper.rewind()
-        stepper.advance(0, self._options.workers)
-        return row.copy()
-
-    def _set_order(self, commands: ArrayLike | None, rotor_speeds: ArrayLike | None) -> None:
-        kind, given = (
-            ("commands", commands) if rotor_speeds is None else ("rotor_speeds", rotor_speeds)
-        )
-        if rotor_speeds is not None and (commands is not None or kind not in self._orders):
-            raise InputError(
-                "rotor_speeds takes the place of commands, and needs [vehicle.rotors]."
-            )
-        if given is not None:
-            rows = self._rows(kind, given, self._orders[kind].shape[1])
-            if isinstance(self._model.vehicle, RigidBody) and not self._model.forces and rows.any():
-                raise InputError(
-                    "commands: a rigid_body takes no thrust or torque. Leave them out, or set "
-                    'vehicle.type = "quadrotor".'
-                )
-            self._orders[kind][:] = rows
-        self._ordered_by = None if given is None else kind
+        if (key := (kernel, self._orders.key)) not in self._maps:
+            seen = Map(kernel, width, self._compiled)
+            self._maps[key] = seen.bound(self._orders.model(), self._flights, 0.0)
+        return self._maps[key](self._options.workers).copy()
 
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
         """A row for each run, which must be finite unless the run has diverged."""
@@ -305,8 +270,8 @@ class Simulation:
                 )
         return rows
 
-    def _columns(self, columns: slice) -> Array:
-        return self._options.shaped(self._states[:, columns].copy())
+    def _columns(self, places: Any) -> Array:
+        return self._options.shaped(self._states[:, _span(places)].copy())
 
     @property
     def time(self) -> float:
@@ -331,29 +296,31 @@ class Simulation:
         To change it, assign the whole array: `sim.state = edited`. That renormalises the attitudes,
         and revives each diverged or crashed run that is given new, finite numbers.
         """
-        return self._columns(_STATE)
+        return self._options.shaped(self._states[:, self._state_columns].copy())
 
     @state.setter
     def state(self, state: ArrayLike) -> None:
         rows = self._rows("state", state, 13).copy()
         states, live = self._states, ~not_finite(rows, 1)
-        changed = live & (rows[:, _ATTITUDE] != states[:, _ATTITUDE]).any(axis=1)
-        unit = renormalize(np.where(changed[:, None], rows[:, _ATTITUDE], 1.0))
-        rows[changed, _ATTITUDE] = unit[changed]
+        wxyz = _span(self._places.motion.state.attitude)
+        changed = live & (rows[:, wxyz] != states[:, wxyz]).any(axis=1)
+        rows[changed, wxyz] = renormalize(np.where(changed[:, None], rows[:, wxyz], 1.0))[changed]
         if len(revived := [run for run in self._diverged if live[run]]):
             since = self._steps_done - self._reset_at[revived]
             self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
             self._flights.steps[revived] = since
-        moved = live & (rows != states[:, _STATE]).any(axis=1)
+        moved = live & (rows != states[:, self._state_columns]).any(axis=1)
         afresh = leaves((FLYING, self._model.integrator.carried(self._flights.motion)))
         status = np.empty(len(rows)) if self._flights.status is None else self._flights.status
         for column, new in zip(leaves((status, self._flights.carried)), afresh, strict=True):
             np.copyto(column, new, where=moved)
-        states[live, _STATE] = rows[live]
+        for column in leaves(self._flights.measures):  # A move from outside is no event.
+            column[moved] = np.nan
+        states[live, self._state_columns] = rows[live]
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
         self._spot_checks.forget(moved)
         if self._model.imu:
-            self._sample_imu(moved & self._model.imu[0].is_due(self._flights.steps))
+            self._sample_imu(moved & self._model.imu.every.is_due(self._flights.steps))
 
     def _sample_imu(self, runs: Any) -> None:
         if (held := leaves(self._flights.reading)) and runs.any():
@@ -368,33 +335,33 @@ class Simulation:
     @property
     def position(self) -> Array:
         """In metres east, north and up."""
-        return self._columns(_POSITION)
+        return self._columns(self._places.motion.state.position)
 
     @property
     def velocity(self) -> Array:
         """In m/s and world axes."""
-        return self._columns(_VELOCITY)
+        return self._columns(self._places.motion.state.velocity)
 
     @property
     def attitude(self) -> SO3:
         """Takes body vectors to the world."""
-        return SO3._of(self._columns(_ATTITUDE), np.dtype(np.float64))
+        return SO3._of(self._columns(self._places.motion.state.attitude), np.dtype(np.float64))
 
     @property
     def angular_velocity(self) -> Array:
         """In rad/s and body axes."""
-        return self._columns(_RATE)
+        return self._columns(self._places.motion.state.angular_velocity)
 
     @property
     def extras(self) -> dict[str, Array]:
         """What `simulate` records besides the state, such as `rotor_1`, as it is now."""
         names = self._extra_names
-        seen = self._seen(_extras, len(names)).T if names else ()
+        seen = self._seen(readout.extras, len(names)).T if names else ()
         return {name: self._options.shaped(each) for name, each in zip(names, seen, strict=True)}
 
     @cached_property
     def _extra_names(self) -> list[str]:
-        return readout.extra_names(self._model, self._slots.setup.start)
+        return outputs.names(self._slots.setup.outputs)
 
     @property
     def wanted(self) -> Array:
@@ -409,7 +376,7 @@ class Simulation:
         if self._model.imu is None:
             raise InputError(f"{self._source.name} has no IMU. Add [imu].")
         if not (held := leaves(self._flights.reading)):  # It samples at every step.
-            return self._options.shaped(self._seen(sensors.imu, 3 * len(self._model.imu[1].triads)))
+            return self._options.shaped(self._seen(sensors.imu, 3 * len(self._flights.biases)))
         readings = np.stack(held, axis=-1)
         readings[list(self._diverged)] = np.nan
         return self._options.shaped(readings)
@@ -446,5 +413,7 @@ def _slope(model: Model, flight: Flight, _: float) -> State:
     return dynamics.slope(model, flight).state
 
 
-def _extras(model: Model, flight: Flight, _: float) -> tuple[float, ...]:
-    return tuple(readout.extras(model, flight, 0.0).values())
+def _span(places: Any) -> slice:
+    """Of a value whose numbers are those of its own columns."""
+    numbers = leaves(places)
+    return slice(numbers[0], numbers[-1] + 1)

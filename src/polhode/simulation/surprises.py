@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from polhode.algebra.state import State
 from polhode.algebra.vector import norm
-from polhode.engine.events import Occurrence
+from polhode.engine.events import Crossing, Occurrence
 from polhode.engine.model import Flight, Model
 from polhode.physics.ground import CRASHED, ON_THE_PAD, RESTING, is_still
-from polhode.physics.vehicles import Multirotor
 from polhode.physics.world import EARTH_RATE, Earth
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
@@ -18,10 +16,10 @@ from polhode.scenario.nominal import Nominal
 _ASTRAY = 3.0  # In metres from the mission.
 
 
-def before(model: Model, start: State, status: Any, checks: Checks) -> None:
-    if status is None and model.pad is None:
+def before(model: Model, flight: Flight, checks: Checks) -> None:
+    if model.ground is None and model.pad is None:
         return
-    rests = status == RESTING
+    start, rests = flight.motion.state, flight.status == RESTING
     if model.pad:
         rests = is_still(start) & model.pad.is_under(model.world, start)
     message = (
@@ -43,22 +41,18 @@ def after(
 ) -> None:
     first = start.motion.state
     for index, (event, past) in enumerate(zip(model.events, occurred, strict=True)):
-        if event.stops:
-            message = (
-                f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, before it has moved.{{}} "
-                "Start it clear of that altitude, or at rest on an impact's surface."
-            )
-            unmoved = norm(past.state.position - first.position) < 10.0 * ON_THE_PAD
-            at_once = norm(past.state.velocity) * past.time < 50.0 * ON_THE_PAD
-            count = int(np.count_nonzero(flags := unmoved & at_once))
-            others = f" So it does in {count:,} of {len(checks.runs):,} runs." * (count > 1)
-            checks.doubt(f"events[{index}]", flags, message, past.time, others)
-        if (
-            model.ground
-            and isinstance(model.world, Earth)
-            and event.stops
-            and event.level is not None
-        ):
+        if not event.stops or event.IS_GENERAL:
+            continue
+        message = (
+            f"'{event.name}' ends the run at t = {{:.3g}} s{{run}}, before it has moved.{{}} "
+            "Start it clear of that altitude, or at rest on an impact's surface."
+        )
+        unmoved = norm(past.state.position - first.position) < 10.0 * ON_THE_PAD
+        at_once = norm(past.state.velocity) * past.time < 50.0 * ON_THE_PAD
+        count = int(np.count_nonzero(flags := unmoved & at_once))
+        others = f" So it does in {count:,} of {len(checks.runs):,} runs." * (count > 1)
+        checks.doubt(f"events[{index}]", flags, message, past.time, others)
+        if model.ground and isinstance(model.world, Earth) and isinstance(event, Crossing):
             message = (
                 f"the run meets [ground]{{run}} before '{event.name}'. That is the plane that is "
                 "level at the site, and the Earth curves away below it. Remove [ground]."
@@ -72,13 +66,12 @@ def after(
         )
         unmoved = norm(last.motion.state.position - first.position) == 0.0
         checks.doubt(f"events[{nominal.pad}]", unmoved & (last.status == RESTING), message)
-    if isinstance(model.vehicle, Multirotor) and model.pilot.controller:
+    if model.pilot.mixer and model.pilot.controller:
         _doubt_failure(model, last, checks)
 
 
 def _doubt_failure(model: Model, last: Any, checks: Checks) -> None:
-    key, rotors = "vehicle.rotors.failure", model.vehicle.rotors  # type: ignore[union-attr]
-    times = [rotor.fails_at for rotor in rotors.each if rotor.fails_at is not None]
+    key, times = "vehicle.rotors.failure", [*model.effectors[0].jump_times()]
     if not times or any(key in doubt for doubt in checks.doubts):
         return
     failed = np.any([time < last.steps * model.step for time in times], axis=0)

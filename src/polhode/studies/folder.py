@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
 KEPT = "The finished parts are kept, and the same command goes on from them"
 
+_LOCK = ".polhode.lock"
 _PART = re.compile(r"runs-(\d{10})-(\d{10})\.parquet")
 _KEYS = {"format_version", "polhode", "fingerprint", "scenario", "seed", "device", "runs", "times"}
 
@@ -36,6 +37,8 @@ class Folder:
                 (path / MANIFEST).read_text(encoding="utf-8-sig")
             )
             version, whole = self.about["format_version"], self.about.keys() >= _KEYS
+            tables = [self.about.get(key, {}) for key in ("overrides", "measures")]
+            whole &= all(isinstance(each, dict) for each in tables)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(
                 f"{path} holds no study, since it has no {MANIFEST}. Choose another folder."
@@ -60,6 +63,8 @@ class Folder:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. A study needs a folder.")
         path.mkdir(parents=True, exist_ok=True)
+        if not (path / MANIFEST).exists() and not _parts_in(path):
+            _require_only_parts_of(path, plan)  # Before a lock file is left among other things.
         with _locked(path):
             early = _adopted(path, plan)
             if (path / MANIFEST).exists():
@@ -79,10 +84,12 @@ class Folder:
                 "fingerprint": plan.fingerprint,
                 "name": plan.source.name,
                 "scenario": plan.source.written,
+                "overrides": plan.source.overrides,
                 "seed": plan.seed,
                 "device": plan.device,
                 "runs": runs,
                 "impact": plan.impact,
+                "measures": plan.measures,
                 "times": plan.schedule.times().tolist(),
             }
             with replacing(path / MANIFEST) as file:
@@ -99,8 +106,11 @@ class Folder:
         ours, theirs = (_with_folded_names(each) for each in (written, about["scenario"]))
         keys = [key for key in theirs | ours if theirs.get(key) != ours.get(key)]
         other_results = about["fingerprint"] != plan.fingerprint and self.parts()
+        then, now = about.get("overrides", {}), plan.source.overrides
+        overrides = [key for key in then | now if then.get(key) != now.get(key)]
         differences = {
             f"the seed {about['seed']}": about["seed"] != plan.seed,
+            f"other overrides of {', '.join(overrides)}": keys and overrides,
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
             "another version of your own function, or results since corrected": other_results,
@@ -241,22 +251,16 @@ def _require_only_parts_of(path: Path, plan: Plan) -> None:
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The system lets go of the lock if the process is killed. Windows goes without."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+    """The system lets go of the lock if the process is killed, which it cannot of a soft one."""
+    import filelock
 
-    handle = os.open(path, os.O_RDONLY)
-    try:
+    with contextlib.ExitStack() as held:
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            held.enter_context(filelock.FileLock(path / _LOCK, timeout=0, fallback_to_soft=False))
+        except filelock.Timeout:
             raise InputError(
                 f"{path}: another process is running this study. Let it end first."
             ) from None
         except OSError:  # Some network file systems have no locks.
             pass
         yield
-    finally:
-        os.close(handle)

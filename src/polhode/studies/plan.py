@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,20 +13,23 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import polhode
-from polhode.algebra.elementary import atan2
-from polhode.algebra.state import State
 from polhode.algebra.vector import norm
 from polhode.engine import readout
 from polhode.engine.model import Flight, Model
-from polhode.jit import leaves, sqrt
+from polhode.errors import InputError
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
+from polhode.logs.legend import METRICS
+from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import Source
 from polhode.scenario.tables.events import Impact
-from polhode.scenario.user import programs
+from polhode.scenario.user import binder
+from polhode.simulation import outputs
+from polhode.simulation.endings import massless_message
 from polhode.simulation.outcome import Outcome
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
 from polhode.simulation.setup import Setup, bytes_a_run
@@ -34,6 +38,12 @@ from polhode.studies import envelopes
 OUTCOMES = ("completed", "stopped", "exceeded", "crashed", "diverged")
 FAILURES = OUTCOMES[2:]
 STATE = ("px", "py", "pz", "vx", "vy", "vz", "qw", "qx", "qy", "qz", "wx", "wy", "wz")
+UNITS = {
+    "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
+    "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
+}  # fmt: skip
+MOST_OWN = 12  # Of the effectors' and the controller's outputs, among the measures.
+_OTHERS = ("outcome", "failed", "inaccurate", "massless")
 
 _STEPS_A_ROW, _FEWEST_ROWS, _MOST_ROWS = 50, 20, 200  # Of the envelopes.
 _STEPS_A_PART, _BYTES_A_PART = 1 << 24, 1 << 26  # About a second of one core.
@@ -45,30 +55,30 @@ class Part(NamedTuple):
     doubts: list[str]
 
 
-def _tilt(state: State) -> float:
-    q = state.attitude
-    return 2.0 * atan2(sqrt(q.x * q.x + q.y * q.y), sqrt(q.w * q.w + q.z * q.z))
-
-
 def _row(model: Model, flight: Flight, extra_time: float) -> Any:
     state = flight.motion.state
     error: Any = ()
     if model.pilot.mission is not None:
-        error = norm(readout.wanted_now(model, flight, extra_time).position - state.position)
-    geodetic = model.world.geodetic(state.position) if isinstance(model.world, Earth) else ()
-    return state, _tilt(state), error, geodetic
+        error = norm(model.pilot.wanted(model, flight, extra_time).position - state.position)
+    return state, readout.tilt(state), error, readout.geodetic(model, state)
 
 
 def _row_between(model: Model, flight: Flight, extra_time: float) -> Any:
     return _row(model, *readout.later(model, flight, extra_time))
 
 
-def _own_states(model: Model, flight: Flight, extra_time: float) -> Any:
-    return tuple(readout.own_states(model, flight).values())
+def _kept(found: Iterable[Output]) -> list[Output]:
+    """Those whose last values are columns of a study, with the metrics first."""
+    kept = (each for each in found if each.section not in readout.USUAL_SECTIONS)
+    return sorted(kept, key=lambda each: each.section != METRICS)
 
 
-def _own_states_between(model: Model, flight: Flight, extra_time: float) -> Any:
-    return _own_states(model, *readout.later(model, flight, extra_time))
+def _ends(model: Model, flight: Flight, extra_time: float) -> Any:
+    return tuple(each.value for each in _kept(readout.outputs(model, flight, extra_time)))
+
+
+def _ends_between(model: Model, flight: Flight, extra_time: float) -> Any:
+    return _ends(model, *readout.later(model, flight, extra_time))
 
 
 class Plan:
@@ -82,11 +92,17 @@ class Plan:
         self.schedule = replace(
             schedule, sample_rate=schedule.physics_rate / math.ceil(steps / rows)
         )
-        model, limits = Setup(self._nominal, seed, range(1)).model, source.scenario.limits
+        self._first = Setup(self._nominal, seed, range(1))
+        model, limits = self._first.model, source.scenario.limits
         if limits and model.pilot.mission is None:
             limits.require_no_tracking(source.name)
-        # A function is known by what it computes, and not by its name.
-        self.code = hashlib.sha256(repr(programs.stored(source.traced)).encode()).hexdigest()
+        self.code, self._kept = binder.digest(source.traced), _kept(self._first.outputs)
+        at_events = (f"{event.name}_{key}" for event in model.events for key in STATE[:6])
+        for name in {*UNITS, *_OTHERS, *at_events}.intersection(outputs.names(self._kept)):
+            message = f"a study has a column '{name}' of its own.\nRename yours."
+            raise InputError(
+                source.about("metrics" if name in source.scenario.metrics else "model", message)
+            )
 
     @functools.cached_property
     def bytes_a_run(self) -> int:
@@ -105,8 +121,8 @@ class Plan:
         )
         recorder = Recorder(setup, self.schedule)
         rows = recorder.rows(_row, _row_between, (*STATE_WIDTHS, 1 + has_mission, 3 * on_earth))
-        own = list(readout.own_states(setup.model, setup.start))
-        observe = _own_states if recorder.ends_on_a_step else _own_states_between
+        own = outputs.names(self._kept)
+        observe = _ends if recorder.ends_on_a_step else _ends_between
         own_last = recorder.end(observe, len(own)).outputs[0][:, 0].T if own else ()
         outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
         position, velocity, *_, others, geodetic = rows.outputs
@@ -123,7 +139,10 @@ class Plan:
             elif self.source.scenario.limits and self.source.scenario.limits.peak_altitude:
                 metrics["peak_altitude"] = metrics["peak_height"] + setup.model.world.elevation
         columns: dict[str, Any] = {"run": np.arange(runs.start, runs.stop), **setup.drawn}
-        columns["outcome"] = self._outcomes(outcome, metrics)
+        ends = {
+            k: np.where(outcome.diverged, np.nan, x) for k, x in zip(own, own_last, strict=True)
+        }
+        columns["outcome"] = self._outcomes(outcome, metrics | ends)
         columns |= {"t": outcome.end, **dict(zip(STATE, last.T, strict=True))}
         columns |= dict(
             zip(("latitude_deg", "longitude_deg", "altitude"), geodetic[:, -1].T, strict=False)
@@ -133,10 +152,11 @@ class Plan:
                 f"{event.name}_{key}": each
                 for key, each in zip(("time", *STATE[:6]), leaves(past), strict=False)
             }
-        columns |= metrics | {"inaccurate": outcome.inaccurate}
-        columns |= {
-            k: np.where(outcome.diverged, np.nan, x) for k, x in zip(own, own_last, strict=True)
-        }
+        columns |= metrics | {"inaccurate": outcome.inaccurate} | ends
+        if (massless := outcome.last.massless) is not None:
+            columns["massless"] = massless > 0.0
+            gone = {runs[run]: time for run, time in outcome.times(columns["massless"]).items()}
+            setup.checks.doubt("model", bool(gone), massless_message(gone))
         about = {
             "study": self.fingerprint,
             "polhode": polhode.__version__,
@@ -147,12 +167,27 @@ class Plan:
 
     def _outcomes(self, outcome: Outcome, metrics: dict[str, Array]) -> Any:
         limits, exceeded = self.source.scenario.limits, np.zeros(len(outcome.end), bool)
-        for name, most in vars(limits).items() if limits else ():
-            exceeded |= False if most is None else metrics[name] > most
+        for name, (least, most) in limits.bounds.items() if limits else ():
+            exceeded |= ~((least <= metrics[name]) & (metrics[name] <= most))  # NaN is within none.
         worst = np.select(
             [outcome.diverged, outcome.crashed, exceeded, outcome.stopped], [4, 3, 2, 1], 0
         )
         return pa.array(OUTCOMES).take(worst)
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The columns worth showing, with their units."""
+        model, limits = self._first.model, self.source.scenario.limits
+        has = dict.fromkeys(
+            ("tracking_rmse", "peak_tracking_error"), model.pilot.mission is not None
+        )
+        has["peak_altitude"] = isinstance(model.world, Earth) or bool(
+            limits and limits.peak_altitude
+        )
+        usual = {name: unit for name, unit in UNITS.items() if has.get(name, True)}
+        times = {f"{event.name}_time": "s" for event in model.events}
+        own = [(name, each.unit or "SI") for each in self._kept for name in each.columns]
+        return usual | times | dict(own[: len(self.source.scenario.metrics) + MOST_OWN])
 
     @property
     def impact(self) -> str | None:

@@ -7,17 +7,17 @@ from pydantic import model_validator
 from polhode import units
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
+from polhode.formats.toml_tables import Refusal, default
 from polhode.physics import aerodynamics
-from polhode.physics.atmosphere import standard_atmosphere
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Refusal, number, one_or_each, vector
+from polhode.scenario.quantities import number, one_or_each, vector
+from polhode.scenario.tables.effector import EffectorTable, Fitted, Site
 from polhode.scenario.tables.lists import polyline
-from polhode.scenario.tables.table import Table, default
 
 _KEY = "vehicle.aerodynamics"
 
 
-class Aerodynamics(Table):
+class Aerodynamics(EffectorTable):
     area: Annotated[Any, number(units.AREA, "positive")]
     """The reference area S."""
     drag_coefficient: Annotated[Any, one_or_each(units.RATIO, "zero or positive")] = default(0)
@@ -41,7 +41,7 @@ class Aerodynamics(Table):
             )
         return self
 
-    def build(self, checks: Checks) -> aerodynamics.Aerodynamics:
+    def fit(self, site: Site, checks: Checks) -> Fitted:
         drag, damping = self.drag_coefficient, None
         if self.mach is not None:
             drag = polyline(f"{_KEY}.mach", self.mach, drag, "drag coefficients", checks)
@@ -50,4 +50,4 @@ class Aerodynamics(Table):
             damping = Diagonal(
                 Vec3(*(c * b * b for c, b in zip(self.damping, lengths, strict=True)))
             )
-        return aerodynamics.Aerodynamics(standard_atmosphere(), self.area, drag, damping)
+        return Fitted(aerodynamics.Aerodynamics(self.area, drag, damping))

@@ -1,72 +1,45 @@
 """[control]: one table a kind of controller."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import functools
+import math
+from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-import numpy as np
 from pydantic import model_validator
 
 from polhode import units
 from polhode.algebra.blocks import total
+from polhode.algebra.elementary import greatest, least
+from polhode.algebra.exponential import expm1
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.control import geometric, pid, tracking
 from polhode.control.faults import FaultDetector
 from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
-from polhode.physics.body import Body
-from polhode.physics.rotors import Command, Rotors, Speeds
-from polhode.physics.vehicles import Multirotor, Vehicle
+from polhode.errors import InputError
+from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_values import fixed, flag
+from polhode.jit import sqrt
+from polhode.physics.effector import Command, Instant, Numbers
+from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks
+from polhode.scenario.inputs import Inputs
+from polhode.scenario.known import Known
 from polhode.scenario.quantities import (
-    Refusal,
-    axes,
-    fixed,
-    flag,
+    ZEROS,
+    is_zero,
     number,
     one_or_each,
-    stacked,
+    some_axes,
     vec3,
     vector,
 )
-from polhode.scenario.tables.rotors import for_each_rotor, mixer_for
-from polhode.scenario.tables.table import ZEROS, Table, default
+from polhode.scenario.tables.effector import for_each
+from polhode.scenario.user.binder import Binder, Scope
+from polhode.scenario.user.readers import VALUES
 
 _DETECTOR_SECONDS = 0.025  # Over which a disturbance is averaged.
-_UNIT_AXES = Vec3(1.0, 0.0, 0.0), Vec3(0.0, 1.0, 0.0), Vec3(0.0, 0.0, 1.0)
-
-
-@dataclass(frozen=True)
-class Known:
-    """What a controller needs to know of a vehicle."""
-
-    body: Body
-    gravity: float
-    mixer: Mixer | None
-
-    @staticmethod
-    def of(vehicle: Vehicle, gravity: float, checks: Checks) -> "Known":
-        mixer = mixer_for(vehicle.rotors, checks) if isinstance(vehicle, Multirotor) else None
-        return Known(vehicle.body, gravity, mixer)
-
-    @property
-    def rotor_count(self) -> int:
-        return len(self.mixer.shares) if self.mixer else 0
-
-    def most_thrust(self) -> Any:
-        """With no torque."""
-        if self.mixer is None:
-            return np.inf
-        shares = stacked(share.thrust for share in self.mixer.shares)
-        return self.mixer.rotors.fastest**2 / shares.max(axis=-1)
-
-    def hover_speeds(self) -> Speeds:
-        if self.mixer is None:
-            return ()
-        rotors, weight = self.mixer.rotors, self.body.mass * self.gravity
-        speeds = (np.sqrt(share.thrust * weight) for share in self.mixer.shares)
-        return tuple(np.clip(speed, rotors.slowest, rotors.fastest) for speed in speeds)
 
 
 class Seat(NamedTuple):
@@ -74,14 +47,27 @@ class Seat(NamedTuple):
 
     known: Known
     period: float
-    model_state: Mapping[str, Any]  # The names in the state of the user's model.
+    obeys: Collection[str]  # The parts of a command that some effector takes.
     may_weaken: bool  # Whether a user's model or a draw could take a rotor's lift away.
+    inputs: Inputs
+    speeds: Numbers  # Those of the rotors, if they are given by name.
+    binder: Binder
+    now: Instant  # An example.
+    scope: Callable[..., Scope]
+
+    def require_thrust(self, checks: Checks) -> None:
+        checks.refuse(
+            "control",
+            "thrust" not in self.obeys,
+            f"a rigid_body takes no thrust{' or torque' * (not self.obeys)}.\n"
+            'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.',
+        )
 
 
 class Built(NamedTuple):
     """An order that is held, or else a controller with its memory at the start."""
 
-    order: Command | Speeds | None = None
+    order: Command | Numbers | None = None
     controller: tracking.Controller | None = None
     memory: Any = None
 
@@ -91,8 +77,29 @@ class Control(Table):
     """How often the command is updated: by default every step."""
     knows_draws: Annotated[bool, flag()] = False
     """Whether it is told each run's vehicle and start. Otherwise it knows the nominal ones."""
+    inputs: Annotated[Any, VALUES] = default({})
+    """Values for the effectors' inputs by name, which hold unless a function sets others."""
 
     FOLLOWS_MISSION: ClassVar[bool] = True
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.FOLLOWS_MISSION or self.model_fields_set)
+
+    def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
+        """The rotors' speeds if they are given by name, and the others with their values."""
+        try:
+            speeds, given = inputs.sorted(self.inputs)
+        except ValueError as error:
+            raise InputError(checks.worded("control.inputs", True, str(error))) from None
+        commands = self.FOLLOWS_MISSION or self.model_fields_set & {
+            "thrust",
+            "torque",
+            "rotor_speeds",
+        }
+        message = "the rotors are commanded in another way too.\nKeep one."
+        checks.refuse("control.inputs", bool(speeds and commands), message)
+        return speeds, inputs._replace(others=inputs.others | given)
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         raise NotImplementedError
@@ -115,34 +122,38 @@ class Constant(Control):
         return self
 
     def build(self, seat: Seat, checks: Checks) -> Built:
+        if not is_zero(self.thrust):
+            seat.require_thrust(checks)
         if self.rotor_speeds is None:
-            return Built(Command(self.thrust, vec3(self.torque)))
-        count = seat.known.rotor_count
-        return Built(for_each_rotor("control.rotor_speeds", self.rotor_speeds, count, checks))
+            return Built(seat.speeds or Command(self.thrust, vec3(self.torque)))
+        count = len(seat.known.hover_speeds)
+        return Built(for_each("rotor", "control.rotor_speeds", self.rotor_speeds, count, checks))
 
 
 class PdGains(Table):
     """With `type = "geometric"`. Those that are left out follow from the vehicle."""
 
-    kp: Annotated[Any, axes(units.ANY)] = None
+    kp: Annotated[Any, some_axes(units.ANY)] = None
     """On the error."""
-    kd: Annotated[Any, axes(units.ANY)] = None
+    kd: Annotated[Any, some_axes(units.ANY)] = None
     """On its rate of change."""
 
     def build(self, kp: Vec3, kd: Vec3, ki: Vec3, most: Vec3) -> tracking.Gains:
         """The arguments are the defaults."""
         usual = {"kp": kp, "kd": kd, "ki": ki, "max_integral": most}
-        given = {key: vec3(each) for key, each in vars(self).items() if each is not None}
-        kp, kd, ki, most = (usual | given).values()
+        for key, given in vars(self).items():
+            pairs = zip(vec3(given), usual[key], strict=True)
+            usual[key] = Vec3(*(other if each is None else each for each, other in pairs))
+        kp, kd, ki, most = usual.values()
         return tracking.Gains(Diagonal(kp), Diagonal(kd), Diagonal(ki), most)
 
 
 class PidGains(PdGains):
     """With `type = "pid"`. Those that are left out follow from the vehicle."""
 
-    ki: Annotated[Any, axes(units.ANY)] = None
+    ki: Annotated[Any, some_axes(units.ANY)] = None
     """On its integral."""
-    max_integral: Annotated[Any, axes(units.ANY)] = None
+    max_integral: Annotated[Any, some_axes(units.ANY)] = None
     """The limit of that integral, in m s or rad s."""
 
 
@@ -157,12 +168,12 @@ class Geometric(Control):
     LAW: ClassVar[type[tracking.Tracker]] = geometric.Geometric
 
     def build(self, seat: Seat, checks: Checks) -> Built:
-        known = seat.known
-        moments = Vec3(*(axis.dot(known.body.inertia.tensor @ axis) for axis in _UNIT_AXES))
+        seat.require_thrust(checks)
+        known, moments = seat.known, seat.known.body.inertia.tensor.full().diagonal
         position, attitude = _bandwidths(known.mixer, seat.period, moments)
         drag: Any = (0.0, 0.0)
         if known.mixer and (each := known.mixer.rotors.drag):
-            _, *drag = each.entries * (total(known.hover_speeds()) / known.body.mass)
+            _, *drag = each.entries * (total(known.hover_speeds) / known.body.mass)
         tracker = self.LAW(
             known.body,
             known.gravity,
@@ -170,10 +181,7 @@ class Geometric(Control):
             self.position.build(*_position_gains(position, self.max_correction)),
             self.attitude.build(*_attitude_gains(attitude, Diagonal(moments))),
             self.max_correction,
-            0.5
-            * np.minimum(
-                self.max_correction, known.most_thrust() / known.body.mass - known.gravity
-            ),
+            0.5 * least(self.max_correction, known.most_thrust / known.body.mass - known.gravity),
         )
         if known.mixer is None or not _needs_detector(known.mixer.rotors, seat):
             return Built(None, tracker, tracker.blank_memory())
@@ -200,39 +208,39 @@ def _needs_detector(rotors: Rotors, seat: Seat) -> bool:
 def _detector(known: Known, rotors: Rotors, period: float) -> FaultDetector:
     effects = [rotor.effect for rotor in rotors.each]
     # With little or no gravity, a hover would give no scale.
-    weight = np.maximum(known.body.mass * known.gravity, 0.05 * known.most_thrust())
+    weight = greatest(known.body.mass * known.gravity, 0.05 * known.most_thrust)
     squared_speed = weight / total(effect.thrust for effect in effects)
 
     def typical(sizes: Iterable[Any]) -> Any:
-        return np.abs(stacked(sizes)).mean(axis=-1) * squared_speed
+        return total(map(abs, sizes)) / len(effects) * squared_speed
 
-    moment = typical(np.hypot(effect.torque.x, effect.torque.y) for effect in effects)
+    moment = typical(Vec3(effect.torque.x, effect.torque.y, 0.0).norm() for effect in effects)
     yaw = typical(effect.torque.z for effect in effects)
     unit = Command(weight / len(effects), Vec3(moment, moment, yaw))
-    lags = np.divide(rotors.lag, period)
-    with np.errstate(divide="ignore", over="ignore"):
-        lateness = lags - 1.0 / np.expm1(1.0 / lags)  # Exact for a first-order lag, or for none.
+    lags = rotors.lag / period
+    lateness = 0.0 if is_zero(lags) else lags - 1.0 / expm1(1.0 / lags)  # Exact for such a lag.
     smoothing = period / (period + max(period, _DETECTOR_SECONDS))
     return FaultDetector(known.body, rotors, known.gravity, unit, lateness, smoothing)
 
 
 def _bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3, Vec3]:
     """In rad/s, of the position and attitude loops: as high as delay and torque allow."""
-    delay, room = period, [np.inf] * 3
+    delay, room = period, [math.inf] * 3
     if mixer:
         delay = delay + mixer.rotors.lag
         # The angular acceleration at which a rotor first reaches a limit, with thrust given up.
-        span = 0.5 * (mixer.rotors.fastest**2 - mixer.rotors.slowest**2)
+        span = 0.5 * (
+            mixer.rotors.fastest * mixer.rotors.fastest
+            - mixer.rotors.slowest * mixer.rotors.slowest
+        )
         shares = zip(*(share.torque for share in mixer.shares), strict=True)
-        room = [
-            span / np.abs(stacked(s)).max(axis=-1) / m for s, m in zip(shares, moments, strict=True)
-        ]
-    fastest = np.minimum(20.0, 0.5 / delay)
-    roll, pitch, yaw = (np.minimum(fastest, np.sqrt(each)) for each in room)
-    level = np.minimum(roll, pitch) / 4.0
-    return Vec3(level, level, np.minimum(6.0, 0.25 / delay)), Vec3(
-        roll, pitch, np.minimum(yaw, 0.5 * fastest)
-    )
+        most = (functools.reduce(greatest, map(abs, each)) for each in shares)
+        room = [span / share / moment for share, moment in zip(most, moments, strict=True)]
+    fastest = least(20.0, 0.5 / delay)
+    roll, pitch, yaw = (least(fastest, sqrt(each)) for each in room)
+    level = least(roll, pitch) / 4.0
+    position = Vec3(level, level, least(6.0, 0.25 / delay))
+    return position, Vec3(roll, pitch, least(yaw, 0.5 * fastest))
 
 
 def _position_gains(bandwidth: Vec3, most: Any) -> tuple[Vec3, ...]:

@@ -1,26 +1,24 @@
 """[[events]]: one table a kind of event."""
 
-import re
 from typing import Annotated, Any
 
 from polhode import units
 from polhode.engine import events
-from polhode.scenario.quantities import Reader, Refusal, flag, number, one_of
-from polhode.scenario.tables.table import Table, default
+from polhode.engine.user import UserEvent
+from polhode.formats.toml_tables import Table, default
+from polhode.formats.toml_values import flag, one_of
+from polhode.scenario.quantities import number
+from polhode.scenario.tables.model import Code
+from polhode.scenario.user.binder import Binder, Scope
+from polhode.scenario.user.readers import WORD
 
 MAX_EVENTS = 16
 _DIRECTIONS = {"up": 1.0, "down": -1.0, "either": 0.0}
 
 
-def _name(given: Any) -> str:
-    if not isinstance(given, str) or not re.fullmatch(r"[A-Za-z]\w{0,63}", given, re.ASCII):
-        raise Refusal("it must be a word of letters, digits and underscores.\nRename it.")
-    return given
-
-
 class Event(Table):
-    name: Annotated[str | None, Reader(_name, "text")] = None
-    """By default its type."""
+    name: Annotated[str | None, WORD] = None
+    """By default its type, or its function's name. Functions read its flag by this name."""
     stop: Annotated[bool, flag()] = False
     """Whether it ends the run."""
 
@@ -28,15 +26,15 @@ class Event(Table):
     def label(self) -> str:
         return self.name or type(self).__name__.lower()
 
-    def build(self, elevation: Any) -> events.Event:
+    def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
         raise NotImplementedError
 
 
 class Apogee(Event):
     """The climb turns into a descent."""
 
-    def build(self, elevation: Any) -> events.Event:
-        return events.Event(self.label, None, -1.0, float(self.stop))
+    def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
+        return events.Apogee(self.label, -1.0, float(self.stop))
 
 
 class Altitude(Event):
@@ -45,10 +43,9 @@ class Altitude(Event):
     direction: Annotated[str, one_of(*_DIRECTIONS)] = "either"
     """Which way it must be crossed."""
 
-    def build(self, elevation: Any) -> events.Event:
-        return events.Event(
-            self.label, self.altitude, _DIRECTIONS[self.direction], float(self.stop)
-        )
+    def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
+        direction = _DIRECTIONS[self.direction]
+        return events.Crossing(self.label, direction, float(self.stop), self.altitude)
 
 
 class Impact(Event):
@@ -57,8 +54,29 @@ class Impact(Event):
     height: Annotated[Any, number(units.LENGTH)] = default(0)
     """Of the surface that is hit, above the launch site's altitude."""
 
-    def build(self, elevation: Any) -> events.Event:
-        return events.Event(self.label, elevation + self.height, -1.0, float(self.stop))
+    def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
+        return events.Crossing(self.label, -1.0, float(self.stop), elevation + self.height)
 
 
-EVENTS: dict[str, type[Event]] = {"apogee": Apogee, "altitude": Altitude, "impact": Impact}
+class Zero(Code, Event):
+    """The number that a function of your own returns passes through zero."""
+
+    direction: Annotated[str, one_of(*_DIRECTIONS)] = "either"
+    """Which way it must pass."""
+
+    @property
+    def label(self) -> str:
+        name = getattr(self.function, "__name__", "")
+        return self.name or (name if name.isidentifier() else "function")
+
+    def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
+        function = binder.of_a_number(key, self, scope)
+        return UserEvent(self.label, _DIRECTIONS[self.direction], float(self.stop), function)
+
+
+EVENTS: dict[str, type[Event]] = {
+    "apogee": Apogee,
+    "altitude": Altitude,
+    "impact": Impact,
+    "function": Zero,
+}

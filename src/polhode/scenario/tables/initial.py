@@ -1,5 +1,6 @@
 """[initial]"""
 
+import functools
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -7,15 +8,17 @@ import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from polhode import units
-from polhode.algebra.quaternion import Quat
+from polhode.algebra.euler import from_euler
+from polhode.algebra.quaternion import Quat, normalized
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
+from polhode.formats.toml_tables import Reader, Refusal, Table, default
+from polhode.formats.toml_values import one_of
 from polhode.groups.so3 import SO3, euler_axes
 from polhode.physics.world import World, spin_in_body
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Reader, Refusal, one_of, one_or_each, stacked, vector
-from polhode.scenario.tables.table import ZEROS, Table, default
+from polhode.scenario.quantities import ZEROS, one_or_each, stacked, vector
 
 
 def _sequence(sequence: Any) -> Any:
@@ -44,12 +47,16 @@ class Attitude(Table):
 
     def build(self, key: str, checks: Checks) -> Quat:
         (form,) = self.model_fields_set - {"sequence"}
-        key, numbers = f"{key}.{form}", stacked(getattr(self, form))
+        numbers = getattr(self, form)
+        checks.on_numbers(functools.partial(self._check, f"{key}.{form}", checks), numbers)
+        if self.sequence:
+            return from_euler(*euler_axes(self.sequence), Vec3(*numbers))
+        return normalized(Quat(*numbers) if form == "wxyz" else Quat(numbers[3], *numbers[:3]))
+
+    def _check(self, key: str, checks: Checks, given: tuple[Any, ...]) -> None:
+        numbers = stacked(given)
         try:
-            if self.sequence:
-                rotation = SO3.from_euler(self.sequence, numbers)
-            else:
-                rotation = SO3.from_wxyz(numbers) if form == "wxyz" else SO3.from_xyzw(numbers)
+            SO3.from_euler(self.sequence, numbers) if self.sequence else SO3.from_wxyz(numbers)
         except InputError as error:
             raise InputError(checks.worded(key, True, str(error).partition(": ")[2])) from None
         if numbers.ndim == 1 and self.sequence:
@@ -59,7 +66,6 @@ class Attitude(Table):
             length = np.linalg.norm(numbers)
             message = "the quaternion's length is {:.4g}, and was scaled to one."
             checks.doubt(key, abs(length - 1.0) > 0.01, message, length)
-        return Quat(*rotation.as_wxyz().T)
 
 
 def _says_its_form(given: Any) -> Any:

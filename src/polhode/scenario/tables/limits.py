@@ -1,14 +1,32 @@
 """[limits]"""
 
-from typing import Annotated
+import math
+from typing import Annotated, Any
+
+from pydantic import ConfigDict
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.scenario.quantities import fixed
-from polhode.scenario.tables.table import Table
+from polhode.formats.toml_tables import Reader, Refusal, Table, within
+from polhode.formats.toml_values import fixed, read_fixed
+
+
+def _bounds(given: Any) -> tuple[float, float]:
+    given = given if isinstance(given, dict) else {"max": given}
+    if not given or given.keys() - {"min", "max"}:
+        raise Refusal("this is no limit.\nGive the greatest value, or { min = ..., max = ... }.")
+    ends = {key: within(key, read_fixed, each, units.ANY) for key, each in given.items()}
+    if (least := ends.get("min", -math.inf)) > (most := ends.get("max", math.inf)):
+        raise Refusal("min is above max.\nSwap them.")
+    return least, most
 
 
 class Limits(Table):
+    """Any of `[metrics]` can be a key too: its greatest value, or `{ min = ..., max = ... }`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[Any, Reader(_bounds, "bounds")]]
+
     peak_tilt: Annotated[float | None, fixed(units.ANGLE)] = None
     """Of body z from upright."""
     peak_speed: Annotated[float | None, fixed(units.SPEED)] = None
@@ -21,6 +39,11 @@ class Limits(Table):
     """The RMS distance from the mission."""
     peak_tracking_error: Annotated[float | None, fixed(units.LENGTH)] = None
     """The greatest."""
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        given = {name: most for name, most in vars(self).items() if most is not None}
+        return {name: (-math.inf, most) for name, most in given.items()} | self.__pydantic_extra__
 
     def require_no_tracking(self, name: str) -> None:
         if self.tracking_rmse or self.peak_tracking_error:

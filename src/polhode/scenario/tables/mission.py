@@ -12,19 +12,13 @@ from polhode.control.mission import Wave
 from polhode.control.planning import Route, length
 from polhode.control.splines import JERK, SNAP
 from polhode.errors import InputError
+from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_values import flag
+from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Refusal,
-    flag,
-    number,
-    one_or_each,
-    points,
-    stacked,
-    vector,
-)
+from polhode.scenario.quantities import ZEROS, number, one_or_each, points, stacked, vector
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.surroundings import Ground
-from polhode.scenario.tables.table import ZEROS, Table, default
 
 MAX_SEGMENTS = 1000
 MAX_WAYPOINTS = 10_000
@@ -175,7 +169,7 @@ def planned(
 ) -> Route:
     """Without segments, the vehicle is to hold still where it starts."""
     try:
-        attitude = initial.attitude.build("initial.attitude", checks)
+        attitude = by_run(lambda a: a.build("initial.attitude", checks), checks, initial.attitude)
         yaw = 2.0 * np.arctan2(attitude.z, attitude.w)  # The twist about the vertical.
     except InputError:  # Quaternions that are drawn around zero have no middle.
         yaw = 0.0

@@ -1,32 +1,27 @@
 """[vehicle.rotors]"""
 
+import functools
 import math
+import operator
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from polhode import units
+from polhode.algebra.elementary import greatest
 from polhode.algebra.matrix import Diagonal
+from polhode.algebra.symmetric import right_inverse
 from polhode.algebra.vector import Vec3
 from polhode.control.mixer import Mixer
-from polhode.jit import leaves
+from polhode.formats.toml_tables import Optional, Reader, Refusal, Table, default, read_name, within
+from polhode.formats.toml_values import one_of, whole
+from polhode.jit import leaves, select
 from polhode.physics import rotors as physics
+from polhode.physics.effector import Command
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Reader,
-    Refusal,
-    is_zero,
-    number,
-    one_of,
-    one_or_each,
-    points,
-    read_name,
-    stacked,
-    whole,
-    within,
-)
-from polhode.scenario.tables.table import Optional, Table, default
+from polhode.scenario.quantities import is_zero, number, one_or_each, points, stacked
+from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 
 MAX_ROTORS = 32
 _KEY = "vehicle.rotors"
@@ -39,15 +34,6 @@ def _spins(given: Any) -> tuple[str, ...]:
     return tuple(within(index, read_name, each, _YAW_SIGNS) for index, each in enumerate(given))
 
 
-def for_each_rotor(key: str, given: Any, count: int, checks: Checks) -> physics.Speeds:
-    checks.refuse(key, not count, "the vehicle has no rotors.\nAdd [vehicle.rotors].")
-    if not isinstance(given, tuple):
-        return (given,) * count
-    message = f"there are {len(given)} entries for {count} rotors.\nGive {count}, or one for all."
-    checks.refuse(key, len(given) != count, message)
-    return given
-
-
 class Failure(Table):
     rotor: Annotated[int, whole(1, MAX_ROTORS)]
     """Which one, counted from 1."""
@@ -55,7 +41,7 @@ class Failure(Table):
     """From then on it runs down to a stop. The controller is not told."""
 
 
-class Rotors(Table):
+class Rotors(EffectorTable):
     layout: Annotated[str | None, one_of("x", "plus")] = None
     """Rotors on a circle, numbered clockwise from above, from the front left or the front."""
     arm: Annotated[Any, number(units.LENGTH, "positive")] = None
@@ -100,11 +86,20 @@ class Rotors(Table):
         angles = [2.0 * math.pi * (first - index) / count for index in range(count)]
         return [Vec3(self.arm * math.cos(a), self.arm * math.sin(a), 0.0) for a in angles]
 
+    def fit(self, site: Site, checks: Checks) -> Fitted:
+        """They start at a hover's speeds, or at their slowest on the ground."""
+        assert site.vehicle.mixer is not None
+        rotors, speeds = site.vehicle.mixer.rotors, site.vehicle.hover_speeds
+        speeds = select(site.is_resting, (rotors.slowest,) * len(speeds), speeds)
+        if (given := site.initial.rotor_speeds) is not None:
+            speeds = for_each("rotor", "initial.rotor_speeds", given, len(speeds), checks)
+        return Fitted(rotors, () if rotors.time_constant is None else speeds, speeds)
+
     def build(self, step: float, checks: Checks) -> physics.Rotors:
         count = len(positions := self.positions_in_body())
         spins = self.spins or (("cw", "ccw") * count)[:count]
         signs, thrusts, moments = (
-            for_each_rotor(f"{_KEY}.{key}", given, count, checks)
+            for_each("rotor", f"{_KEY}.{key}", given, count, checks)
             for key, given in (
                 ("spins", tuple(_YAW_SIGNS[spin] for spin in spins)),
                 ("thrust_coefficient", self.thrust_coefficient),
@@ -137,27 +132,31 @@ class Rotors(Table):
 
 def mixer_for(rotors: physics.Rotors, checks: Checks) -> Mixer:
     """The squared speeds of least norm that give a command: the allocation's pseudo-inverse."""
-    allocation = stacked([leaf for rotor in rotors.each for leaf in leaves(rotor.effect)])
-    allocation = allocation.reshape(*allocation.shape[:-1], -1, 4).mT
-    scale = np.abs(allocation).max(axis=-1, keepdims=True)
-    scale[..., 1:3, :] = scale[..., 1:3, :].max(axis=-2, keepdims=True)
-    scaled = allocation / np.where(scale > 0.0, scale, 1.0)
-    strengths, directions = np.linalg.eigh(gram := scaled @ scaled.mT)
-    weakest = np.abs(directions[..., 1:, 0]).argmax(axis=-1)
+    rows = tuple(zip(*(leaves(rotor.effect) for rotor in rotors.each), strict=True))
+    thrust, roll, pitch, yaw = (functools.reduce(greatest, map(abs, row)) for row in rows)
+    scales = [select(x > 0.0, x, 1.0) for x in (thrust, *[greatest(roll, pitch)] * 2, yaw)]
+    scaled = tuple(tuple(x / scale for x in row) for row, scale in zip(rows, scales, strict=True))
+    checks.on_numbers(functools.partial(_require_control, checks), scaled)
+    shares = [[*map(operator.truediv, row, scales)] for row in right_inverse(scaled)]
+    for rotor, share in enumerate(shares, 1):
+        checks.refuse(
+            _KEY,
+            share[0] <= 0.0,
+            f"the vehicle cannot hover{{run}}, since rotor {rotor} would have to pull.\n"
+            "Place the rotors around the centre of mass, and balance their spins.",
+        )
+    return Mixer(rotors, tuple(Command(row[0], Vec3(*row[1:])) for row in shares))
+
+
+def _require_control(checks: Checks, rows: tuple[tuple[Any, ...], ...]) -> None:
+    allocation = stacked(leaves(rows))
+    allocation = allocation.reshape(*allocation.shape[:-1], 4, -1)
+    strengths, directions = np.linalg.eigh(allocation @ allocation.mT)
     checks.refuse(
         _KEY,
         ~(strengths[..., 0] > 1e-10),
         "these rotors have no control of {0}{run} apart from the other axes and the thrust.\n"
         "It takes four rotors or more, not all in a line, a moment_coefficient above zero, and "
         "spins that alternate.",
-        np.array(["roll", "pitch", "yaw"])[weakest],
+        np.array(["roll", "pitch", "yaw"])[np.abs(directions[..., 1:, 0]).argmax(axis=-1)],
     )
-    shares = np.moveaxis(np.linalg.solve(gram, scaled) / scale, (-1, -2), (0, 1))
-    checks.refuse(
-        _KEY,
-        (shares[:, 0] <= 0.0).any(axis=0),
-        "the vehicle cannot hover{run}, since rotor {} would have to pull.\n"
-        "Place the rotors around the centre of mass, and balance their spins.",
-        shares[:, 0].argmin(axis=0) + 1,
-    )
-    return Mixer(rotors, tuple(physics.Command(row[0], Vec3(*row[1:])) for row in shares))

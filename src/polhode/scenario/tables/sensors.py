@@ -7,14 +7,15 @@ from polhode import units
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3
-from polhode.engine.rates import Every
+from polhode.engine.sensors import FixSampler, ImuSampler
 from polhode.formats import kalibr
+from polhode.formats.toml_tables import FOLDER, Reader, Table, default, within
+from polhode.formats.toml_values import fixed
 from polhode.physics import sensors
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import Reader, axes, fixed, is_zero, vec3, vector, within
+from polhode.scenario.quantities import ZEROS, axes, is_zero, vec3, vector
 from polhode.scenario.rates import every
 from polhode.scenario.tables.initial import IDENTITY, Rotation
-from polhode.scenario.tables.table import FOLDER, ZEROS, Table, default
 
 
 def _sigma(density: Any, scale: float) -> Diagonal | None:
@@ -71,7 +72,7 @@ class Imu(Table):
 
     def build(
         self, magnetometer: Magnetometer | None, step: float, checks: Checks
-    ) -> tuple[tuple[Every, sensors.Imu], tuple[Vec3, ...]]:
+    ) -> tuple[ImuSampler, tuple[Vec3, ...]]:
         """With the biases at the start."""
         when = every(
             "imu.rate" + f" (or that in {self.kalibr})" * bool(self.kalibr), self.rate, step, checks
@@ -88,7 +89,7 @@ class Imu(Table):
             field = vec3(magnetometer.field)
         to_sensor = as_matrix(self.mounting.build("imu.mounting", checks)).T
         imu = sensors.Imu(to_sensor, vec3(self.lever_arm), tuple(triads), field)
-        return (when, imu), tuple(map(vec3, biases))
+        return ImuSampler(when, imu), tuple(map(vec3, biases))
 
 
 class Fixes(Table):
@@ -99,6 +100,6 @@ class Fixes(Table):
     lever_arm: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
     """Of the antenna, from the centre of mass in body axes."""
 
-    def build(self, step: float, checks: Checks) -> tuple[Every, sensors.Receiver]:
+    def build(self, step: float, checks: Checks) -> FixSampler:
         when = every("fixes.rate", self.rate, step, checks, usual=1.0)
-        return when, sensors.Receiver(vec3(self.lever_arm), Diagonal(vec3(self.noise)))
+        return FixSampler(when, sensors.Receiver(vec3(self.lever_arm), Diagonal(vec3(self.noise))))

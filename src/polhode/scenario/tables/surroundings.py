@@ -1,31 +1,32 @@
 """[ground] and [wind]"""
 
+import math
 from itertools import pairwise
 from typing import Annotated, Any
 
-import numpy as np
-
 from polhode import units
+from polhode.algebra.elementary import clip, greatest, sin_cos
 from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
-from polhode.engine.rates import Every
+from polhode.engine.turbulence import Turbulence
+from polhode.formats.toml_tables import Optional, Table, default
+from polhode.formats.toml_values import fixed
+from polhode.jit import select
 from polhode.physics import ground, wind
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import (
+    ZEROS,
     axes,
-    fixed,
     is_zero,
     number,
     one_or_each,
     points,
-    stacked,
     vec3,
     vector,
 )
 from polhode.scenario.rates import every
 from polhode.scenario.tables.lists import polyline
-from polhode.scenario.tables.table import ZEROS, Optional, Table, default
 
 _UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
 _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
@@ -33,17 +34,17 @@ _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
 
 class Ground(Table):
     height: Annotated[Any, number(units.LENGTH)] = default(0)
-    """Of the centre of mass of a vehicle that rests on it."""
+    """Of the origin of a vehicle that rests on it."""
     crash_speed: Annotated[Any, number(units.SPEED, "positive")] = default(2)
     """A touch-down at a greater speed is a crash."""
     crash_tilt: Annotated[Any, number(units.ANGLE, "positive")] = default(0.8)
     """So is one with body z further than this from upright."""
 
     def build(self, spin: Vec3 | None, has_launcher: bool) -> ground.Ground:
-        cos_tilt: Any = np.where(self.crash_tilt < np.pi, np.cos(self.crash_tilt), -2.0)
+        cos_tilt = select(self.crash_tilt < math.pi, sin_cos(self.crash_tilt)[1], -2.0)
         is_held = has_launcher and "crash_tilt" not in self.model_fields_set
-        cos_launch = _UPSIDE_DOWN if is_held else cos_tilt[()]
-        return ground.Ground(self.height, self.crash_speed, cos_tilt[()], cos_launch, spin)
+        cos_launch = _UPSIDE_DOWN if is_held else cos_tilt
+        return ground.Ground(self.height, self.crash_speed, cos_tilt, cos_launch, spin)
 
     def status(self, start: State, checks: Checks) -> Any:
         message = "the vehicle starts below the ground{run}.\nRaise it, or lower ground.height."
@@ -51,7 +52,7 @@ class Ground(Table):
         message = 'it is over a half turn, so no tilt is a crash. Degrees are written as "45 deg".'
         checks.doubt("ground.crash_tilt", self.crash_tilt > 4.0, message)
         still = (start.position.z == self.height) & (norm(start.velocity) == 0.0)
-        return np.where(still, ground.RESTING, ground.FLYING)[()]
+        return select(still, ground.RESTING, ground.FLYING)
 
 
 class Gusts(Table):
@@ -88,12 +89,10 @@ class Wind(Table):
         winds, heights = [vec3(each) for each in self.velocities or (0.0,)], self.altitudes or ()
         steady = vec3(self.velocity) + winds[0]
         for (low, high), (below, above) in zip(pairwise(heights), pairwise(winds), strict=False):
-            steady += (above - below) * np.clip((altitude - low) / (high - low), 0.0, 1.0)
+            steady += (above - below) * clip((altitude - low) / (high - low), 0.0, 1.0)
         return steady
 
-    def build_gusts(
-        self, step: float, ground: Any, checks: Checks
-    ) -> tuple[Every, wind.Gusts] | None:
+    def build_gusts(self, step: float, ground: Any, checks: Checks) -> Turbulence | None:
         """`ground` is its altitude above sea level."""
         if (gusts := self.gusts) is None:
             return None
@@ -106,13 +105,13 @@ class Wind(Table):
         )
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
-        steady = np.hypot(east, north)
-        calm = steady == 0.0  # Then "along the wind" is east.
+        steady = norm(Vec3(east, north, 0.0))
+        calm = select(steady == 0.0, 1.0, 0.0)  # Then "along the wind" is east.
         downwind = (east + calm) / (steady + calm), north / (steady + calm)
         per_wind, length = wind.low_altitude(gusts.altitude)
         intensity = per_wind * steady if gusts.intensity is None else vec3(gusts.intensity)
         length = length if gusts.length is None else vec3(gusts.length)
-        speed = np.maximum(steady, 1.0) if gusts.speed is None else gusts.speed
+        speed = greatest(steady, 1.0) if gusts.speed is None else gusts.speed
         when = every("wind.gusts.rate", gusts.rate, step, checks, usual=100.0)
-        ratios = stacked(when.steps * step * speed / each for each in length).T
-        return when, wind.Gusts.of(intensity, downwind, ratios)
+        ratios = Vec3(*(when.steps * step * speed / each for each in length))
+        return Turbulence(when, wind.Gusts.of(intensity, downwind, ratios))

@@ -1,5 +1,6 @@
 """[vehicle]"""
 
+import functools
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -8,37 +9,37 @@ from pydantic import model_validator
 from polhode import units
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.vector import Vec3
-from polhode.physics import vehicles
+from polhode.control.mixer import Mixer
+from polhode.formats.toml_tables import Optional, Refusal, Table, default, read_name, within
+from polhode.formats.toml_values import one_of, text
+from polhode.jit import leaves
+from polhode.physics.actuators import IdealActuators
+from polhode.physics.aerodynamics import Drag
 from polhode.physics.body import Body, Inertia
+from polhode.physics.gravity import Gravity
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import (
-    Refusal,
-    inertia,
-    is_zero,
-    number,
-    one_of,
-    read_name,
-    stacked,
-    text,
-    within,
-)
+from polhode.scenario.quantities import inertia, is_zero, number, stacked
 from polhode.scenario.tables.aerodynamics import Aerodynamics
+from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 from polhode.scenario.tables.presets import PRESETS
-from polhode.scenario.tables.rotors import Rotors
-from polhode.scenario.tables.table import Optional, Table, default
+from polhode.scenario.tables.rotors import Rotors, mixer_for
+from polhode.scenario.tables.wheels import Wheels
+
+# Whether each type turns commands into thrust and torque.
+IS_DRIVEN = {"quadrotor": True, "multirotor": True, "rigid_body": False}
 
 
 class Vehicle(Table):
     preset: Annotated[str | None, one_of(*PRESETS)] = None
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
-    type: Annotated[str, one_of(*vehicles.VEHICLES)]
-    """A quadrotor takes thrust and torque, and a rigid body neither."""
+    type: Annotated[str, one_of(*IS_DRIVEN)]
+    """A quadrotor or multirotor takes thrust and torque. A rigid body has only what is added."""
     name: Annotated[str | None, text()] = None
     """The OBJECT_NAME of an AEM that is written from a run."""
     id: Annotated[str | None, text()] = None
     """Its OBJECT_ID, such as "2030-001A"."""
     mass: Annotated[Any, number(units.MASS, "positive")]
-    """The whole mass."""
+    """The whole mass, but for any that a model adds."""
     inertia: Annotated[Any, inertia()]
     """Principal moments, or a symmetric positive definite tensor."""
     drag: Annotated[Any, number(units.DRAG, "zero or positive")] = default(0)
@@ -47,6 +48,8 @@ class Vehicle(Table):
     """Drag and damping by coefficients, in the standard atmosphere."""
     rotors: Annotated[Rotors | Any, Optional(Rotors)] = None
     """Without them, a quadrotor gets exactly the thrust and torque that are commanded."""
+    wheels: Annotated[Wheels | Any, Optional(Wheels)] = None
+    """Reaction wheels. On a rigid body they give the torque that is commanded."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -62,36 +65,43 @@ class Vehicle(Table):
 
     @model_validator(mode="after")
     def _rotors_need_a_quadrotor(self) -> Self:
-        if self.rotors and self.type != "quadrotor":
+        if self.rotors and not self.is_driven:
             raise Refusal(f'a {self.type} has no rotors.\nSet type = "quadrotor".', "rotors")
         return self
 
-    def build(self, step: float, checks: Checks) -> vehicles.Vehicle:
-        body = self.body(checks)
-        if self.rotors:
-            return vehicles.Multirotor(body, self.rotors.build(step, checks))
-        return vehicles.VEHICLES[self.type](body)
+    @property
+    def is_driven(self) -> bool:
+        return IS_DRIVEN[self.type]
+
+    def mixer(self, step: float, checks: Checks) -> Mixer | None:
+        return mixer_for(self.rotors.build(step, checks), checks) if self.rotors else None
+
+    def effectors(self, site: Site, checks: Checks) -> tuple[list[Fitted], list[Fitted]]:
+        """Those before the users' models, and after. The one that a mixer drives is the first."""
+        tables = [each for each in vars(self).values() if isinstance(each, EffectorTable)]
+        fitted = sorted((each.fit(site, checks) for each in tables), key=lambda f: not f.inputs)
+        if not self.rotors and site.initial.rotor_speeds is not None:
+            for_each("rotor", "initial.rotor_speeds", (), 0, checks)
+        ideal = [Fitted(IdealActuators())] * (self.is_driven and not self.rotors)
+        drag = [] if is_zero(self.drag) else [Fitted(Drag(self.drag))]
+        return ideal + fitted, [Fitted(Gravity()), *drag]
 
     def body(self, checks: Checks) -> Body:
-        return Body(self.mass, self._inertia(checks), None if is_zero(self.drag) else self.drag)
-
-    def _inertia(self, checks: Checks) -> Inertia:
         given = self.inertia
         if isinstance(given[0], tuple) and is_zero((given[0][1:], given[1][2])):
             given = given[0][0], given[1][1], given[2][2]
-        if not isinstance(given[0], tuple):
-            _check_moments(np.sort(stacked(given)), checks)
-            return Inertia(Diagonal(Vec3(*given)), Diagonal(Vec3(*(1.0 / m for m in given))))
-        rows = [[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)]
-        tensor = stacked([entry for row in rows for entry in row])
-        tensor = tensor.reshape(*tensor.shape[:-1], 3, 3)
-        _check_moments(np.linalg.eigvalsh(tensor), checks)
-        inverse = np.moveaxis(np.linalg.inv(tensor), (-2, -1), (0, 1))
-        return Inertia(Mat3(*(Vec3(*row) for row in rows)), Mat3(*(Vec3(*row) for row in inverse)))
+        tensor: Mat3 | Diagonal = Diagonal(Vec3(*given))
+        if isinstance(given[0], tuple):
+            tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
+        checks.on_numbers(functools.partial(_check_moments, checks), tensor)
+        return Body(self.mass, Inertia.of(tensor))
 
 
-def _check_moments(ascending: Any, checks: Checks) -> None:
-    least, middle, most = moments = np.moveaxis(ascending, -1, 0)
+def _check_moments(checks: Checks, tensor: Mat3 | Diagonal) -> None:
+    numbers: Any = stacked(leaves(tensor))
+    if isinstance(tensor, Mat3):
+        numbers = np.linalg.eigvalsh(numbers.reshape(*numbers.shape[:-1], 3, 3))
+    least, middle, most = moments = np.sort(numbers).T
     named = "the principal moments{run} ({:.6g}, {:.6g}, {:.6g})"
     checks.refuse(
         "vehicle.inertia",

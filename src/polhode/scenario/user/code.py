@@ -1,12 +1,15 @@
 """Calls a user's function with the arguments that it names, or runs the program made from it."""
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from polhode.engine.user import Keys, Results
+from polhode.algebra.matrix import Diagonal, Mat3
+from polhode.algebra.vector import Vec3
+from polhode.engine.user import NUMBER
 from polhode.errors import InputError, suggestion
 from polhode.jit import leaves, rebuild
 from polhode.jit.program import Program
@@ -14,15 +17,36 @@ from polhode.jit.tracing import Symbol, current_trace
 from polhode.jit.values import Structure
 from polhode.scenario.user.names import arguments_of
 
+Keys = tuple[str, ...]
+
 
 class Traced(NamedTuple):
     """What a function computed when its simulation was set up.
 
-    The program gives the numbers of all that may be returned, and then which of `key_sets` was.
+    The program gives the numbers of all that may be returned, and then which of `key_sets` was. If
+    a table's breakpoints are not constants, the last two are a pair that does not rise, or NaN.
     """
 
     program: Program
     key_sets: tuple[Keys, ...]
+
+
+class Results(NamedTuple):
+    """What a function may return."""
+
+    likes: Mapping[str, Any]  # Of each, with zeros for its numbers.
+    fault: Callable[[Keys], str | None] = lambda _: None  # What is wrong with returning just these.
+    bare: str = ""  # "number" or "number or condition", for a function that returns no dict.
+
+
+@functools.lru_cache(maxsize=64)
+def _as_python(program: Program) -> Callable[..., Sequence[float]]:
+    return program.as_python()
+
+
+def evaluated(program: Program, numbers: Sequence[Any]) -> Sequence[Any]:
+    trace = current_trace()
+    return program.inlined(trace, numbers) if trace else _as_python(program)(*numbers)
 
 
 class UserCode:
@@ -38,19 +62,24 @@ class UserCode:
         function: Callable[..., Any],
         offered: Mapping[str, Any],
         own: Mapping[str, str],
+        on_request: Mapping[str, Any],
         results: Results,
     ) -> None:
-        """`place` starts each message. `offered` has an example of each possible argument."""
+        """`place` starts each message. The two mappings have an example of each argument."""
         self.place, self.function, self.results = place, function, results
         self.name = getattr(function, "__name__", type(function).__name__)
         self.traced: Traced | None = None
+        self.returns = frozenset(results.likes)  # The keys that it may return.
+        self.seen: list[dict[str, Any]] | None = None  # Its arguments, while it is verified.
         try:
-            self.arguments = arguments_of(function, offered, own)
+            self.arguments = arguments_of(function, offered, own, on_request)
         except ValueError as error:
             self.refuse(str(error))
-        self._example = Structure(tuple(offered[key] for key in self.arguments)).example
+        examples = {**on_request, **offered}
+        self._example = Structure(tuple(examples[key] for key in self.arguments)).example
         self._identity = tuple(self.arguments), tuple(results.likes)
         self.inputs = len(leaves(self._example))
+        self.width = len(leaves(tuple(results.likes.values())))
 
     def refuse(self, message: str) -> NoReturn:
         raise InputError(f"{self.place}: {self.name} {message}") from None
@@ -60,26 +89,45 @@ class UserCode:
         taker = inspect.signature(self.function).parameters.get(self.arguments.get(key, ""))
         return None if taker is None or taker.default is taker.empty else taker.default
 
-    def may_return(self, key: str) -> bool:
-        return self.traced is None or any(key in keys for keys in self.traced.key_sets)
-
     def numbers_of(self, offered: Mapping[str, Any]) -> list[Any]:
-        return leaves(tuple(offered[key] for key in self.arguments))
+        """A diagonal inertia is filled in, if a share of mass may make it full."""
+        pairs = zip(map(offered.__getitem__, self.arguments), self._example, strict=True)
+        return leaves(tuple(x.full() if type(like) is Mat3 else x for x, like in pairs))
+
+    def by_key(self, numbers: Sequence[Any]) -> dict[str, Any]:
+        """Its arguments. They are new each time, so it may assign to their fields."""
+        return dict(zip(self.arguments, rebuild(self._example, numbers), strict=True))
 
     def named(self, numbers: Sequence[Any]) -> dict[str, Any]:
-        """Its arguments. They are new each time, so it may assign to their fields."""
-        return dict(zip(self.arguments.values(), rebuild(self._example, numbers), strict=True))
+        return {self.arguments[key]: each for key, each in self.by_key(numbers).items()}
 
     def __call__(self, offered: Mapping[str, Any]) -> dict[str, Any]:
         """Whichever results it returns. A kernel goes its own way for each set of them."""
-        trace, numbers = current_trace(), self.numbers_of(offered)
-        if trace is None or self.traced is None:
-            return self.call(numbers)
-        return self.unpacked(self.traced.program.inlined(trace, numbers))
+        if self.traced is None:
+            return self.call(self.numbers_of(offered))
+        return self.unpacked(self._by_program(offered))
+
+    def with_zeros(self, offered: Mapping[str, Any]) -> dict[str, Any]:
+        """All that it may return, with zeros for what it does not."""
+        if self.traced is None:
+            return {**self.results.likes, **self(offered)}
+        return self.all_of(self._by_program(offered))
+
+    def _by_program(self, offered: Mapping[str, Any]) -> Sequence[Any]:
+        assert self.traced is not None
+        numbers = self.numbers_of(offered)
+        if self.seen is not None:
+            self.seen.append(self.by_key(numbers))
+        return evaluated(self.traced.program, [*numbers, 0.0])
 
     def call(self, numbers: Sequence[Any]) -> dict[str, Any]:
         """The function itself."""
         likes, result = self.results.likes, self.function(**self.named(numbers))
+        if self.results.bare:
+            if isinstance(result, bool | np.bool_) and self.results.bare == "number":
+                remedy = "Return a number that passes through zero there: a - b for a > b."
+                self.refuse(f"returns a comparison, which does not say how near it is.\n{remedy}")
+            return {NUMBER: self._shaped("its result", result, 0.0)}
         if not isinstance(result, Mapping):
             self.refuse(
                 f"returns {'None' if result is None else 'a ' + type(result).__name__}.\n"
@@ -88,24 +136,34 @@ class UserCode:
         shaped: dict[str, Any] = {}
         for written, given in result.items():
             if (key := written if written in likes else str(written).lower()) not in likes:
-                self.refuse(f"returns '{written}', which is not known.\n{suggestion(key, likes)}")
+                self.refuse(f"returns '{written}', which is not known.\n{self._offer(key)}")
             if key in shaped:
                 self.refuse(f"returns '{key}' twice, spelled two ways.\nKeep one.")
-            shaped[key] = self._shaped(key, given, likes[key])
+            if key not in self.returns:
+                remedy = f'Write "{key}" out in the function, so that it can be seen beforehand.'
+                self.refuse(f"returns '{key}', which its source does not show.\n{remedy}")
+            shaped[key] = self._shaped(f"'{key}'", given, likes[key])
         if fault := self.results.fault(tuple(shaped)):
             self.refuse(fault)
         return shaped
 
+    def _offer(self, key: str) -> str:
+        is_model = "force_body" in self.results.likes
+        remedy = " To make it a column, list it under `outputs`." * is_model
+        return suggestion(key, self.results.likes) + remedy
+
     def _shaped(self, key: str, given: Any, like: Any) -> Any:
-        given = given.tolist() if isinstance(given, np.ndarray) else given
-        numbers = [
-            each.item() if isinstance(each, np.ndarray | np.generic) and each.size == 1 else each
-            for each in leaves(tuple(given) if isinstance(given, list) else given)
-        ]
-        count = len(leaves(like))
+        numbers, count = _numbers(given), len(leaves(like))
+        if isinstance(like, Mat3) and len(numbers) == 3:
+            numbers = leaves(Diagonal(Vec3(*numbers)).full())
         if len(numbers) != count or not all(isinstance(n, Symbol | float | int) for n in numbers):
-            kind = {1: "one number", 3: "a Vec3"}.get(count, f"{count} numbers")
-            self.refuse(f"returns the wrong kind of thing as '{key}': {given!r:.80}.\nGive {kind}.")
+            kinds = {1: "one number", 3: "a Vec3", 9: "3 moments or a 3 × 3 tensor"}
+            kind = kinds.get(count, f"{count} numbers")
+            if count == 1 and len(numbers) == 3 and "force_body" in self.results.likes:
+                kind += (
+                    ', or declare a vector with three units, as in outputs.lift = ["N", "N", "N"]'
+                )
+            self.refuse(f"returns the wrong kind of thing as {key}: {given!r:.80}.\nGive {kind}.")
         return rebuild(like, [number * 1.0 for number in numbers])
 
     def packed(self, result: Mapping[str, Any], key_sets: dict[Keys, float]) -> tuple[Any, ...]:
@@ -114,14 +172,26 @@ class UserCode:
         which = key_sets.setdefault(tuple(k for k in likes if k in result), float(len(key_sets)))
         return (*leaves(tuple(result.get(key, like) for key, like in likes.items())), which)
 
+    def all_of(self, numbers: Sequence[Any]) -> dict[str, Any]:
+        likes = self.results.likes
+        return dict(zip(likes, rebuild(tuple(likes.values()), numbers), strict=True))
+
     def unpacked(self, numbers: Sequence[Any]) -> dict[str, Any]:
         assert self.traced is not None
-        likes, key_sets = self.results.likes, self.traced.key_sets
+        key_sets, values = self.traced.key_sets, self.all_of(numbers)
         low, high = 0, len(key_sets)
         while (middle := (low + high) // 2) > low:
-            low, high = (low, middle) if numbers[-1] < middle else (middle, high)
-        values = dict(zip(likes, rebuild(tuple(likes.values()), numbers), strict=True))
+            low, high = (low, middle) if numbers[self.width] < middle else (middle, high)
         return {key: values[key] for key in key_sets[low]}
+
+    def depends(self, program: Program, keys: Collection[str]) -> dict[str, Any]:
+        """For each argument, a flag for each of its numbers: whether these results depend on it."""
+
+        def some(numbers: list[Any]) -> tuple[Any, ...]:
+            return tuple(map(self.all_of(evaluated(program, numbers)).__getitem__, keys))
+
+        used = Program.of(some, self.inputs + 1).used
+        return self.by_key([position in used for position in range(self.inputs)])
 
     def _key(self) -> Any:
         return id(self) if self.traced is None else (self._identity, self.traced)
@@ -131,3 +201,14 @@ class UserCode:
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+
+def _numbers(given: Any) -> list[Any]:
+    if isinstance(given, np.ndarray | np.generic):
+        given = given.tolist()
+    if isinstance(given, list | tuple):
+        return [number for each in given for number in _numbers(each)]
+    numbers = leaves(given)
+    return [
+        x.item() if isinstance(x, np.ndarray | np.generic) and x.size == 1 else x for x in numbers
+    ]

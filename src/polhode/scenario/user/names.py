@@ -22,13 +22,16 @@ def folded(name: str, names: Collection[str]) -> str:
 
 
 def arguments_of(
-    function: Callable[..., Any], offered: Collection[str], own: Mapping[str, str]
+    function: Callable[..., Any],
+    offered: Collection[str],
+    own: Mapping[str, str],
+    on_request: Collection[str],
 ) -> dict[str, str]:
     """For each name on offer that the function takes, its argument's name.
 
     `own` has those that are the user's, as the scenario spells them. An argument takes the name
     that it is spelled as. Failing that it takes one that differs only in case, but one with a
-    default is never given a value of the simulation's in that way.
+    default is never given a value of the simulation's in that way, nor one of those `on_request`.
     """
     parameters = inspect.signature(function).parameters.values()
     bound = function.keywords if isinstance(function, functools.partial) else {}
@@ -45,10 +48,12 @@ def arguments_of(
                     "Spell it in the scenario as the function does."
                 )
             taken[key] = each.name
+        elif required and (asked := {each.name, key} & {*on_request} - taken.keys()):
+            taken[min(asked)] = each.name
         elif required:
             raise ValueError(
                 f"takes '{each.name}', which is not one of its parameters, its state, or what a "
-                f"simulation supplies.\n{suggestion(each.name, offered)}"
+                f"simulation supplies.\n{suggestion(each.name, (*offered, *on_request))}"
             )
     if len(named) < len(parameters):
         return {name: name for name in offered if name not in bound} | taken

@@ -1,14 +1,16 @@
 """Traces a user's function to a program, and refuses one that remembers between calls."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from polhode.engine.user import Keys
+from polhode.algebra.lookup import UNCHECKED
 from polhode.errors import InputError
+from polhode.jit import branches, select
 from polhode.jit.program import Program
 from polhode.jit.tracing import Symbol
-from polhode.scenario.user.code import Traced, UserCode
+from polhode.scenario.user.code import Keys, Traced, UserCode
 from polhode.scenario.user.side_effects import Change, Snapshot
 from polhode.scenario.user.tracebacks import at_line, at_their_line
 
@@ -45,11 +47,22 @@ def _trace(code: UserCode, before: Callable[[Any], None] = lambda _: None) -> Tr
     """`before` is called ahead of each call of the function, with one more unknown number."""
     key_sets: dict[Keys, float] = {}
 
-    def kernel(numbers: list[Any]) -> Any:
+    @branches
+    def results(numbers: list[Any]) -> Any:
         before(numbers[-1])
         return code.packed(code.call(numbers[:-1]), key_sets)
 
-    program = Program.of(kernel, code.inputs + 1)
+    def kernel(numbers: list[Any]) -> Any:
+        packed, falling = results(numbers), (math.nan, math.nan)
+        for a, b in reversed(UNCHECKED.get()):
+            falling = select(a >= b, (a, b), falling)
+        return packed, falling if UNCHECKED.get() else ()
+
+    token = UNCHECKED.set([])
+    try:
+        program = Program.of(kernel, code.inputs + 1)
+    finally:
+        UNCHECKED.reset(token)
     return Traced(program, tuple(key_sets))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from polhode.algebra.quaternion import Quat, unit
 from polhode.jit import leaves, rebuild
 from polhode.jit.tracing import Trace
-from polhode.scenario.user.code import UserCode
+from polhode.scenario.user.code import UserCode, evaluated
 from polhode.scenario.user.side_effects import Snapshot
 from polhode.scenario.user.tracebacks import at_line
 
@@ -19,28 +19,27 @@ _ROUNDS, _MOST_THRESHOLDS = 3, 32
 _TOLERANCE = 1e-5  # Plain Python does some things in other ways: **, sum(), and NumPy's float32.
 
 Result = dict[str, Any]
+_STEADY = ("t", "dt", "mass", "inertia", "gravity")
 
 
-class Witness:
-    """Stands in for a function in a kernel that is run as plain Python, and notes its arguments."""
+def verify(
+    code: UserCode, seen: list[Result], parameters: Collection[str], duration: float
+) -> None:
+    """On the arguments that were seen, and on others that a flight from there may come to."""
+    _Witness(code, seen, code.arguments.keys() - {*parameters, *_STEADY}).verify(duration)
 
-    def __init__(self, code: UserCode, moving: Sequence[str]) -> None:
-        """`moving` names the arguments that change in flight."""
-        assert code.traced is not None
-        self._code, self._moving, self._seen = code, moving, list[dict[str, Any]]()
-        self._python = code.traced.program.as_python()
 
-    def __call__(self, offered: Mapping[str, Any]) -> Result:
-        self._seen.append({key: offered[key] for key in self._code.arguments})
-        return self._compiled(self._code.numbers_of(offered))
+class _Witness:
+    def __init__(self, code: UserCode, seen: list[Result], moving: Collection[str]) -> None:
+        self._code, self._seen, self._moving = code, seen, moving
 
     def _compiled(self, numbers: Sequence[float]) -> Result:
-        return self._code.unpacked(self._python(*numbers, 0.0))
+        assert self._code.traced is not None
+        return self._code.unpacked(evaluated(self._code.traced.program, [*numbers, 0.0]))
 
     def verify(self, duration: float) -> None:
-        """On the arguments that were seen, and on others that a flight from there may come to."""
         code, start = self._code, Snapshot(self._code.function)
-        real = [code.numbers_of(offered) for offered in self._seen]
+        real = [*{tuple(code.numbers_of(offered)): None for offered in self._seen}]
         tried: list[tuple[Any, ...]] = []
         for numbers in (*real, *self._others(duration), *real):
             compiled = self._compiled(numbers)

@@ -1,0 +1,100 @@
+"""The task that reduces a quantity over every step of a run."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from polhode.algebra.elementary import greatest, least
+from polhode.algebra.vector import norm
+from polhode.engine import dynamics, readout
+from polhode.engine.model import Flight, Model, Task
+from polhode.engine.user import UserFunction, observer_offer
+from polhode.jit import select, sqrt, value
+from polhode.logs.legend import METRICS
+from polhode.physics.effector import AIR_DATA, Numbers, Output
+
+
+class Reduction(NamedTuple):
+    start: float
+    including: Callable[[float, float], float]  # From the tally and a sample.
+    result: Callable[[float, float], float] = lambda tally, _: tally  # With the count of samples.
+
+
+def _keeping_nan(choose: Callable[[float, float], float]) -> Callable[[float, float], float]:
+    return lambda tally, x: select(x == x, choose(tally, x), x)
+
+
+REDUCTIONS = {
+    "min": Reduction(math.inf, _keeping_nan(least)),
+    "max": Reduction(-math.inf, _keeping_nan(greatest)),
+    "peak": Reduction(0.0, _keeping_nan(lambda tally, x: greatest(tally, abs(x)))),
+    "mean": Reduction(0.0, lambda tally, x: tally + x, lambda tally, count: tally / count),
+    "rms": Reduction(0.0, lambda tally, x: tally + x * x, lambda tally, count: sqrt(tally / count)),
+    "last": Reduction(0.0, lambda _, x: x),
+}
+
+
+def measurable(model: Model, flight: Flight, extra_time: float) -> list[Output]:
+    """What a metric can be of: the columns of a log, the air data, and a few more."""
+    now = dynamics.present(model, flight, extra_time)
+    state, q = now.state, now.state.attitude
+    places = zip(("latitude_deg", "longitude_deg"), readout.geodetic(model, state), strict=False)
+    others = {
+        "t": (now.t, "s"),
+        "p": (state.position, "m"),
+        "v": (state.velocity, "m/s"),
+        "qw": (q.w, ""),
+        "q": (q.vector, ""),
+        "w": (state.angular_velocity, "rad/s"),
+        "speed": (norm(state.velocity), "m/s"),
+        "tilt": (readout.tilt(state), "rad"),
+        "mass": (now.body.mass, "kg"),
+        **{name: (angle, "deg") for name, angle in places},
+        **{name: (getattr(now, name), unit) for name, unit in AIR_DATA.items()},
+    }
+    if model.pilot.mission is not None:
+        wanted = model.pilot.wanted(model, flight, extra_time)
+        others["tracking_error"] = norm(wanted.position - state.position), "m"
+    found = [Output("", "", unit, k, x, "_" * (len(k) > 1)) for k, (x, unit) in others.items()]
+    return found + [o for o in readout.outputs(model, flight, extra_time) if o.section != METRICS]
+
+
+@value
+class Metric:
+    name: str
+    reduction: str
+    of: str | UserFunction  # A column, or a function.
+    unit: str = ""
+
+
+@value
+class Metrics(Task):
+    """Its state is the count of samples, and then a tally for each metric."""
+
+    each: tuple[Metric, ...]
+
+    def blank(self) -> Numbers:
+        return (0.0, *(REDUCTIONS[metric.reduction].start for metric in self.each))
+
+    def update(self, model: Model, flight: Flight) -> Flight:
+        return self.tallied(model, flight, 0.0)
+
+    def tallied(self, model: Model, flight: Flight, extra_time: float) -> Flight:
+        columns = {
+            k: x for o in measurable(model, flight, extra_time) for k, x in o.columns.items()
+        }
+        offer = observer_offer(dynamics.present(model, flight, extra_time))
+        if model.pilot.mission is not None:
+            offer["wanted"] = model.pilot.wanted(model, flight, extra_time)
+        count, *tallies = flight.tallies
+        for index, metric in enumerate(self.each):
+            sample = columns[metric.of] if isinstance(metric.of, str) else metric.of.number(offer)
+            tallies[index] = REDUCTIONS[metric.reduction].including(tallies[index], sample)
+        return replace(flight, tallies=(count + 1.0, *tallies))
+
+    def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
+        count, *tallies = flight.tallies
+        for metric, tally in zip(self.each, tallies, strict=True):
+            so_far = REDUCTIONS[metric.reduction].result(tally, greatest(count, 1.0))
+            yield Output(METRICS, metric.name, metric.unit, metric.name, so_far)

@@ -1,0 +1,98 @@
+"""Gathers a scenario's effectors, and the names by which users' functions reach them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from polhode.algebra.vector import ZERO
+from polhode.engine.user import effector_offer
+from polhode.engine.user_model import SHARE, UserModel
+from polhode.physics.atmosphere import standard_atmosphere
+from polhode.physics.body import Inertia
+from polhode.physics.effector import AIR_DATA, IDLE, Instant, Own
+from polhode.physics.world import World
+from polhode.scenario.schema import Scenario
+from polhode.scenario.tables.effector import Fitted, Site
+from polhode.scenario.tables.model import irreversible
+from polhode.scenario.user.binder import Binder, Scope
+
+
+class Equipment:
+    """`now` shows what an instant holds, for the functions that are bound afterwards."""
+
+    def __init__(self, scenario: Scenario, site: Site, world: World, binder: Binder) -> None:
+        self._scenario, self._binder, checks = scenario, binder, binder.checks
+        before, after = scenario.vehicle.effectors(site, checks)
+        models = [table.unbound(key, checks) for key, table in scenario.models.items()]
+        unbound = [*before, *models, *after]
+        parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, _ in unbound]
+        body, air = site.vehicle.body, standard_atmosphere()
+        self.now = Instant(0.0, site.start, ZERO, body, world, air, IDLE, parts, {})
+        self._own: dict[str, str] = {}
+        self._outputs: dict[str, Any] = {}
+        self.fitted: list[Fitted] = unbound
+        if not scenario.has_functions:
+            return
+        self._name(parts[: len(before)], [each.effector for each in models])
+        mine = parts[len(before) : len(before) + len(models)]
+        shares = [effector.share(self.now, own) for effector, own in parts[: len(before)]]
+        bound = [] if any(shares) else self._bound(mine)
+        if any(shares) or any(self._moves_mass(each.effector) for each in bound):
+            self.now.body = replace(body, inertia=Inertia.of(body.inertia.tensor.full()))
+            bound = self._bound(mine)
+        self.fitted = [*before, *bound, *after]
+
+    @staticmethod
+    def _moves_mass(model: Any) -> bool:
+        return not model.function.code.returns.isdisjoint(SHARE[1:])
+
+    def _name(self, built_in: list[Any], models: list[Any]) -> None:
+        """A name that the user gives must mean one thing."""
+        owners = {
+            k: "the vehicle" for e, own in built_in for k in (*e.limits(), *e.named(self.now, own))
+        }
+        for (key, table), model in zip(self._scenario.models.items(), models, strict=True):
+            for kind in ("state", "inputs", "outputs"):
+                for spelled, name in table.own_names[kind].items():
+                    other = owners.setdefault(outside := model.outside(name), key)
+                    remedy = 'Rename one, or give this model a name, as in name = "left".'
+                    message = f"{other} has '{outside}' too.\n{remedy}"
+                    is_old = other == "the vehicle" and kind == "state"  # It then hides the other.
+                    self._binder.checks.refuse(
+                        f"{key}.{kind}.{spelled}", other != key and not is_old, message
+                    )
+                    self._own[model.outside(spelled)] = outside
+            self._outputs |= {model.outside(k): like for k, like in table.output_likes.items()}
+        usual = {*effector_offer(self.now), *AIR_DATA, *owners, "wanted", "dt"}
+        for index, event in enumerate(self._scenario.events):
+            if hasattr(event, "function"):
+                message = f"'{event.label}' already means something to a function.\nRename it."
+                self._binder.checks.refuse(f"events[{index}].name", event.label in usual, message)
+
+    def _bound(self, parts: list[Any]) -> list[Fitted]:
+        fitted = []
+        for (key, table), (model, own) in zip(self._scenario.models.items(), parts, strict=True):
+            each = table.bound(
+                key, model, self._scope(model.offer(self.now, own), {}), self._binder
+            )
+            if self._scenario.method.STEPS_BACKWARDS and isinstance(each.effector, UserModel):
+                marked = replace(each.effector, irreversible=irreversible(each.effector))
+                each = each._replace(effector=marked)
+            fitted.append(each)
+        return fitted
+
+    def _scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
+        """The flag of an event on a user's function is the user's name, like a state's."""
+        events = self._scenario.events
+        flags = {event.label: event.label for event in events if hasattr(event, "function")}
+        on_request: dict[str, Any] = {
+            f"{event.label}{end}": 0.0 for event in events for end in ("", "_time")
+        }
+        on_request |= dict.fromkeys(AIR_DATA, 0.0) | {"air_velocity_body": ZERO}
+        offered = dict.fromkeys(flags, 0.0) | dict(offered)
+        named = {k: name for k, name in {**self._own, **flags, **own}.items() if name in offered}
+        return Scope(offered, named, on_request)
+
+    def scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
+        """For a function that is no effector, and so may take the models' outputs too."""
+        return self._scope({**self._outputs, **offered}, own)

@@ -1,0 +1,172 @@
+"""The kernel from a scenario's numbers to the values that the engine takes.
+
+All that follows from those numbers is worked out here, in operations that can be traced: inverse
+inertia, mixer, default gains. A term is left out only if its coefficient is a constant zero.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from polhode.algebra.interpolation import Polyline
+from polhode.algebra.noise import Noise
+from polhode.algebra.vector import ZERO
+from polhode.control.mission import ANYWHERE, Mission
+from polhode.control.mixer import Actuation
+from polhode.engine.balance import Balance
+from polhode.engine.events import Occurrence
+from polhode.engine.metrics import Metrics
+from polhode.engine.model import Flight, Model, Peaks, Score
+from polhode.engine.motion import Motion
+from polhode.engine.pilot import Pilot
+from polhode.engine.user import effector_offer
+from polhode.integrators.system import Integrator, Problem
+from polhode.physics.atmosphere import standard_atmosphere
+from polhode.physics.effector import IDLE, Traits
+from polhode.physics.ground import FLYING, RESTING, Pad
+from polhode.physics.wind import Lags
+from polhode.scenario.checks import Checks
+from polhode.scenario.equipment import Equipment
+from polhode.scenario.inputs import Inputs
+from polhode.scenario.known import Known
+from polhode.scenario.rates import every
+from polhode.scenario.schema import Scenario
+from polhode.scenario.tables.control import Seat
+from polhode.scenario.tables.effector import Site
+from polhode.scenario.user.binder import Binder
+
+
+class Occasion(NamedTuple):
+    """What is settled about some runs before their numbers are looked at."""
+
+    binder: Binder
+    mission: Mission | None  # A table that NumPy has planned.
+    pad: int | None  # Which event is an impact on the surface that the body starts on.
+    noise: Noise | None
+    draws_lift: bool  # Whether a draw could take a rotor's lift away.
+    keeps_peaks: bool
+    holds_imu: bool  # Whether the IMU is read between its samples.
+
+
+def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:
+    """The model, the start, and the vehicle as it is. `told` is what the controller knows of it."""
+    checks, step = occasion.binder.checks, scenario.step
+    world, actual = (
+        scenario.world.build(checks),
+        Known.of(scenario.vehicle, scenario.world, step, checks),
+    )
+    state = scenario.initial.build(world, checks)
+    status = scenario.ground.status(state, checks) if scenario.ground else None
+    site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
+    equipment = Equipment(scenario, site, world, occasion.binder)
+    effectors, own, first_inputs = zip(*equipment.fitted, strict=True)
+    traits = [effector.traits() for effector in effectors]
+    pilot, memory = _pilot(occasion, scenario, told or actual, equipment, traits)
+    observed = (
+        equipment.scope(effector_offer(equipment.now), {}) if scenario.has_functions else None
+    )
+    events = tuple(
+        event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
+        for index, event in enumerate(scenario.events)
+    )
+    imu, biases = (
+        scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
+    )
+    wind = scenario.wind and scenario.wind.build(checks)
+    message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
+    checks.doubt("wind", bool(wind) and not any(each.feels_air for each in traits), message)
+    model = Model(
+        integrator=_integrator(scenario, actual, world, wind, traits, checks),
+        step=step,
+        body=actual.body,
+        effectors=effectors,
+        world=world,
+        atmosphere=standard_atmosphere(),
+        wind=wind,
+        ground=scenario.ground and scenario.ground.build(world.spin, not site.is_driven),
+        pad=None if occasion.pad is None else Pad(events[occasion.pad].altitude),
+        events=events,
+        flags=_flags(events, effectors),
+        gusts=scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks),
+        pilot=pilot,
+        balance=Balance(None) if any(each.jumps for each in traits) else None,
+        imu=imu,
+        fixes=scenario.fixes and scenario.fixes.build(step, checks),
+        metrics=_metrics(occasion, scenario, observed),
+        noise=occasion.noise,
+    )
+    motion, holds = Motion(state, own), occasion.holds_imu and imu and imu.every.steps > 1
+    start = Flight(
+        motion=motion,
+        carried=model.integrator.carried(motion),
+        status=FLYING if status is None and events else status,
+        massless=0.0 if any(each.changes_mass for each in traits) else None,
+        occurred=(Occurrence.never(),) * len(events),
+        measures=tuple(math.nan if event.IS_GENERAL else None for event in events),
+        actuation=pilot.controller and Actuation(IDLE, first_inputs[0], 0.0),
+        memory=memory,
+        score=None if pilot.mission is None else Score(0, 0.0, 0.0),
+        peaks=Peaks.at(world, state, state) if occasion.keeps_peaks else None,
+        gusts=model.gusts and Lags(ZERO, ZERO),
+        biases=biases,
+        reading=(ZERO,) * len(biases) if holds else (),
+        tallies=model.metrics.blank() if model.metrics else (),
+        steps=0,
+    )
+    return model, start, actual
+
+
+def _pilot(
+    occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
+) -> tuple[Pilot, Any]:
+    """With the controller's memory at the start."""
+    control, checks = scenario.control, occasion.binder.checks
+    when = every("control.rate", control.rate, scenario.step, checks)
+    effectors = [each.effector for each in equipment.fitted]
+    speeds, inputs = control.held_inputs(Inputs.of(effectors, len(known.hover_speeds)), checks)
+    seat = Seat(
+        known,
+        when.steps * scenario.step,
+        {part for each in traits for part in each.obeys},
+        occasion.draws_lift or any(each.is_unchecked for each in traits),
+        inputs,
+        speeds,
+        occasion.binder,
+        equipment.now,
+        equipment.scope,
+    )
+    if not seat.obeys and not control.is_idle:
+        seat.require_thrust(checks)
+    order, controller, memory = control.build(seat, checks)
+    held = tuple(inputs.others.values())
+    return Pilot(when, order, controller, known.mixer, occasion.mission, held), memory
+
+
+def _integrator(
+    scenario: Scenario, vehicle: Known, world: Any, wind: Any, traits: list[Traits], checks: Checks
+) -> Integrator:
+    if scenario.method.STEPS_BACKWARDS:
+        contact = "contact (ground)" * bool(scenario.ground)
+        for what in filter(None, (*(each.irreversible for each in traits), contact)):
+            cause = f'"{scenario.integrator}" takes steps backwards, which do not suit {what}.'
+            checks.refuse("integrator", True, f'{cause}\nUse "rkmk4".')
+    pulses = any(each.pulses for each in traits) or (
+        isinstance(wind, Polyline) and wind.has_corners
+    )
+    tolerances = scenario.rtol, scenario.atol, scenario.max_step or math.inf
+    return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *tolerances, pulses))
+
+
+def _flags(events: tuple[Any, ...], effectors: tuple[Any, ...]) -> tuple[str, ...]:
+    """The events that an effector or another event reads."""
+    functions = (each.function for each in (*events, *effectors) if hasattr(each, "function"))
+    taken = {key.removesuffix("_time") for each in functions for key in each.code.arguments}
+    return tuple(event.name for event in events if event.name in taken)
+
+
+def _metrics(occasion: Occasion, scenario: Scenario, scope: Any) -> Metrics | None:
+    if not scenario.metrics:
+        return None
+    if scope and occasion.mission is not None:
+        scope = scope._replace(offered={"wanted": ANYWHERE, **scope.offered})
+    built = (each.build(name, occasion.binder, scope) for name, each in scenario.metrics.items())
+    return Metrics(None, tuple(built))

@@ -1,0 +1,40 @@
+"""What the table of an effector is given, and what it makes."""
+
+from typing import Any, NamedTuple
+
+from polhode.algebra.state import State
+from polhode.formats.toml_tables import Table
+from polhode.physics.effector import Effector, Numbers
+from polhode.scenario.checks import Checks
+from polhode.scenario.known import Known
+
+
+class Site(NamedTuple):
+    """Where an effector is put to work."""
+
+    vehicle: Known  # As it really is.
+    start: State
+    is_resting: bool
+    initial: Any  # That table.
+    is_driven: bool  # Whether the vehicle's type already turns commands into thrust and torque.
+
+
+class Fitted(NamedTuple):
+    effector: Effector
+    states: Numbers = ()  # At the start.
+    inputs: Numbers = ()  # The mixer's, before the first command.
+
+
+class EffectorTable(Table):
+    def fit(self, site: Site, checks: Checks) -> Fitted:
+        raise NotImplementedError
+
+
+def for_each(thing: str, key: str, given: Any, count: int, checks: Checks) -> Numbers:
+    """From one number for all of some things, or a list."""
+    checks.refuse(key, not count, f"the vehicle has no {thing}s.\nAdd [vehicle.{thing}s].")
+    if not isinstance(given, tuple):
+        return (given,) * count
+    message = f"there are {len(given)} entries for {count} {thing}s.\nGive {count}, or one for all."
+    checks.refuse(key, len(given) != count, message)
+    return given

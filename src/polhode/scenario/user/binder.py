@@ -1,0 +1,127 @@
+"""Ties a scenario's own functions to their arguments, and traces each of them once."""
+
+import hashlib
+import json
+import math
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from polhode.engine.user import NUMBER, UserFunction
+from polhode.jit.program import Program
+from polhode.scenario.checks import Checks
+from polhode.scenario.user.code import Results, Traced, UserCode, evaluated
+from polhode.scenario.user.layout import Layout, flat
+from polhode.scenario.user.names import folded
+from polhode.scenario.user.tracer import traced
+from polhode.scenario.user.witness import verify
+
+Programs = dict[tuple[str, int], Traced]  # By the key of the table, and the count of inputs.
+
+CALLING = threading.RLock()  # Two threads that set up one function would see each other's calls.
+
+
+class Scope(NamedTuple):
+    """What a function may take besides its parameters, with an example of each."""
+
+    offered: Mapping[str, Any]
+    own: Mapping[str, str]  # Those that the user named, by their spelling in the scenario.
+    on_request: Mapping[str, Any]  # Given only to an argument with no default.
+
+
+class Binder:
+    """A function that is not among the `known` programs is left `untried`, for `verify`."""
+
+    def __init__(self, known: Programs, compiled: bool, checks: Checks) -> None:
+        self._known, self.compiled, self.checks = known, compiled, checks
+        self._untried: dict[str, UserCode] = {}
+        self._offered: dict[str, Mapping[str, Any]] = {}
+
+    def of_a_number(self, key: str, table: Any, scope: Scope, at: str = "function") -> UserFunction:
+        """A metric may be of a condition, which counts as 1 where it holds."""
+        bare = "number" if at == "function" else "number or condition"
+        return self.bound(key, table, scope, Results({NUMBER: 0.0}, bare=bare), at)
+
+    def bound(
+        self, key: str, table: Any, scope: Scope, results: Results, at: str = "function"
+    ) -> UserFunction:
+        """Of a table with a `function` and its `parameters`."""
+        checks, names, numbers = self.checks, Layout.of(table.parameters), flat(table.parameters)
+        own = {name: folded(name, table.parameters) for name in table.parameters}
+        place, offered = checks.worded(f"{key}.{at}", True, "")[:-2], names(numbers)
+        examples, spelled = {**scope.offered, **offered}, {**scope.own, **own}
+        code = UserCode(place, table.function, examples, spelled, scope.on_request, results)
+        for name in table.parameters:
+            message = "the function has no argument of this name.\nAdd one, or remove this."
+            checks.refuse(f"{key}.parameters.{name}", own[name] not in code.arguments, message)
+        for name in code.arguments.keys() & {"mass", "gravity", "dt"} - {*spelled.values()}:
+            if isinstance(given := code.default_of(name), int | float):
+                message = (
+                    f"its argument {name}={given:g} is given the simulation's {name}, {{:g}}. "
+                    "To keep your own number, rename the argument."
+                )
+                checks.doubt(f"{key}.{at}", examples[name] != given, message, examples[name])
+        if self.compiled:
+            self._trace(key, code)
+            self._check_tables(f"{key}.{at}", code, offered)
+            self._offered[key] = offered
+        return UserFunction(code, names, numbers)
+
+    def _trace(self, key: str, code: UserCode) -> None:
+        code.traced = self._known.get((key, code.inputs))
+        if (earlier := self._untried.pop(key, None)) and earlier.traced:
+            if earlier.inputs == code.inputs:
+                code.traced, self._untried[key] = earlier.traced, code
+            else:  # That was for a diagonal inertia, and will only ever show what is returned.
+                self._known[key, earlier.inputs] = earlier.traced
+        if code.traced is None:
+            with CALLING:
+                code.traced, self._untried[key] = traced(code), code
+        code.returns = frozenset(name for keys in code.traced.key_sets for name in keys)
+
+    def _check_tables(self, key: str, code: UserCode, parameters: Mapping[str, Any]) -> None:
+        """The breakpoints that follow from its parameters."""
+        assert code.traced is not None
+        if len(code.traced.program.outputs) > code.width + 1:
+            unknown = code.by_key([math.nan] * code.inputs)
+            numbers = code.numbers_of(unknown | dict(parameters))
+            *_, a, b = evaluated(code.traced.program, [*numbers, 0.0])
+            message = (
+                "a table's breakpoints do not rise{run}: {:g} is followed by {:g}.\nSort them."
+            )
+            self.checks.refuse(key, a >= b, message, a, b)
+
+    def verify(self, fly: Callable[[], Any], duration: float) -> None:
+        """Refuse a function that differs from its program, and keep the others' for later runs.
+
+        `fly` calls each function at the runs' start, as plain Python.
+        """
+        if not self._untried:
+            return
+        for code in self._untried.values():
+            code.seen = []
+        fly()
+        for key, code in self._untried.items():
+            seen, code.seen = code.seen or [], None
+            with CALLING:
+                verify(code, seen, self._offered[key].keys(), duration)
+            assert code.traced is not None
+            self._known[key, code.inputs] = code.traced
+
+
+def stored(programs: Programs) -> Any:
+    """In Python's own types."""
+    return {key: (each.program.stored(), each.key_sets) for key, each in programs.items()}
+
+
+def restored(saved: Any) -> Programs:
+    """A function whose program was stored in another form is traced again."""
+    entries = saved.items() if isinstance(saved, dict) else ()
+    programs = ((key, Program.restored(program), keys) for key, (program, keys) in entries)
+    return {key: Traced(program, keys) for key, program, keys in programs if program}
+
+
+def digest(programs: Programs) -> str:
+    """A function is known by what it computes, and not by its name."""
+    computed = sorted((key, each.program.digest, each.key_sets) for key, each in programs.items())
+    return hashlib.sha256(json.dumps(computed).encode()).hexdigest()

@@ -1,0 +1,88 @@
+"""What a `Simulation`'s caller tells its runs to do, in arrays that kernels read in place."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polhode.algebra.vector import Vec3
+from polhode.engine.model import Model
+from polhode.engine.rates import Every
+from polhode.errors import InputError
+from polhode.groups.arrays import as_floats
+from polhode.jit.elementwise import Array
+from polhode.physics.effector import Command
+from polhode.scenario.inputs import Inputs
+
+Checker = Callable[[str, ArrayLike, int], Array]  # From a name, what is given and a width, to rows.
+
+
+class Orders:
+    """Each `key` has a model, and so loops, of its own."""
+
+    def __init__(self, model: Model, bodies: int) -> None:
+        self._model, mixed = model, len(model.pilot.mixer.shares) if model.pilot.mixer else 0
+        self._inputs = Inputs.of(model.effectors, mixed)
+        self._obeyed = {part for each in model.traits for part in each.obeys}
+        widths = {"commands": 4, "rotor_speeds": mixed, "inputs": len(self._inputs.others)}
+        self.arrays = {kind: np.zeros((bodies, width)) for kind, width in widths.items() if width}
+        self.kind: str | None = None  # Of the order that takes the controller's place, if any.
+        self.imposes = False  # Whether any other inputs are set.
+
+    @property
+    def key(self) -> Hashable:
+        return self.kind, self.imposes
+
+    def model(self) -> Model:
+        pilot = self._model.pilot
+        if self.kind:
+            numbers: Any = tuple(self.arrays[self.kind].T)
+            order = Command(numbers[0], Vec3(*numbers[1:])) if self.kind == "commands" else numbers
+            pilot = replace(pilot, order=order, outside=Every(1))
+        if self.imposes:
+            pilot = replace(pilot, imposed=tuple(self.arrays["inputs"].T), outside=Every(1))
+        return replace(self._model, pilot=pilot)
+
+    def give(self, checked: Checker, commands: Any, rotor_speeds: Any, inputs: Any) -> None:
+        """Nothing changes unless all is sound."""
+        others: dict[str, Array] = {}
+        if inputs is not None:
+            speeds, others = self._by_name(checked, inputs)
+            if speeds and rotor_speeds is not None:
+                raise InputError("inputs: the rotors' speeds are given twice. Keep one.")
+            rotor_speeds = np.stack(speeds, axis=-1) if speeds else rotor_speeds
+        kind, given = (
+            ("commands", commands) if rotor_speeds is None else ("rotor_speeds", rotor_speeds)
+        )
+        if rotor_speeds is not None and (commands is not None or kind not in self.arrays):
+            raise InputError(
+                "rotor_speeds takes the place of commands, and needs [vehicle.rotors]."
+            )
+        if given is not None:
+            rows = checked(kind, given, self.arrays[kind].shape[1])
+            if "thrust" not in self._obeyed and rows[:, : 1 if self._obeyed else 4].any():
+                raise InputError(
+                    f"commands: a rigid_body takes no thrust{' or torque' * (not self._obeyed)}. "
+                    'Leave that out, or set vehicle.type = "quadrotor".'
+                )
+            self.arrays[kind][:] = rows
+        for column, name in enumerate(self._inputs.others if others else ()):
+            self.arrays["inputs"][:, column] = others.get(name, np.nan)
+        self.kind, self.imposes = None if given is None else kind, bool(others)
+
+    def _by_name(self, checked: Checker, inputs: Any) -> tuple[tuple[Array, ...], dict[str, Array]]:
+        if not isinstance(inputs, Mapping):
+            raise InputError('inputs is a dict, such as {"throttle": 0.5}.')
+        bodies, columns = len(self.arrays["commands"]), {}
+        for name, given in inputs.items():
+            values = as_floats(given, place := f"inputs[{name!r}]")
+            if values.shape not in ((), (1,), (bodies,), (bodies, 1)):
+                remedy = f"Give one number, or ({bodies},) with one for each run."
+                raise InputError(f"{place} has the shape {values.shape}. {remedy}")
+            columns[str(name).lower()] = checked(place, values.reshape(-1, 1), 1)[:, 0]
+        try:
+            return self._inputs.sorted(columns)
+        except ValueError as error:
+            raise InputError(f"inputs: {error}") from None

@@ -1,0 +1,73 @@
+"""Names the columns of a run's log, before it is flown."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polhode.engine import metrics, readout
+from polhode.engine.metrics import Metrics
+from polhode.engine.model import Flight, Model
+from polhode.errors import suggestion
+from polhode.jit import leaves, rebuild
+from polhode.logs.legend import EVENTS, METRICS, Signal
+from polhode.logs.trajectory import Trajectory
+from polhode.physics.effector import Effector, Output
+from polhode.scenario.checks import Checks
+
+_TAKEN = {"t", "t_ns", "run", *(c for q in Trajectory._QUANTITIES.values() for c in q.columns)}
+
+
+def has_none(model: Model) -> bool:
+    """Knowing that spares a plain scenario a fifth of its setting up."""
+    is_silent = all(type(each).outputs is Effector.outputs for each in model.effectors)
+    return is_silent and not (model.pilot.mission or model.gusts or model.events or model.metrics)
+
+
+def _at_the_start(kernel: Callable[..., list[Output]], model: Model, start: Flight) -> list[Output]:
+    try:
+        return kernel(model, start, 0.0)
+    except (ZeroDivisionError, OverflowError):
+        both = model, start
+        lenient = [np.float64(x) if type(x) is float else x for x in leaves(both)]
+        with np.errstate(all="ignore"):
+            return kernel(*rebuild(both, lenient), 0.0)
+
+
+def names(outputs: Iterable[Output]) -> list[str]:
+    return [name for output in outputs for name in output.columns]
+
+
+def checked(model: Model, start: Flight, checks: Checks) -> list[Output]:
+    found, taken = _at_the_start(readout.outputs, model, start), set(_TAKEN)
+    for output in found:
+        for name in output.columns:
+            key = {METRICS: "metrics", EVENTS: "events"}.get(output.section, "model")
+            checks.refuse(key, name in taken, f"two columns would be called '{name}'.\nRename one.")
+            taken.add(name)
+    return found
+
+
+def checked_metrics(model: Model, start: Flight, checks: Checks) -> Metrics:
+    """With the units of the columns that they are of."""
+    assert model.metrics is not None
+    found = _at_the_start(metrics.measurable, model, start)
+    units, each = {name: o.unit for o in found for name in o.columns}, list[Any]()
+    spellings = {name.lower(): name for name in units} | {name: name for name in units}
+    for metric in model.metrics.each:
+        if isinstance(of := metric.of, str):
+            if not (column := spellings.get(of) or spellings.get(of.lower(), "")):
+                message = f"there is no column '{of[:80]}'.\n{suggestion(of[:80], units)}"
+                checks.refuse(f"metrics.{metric.name}.{metric.reduction}", True, message)
+            metric = replace(metric, of=column, unit=units[column])
+        each.append(metric)
+    return Metrics(None, tuple(each))
+
+
+def signals(outputs: Iterable[Output]) -> tuple[Signal, ...]:
+    return tuple(
+        Signal(o.section, o.title, o.unit, (*o.columns,), tuple(k or o.name for k in o.labelled))
+        for o in outputs
+        if o.section != EVENTS
+    )
