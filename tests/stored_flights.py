@@ -122,6 +122,16 @@ def paused(name):
     return simulation
 
 
+def environment():
+    """In mid-episode, with what its next step gives."""
+    from polhode.gym import FlightVectorEnv
+
+    env = FlightVectorEnv(2, scenario="dispersion")
+    env.reset(seed=1)
+    env.step(np.full((2, 4), 0.1))
+    return pickle.dumps(env), env.step(np.full((2, 4), 0.2))[0], env.reset(seed=2)[0]
+
+
 def write(folder):
     import stored_flights as named  # So that pickles do not look for the functions in __main__.
 
@@ -131,6 +141,7 @@ def write(folder):
     objects["SO3"] = ph.SO3.exp_map([[0, 0, 0.5], [0.1, 0.2, 0.3]])
     objects["Trajectory"] = ph.simulate(named.FLIGHTS["everything"], runs=3, seed=5)
     (folder / "objects-v1.pickle").write_bytes(pickle.dumps(objects))
+    (folder / "environment-v1.pickle").write_bytes(pickle.dumps(environment()))
     ph.write(objects["Trajectory"], folder / "everything-v1.parquet")
 
 

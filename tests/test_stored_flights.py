@@ -62,3 +62,10 @@ def test_a_pickled_rotation_and_trajectory_open_whole(objects):
     assert same_bits(run.of_run(1).events["apogee"].position, then["at apogee"][1])
     table = ph.read_trajectory(STORED / "everything-v1.parquet")
     assert all(same_bits(table.extras[key], column) for key, column in run.extras.items())
+
+
+def test_a_pickled_environment_goes_on():
+    stored, stepped, afresh = pickle.loads((STORED / "environment-v1.pickle").read_bytes())
+    env = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    assert np.allclose(env.step(np.full((2, 4), 0.2))[0], stepped, 0, 1e-6)  # They are float32.
+    assert np.allclose(env.reset(seed=2)[0], afresh, 0, 1e-6)

@@ -5,15 +5,19 @@ from numbers import Real
 from typing import Any
 
 from polhode.errors import InputError
+from polhode.gym import first_release
 from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.rates import every
 from polhode.scenario.source import Source, checked
+from polhode.scenario.user import binder
 from polhode.simulation.options import Options
 from polhode.simulation.stepwise import Simulation
 
 _USUAL_RATE, _USUAL_DURATION = 50.0, 10.0
+
+first_release.admit()
 
 
 def positive(name: str, given: Any, unit: str, *, finite: bool = True) -> float:
@@ -67,6 +71,21 @@ class Task:
         self.known = nominal.known
         seconds = positive("duration", nominal.duration if duration is None else duration, "s")
         self.length = max(1, math.ceil(round(seconds * self.rate, 6)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        source = self._source
+        text = source.name, source.given, source.folder, binder.stored(source.traced)
+        return {"text": text, "substeps": self.substeps, "rate": self.rate, "length": self.length}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        old = saved.get("_source")
+        name, given, folder, programs = (
+            (old.name, old.given, old.folder, None) if old else saved["text"]
+        )
+        self.substeps, self.rate, self.length = saved["substeps"], saved["rate"], saved["length"]
+        self._source = checked(name, given, folder)
+        self._source.traced.update(binder.restored(programs))
+        self.known = Nominal(self._source).known
 
     def simulation(self, options: Options, *, warn: bool = False) -> Simulation:
         return _Prepared(self._source, options, warn=warn)

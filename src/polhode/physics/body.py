@@ -4,6 +4,8 @@ The state is that of the body's origin: a point fixed in it, which is its centre
 effector adds mass elsewhere.
 """
 
+from typing import Any
+
 from polhode.algebra import quaternion
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.quaternion import rotate
@@ -34,6 +36,11 @@ class Body:
     @property
     def inverse_mass(self) -> float:
         return 1.0 / self.mass
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """In the first release's pickles of an environment, it has a drag and no centre."""
+        for name in self.__dataclass_fields__:
+            setattr(self, name, state[1].get(name))
 
 
 @value
