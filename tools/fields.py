@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from polhode.formats.toml_tables import Choice, Reader, Table
+from polhode.formats.toml_tables import Choice, Reader, TomlTable
 
 
-def meanings(table: type[Table]) -> dict[str, str]:
+def meanings(table: type[TomlTable]) -> dict[str, str]:
     """The text under each key in the class's source."""
     found = {}
-    for base in reversed(table.__mro__[: table.__mro__.index(Table)]):
+    for base in reversed(table.__mro__[: table.__mro__.index(TomlTable)]):
         body = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body
         for key, text in itertools.pairwise(body):
             if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):

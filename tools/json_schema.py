@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, WithJsonSchema, conlist, wi
 from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import TypeAliasType, TypedDict
 
-from polhode.formats.toml_tables import Choice, Optional, Table, tables_in
+from polhode.formats.toml_tables import Choice, Optional, TomlTable, tables_in
 from polhode.scenario.schema import Scenario
 from polhode.scenario.tables.metrics import Metric
 from polhode.scenario.tables.rotors import Rotors
@@ -74,7 +74,7 @@ _TAKES = {
 }
 
 
-def _required(table: type[Table]) -> list[str]:
+def _required(table: type[TomlTable]) -> list[str]:
     return [key for key, field in table.model_fields.items() if field.is_required()]
 
 

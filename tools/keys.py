@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from polhode.formats.toml_tables import Table, tables_in
+from polhode.formats.toml_tables import TomlTable, tables_in
 from polhode.scenario.schema import Scenario
 from tools.fields import has_default, meanings, reader_of, unit_of
 from tools.json_schema import json_schema
@@ -21,7 +21,7 @@ those marked "fixed". A table may be given as `true` for its defaults, or `false
 """
 
 
-def _rows(table: type[Table]) -> Iterator[str]:
+def _rows(table: type[TomlTable]) -> Iterator[str]:
     yield "| Key | Takes | Unit | Default | Meaning |\n| --- | --- | --- | --- | --- |"
     for key, field in table.model_fields.items():
         reader = reader_of(field)
@@ -34,7 +34,7 @@ def _rows(table: type[Table]) -> Iterator[str]:
 
 
 def reference() -> str:
-    sections: dict[type[Table], list[str]] = {Scenario: ["At the top"]}
+    sections: dict[type[TomlTable], list[str]] = {Scenario: ["At the top"]}
     for path, kind, table in tables_in(Scenario):
         name = f"`{'.'.join(path)}`" + (f' with `type = "{kind}"`' if kind else "")
         if name not in sections.setdefault(table, []):

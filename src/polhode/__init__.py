@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from polhode.algebra.state import State
     from polhode.algebra.vector import Vec3
     from polhode.comparison.comparing import compare
-    from polhode.formats.reading import read_imu, read_trajectory
-    from polhode.formats.writing import write
+    from polhode.formats.reader import read_imu, read_trajectory
+    from polhode.formats.writers import write
     from polhode.groups.direct_product import DirectProduct
     from polhode.groups.planar import SE2, SO2
     from polhode.groups.rn import Rn
@@ -83,11 +83,11 @@ _HOMES = {
     "Simulation": "simulation.stepwise",
     "Trajectory": "logs.trajectory",
     "ImuLog": "logs.imu",
-    "read_imu": "formats.reading",
-    "read_trajectory": "formats.reading",
+    "read_imu": "formats.reader",
+    "read_trajectory": "formats.reader",
     "compare": "comparison.comparing",
     "simulate": "simulation.simulate",
-    "write": "formats.writing",
+    "write": "formats.writers",
 }
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polhode as ph
-from polhode.formats import delimited, opening
+from polhode.formats import delimited, log_file
 
 HEADER = "t,px,py,pz,qw,qx,qy,qz\n"
 ROWS = "".join(f"{n / 4},{n}.5,-2.25,3e-3,0.6,0,0.8,0\n" for n in range(30))
@@ -202,7 +202,7 @@ def test_a_fault_deep_in_a_file_is_found_by_its_line(saved, monkeypatch):
 
 def test_limits_of_size_are_refused_at_once(saved, tmp_path):
     with (tmp_path / "sparse").open("wb") as file:
-        file.truncate(opening.MAX_BYTES + 1)
+        file.truncate(log_file.MAX_BYTES + 1)
     with pytest.raises(ph.InputError, match="8 GiB, the limit"):
         ph.read_imu(tmp_path / "sparse")
     with pytest.raises(ph.InputError, match="expands to over 200 times"):

@@ -8,7 +8,7 @@ from support import cli, scenario
 import polhode as ph
 from polhode.report.logs import log_page
 from polhode.report.replay import MOST_FRAMES
-from polhode.simulation.stored import with_legend
+from polhode.simulation.migration import with_legend
 
 FLIGHT = ["Path", "Tracking", "Replay", "Attitude", "Rates", "Commands"]
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;</b></script>"

@@ -14,7 +14,7 @@ import polhode as ph
 from polhode.cli.flight_summary import print_summary, summary_of
 from polhode.logs.legend import COMMANDS, MISSION, Legend, Signal
 from polhode.report.logs import log_page
-from polhode.simulation.stored import with_legend
+from polhode.simulation.migration import with_legend
 
 STORED = Path(__file__).parents[1] / "stored"
 MARKUP = "<b>&amp;</b><img src=x onerror=alert(1)></script>"

@@ -3,7 +3,7 @@ import pytest
 from support import cli, scenario, toml
 
 import polhode as ph
-from polhode.report.thinning import kept_rows
+from polhode.report.decimation import kept_rows
 
 
 def lines(page, title, axis):

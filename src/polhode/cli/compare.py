@@ -40,7 +40,7 @@ def compare(
     --select, --columns, --from and --rate are for ESTIMATE, and their --truth- forms for TRUTH.
     """
     from polhode.comparison import comparing
-    from polhode.formats.reading import reading
+    from polhode.formats.reader import reading
 
     if report:
         check_page(report)

@@ -36,9 +36,9 @@ def convert(
     json: Json = False,
 ) -> None:
     """Rewrite a log in another format or convention."""
-    from polhode.formats.reading import reading
+    from polhode.formats.reader import reading
     from polhode.formats.registry import format_named
-    from polhode.formats.writing import WRITABLE, format_by_suffix, format_for, writer_for
+    from polhode.formats.writers import WRITABLE, format_by_suffix, format_for, writer_for
     from polhode.frames.presets import convention
 
     require_distinct(source, target, times)
@@ -59,7 +59,7 @@ def convert(
     ) as reader:
         first, *others = kinds_wanted(reader, kind)
         if other_convention:
-            from polhode.conventions.rewriting import rewrite
+            from polhode.conventions.files import rewrite
 
             rows = rewrite(reader, first, other_convention, target, format)
             if fixed := {"tum": "xyzw", "aem": "xyzw", "euroc": "wxyz"}.get(format):

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from polhode.errors import choice
 
 if TYPE_CHECKING:
-    from polhode.formats.reading import Reader
+    from polhode.formats.reader import LogReader
     from polhode.logs.log import Log
 
 _KINDS = ("trajectory", "imu")
 
 
-def kinds_wanted(reader: "Reader", kind: str | None) -> list[str]:
+def kinds_wanted(reader: "LogReader", kind: str | None) -> list[str]:
     """The kind that the user asked for, or those on offer with the likelier first."""
     if kind is None:
         return reader.kinds() or [_KINDS[0]]

@@ -11,7 +11,7 @@ from polhode.cli.terminal import Json, check_page, print_json, progress_bar, req
 from polhode.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from polhode.formats.reading import Reader
+    from polhode.formats.reader import LogReader
 
 
 def _quantity(help: str, metavar: str) -> Any:
@@ -87,8 +87,8 @@ def navigate(
 
     import polhode as ph
     from polhode.cli.navigation_summary import print_summary, summary_of
-    from polhode.formats.reading import reading
-    from polhode.formats.writing import writer_for
+    from polhode.formats.reader import reading
+    from polhode.formats.writers import writer_for
 
     for path in (source, fixes, kalibr):
         require_distinct(path, output, report)
@@ -189,7 +189,7 @@ def _numbers(
     return numbers if len(numbers) > 1 else numbers[0]
 
 
-def _own_fixes(reader: "Reader", chosen: str | None) -> Any:
+def _own_fixes(reader: "LogReader", chosen: str | None) -> Any:
     """The fixes of the log's first receiver that can be used, or None if it has no receiver."""
     from polhode.inertial.fixes import require_a_fix
 
@@ -211,7 +211,7 @@ def _own_fixes(reader: "Reader", chosen: str | None) -> Any:
     return None
 
 
-def _heading_aids(reader: "Reader") -> str:
+def _heading_aids(reader: "LogReader") -> str:
     """What else the log has that knows of the heading, in words."""
     from polhode.inertial.odometry import is_named_as_odometry
 
@@ -232,7 +232,7 @@ def _heading_aids(reader: "Reader") -> str:
     )
 
 
-def _onboard(reader: "Reader") -> Any:
+def _onboard(reader: "LogReader") -> Any:
     """The estimate that the autopilot or the IMU itself logged."""
     names = [
         each.name

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from polhode.inertial.result import Navigation
-from polhode.inertial.wording import facts_of, typical_sigmas
+from polhode.inertial.verdict_text import facts_of, typical_sigmas
 
 
 def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:

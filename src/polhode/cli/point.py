@@ -46,7 +46,7 @@ def point(
     import numpy as np
 
     from polhode.formats.pointing import read_pointing
-    from polhode.formats.writing import table_writer_for
+    from polhode.formats.writers import table_writer_for
     from polhode.pointing.survey import survey
 
     require_distinct(source, output, report)

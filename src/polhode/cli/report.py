@@ -29,9 +29,9 @@ def report(
     json: Json = False,
 ) -> None:
     """Draw a log on a page, with its gaps and clipping marked."""
-    from polhode.formats.reading import reading
+    from polhode.formats.reader import reading
     from polhode.report.logs import log_page
-    from polhode.simulation.stored import with_legend
+    from polhode.simulation.migration import with_legend
 
     output = output or Path(Path(source.name.removesuffix(".gz")).stem + ".html")
     require_distinct(source, output)

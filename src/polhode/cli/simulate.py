@@ -93,9 +93,9 @@ def simulate(
         raise InputError("--cluster and --chunk are for a study. Add --summary DIR.")
     if summary:
         from polhode.studies.folder import Folder
-        from polhode.studies.plan import Plan
+        from polhode.studies.plan import StudyPlan
 
-        Folder(summary).require_same(Plan(source, seed, options.device))
+        Folder(summary).require_same(StudyPlan(source, seed, options.device))
     options.require_device()
     for sensor in writers.keys() - {"output"}:
         if getattr(source.scenario, sensor) is None:
@@ -139,6 +139,6 @@ def _study(
 
 
 def _writer_for(path: Path) -> Any:
-    from polhode.formats.writing import writer_for
+    from polhode.formats.writers import writer_for
 
     return writer_for(path)

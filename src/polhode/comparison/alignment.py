@@ -10,7 +10,7 @@ from polhode.errors import InputError
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs.meeting import Say
+from polhode.logs.common_frame import Say
 
 ALIGNMENTS = ("none", "yaw", "rigid", "similarity")
 

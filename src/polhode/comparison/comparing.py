@@ -21,7 +21,7 @@ from polhode.comparison.vertical import index_of, vertical_of
 from polhode.errors import InputError, choice, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs import meeting
+from polhode.logs import common_frame
 from polhode.logs.trajectory import Trajectory
 
 DISAGREE_DEGREES = 0.1
@@ -119,7 +119,7 @@ def compare(
         warn(doubt)
 
     ours, true = map(_usable, _NAMES, (estimate, truth))
-    ours, true = meeting.met(ours, true, _NAMES, say, shifted_later=kind != "none")
+    ours, true = common_frame.met(ours, true, _NAMES, say, shifted_later=kind != "none")
     # KITTI's poses have no stamps of their own, and go row by row.
     by_row = (
         len(ours) == len(true)
@@ -166,7 +166,7 @@ def compare(
 
 
 def _unpaired(time: Array, truth: Trajectory, max_difference: float, time_offset: float) -> str:
-    if cause := meeting.no_overlap(time, truth.time, truth.epoch_ns, _NAMES):
+    if cause := common_frame.no_overlap(time, truth.time, truth.epoch_ns, _NAMES):
         return (
             f"{cause} Give the seconds to add to the estimate's stamps: --time-offset "
             f"{truth.time[0] - time[0] + time_offset:.6f} starts them together."
@@ -178,7 +178,7 @@ def _unpaired(time: Array, truth: Trajectory, max_difference: float, time_offset
 
 
 def _aligned(
-    kind: str, a: dict[str, Any], b: dict[str, Any], up: int, say: meeting.Say
+    kind: str, a: dict[str, Any], b: dict[str, Any], up: int, say: common_frame.Say
 ) -> tuple[Alignment, dict[str, Any]]:
     if kind == "none":
         return Alignment(kind, SO3.identity(), np.zeros(3)), a
@@ -198,13 +198,13 @@ def _rows(log: Trajectory, key: str, rows: Any) -> Any:
 
 def _usable(name: str, given: Any) -> Trajectory:
     if not isinstance(given, Trajectory):
-        from polhode.formats.reading import reading
+        from polhode.formats.reader import reading
 
         with reading(given) as reader:
             given = reader.read("trajectory", last=True, repeats=True)
     if given.runs is not None or not len(given) or (np.diff(given.time) < 0.0).any():
         raise InputError(f"The {name} must be one run, with rows in order of time.")
-    given = meeting.placed(given)
+    given = common_frame.placed(given)
     poses = {key: rows for key, rows in given._quantities() if key in ("position", "attitude")}
     whole = np.all([np.isfinite(rows @ np.zeros(rows.shape[1])) for rows in poses.values()], axis=0)
     if whole.all():

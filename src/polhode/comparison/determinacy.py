@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.errors import InputError
 from polhode.jit.elementwise import Array
-from polhode.logs.meeting import Say
+from polhode.logs.common_frame import Say
 
 _LOOSE = math.radians(10.0)  # The standard error beyond which a fitted turn is not determined.
 _FOLLOWS = 0.75  # The share of the truth's variance that a fit must explain to give a scale.

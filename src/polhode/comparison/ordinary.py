@@ -7,7 +7,7 @@ import numpy as np
 
 from polhode.comparison.alignment import Alignment
 from polhode.comparison.determinacy import independent_rows
-from polhode.frames.wording import degrees_of, turn_in_words
+from polhode.frames.turn_names import degrees_of, turn_in_words
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array

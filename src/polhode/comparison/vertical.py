@@ -4,8 +4,8 @@ import re
 
 from polhode.errors import InputError
 from polhode.frames.convention import FIRST_CAMERA, axes_of
-from polhode.frames.wording import axis_name
-from polhode.logs.meeting import Say
+from polhode.frames.turn_names import axis_name
+from polhode.logs.common_frame import Say
 from polhode.logs.trajectory import Trajectory
 
 

@@ -8,7 +8,7 @@ from polhode.algebra.elementary import greatest, least
 from polhode.algebra.quaternion import as_matrix, rotate_z
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot
 from polhode.control.mixer import Actuation
-from polhode.control.tracking import Situation
+from polhode.control.tracker import Situation
 from polhode.jit import branches, select, value
 from polhode.physics.body import Body
 from polhode.physics.effector import IDLE, Command

@@ -6,7 +6,7 @@ from typing import Any
 from polhode.algebra.vector import cross
 from polhode.control import flatness
 from polhode.control.mission import Wanted
-from polhode.control.tracking import Situation, Tracker, attitude_error
+from polhode.control.tracker import Situation, Tracker, attitude_error
 from polhode.physics.effector import Command
 
 

@@ -3,7 +3,7 @@
 from polhode.algebra.vector import ZERO, Vec3, clipped, dot
 from polhode.control import flatness
 from polhode.control.mission import Wanted
-from polhode.control.tracking import Gains, Situation, Tracker, attitude_error
+from polhode.control.tracker import Gains, Situation, Tracker, attitude_error
 from polhode.jit import select
 from polhode.physics.effector import Command
 

@@ -14,7 +14,7 @@ from polhode.algebra.vector import Vec3, along_z, cross, inverse_length
 from polhode.control.allocation import Allocation, Numbers
 from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
-from polhode.control.tracking import Controller, Situation, Tracker
+from polhode.control.tracker import Controller, Situation, Tracker
 from polhode.jit import branches, leaves, select, sqrt, value
 from polhode.physics.effector import Command
 

@@ -11,7 +11,7 @@ from polhode.errors import InputError
 from polhode.formats.column_units import scale
 from polhode.formats.numbers import floats
 from polhode.formats.quantities import Quantities
-from polhode.formats.reading import Options, PathLike, Reader, reading
+from polhode.formats.reader import LogReader, PathLike, ReadOptions, reading
 from polhode.formats.stored import ATTITUDES, GROUPS, IMU, TRAJECTORY, Stored
 from polhode.frames.convention import HOUSE
 from polhode.jit.elementwise import Array
@@ -25,7 +25,7 @@ _SENSORS = {
 
 class _Input(NamedTuple):
     path: PathLike
-    options: Options
+    options: ReadOptions
 
     def convert(self, output: str, columns: str, source: str | None, *more: str) -> list[str]:
         """The command that reads this file as it was read here, but for the corrections."""
@@ -40,7 +40,7 @@ class AsStored:
     """`series` has the times and numbers of each quantity, and `claims` what is said of them."""
 
     def __init__(
-        self, log: PathLike, imu: PathLike | None, options: Options, imu_options: Options
+        self, log: PathLike, imu: PathLike | None, options: ReadOptions, imu_options: ReadOptions
     ) -> None:
         self.series: dict[str, tuple[Any, Any]] = {}
         self.claims: dict[str, str | None] = {}
@@ -66,7 +66,7 @@ class AsStored:
         with reading(imu, "imu-", **imu_options) as reader:
             self._read_imu(reader, reader.stored(IMU)[1])
 
-    def _time(self, reader: Reader, stored: Stored) -> Array:
+    def _time(self, reader: LogReader, stored: Stored) -> Array:
         """Seconds from the attitude's first stamp, and NaN for a row that is not to be used."""
         times = reader.given_times(stored) or Quantities(reader.file, stored).times()
         if times is None or not times.valid.any():
@@ -83,7 +83,7 @@ class AsStored:
             usable = usable & (run == run[0])
         return np.where(usable, seconds + (epoch - self._epoch) / 1e9, np.nan)
 
-    def _read_attitude(self, reader: Reader) -> Stored:
+    def _read_attitude(self, reader: LogReader) -> Stored:
         _, stored = reader.stored(TRAJECTORY)
         form = next((each for each in ATTITUDES if each in stored.groups), "")
         self.convention, time = stored.frames_of(form), self._time(reader, stored)
@@ -105,12 +105,12 @@ class AsStored:
         self.series["position"] = time, quantities.numbers("position")
         return stored
 
-    def _read_imu(self, reader: Reader, stored: Stored) -> None:
+    def _read_imu(self, reader: LogReader, stored: Stored) -> None:
         for each in (*stored.companions, stored):
             if each is stored or each.groups & {"gyro", "accel"}:
                 self._read_sensors(reader, each)
 
-    def _read_sensors(self, reader: Reader, stored: Stored) -> None:
+    def _read_sensors(self, reader: LogReader, stored: Stored) -> None:
         time = self._time(reader, stored)
         for sensor, (groups, units) in _SENSORS.items():
             group = next(
@@ -149,11 +149,11 @@ class AsStored:
         return commands
 
 
-def _selecting(reader: Reader, stream: str | None) -> Reader:
+def _selecting(reader: LogReader, stream: str | None) -> LogReader:
     return replace(reader, file=replace(reader.file, select=stream))
 
 
-def _raw(reader: Reader, stored: Stored, names: list[str]) -> Array:
+def _raw(reader: LogReader, stored: Stored, names: list[str]) -> Array:
     for name in set(names) & stored.faults.keys():
         raise InputError(f"{reader.file.name}, {stored.faults[name]}.")
     return np.array([floats(stored.columns[name]) for name in names]).T

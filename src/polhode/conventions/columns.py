@@ -12,7 +12,7 @@ from polhode.conventions.converting import AXES
 from polhode.errors import warn
 from polhode.formats.attitudes import attitudes_in, far_from_unit, require_unit, turned
 from polhode.formats.column_units import scale
-from polhode.formats.naming import Header
+from polhode.formats.headers import Header
 from polhode.formats.numbers import floats
 from polhode.formats.quantities import Quantities
 from polhode.formats.stored import ATTITUDES, GROUP_OF, GROUPS, Column, File, Stored

@@ -17,13 +17,13 @@ from polhode.formats.attitudes import require_unit
 from polhode.frames import presets
 from polhode.frames.convention import Convention, axes_of
 from polhode.frames.conversion import is_conjugate
-from polhode.frames.wording import axis_name
+from polhode.frames.turn_names import axis_name
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import UNIT_LENGTH
 
 if TYPE_CHECKING:
-    from polhode.formats.reading import Options
+    from polhode.formats.reader import ReadOptions
 
 _WORLDS = {"+z": "ENU", "-z": "NED", "+y": "EUS", "-y": "EDN", "+x": "UEN", "-x": "DNE"}
 _NEVER = (
@@ -147,8 +147,8 @@ def detect(
     accel: ArrayLike | None = None,
     position: ArrayLike | None = None,
     imu_time: ArrayLike | None = None,
-    imu_options: "Options | None" = None,
-    **options: "Unpack[Options]",
+    imu_options: "ReadOptions | None" = None,
+    **options: "Unpack[ReadOptions]",
 ) -> Detection:
     """Which convention is this? It goes by the numbers as stored, and takes headers as claims.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from polhode import units
 from polhode.conventions.mounting import Mounting
-from polhode.frames.wording import axis_name
+from polhode.frames.turn_names import axis_name
 from polhode.groups.matrices import nearest_rotations
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array

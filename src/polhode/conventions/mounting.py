@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polhode.frames.wording import degrees_of, turn_in_words
+from polhode.frames.turn_names import degrees_of, turn_in_words
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 

@@ -16,7 +16,7 @@ from polhode.conventions.evidence import (
     read_as,
 )
 from polhode.conventions.mounting import Mounting, mounting_in_words
-from polhode.frames.wording import axis_name, degrees_of
+from polhode.frames.turn_names import axis_name, degrees_of
 from polhode.jit.elementwise import Array
 
 _STILL = 0.01  # rad/s

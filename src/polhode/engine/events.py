@@ -57,7 +57,7 @@ class Occurrence:
 
 
 @value
-class Bracket:
+class RootBracket:
     """Times into the step on both sides of a root, and the motion at the later."""
 
     early: float
@@ -70,14 +70,14 @@ class Bracket:
 
 
 def _root(
-    at: Callable[[float], Motion], margin: Callable[[float, Motion], float], first: Bracket
-) -> Bracket:
+    at: Callable[[float], Motion], margin: Callable[[float, Motion], float], first: RootBracket
+) -> RootBracket:
     """By the Illinois method (Dowell and Jarratt, BIT 11, 1971)."""
 
-    def is_wide(b: Bracket) -> bool:
+    def is_wide(b: RootBracket) -> bool:
         return (b.late - b.early > _TOLERANCE) & (b.below < 0.0) & (b.iterations < _MOST_ITERATIONS)
 
-    def narrowed(b: Bracket) -> Bracket:
+    def narrowed(b: RootBracket) -> RootBracket:
         secant = b.early + (b.late - b.early) * (b.above / (b.above - b.below))
         time = clip(secant, b.early + 0.5 * _TOLERANCE, b.late - 0.5 * _TOLERANCE)
         found, count = margin(time, motion := at(time)), b.iterations + 1.0
@@ -87,8 +87,8 @@ def _root(
         )
         return select(
             found > 0.0,
-            Bracket(time, found, b.late, below, b.motion, 1.0, count),
-            Bracket(b.early, above, time, found, motion, -1.0, count),
+            RootBracket(time, found, b.late, below, b.motion, 1.0, count),
+            RootBracket(b.early, above, time, found, motion, -1.0, count),
         )
 
     return repeat(is_wide, narrowed, first)
@@ -165,7 +165,9 @@ def search(
 
         above, below = (functools.reduce(least, margins(each)) for each in (firsts, lasts))
         found = _root(
-            watch.motion_at, margin, Bracket(0.0, greatest(above, 0.0), dt, below, after, 0.0, 0.0)
+            watch.motion_at,
+            margin,
+            RootBracket(0.0, greatest(above, 0.0), dt, below, after, 0.0, 0.0),
         )
         now, signs, records = Occurrence(t + found.late, found.motion.state), [], []
         stopped, flagged, measures = 0.0, search.flagged, watch.measures(found.late, found.motion)

@@ -8,7 +8,7 @@ from polhode.algebra.elementary import greatest
 from polhode.algebra.vector import dot
 from polhode.control.mission import Mission, Wanted, wanted_at
 from polhode.control.mixer import Actuation, Mixer
-from polhode.control.tracking import Controller, Situation
+from polhode.control.tracker import Controller, Situation
 from polhode.engine import dynamics
 from polhode.engine.model import Flight, Model, Score, Task
 from polhode.engine.rates import Every

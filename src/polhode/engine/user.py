@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from polhode.algebra.vector import ZERO
-from polhode.control.tracking import Controller, Situation
+from polhode.control.tracker import Controller, Situation
 from polhode.engine.events import Event
 from polhode.jit import leaves, select, value
 from polhode.logs.legend import OWN_STATES

@@ -14,8 +14,8 @@ import pyarrow as pa
 from polhode.algebra.quaternion import Quat
 from polhode.errors import InputError, suggestion
 from polhode.formats import aem_syntax, dates
-from polhode.formats.aem_segments import Part, follow_on, joined
-from polhode.formats.aem_syntax import Segment
+from polhode.formats.aem_segments import SegmentRows, follow_on, joined
+from polhode.formats.aem_syntax import AemSegment
 from polhode.formats.stored import (
     GROUPS,
     TRAJECTORY,
@@ -59,7 +59,7 @@ def candidates(file: File) -> list[Candidate]:
             "an AEM has CCSDS_AEM_VERS = 1.0 or 2.0, and then one or more segments.", line
         )
     each_alone: dict[int, Candidate] = {}
-    by_identity: dict[tuple[object, ...], dict[int, Part]] = {}
+    by_identity: dict[tuple[object, ...], dict[int, SegmentRows]] = {}
     for number, segment in enumerate(segments, 1):
         reader = _Reader(file, segment, version)
         span = f", from {segment.rows[0][0][0][:40]}" if segment.rows and segment.rows[0][0] else ""
@@ -97,7 +97,7 @@ def _elapsed_ns(text: str) -> int:
 
 
 class _Reader:
-    def __init__(self, file: File, segment: Segment, version: str) -> None:
+    def __init__(self, file: File, segment: AemSegment, version: str) -> None:
         self._file, self._segment, self._old = file, segment, version == "1.0"
         for keyword in () if self._old else _ONLY_IN_VERSION_1:
             if keyword in segment.keywords:
@@ -168,7 +168,7 @@ class _Reader:
             f"the spin type {self.type} is unsupported. Export quaternions or Euler angles.",
         )
 
-    def part(self) -> Part:
+    def part(self) -> SegmentRows:
         start, end = self._value("REF_FRAME_A"), self._value("REF_FRAME_B")
         if self._old and self._value("ATTITUDE_DIR", "A2B", "B2A") == "B2A":
             start, end = end, start
@@ -223,7 +223,7 @@ class _Reader:
             ("USEABLE_START_TIME", "USEABLE_STOP_TIME"), (in_order[0], in_order[-1]), strict=True
         )
         times, sixtieth = zip(*stamps, *(self._useable(*each) for each in bounds), strict=True)
-        return Part(stored, np.array(times, np.int64), np.array(sixtieth, bool))
+        return SegmentRows(stored, np.array(times, np.int64), np.array(sixtieth, bool))
 
     def _motion(self, numbers: Array, first: bool, start: str) -> tuple[SO3, Array | None]:
         """The end frame's attitude in the start frame, and its rate in its own axes."""

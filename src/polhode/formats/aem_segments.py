@@ -16,7 +16,7 @@ from polhode.formats.stored import Stored
 from polhode.logs.timing import Stamps
 
 
-class Part(NamedTuple):
+class SegmentRows(NamedTuple):
     """One segment. Its stamps are POSIX's, and are followed by the ends of its useable span."""
 
     stored: Stored
@@ -24,7 +24,7 @@ class Part(NamedTuple):
     sixtieth: NDArray[np.bool_]  # Those in a leap second.
 
 
-def _timed(parts: Sequence[Part]) -> tuple[list[Stamps], tuple[int, ...]]:
+def _timed(parts: Sequence[SegmentRows]) -> tuple[list[Stamps], tuple[int, ...]]:
     stamps = np.concatenate([part.stamps for part in parts])
     leaps: tuple[int, ...] = ()
     if parts[0].stored.provenance["time_system"] == "UTC":
@@ -37,13 +37,13 @@ def _span(stamps: Stamps) -> tuple[int, int]:
     return int(max(first, rows.min(initial=last))), int(min(last, rows.max(initial=first)))
 
 
-def follow_on(parts: Sequence[Part]) -> bool:
+def follow_on(parts: Sequence[SegmentRows]) -> bool:
     """Whether no two are useable at the same time, but for an instant."""
     spans = sorted(map(_span, _timed(parts)[0]))
     return all(a[1] <= b[0] for a, b in pairwise(spans))
 
 
-def joined(parts: Sequence[Part]) -> Stored:
+def joined(parts: Sequence[SegmentRows]) -> Stored:
     timed, leaps = _timed(parts)
     order = sorted(range(len(parts)), key=lambda index: _span(timed[index]))
     bounds = [_span(timed[index]) for index in order]

@@ -25,7 +25,7 @@ _QUATERNION = ("Q1", "Q2", "Q3", "QC", "Q1_DOT", "Q2_DOT", "Q3_DOT", "QC_DOT")
 
 
 @dataclass
-class Segment:
+class AemSegment:
     """Keywords and rows, each with its line."""
 
     line: int
@@ -43,9 +43,9 @@ class Segment:
         self.keywords[keyword] = text.strip(), line
 
 
-def from_text(file: File) -> list[Segment]:
+def from_text(file: File) -> list[AemSegment]:
     """The header, and then the segments."""
-    segments, marker, ended = [Segment(1)], "", True
+    segments, marker, ended = [AemSegment(1)], "", True
     for number, line in lines_of(file):
         words = line.split()
         if not words or (first := words[0].upper()).startswith("COMMENT"):
@@ -56,7 +56,7 @@ def from_text(file: File) -> list[Segment]:
                     f"{first} must follow {_MARKERS[first][-1]}. Add what is missing.", number
                 )
             marker = first
-            segments += [Segment(number)] * (marker == "META_START")
+            segments += [AemSegment(number)] * (marker == "META_START")
         elif marker == "DATA_START":
             segments[-1].rows.append((words, number))
             ended = line.endswith("\n")
@@ -78,14 +78,14 @@ def from_text(file: File) -> list[Segment]:
 class _Segments(Handler):
     def __init__(self, file: File) -> None:
         super().__init__(file)
-        self.segments = [Segment(1)]
+        self.segments = [AemSegment(1)]
         self._state: list[tuple[str, str]] = []
 
     def opened(self, name: str, attributes: Any) -> None:
         if name == "aem":
             self.segments[0].keywords["CCSDS_AEM_VERS"] = attributes.get("version", ""), self.line
         elif name == "segment":
-            self.segments.append(Segment(self.line, scalar_last=True))
+            self.segments.append(AemSegment(self.line, scalar_last=True))
 
     def closed(self, name: str, text: str) -> None:
         if name == "COMMENT" or "segment" not in self.path:
@@ -102,7 +102,7 @@ class _Segments(Handler):
             self._state.clear()
 
 
-def from_xml(file: File) -> list[Segment]:
+def from_xml(file: File) -> list[AemSegment]:
     handler = _Segments(file)
     if cut_off := handler.parse():
         if not handler.segments[-1].rows:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats.columns import named_table
-from polhode.formats.opening import MAX_COLUMNS, check_memory, check_size
+from polhode.formats.log_file import MAX_COLUMNS, check_memory, check_size
 from polhode.formats.stored import Candidate, File, Stored
 
 MAX_DEPTH = 16

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats.column_units import scale
-from polhode.formats.layout import Layout
-from polhode.formats.naming import Meaning, group_named, words_in
+from polhode.formats.headers import Meaning, group_named, words_in
+from polhode.formats.layout import TableLayout
 from polhode.formats.numbers import floats, is_numeric
 from polhode.formats.stored import ATTITUDES, GROUP_OF, GROUPS, SENSORS, Column, Roles
 from polhode.frames.convention import HOUSE, NED_FRD, Convention
@@ -45,7 +45,7 @@ Parts = dict[str, list[Column]]
 
 
 @dataclass(eq=False)
-class Block:
+class ColumnGroup:
     """`group` is "" for three axes of nothing known, whose roles are then "x", "y" and "z"."""
 
     group: str
@@ -85,7 +85,9 @@ def height_datum(name: str) -> str:
     return ELLIPSOID if _ELLIPSOID.search(name) else SEA_LEVEL * bool(_SEA_LEVEL.search(name))
 
 
-def blocks_in(table: pa.Table, meanings: Mapping[str, Meaning], layout: Layout) -> list[Block]:
+def blocks_in(
+    table: pa.Table, meanings: Mapping[str, Meaning], layout: TableLayout
+) -> list[ColumnGroup]:
     implied, meanings = layout.units, _without_namesakes(table, meanings)
     claims = _claims(meanings)
     blocks = [
@@ -149,12 +151,14 @@ def _claims(meanings: Mapping[str, Meaning]) -> dict[tuple[str, str, bool], Part
     return {key: {p: c for p, c in parts.items() if c} for key, parts in claims.items()}
 
 
-def _block(group: str, source: str, usual: bool, parts: Parts) -> Block | None:
+def _block(group: str, source: str, usual: bool, parts: Parts) -> ColumnGroup | None:
     numbered = [parts.pop(str(index)) for index in range(5) if str(index) in parts]
     frames = None
     if group == "wxyz":
         if "w" not in parts and len(numbered) == 4:
-            return Block(group, source, usual, {}, unordered=[each[0].name for each in numbered])
+            return ColumnGroup(
+                group, source, usual, {}, unordered=[each[0].name for each in numbered]
+            )
         if "w" not in parts:  # Three are angles of some kind.
             group, usual = "", False
     elif len(numbered) == 3:  # The entries of an array, counted from 0 or from 1.
@@ -177,10 +181,10 @@ def _block(group: str, source: str, usual: bool, parts: Parts) -> Block | None:
     if frames and any(column.name == role for role, column in chosen.items()):
         frames = None
     rivals = {role: [c.name for c in columns] for role, columns in found.items() if columns[1:]}
-    return Block(group, source, usual, chosen, frames, rivals=rivals) if chosen else None
+    return ColumnGroup(group, source, usual, chosen, frames, rivals=rivals) if chosen else None
 
 
-def _complete(blocks: list[Block], meanings: Mapping[str, Meaning]) -> None:
+def _complete(blocks: list[ColumnGroup], meanings: Mapping[str, Meaning]) -> None:
     """With a heading for a yaw, and an altitude for a height."""
     headings, altitudes = (_Spares(meanings, group) for group in ("heading", "altitude"))
     has_places = any(block.group == "geodetic" and block.is_whole for block in blocks)
@@ -203,7 +207,7 @@ def _complete(blocks: list[Block], meanings: Mapping[str, Meaning]) -> None:
                 block.rivals[role] = [each.name for each in best]
     spare = [each for each in altitudes.nearest("") if meanings[each.name].usual]
     if spare and not (has_places or lent):
-        blocks.append(Block("geodetic", "", True, {"altitude": spare[0]}))
+        blocks.append(ColumnGroup("geodetic", "", True, {"altitude": spare[0]}))
 
 
 class _Spares:
@@ -229,7 +233,7 @@ class _Spares:
         return self._best.get(source) or self._best.get("", [])
 
 
-def _regroup(block: Block, group: str, said_by: set[str]) -> None:
+def _regroup(block: ColumnGroup, group: str, said_by: set[str]) -> None:
     """`said_by` are the words of its source that tell the group, and so not whose it is."""
     old, new = (GROUPS.get(each, "xyz") for each in (block.group, group))
     block.roles = {new[list(old).index(role)]: column for role, column in block.roles.items()}
@@ -240,7 +244,7 @@ def _regroup(block: Block, group: str, said_by: set[str]) -> None:
         )
 
 
-def _heed_source(block: Block) -> None:
+def _heed_source(block: ColumnGroup) -> None:
     """Words beside the stem may name its axes, or show that it is something else."""
     words, group = set(words_in(block.source)), block.group
     if group == "accel" and words & _WITHOUT_GRAVITY and not words & _NOT_IN_BODY:
@@ -255,7 +259,7 @@ def _heed_source(block: Block) -> None:
         _heed_frame(block, words)
 
 
-def _heed_frame(block: Block, words: set[str]) -> None:
+def _heed_frame(block: ColumnGroup, words: set[str]) -> None:
     group, named = block.group, next((_FRAMES[word] for word in _FRAMES if word in words), None)
     in_body, in_world = words & {"body", "b", "frd", "flu"}, words & _NOT_IN_BODY
     if words >= {"ib", "b"}:  # As in ω_ib_b, of the body against inertial space, in its own axes.
@@ -284,18 +288,18 @@ def _heed_frame(block: Block, words: set[str]) -> None:
             block.remark = f"{', '.join(block.names)} are taken as body rates, not Euler angles'"
 
 
-def _is_of_another(block: Block) -> bool:
+def _is_of_another(block: ColumnGroup) -> bool:
     """Such as a car's accel_lat and accel_long, or the rate of a roll."""
     others = set(map(group_named, words_in(block.source))) - {None, "wxyz", "euler", "position"}
     source = re.sub("(?i)angular", "", block.source) if block.group == "gyro" else block.source
     return is_aside(source) or (block.group in ("geodetic", "euler") and bool(others))
 
 
-def _tell_free_acceleration(table: pa.Table, blocks: list[Block]) -> None:
+def _tell_free_acceleration(table: pa.Table, blocks: list[ColumnGroup]) -> None:
     """ROS's "linear acceleration" has gravity in it and a phone's has not. The numbers decide."""
     readings = [block for block in blocks if block.group == "accel" and block.is_whole]
 
-    def is_free(block: Block) -> bool:
+    def is_free(block: ColumnGroup) -> bool:
         try:
             factors = [scale(column.unit, "ax") for column in block.roles.values()]
         except ValueError:

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from polhode.formats import dates
 from polhode.formats.clock import could_be_hhmmss
-from polhode.formats.layout import Layout
-from polhode.formats.naming import Meaning
+from polhode.formats.headers import Meaning
+from polhode.formats.layout import TableLayout
 from polhode.formats.numbers import first_text, floats, is_numeric
 from polhode.formats.stored import Column, Roles
 from polhode.formats.timestamps import CALENDAR
@@ -18,7 +18,9 @@ _SAMPLED, _MOST_CLOCKS = 200, 8
 
 
 class ClockColumns:
-    def __init__(self, table: pa.Table, meanings: Mapping[str, Meaning], layout: Layout) -> None:
+    def __init__(
+        self, table: pa.Table, meanings: Mapping[str, Meaning], layout: TableLayout
+    ) -> None:
         self._table, self._meanings, self._layout = table, meanings, layout
 
     def roles(self, sources: Collection[str], stated: Roles) -> tuple[Roles, list[Column]]:

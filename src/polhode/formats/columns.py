@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats import column_option, omissions
-from polhode.formats.blocks import Block, blocks_in, height_datum
+from polhode.formats.blocks import ColumnGroup, blocks_in, height_datum
 from polhode.formats.clock_columns import ClockColumns
 from polhode.formats.column_option import offer
 from polhode.formats.fix_columns import fix_roles
-from polhode.formats.layout import Layout, sensor_in, with_directions, with_sensor
-from polhode.formats.naming import Header, Meaning, meaning
+from polhode.formats.headers import Header, Meaning, meaning
+from polhode.formats.layout import TableLayout, sensor_in, with_directions, with_sensor
 from polhode.formats.numbers import floats
 from polhode.formats.sources import choose
 from polhode.formats.stored import (
@@ -39,12 +39,17 @@ MAX_SOURCES = 256  # That are offered as streams.
 
 def named_table(file: File, format: str, table: pa.Table, known: Roles | None = None) -> Stored:
     """`known` are the roles that the format itself gives."""
-    return NamedTable(file, format, table, Layout(), known).stored()
+    return NamedTable(file, format, table, TableLayout(), known).stored()
 
 
 class NamedTable:
     def __init__(
-        self, file: File, format: str, table: pa.Table, layout: Layout, known: Roles | None = None
+        self,
+        file: File,
+        format: str,
+        table: pa.Table,
+        layout: TableLayout,
+        known: Roles | None = None,
     ) -> None:
         self._file, self._format, self._table, self._layout = file, format, table, layout
         self._labels = {name: layout.labels.get(name, name) for name in table.column_names}
@@ -105,7 +110,7 @@ class NamedTable:
                 )
         return meanings
 
-    def _with_unit(self, role: str, column: Column, agreed: Sequence[Block]) -> Column:
+    def _with_unit(self, role: str, column: Column, agreed: Sequence[ColumnGroup]) -> Column:
         found = (block.roles[role].unit for block in agreed if role in block.roles)
         implied = self._layout.units.get(GROUP_OF.get(role, role), "") * (role != "altitude")
         own = Header.of(self._labels[column.name] or column.name).unit
@@ -183,7 +188,7 @@ class NamedTable:
         angles = set(stored.names_of("euler"))
         return names | angles if names & angles else names
 
-    def _take(self, stored: Stored, block: Block) -> None:
+    def _take(self, stored: Stored, block: ColumnGroup) -> None:
         for role, rivals in block.rivals.items():
             if role not in self._stated:
                 firsts = {each: [block.roles[each].name] for each in block.rivals}
@@ -253,6 +258,6 @@ class NamedTable:
                     )
 
 
-def _restates(stated: Roles, block: Block) -> bool:
+def _restates(stated: Roles, block: ColumnGroup) -> bool:
     shared = stated.keys() & block.roles.keys()
     return bool(shared) and all(stated[role].name == block.roles[role].name for role in shared)

@@ -16,8 +16,8 @@ import pyarrow as pa
 
 from polhode.formats import exporters, members
 from polhode.formats.columns import NamedTable
-from polhode.formats.layout import Layout
-from polhode.formats.opening import MAX_COLUMNS, check_memory
+from polhode.formats.layout import TableLayout
+from polhode.formats.log_file import MAX_COLUMNS, check_memory
 from polhode.formats.signs import Appearance
 from polhode.formats.stored import CUT_OFF, Candidate, File
 
@@ -103,7 +103,7 @@ def candidates(file: File) -> list[Candidate]:
         rows = windows[np.asarray(starts[number])].view(layout)[:, 0]
         with np.errstate(all="ignore"):
             table = pa.table({each: rows[each].astype(float) for each in (layout.names or ())[1:]})
-        known = exporters.CRAZYFLIE.layout(Appearance.of("", (), table), Layout())
+        known = exporters.CRAZYFLIE.layout(Appearance.of("", (), table), TableLayout())
         known = replace(known, units={**known.units, "t": _CLOCKS[data[1]][1]}, notes=notes)
         own = replace(file, is_member=len(events) > 1 and file.select != name)
         parts[name] = NamedTable(own, "crazyflie", table, known).candidates()

@@ -28,8 +28,8 @@ from polhode.formats.dialect import (
     sniff,
     split,
 )
-from polhode.formats.naming import meaning
-from polhode.formats.opening import check_memory
+from polhode.formats.headers import meaning
+from polhode.formats.log_file import check_memory
 from polhode.formats.stored import CUT_OFF, File, cut_off_at, tells_of_cut
 from polhode.formats.truncation import is_cut
 from polhode.jit import threads

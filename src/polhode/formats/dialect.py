@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from polhode.formats import dates
 from polhode.formats.column_units import is_arbitrary, is_usual
-from polhode.formats.naming import meaning, usual_names
-from polhode.formats.opening import MAX_COLUMNS
+from polhode.formats.headers import meaning, usual_names
+from polhode.formats.log_file import MAX_COLUMNS
 from polhode.formats.stored import File, NoRowsError
 
 SPACE = " "

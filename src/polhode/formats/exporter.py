@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from polhode.formats.layout import Layout
+from polhode.formats.layout import TableLayout
 from polhode.formats.signs import Appearance, Sign, search
 from polhode.formats.stored import Candidate, File
 from polhode.frames.convention import HOUSE, Convention
@@ -29,7 +29,7 @@ class Exporter:
     height_datum: str = ""
     messages: Callable[[File, pa.Table], list[Candidate]] | None = None  # For an export of a log.
 
-    def layout(self, seen: Appearance, general: Layout) -> Layout:
+    def layout(self, seen: Appearance, general: TableLayout) -> TableLayout:
         """What the table itself says, with what the exporter takes for granted."""
         text = seen.text
         said: dict[str, str] = {}

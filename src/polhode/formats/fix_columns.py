@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from polhode.formats.blocks import is_aside
-from polhode.formats.naming import Meaning, words_in
+from polhode.formats.headers import Meaning, words_in
 from polhode.formats.numbers import first_text, is_numeric
 from polhode.formats.stored import Column, Roles
 

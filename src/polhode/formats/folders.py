@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from polhode.errors import InputError
 from polhode.formats import delimited, members
+from polhode.formats.log_file import check_size, opened
 from polhode.formats.messages import exports, px4
-from polhode.formats.opening import check_size, opened
 from polhode.formats.stored import Candidate, File, NoRowsError
 
 MAX_FILES = 512

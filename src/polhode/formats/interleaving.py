@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from polhode.formats import members
 from polhode.formats.columns import NamedTable
-from polhode.formats.layout import Layout, sensor_in
+from polhode.formats.layout import TableLayout, sensor_in
 from polhode.formats.stored import Candidate, File
 
 _WHOSE = re.compile(
@@ -20,7 +20,9 @@ _WHOSE = re.compile(
 _MOST_PARTS, _SAMPLED = 64, 1000
 
 
-def parted(file: File, table: pa.Table, layout: Layout, whole: list[Candidate]) -> list[Candidate]:
+def parted(
+    file: File, table: pa.Table, layout: TableLayout, whole: list[Candidate]
+) -> list[Candidate]:
     """Its parts, and then `whole` under the name "all". Or else `whole`, if it has no parts."""
     for name in table.column_names if "run" not in table.column_names else ():
         if not (match := _WHOSE.fullmatch(name)):

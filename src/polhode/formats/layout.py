@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from polhode.formats.column_units import DIMENSIONS
-from polhode.formats.naming import group_named, words_in
+from polhode.formats.headers import group_named, words_in
 from polhode.formats.stored import GROUPS, SENSORS
 from polhode.frames.convention import Convention
 from polhode.units import dimensions_of
@@ -35,7 +35,7 @@ _INSTRUMENTS = ("gyro", "gyroscope", "accel", "accelerometer", "magnetometer")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     labels: Mapping[str, str] = field(default_factory=dict)  # Fuller names. "" hides a column.
     units: Mapping[str, str] = field(default_factory=dict)  # Of groups and roles that state none.
     frames: Convention | None = None

@@ -9,7 +9,7 @@ from polhode.formats import dates, fixes
 from polhode.formats.clock import Times, past_midnight, seconds_of_day
 from polhode.formats.delimited import blocks
 from polhode.formats.dialect import is_filler
-from polhode.formats.naming import usual_names
+from polhode.formats.headers import usual_names
 from polhode.formats.nmea_sentences import Fields, Mask, sentences_in
 from polhode.formats.places import from_ddmm
 from polhode.formats.stored import (

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from polhode.errors import InputError
-from polhode.formats.blocks import Block
+from polhode.formats.blocks import ColumnGroup
 from polhode.formats.column_option import offer
 from polhode.formats.sources import MAIN, quantity_of
 from polhode.formats.stored import GROUPS, IMU, File, Stored, in_brackets
@@ -16,7 +16,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(f"'{name[:40]}'" for name in names[:30]) + ", …" * (len(names) > 30)
 
 
-def borrowed(kind: str, chosen: Sequence[Block]) -> list[str]:
+def borrowed(kind: str, chosen: Sequence[ColumnGroup]) -> list[str]:
     """Those with unusual names, where the log is made of several sources."""
     is_mixed = len({block.source for block in chosen}) > 1
     return [
@@ -27,7 +27,7 @@ def borrowed(kind: str, chosen: Sequence[Block]) -> list[str]:
 
 
 def left_out(
-    file: File, stored: Stored, kind: str, blocks: Sequence[Block], is_guessed: bool
+    file: File, stored: Stored, kind: str, blocks: Sequence[ColumnGroup], is_guessed: bool
 ) -> list[str]:
     """If the source `is_guessed`, the others that could have been meant are named too."""
     have = {quantity_of(group, kind) for group in stored.groups}

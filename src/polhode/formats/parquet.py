@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats.columns import NamedTable, named_table
-from polhode.formats.layout import Layout
-from polhode.formats.opening import MAX_COLUMNS, check_memory, check_size
+from polhode.formats.layout import TableLayout
+from polhode.formats.log_file import MAX_COLUMNS, check_memory, check_size
 from polhode.formats.stored import Candidate, Column, File, Stored
 from polhode.formats.tabular import batches
 from polhode.frames.convention import Convention
@@ -38,7 +38,7 @@ def candidates(file: File) -> list[Candidate]:
             stored = _ours(file, table, about)
         else:
             if CONVENTION_KEY not in metadata:
-                return NamedTable(file, "parquet", table.flatten(), Layout()).candidates()
+                return NamedTable(file, "parquet", table.flatten(), TableLayout()).candidates()
             stored = named_table(file, "parquet", table.flatten())
         if CONVENTION_KEY in metadata:
             stored.convention = Convention(**json.loads(metadata[CONVENTION_KEY]))

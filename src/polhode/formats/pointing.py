@@ -4,7 +4,7 @@ import os
 
 from polhode.errors import InputError, choice
 from polhode.formats import fers
-from polhode.formats.opening import opened
+from polhode.formats.log_file import opened
 from polhode.formats.platforms import Pointing
 
 

@@ -11,12 +11,12 @@ from polhode import units
 from polhode.errors import InputError
 from polhode.formats import toml
 from polhode.formats.platforms import Pointing, built, chosen
-from polhode.formats.reading import read_trajectory
-from polhode.formats.toml_tables import Reader, Refusal, Table, default, explained, within
+from polhode.formats.reader import read_trajectory
+from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default, explained, within
 from polhode.formats.toml_values import fixed, flag, text
 from polhode.pointing import FixedRate, Tracking, Waypoints
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=TomlTable)
 
 
 def _of_type(given: Any, kind: type, words: str) -> Any:
@@ -38,14 +38,14 @@ _NAMED = Reader(lambda given: _of_type(given, dict, "a table, such as [platforms
 
 
 # A key that is left out is not passed on, so the defaults are those of the paths' own classes.
-class _FixedRate(Table):
+class _FixedRate(TomlTable):
     azimuth: Annotated[float, fixed(units.ANGLE, "finite")]
     elevation: Annotated[float, fixed(units.ANGLE, "finite")]
     azimuth_rate: Annotated[float | None, fixed(units.ANGULAR_RATE, "finite")] = None
     elevation_rate: Annotated[float | None, fixed(units.ANGULAR_RATE, "finite")] = None
 
 
-class _Waypoints(Table):
+class _Waypoints(TomlTable):
     time: Annotated[Any, _list(units.TIME)]
     azimuth: Annotated[Any, _list(units.ANGLE)]
     elevation: Annotated[Any, _list(units.ANGLE)]
@@ -53,20 +53,20 @@ class _Waypoints(Table):
     short_way: Annotated[bool | None, flag()] = None
 
 
-class _Tracking(Table):
+class _Tracking(TomlTable):
     target: Annotated[str, _PATH]
     site: Annotated[Any, _list(units.LENGTH)] = None
     platform: Annotated[str | None, _PATH] = None
     max_gap: Annotated[float | None, fixed(units.TIME, "finite")] = None
 
 
-class _Platform(Table):
+class _Platform(TomlTable):
     fixed_rate: _FixedRate | None = None
     waypoints: _Waypoints | None = None
     tracking: _Tracking | None = None
 
 
-class _Top(Table):
+class _Top(TomlTable):
     """Of its platforms, only the chosen one is checked."""
 
     duration: Annotated[float | None, fixed(units.TIME, "finite")] = None

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 from polhode.errors import InputError, suggestion
 from polhode.formats import (
     aem,
-    aem_writing,
+    aem_writer,
     arrays,
     colmap,
     crazyflie,
@@ -79,7 +79,7 @@ FORMATS = {
     "colmap": Format(colmap.candidates, _unless_told(colmap.recognises)),
     "gpx": Format(gpx.candidates, _says(r"(?s)\A\s*<.*?(?<=[<:])gpx\b")),
     "aem": Format(
-        aem.candidates, _says(r"(?s)\A\s*(CCSDS_AEM_VERS|<.*?\baem\b)"), aem_writing.write, ".aem"
+        aem.candidates, _says(r"(?s)\A\s*(CCSDS_AEM_VERS|<.*?\baem\b)"), aem_writer.write, ".aem"
     ),
     "stk": Format(stk.candidates, _says(r"\A\s*stk\.v\.")),
     "rtklib": Format(rtklib.candidates, _unless_told(_says(rtklib.HEADER))),

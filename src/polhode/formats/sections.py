@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from polhode.formats.delimited import lines_of
-from polhode.formats.opening import MAX_COLUMNS, opened
+from polhode.formats.log_file import MAX_COLUMNS, opened
 from polhode.formats.stored import File
 
 _TITLE = re.compile(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from polhode.formats.blocks import Block
+from polhode.formats.blocks import ColumnGroup
 from polhode.formats.stored import ATTITUDES, IMU, SENSORS
 
 _QUANTITY = dict.fromkeys(ATTITUDES, "attitude") | {"ecef": "geodetic"}
@@ -20,19 +20,19 @@ def quantity_of(group: str, kind: str) -> str | None:
 
 
 def choose(
-    blocks: Sequence[Block], kind: str, stated: Collection[str], lead: str | None = None
-) -> list[Block]:
+    blocks: Sequence[ColumnGroup], kind: str, stated: Collection[str], lead: str | None = None
+) -> list[ColumnGroup]:
     """The blocks of the source `lead`, or else of the likeliest, and what others add to them.
 
     `stated` has the groups that the user named. There are none if two sources are as likely.
     """
 
-    def gives(some: Sequence[Block]) -> set[str | None]:
+    def gives(some: Sequence[ColumnGroup]) -> set[str | None]:
         return {quantity_of(block.group, kind) for block in some}
 
     blocks = [block for block in blocks if quantity_of(block.group, kind)]
     given = {quantity_of(group, kind) for group in stated} - {None}
-    by_source: dict[str, list[Block]] = {}
+    by_source: dict[str, list[ColumnGroup]] = {}
     for block in sorted(blocks, key=lambda block: not block.usual):
         own = by_source.setdefault(block.source, [])
         if block.group not in {each.group for each in own}:
@@ -71,7 +71,7 @@ def choose(
     return chosen
 
 
-def _usual(blocks: Sequence[Block]) -> list[Block] | None:
+def _usual(blocks: Sequence[ColumnGroup]) -> list[ColumnGroup] | None:
     """Those with usual names. Between two of one group, our own names decide, or nothing does."""
     chosen = []
     for group in dict.fromkeys(block.group for block in blocks):

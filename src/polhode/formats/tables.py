@@ -12,7 +12,7 @@ from polhode.formats import delimited, exporters, interleaving, members, section
 from polhode.formats.columns import NamedTable, named_table
 from polhode.formats.dialect import SPACE
 from polhode.formats.exporter import Exporter
-from polhode.formats.layout import Layout, rate_in, units_in
+from polhode.formats.layout import TableLayout, rate_in, units_in
 from polhode.formats.numbers import floats
 from polhode.formats.signs import Appearance
 from polhode.formats.stored import Candidate, Column, File, Roles
@@ -60,7 +60,7 @@ def _of_one_table(file: File) -> list[Candidate]:
 def _of_any_table(file: File, parsed: delimited.Parsed) -> list[Candidate]:
     dialect, table = parsed.dialect, parsed.table
     seen = Appearance.of(file.name, [*dialect.preamble, _metadata_beside(file, table)], table)
-    layout = Layout(
+    layout = TableLayout(
         dialect.labels,
         units_in(seen.preamble),
         rate=rate_in(seen.preamble),

@@ -15,9 +15,9 @@ from polhode.errors import InputError, warn
 from polhode.formats.numbers import FORMULA
 from polhode.formats.tables import EUROC, EUROC_IMU, KITTI_FRAMES, TUM
 from polhode.jit.threads import Progress
+from polhode.logs.common_frame import place_in_words
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
-from polhode.logs.meeting import place_in_words
 from polhode.logs.timing import Stamps
 from polhode.logs.trajectory import Trajectory
 

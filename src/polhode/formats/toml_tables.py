@@ -40,7 +40,7 @@ class Nested(Refusal):
 
 
 class UnknownKey(Refusal):
-    def __init__(self, key: str, table: "type[Table]") -> None:
+    def __init__(self, key: str, table: "type[TomlTable]") -> None:
         super().__init__("unknown key.", key)
         self.key, self.nearest = key, suggestion(key, table.model_fields)
 
@@ -78,7 +78,7 @@ class Reader(_Reads):
     unit: str = ""
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     """A scenario's number is a `Number` as read, and a float or an array of runs once drawn."""
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
@@ -107,7 +107,7 @@ class Optional(_Reads):
     `most`, a list of up to so many may stand in its place.
     """
 
-    table: type[Table]
+    table: type[TomlTable]
     most: int = 0
 
     def read(self, given: Any) -> Any:
@@ -120,7 +120,7 @@ class Optional(_Reads):
 class Choice(_Reads):
     """A table whose `type` says which of several it is. Up to `most` of them, if that is given."""
 
-    tables: Mapping[str, type[Table]]
+    tables: Mapping[str, type[TomlTable]]
     most: int = 0
     implied: Mapping[str, str] | None = None  # The type that a key implies. "" is for no such key.
 
@@ -129,7 +129,7 @@ class Choice(_Reads):
             return self._one(given)
         return _each(given if isinstance(given, list) else [given], self.most, self._one)
 
-    def _one(self, given: Any) -> Table:
+    def _one(self, given: Any) -> TomlTable:
         choices = f"Its type is one of: {', '.join(self.tables)}."
         if not isinstance(given, dict):
             raise Refusal(f"this must be a table.\n{choices}")
@@ -147,12 +147,12 @@ def _each(listed: list[Any], most: int, read: Callable[[Any], T]) -> tuple[T, ..
 
 
 def tables_in(
-    table: type[Table], path: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], str, type[Table]]]:
+    table: type[TomlTable], path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str, type[TomlTable]]]:
     """Every table below this one: its place, its `type` if it is one of several, and itself."""
     for key, field in table.model_fields.items():
-        kinds: Mapping[str, type[Table]] = {}
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Table):
+        kinds: Mapping[str, type[TomlTable]] = {}
+        if isinstance(field.annotation, type) and issubclass(field.annotation, TomlTable):
             kinds = {"": field.annotation}
         for reader in field.metadata:
             if isinstance(reader, Optional | Choice):

@@ -15,10 +15,10 @@ from polhode.algebra.so3 import ROTATIONS
 from polhode.errors import InputError
 from polhode.groups.actions import RotationGroup
 from polhode.groups.arrays import Floats, call_text, require_finite
-from polhode.groups.fitting import best_rotations
 from polhode.groups.forms import SCALAR, VEC3, WXYZ, XYZW
 from polhode.groups.operation import Operation, Refusal, too_large
 from polhode.groups.signatures import kernel_group
+from polhode.groups.wahba import best_rotations
 from polhode.jit.elementwise import Array, Form
 
 if TYPE_CHECKING:

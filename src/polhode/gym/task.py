@@ -10,7 +10,7 @@ from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.rates import every
-from polhode.scenario.source import Source, checked
+from polhode.scenario.source import ScenarioSource, checked
 from polhode.scenario.user import binder
 from polhode.simulation.options import Options
 from polhode.simulation.stepwise import Simulation
@@ -30,7 +30,7 @@ def positive(name: str, given: Any, unit: str, *, finite: bool = True) -> float:
 class _Prepared(Simulation):
     """Of a checked scenario, which keeps its name for messages and its folder for user code."""
 
-    def __init__(self, source: Source, options: Options, *, warn: bool) -> None:
+    def __init__(self, source: ScenarioSource, options: Options, *, warn: bool) -> None:
         self._prepare(source, options, compiled=True)
         if warn:
             self._slots.setup.warn()
@@ -47,7 +47,7 @@ def lagging_speeds(simulation: Simulation) -> tuple[Array, ...]:
 class Task:
     """An action is held for `substeps` of the physics, and an episode has `length` actions."""
 
-    def __init__(self, source: Source, rate: float | None, duration: float | None) -> None:
+    def __init__(self, source: ScenarioSource, rate: float | None, duration: float | None) -> None:
         given, step = source.scenario, source.scenario.step
         if not (given.vehicle.is_driven or given.model):
             message = 'a rigid_body takes no thrust or torque.\nSet it to "quadrotor".'

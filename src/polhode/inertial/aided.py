@@ -10,8 +10,8 @@ import numpy as np
 from polhode.algebra.vector import Vec3, along_z
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
-from polhode.inertial import filling, odometry, verdict
-from polhode.inertial.cleaning import Samples
+from polhode.inertial import between_keyframes, odometry, verdict
+from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.estimation import Estimate, Estimator
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
@@ -37,7 +37,7 @@ LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list fo
 
 
 @dataclass(frozen=True)
-class Options:
+class AidOptions:
     causal: bool
     noise: ImuNoise
     lever_arm: Vec3
@@ -63,7 +63,7 @@ class Solution:
     gyro_bias: Array
 
 
-def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> Solution:
+def solved(name: str, samples: BridgedLog, line_up: LineUp, options: AidOptions) -> Solution:
     delay, notes = options.fix_delay, list[str]()
     fixes = line_up(delay or 0.0, notes)
     earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
@@ -85,7 +85,7 @@ def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> So
     frames = keyframes(samples, fixes, options.standstill)
     estimator = Estimator(frames, fixes, options.noise, setting, options.causal)
 
-    def loosely(changed: Samples) -> Estimator:
+    def loosely(changed: BridgedLog) -> Estimator:
         alone = replace(changed, field=None)  # A magnetometer's fault would pass for the gyro's.
         return Estimator(keyframes(alone, fixes, False), fixes, ImuNoise(), setting)
 
@@ -100,7 +100,7 @@ def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> So
         )
 
     smooth, time, shown = not options.causal, samples.time, samples.shown
-    variances = filling.world_variances(estimate.states, estimate.covariances)
+    variances = between_keyframes.world_variances(estimate.states, estimate.covariances)
     variances[:, 8] = _heading_variance(variances[:, 8], frames, fixes, estimate, smooth)
     seen = _innovations(frames, fixes, estimate)
     densities = {name: math.sqrt(each) for name, each in asdict(estimate.tuning).items()}
@@ -117,9 +117,9 @@ def solved(name: str, samples: Samples, line_up: LineUp, options: Options) -> So
         variances[:, :9] += odometry.drift(estimate.states)
     variances[:, 8] = np.minimum(variances[:, 8], verdict.UNKNOWN_HEADING**2)
     heading_found = _shows_heading(variances) and not options.is_odometry
-    poses = filling.poses(frames, estimate.states, time, gravity, smooth)
-    biases = filling.spread(estimate.states[:, 10:16], frames, time, smooth)
-    sigmas = filling.spread(np.sqrt(variances), frames, time, smooth)
+    poses = between_keyframes.poses(frames, estimate.states, time, gravity, smooth)
+    biases = between_keyframes.spread(estimate.states[:, 10:16], frames, time, smooth)
+    sigmas = between_keyframes.spread(np.sqrt(variances), frames, time, smooth)
     gyro_bias = np.stack(biases[:3], axis=1)
     extras = columns(("sigma_p", "sigma_v", "sigma_r"), sigmas[:9], shown)
     extras |= columns(("gyro_bias_", "accel_bias_"), biases, shown)
@@ -175,7 +175,9 @@ def _likeliest_delay(cost: Callable[[float], float]) -> float:
     return round(min(costs, key=costs.__getitem__), 3)
 
 
-def _check_readings(name: str, samples: Samples, tried: Callable[[Samples], Estimator]) -> None:
+def _check_readings(
+    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], Estimator]
+) -> None:
     """When the fixes fit badly, see whether a usual slip explains it, whatever the noise."""
     slips = replace(samples, gyro=np.radians(samples.gyro)), replace(samples, accel=-samples.accel)
     cost = tried(samples).cost

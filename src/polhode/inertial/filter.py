@@ -17,7 +17,7 @@ from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.se3 import POSES, Pose
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3
-from polhode.inertial.step import Interval, predicted, twist_of
+from polhode.inertial.step import ImuInterval, predicted, twist_of
 from polhode.jit import branches, select, value
 
 SIZE = 16
@@ -68,10 +68,10 @@ class Variances:
 
 
 @value
-class Leg:
+class FilterLeg:
     """From the last keyframe. Its covariance is that of unit noise in the gyro alone."""
 
-    interval: Interval
+    interval: ImuInterval
     turn_doubt: float  # What gaps and clipping add to the variance of the attitude,
     speed_doubt: float  # and of the velocity.
 
@@ -99,7 +99,7 @@ def _extended(pose: Matrix, by_bias: Matrix) -> Matrix:
 
 
 def process(
-    state: FilterState, leg: Leg, tuning: Variances, gravity: Vec3
+    state: FilterState, leg: FilterLeg, tuning: Variances, gravity: Vec3
 ) -> tuple[FilterState, Matrix, Matrix]:
     """The next state, the error's transition F, and the lower triangle of the noise Q."""
     interval, t = leg.interval, leg.interval.duration
@@ -118,7 +118,7 @@ def process(
     return replace(state, pose=predicted(state.pose, delta, t, gravity)), carry, noise
 
 
-def _with_second_order(belief: Belief, leg: Leg) -> Leg:
+def _with_second_order(belief: Belief, leg: FilterLeg) -> FilterLeg:
     """While the attitude is far off, products of two errors are counted as noise."""
     p, t = belief.covariance.matrix().rows, leg.interval.duration
     turn, gyro, accel = (total(p[i][i] for i in range(at, at + 3)) for at in (6, 9, 12))
@@ -127,11 +127,11 @@ def _with_second_order(belief: Belief, leg: Leg) -> Leg:
     first = congruent(swept, Symmetric.of(Matrix([row[6:9] for row in p[6:9]]))).rows
     share = turn * t * (_LASTING / 3.0)
     speed = share * (0.25 * (first[0][0] + first[1][1] + first[2][2]) + accel)
-    return Leg(leg.interval, leg.turn_doubt + share * 0.25 * gyro, leg.speed_doubt + speed)
+    return FilterLeg(leg.interval, leg.turn_doubt + share * 0.25 * gyro, leg.speed_doubt + speed)
 
 
 def predict(
-    belief: Belief, leg: Leg, tuning: Variances, gravity: Vec3, about: FilterState | None
+    belief: Belief, leg: FilterLeg, tuning: Variances, gravity: Vec3, about: FilterState | None
 ) -> Belief:
     """With `about`, the error is taken from that state, as in a step of Gauss and Newton."""
     if about is None:

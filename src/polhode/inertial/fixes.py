@@ -8,7 +8,7 @@ import numpy as np
 
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
-from polhode.inertial.cleaning import Samples, name_of
+from polhode.inertial.bridged_log import BridgedLog, name_of
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 
@@ -79,7 +79,7 @@ def _attitudes(log: Trajectory, rows: Any, turns: Array) -> Array:
 def lined_up(
     log: Trajectory,
     delay: float,
-    samples: Samples,
+    samples: BridgedLog,
     sigmas: tuple[Array | None, Array | None],
     outages: Sequence[tuple[float, float]],
     notes: list[str],

@@ -7,11 +7,11 @@ import numpy as np
 
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.inertial.cleaning import Samples
-from polhode.inertial.filter import Leg
+from polhode.inertial.bridged_log import BridgedLog
+from polhode.inertial.filter import FilterLeg
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.measurements import Aids
-from polhode.inertial.step import EMPTY, Reading, preintegrated
+from polhode.inertial.step import EMPTY, ImuReading, preintegrated
 from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
@@ -29,8 +29,8 @@ class Keyframes:
     rows: Any  # Of the samples.
     on_grid: Any
     fix_rows: Any  # For each fix, its keyframe.
-    readings: Table[Reading]
-    legs: Table[Leg]
+    readings: Table[ImuReading]
+    legs: Table[FilterLeg]
     aids: Aids  # Each number is an array with an entry for each keyframe.
     present: tuple[str, ...]
 
@@ -39,25 +39,25 @@ def _vector(columns: Array) -> Vec3:
     return Vec3(*columns.T)
 
 
-def _readings(samples: Samples) -> Table[Reading]:
+def _readings(samples: BridgedLog) -> Table[ImuReading]:
     """A step holds the mean of the samples at its ends, which is right to second order."""
     rows = np.empty((len(samples.time) - 1, 9))
     rows[:, 0], rows[:, 7:] = np.diff(samples.time), (1.0, 0.0)
     for at, each in ((1, samples.gyro), (4, samples.accel)):
         rows[:, at : at + 3] = 0.5 * (each[:-1] + each[1:])
-    return Table(Reading(0.0, ZERO, ZERO, 0.0, 0.0), rows)
+    return Table(ImuReading(0.0, ZERO, ZERO, 0.0, 0.0), rows)
 
 
-def _legs(samples: Samples, readings: Table[Reading], rows: Any) -> Table[Leg]:
+def _legs(samples: BridgedLog, readings: Table[ImuReading], rows: Any) -> Table[FilterLeg]:
     firsts = np.r_[0, rows[:-1]]
     bounds = Table((0.0, 0.0), np.stack([firsts, rows], axis=1))
     integrated = Map(preintegrated, len(leaves(EMPTY)), compiled=True)
     intervals = integrated((readings, bounds), np.arange(len(rows) + 0.0))
     doubts = np.vstack([[0.0, 0.0], np.add.reduceat(samples.doubt, rows[:-1])])
-    return Table(Leg(EMPTY, 0.0, 0.0), np.hstack([intervals, doubts]))
+    return Table(FilterLeg(EMPTY, 0.0, 0.0), np.hstack([intervals, doubts]))
 
 
-def _is_still(samples: Samples, rows: Any) -> Any:
+def _is_still(samples: BridgedLog, rows: Any) -> Any:
     """Both sensors have been steady for a second. So they are in a smooth, straight flight."""
     steady = samples.time[rows] - samples.time[0] >= 0.5 * _STILL_FOR
     for readings, limit in ((samples.gyro, _STILL_GYRO), (samples.accel, _STILL_ACCEL)):
@@ -76,7 +76,7 @@ def _undisturbed(field: Array) -> Any:
     return np.abs(size - usual) < _FIELD_CHANGE * usual
 
 
-def keyframes(samples: Samples, fixes: Fixes, standstill: Any) -> Keyframes:
+def keyframes(samples: BridgedLog, fixes: Fixes, standstill: Any) -> Keyframes:
     """`standstill` is True to detect it, False, or a flag for each sample."""
     time = samples.time
     grid = np.r_[0, np.flatnonzero(np.diff((time - time[0]) // GRID)) + 1]

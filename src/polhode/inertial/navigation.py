@@ -13,13 +13,13 @@ from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.inertial import aided, aids, odometry, unaided
-from polhode.inertial.cleaning import cleaned, name_of
+from polhode.inertial.bridged_log import cleaned, name_of
 from polhode.inertial.fixes import Fixes, lined_up, require_a_fix
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.result import Navigation
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
-from polhode.logs import meeting
+from polhode.logs import common_frame
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 
@@ -126,8 +126,10 @@ def navigate(
                 )
         require_a_fix(fixes)
         is_odometry = odometry.is_dead_reckoned(fixes)
-        log = meeting.on_clock_of(meeting.placed(fixes) if fixes.runs is None else fixes, imu)
-        options = aided.Options(
+        log = common_frame.on_clock_of(
+            common_frame.placed(fixes) if fixes.runs is None else fixes, imu
+        )
+        options = aided.AidOptions(
             causal=causal,
             noise=noise or ImuNoise(),
             lever_arm=Vec3(*lever.tolist()),

@@ -5,13 +5,13 @@ from polhode.algebra.blocks import Matrix
 from polhode.algebra.lie import Linear
 from polhode.algebra.se3 import POSES, Pose, Twist
 from polhode.algebra.vector import Vec3
-from polhode.inertial.step import Interval, predicted, twist_of
+from polhode.inertial.step import ImuInterval, predicted, twist_of
 from polhode.jit import value
 
 
 @value
 class Measured:
-    interval: Interval
+    interval: ImuInterval
     gyro_bias: Vec3  # Those that were taken off the readings.
     accel_bias: Vec3
 

@@ -15,7 +15,7 @@ from polhode.algebra.covariance import Symmetric, congruent
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.preintegration_spans import Spans
 from polhode.inertial.readings import Readings
-from polhode.inertial.step import EMPTY, IDENTITY, Interval, Reading, extended
+from polhode.inertial.step import EMPTY, IDENTITY, ImuInterval, ImuReading, extended
 from polhode.jit import Table, branches, leaves, select, value
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
@@ -38,19 +38,19 @@ class _Source:
     biases: tuple[Vec3, Vec3]
     span: tuple[float, float, float, float]  # As in `Spans`.
 
-    def __getitem__(self, row: float) -> Reading:
+    def __getitem__(self, row: float) -> ImuReading:
         first, last, early, late = self.span
         dt = self.dt[row] - select(row == first, early, 0.0) - select(row == last, late, 0.0)
         gyro, accel = self.gyro[row] - self.biases[0], self.accel[row] - self.biases[1]
-        return Reading(dt, gyro, accel, *self.variances)
+        return ImuReading(dt, gyro, accel, *self.variances)
 
 
-def joined(earlier: Interval, later: Interval) -> Interval:
+def joined(earlier: ImuInterval, later: ImuInterval) -> ImuInterval:
     """One interval after another. Their noises are independent, and their biases the same."""
     coupling = mixed.Coupling.over(later.duration)
     carry = mixed.transition(later.delta, coupling)
     by_bias = carry @ Matrix(earlier.by_bias) + Matrix(later.by_bias)
-    return Interval(
+    return ImuInterval(
         earlier.duration + later.duration,
         mixed.between(IDENTITY, earlier.delta, later.delta, coupling),
         Symmetric.of(congruent(carry, earlier.covariance) + later.covariance.matrix()),
@@ -59,15 +59,17 @@ def joined(earlier: Interval, later: Interval) -> Interval:
 
 
 @branches
-def _with_sample(given: tuple[_Source, float, float], so_far: Interval, number: float) -> Interval:
+def _with_sample(
+    given: tuple[_Source, float, float], so_far: ImuInterval, number: float
+) -> ImuInterval:
     source, first, count = given
     return extended(so_far, source[first + number]) if number < count else so_far
 
 
 @branches
 def _with_piece(
-    given: tuple[Table[Interval], float, float], so_far: Interval, number: float
-) -> Interval:
+    given: tuple[Table[ImuInterval], float, float], so_far: ImuInterval, number: float
+) -> ImuInterval:
     pieces, first, count = given
     return joined(so_far, pieces[first + number]) if number < count else so_far
 
@@ -78,7 +80,7 @@ _SAMPLES, _PIECES = (Scan(each, EMPTY, weight=_WEIGHT) for each in (_with_sample
 def intervals(
     readings: Readings, spans: Spans, variances: tuple[float, float], biases: Array
 ) -> Array:
-    """A row of an `Interval`'s numbers for each span. `biases` is (spans, 6)."""
+    """A row of an `ImuInterval`'s numbers for each span. `biases` is (spans, 6)."""
     owner, first, count, pieces = _cut(spans.first, spans.last + 1 - spans.first)
     own: Any = np.column_stack([biases, *spans])[owner].T
     source = _Source(

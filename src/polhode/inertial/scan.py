@@ -11,9 +11,9 @@ from polhode.inertial import measurements
 from polhode.inertial.filter import (
     GATE,
     Belief,
+    FilterLeg,
     FilterState,
     Innovation,
-    Leg,
     Variances,
     predict,
     update,
@@ -30,7 +30,7 @@ _LEAST_REFUSED, _SETTLED = 2.0, 8.0  # Fixes.
 
 @value
 class Setting:
-    legs: Table[Leg]
+    legs: Table[FilterLeg]
     aids: Table[Aids]
     about: (
         Table[FilterState] | None

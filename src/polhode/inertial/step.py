@@ -16,7 +16,7 @@ IDENTITY = Pose(Quat(1.0, 0.0, 0.0, 0.0), (ZERO, ZERO))
 
 
 @value
-class Reading:
+class ImuReading:
     """What is held for one step, with the squared densities of its white noise."""
 
     dt: float
@@ -45,7 +45,7 @@ def strapdown_step(x: Pose, gyro: Vec3, accel: Vec3, dt: float, gravity: Vec3) -
 
 
 @value
-class Interval:
+class ImuInterval:
     """Readings that have been preintegrated."""
 
     duration: float
@@ -60,14 +60,14 @@ class Interval:
         )
 
 
-EMPTY = Interval(0.0, IDENTITY, Symmetric((0.0,) * 45), ((0.0,) * 6,) * 9)
+EMPTY = ImuInterval(0.0, IDENTITY, Symmetric((0.0,) * 45), ((0.0,) * 6,) * 9)
 
 
 def twist_of(numbers: tuple[float, ...]) -> Twist:
     return Twist((Vec3(*numbers[:3]), Vec3(*numbers[3:6])), Vec3(*numbers[6:9]))
 
 
-def extended(interval: Interval, reading: Reading) -> Interval:
+def extended(interval: ImuInterval, reading: ImuReading) -> ImuInterval:
     """With one more reading.
 
     The mean of the noise over the step acts as a held input does. How it varies within the step
@@ -83,7 +83,7 @@ def extended(interval: Interval, reading: Reading) -> Interval:
     within = diagonal([reading.accel_variance * (dt * dt * dt / 12.0)] * 3 + [0] * 6)
     noise = lower_product(by_input @ spread, by_input) + within
     by_bias = carry @ Matrix(interval.by_bias) + by_input * -dt
-    return Interval(
+    return ImuInterval(
         interval.duration + dt,
         mixed.between(IDENTITY, interval.delta, step, coupling),
         Symmetric.of(congruent(carry, interval.covariance) + noise),
@@ -92,8 +92,8 @@ def extended(interval: Interval, reading: Reading) -> Interval:
 
 
 def preintegrated(
-    tables: tuple[Table[Reading], Table[tuple[float, float]]], index: float
-) -> Interval:
+    tables: tuple[Table[ImuReading], Table[tuple[float, float]]], index: float
+) -> ImuInterval:
     """One of several intervals. The second table has the first row of each, and its end."""
     readings, (first, end) = tables[0], tables[1][index]
     _, interval = repeat(

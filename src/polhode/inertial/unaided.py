@@ -6,14 +6,14 @@ from polhode.groups.so3 import SO3
 from polhode.inertial.ahrs.compass import disturbed_note
 from polhode.inertial.ahrs.estimate import estimated
 from polhode.inertial.ahrs.samples import checked, has_reading
-from polhode.inertial.cleaning import Samples
+from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.result import Navigation, columns
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.logs.trajectory import Trajectory
 
 
 def attitude_alone(
-    samples: Samples, causal: bool, declination: float, notes: list[str]
+    samples: BridgedLog, causal: bool, declination: float, notes: list[str]
 ) -> Navigation:
     """It is given the log's own rows, NaN and all, since it bridges and widens in its own way."""
     shown, field = samples.shown, samples.field

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from polhode.errors import InputError
 from polhode.jit import threads
 from polhode.jit.backends import c
-from polhode.jit.backends.base import BackEnd, Leg
+from polhode.jit.backends.base import BackEnd, Stretch
 from polhode.jit.elementwise import Array
 from polhode.jit.tables import Table
 
@@ -63,7 +63,7 @@ class Gpu(BackEnd):
     def text(self) -> str:
         return self.written(c.scan)
 
-    def advance(self, whole: Leg, workers: int, progress: threads.Progress | None) -> None:
+    def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         """An interrupted call changes nothing."""
         cupy, bodies, outputs = require(), len(self.states), list(self._outputs(whole))
         tables = [
@@ -87,7 +87,7 @@ class Gpu(BackEnd):
             raise _too_large(size, "CuPy could not allocate that") from None
         kernel = _kernel(cupy, self.text)
 
-        def launch(first: int, last: int, leg: Leg) -> None:
+        def launch(first: int, last: int, leg: Stretch) -> None:
             stops = (stop - whole.first_stop for stop in leg[2:])
             counts = map(np.int64, (first, last, bodies, *leg[:2], *stops))
             blocks = -(-(last - first) // _BLOCK)
@@ -101,7 +101,9 @@ class Gpu(BackEnd):
         self.states[:] = kept.T
         self.keep(0, scratch.T)
 
-    def _launches(self, whole: Leg, launch: Callable[[int, int, Leg], None]) -> threads.Task:
+    def _launches(
+        self, whole: Stretch, launch: Callable[[int, int, Stretch], None]
+    ) -> threads.Task:
         bodies = len(self.states)
         for first in range(0, bodies, _MOST_BODIES):
             size = min(_MOST_BODIES, bodies - first)
@@ -110,7 +112,7 @@ class Gpu(BackEnd):
                 launch(first, first + size, leg)
                 yield leg.length * size / (whole.length * bodies)
 
-    def _due(self, leg: Leg) -> tuple[NDArray[np.int64], Array]:
+    def _due(self, leg: Stretch) -> tuple[NDArray[np.int64], Array]:
         """A leg's `stops` and `arguments`. Rows count from the leg's first."""
         stops, due = self.stops, slice(leg.first_stop, leg.last_stop)
         which = np.searchsorted(stops.first_rows, stops.row[due], "right") - 1
@@ -123,7 +125,7 @@ class Gpu(BackEnd):
         which = np.searchsorted(self.stops.first_rows, self.stops.row[:stop], "right") - 1
         return np.bincount(which, minlength=len(self.recordings))
 
-    def _outputs(self, leg: Leg) -> Iterator[Array]:
+    def _outputs(self, leg: Stretch) -> Iterator[Array]:
         """The rows that a leg fills, of each output."""
         spans = map(slice, self._rows_before(leg.first_stop), self._rows_before(leg.last_stop))
         for recording, rows in zip(self.recordings, spans, strict=True):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polhode.jit import threads
-from polhode.jit.backends.base import BackEnd, Kernel, Leg, Recording, Scratch
+from polhode.jit.backends.base import BackEnd, Kernel, Recording, Scratch, Stretch
 from polhode.jit.backends.python import Plain, of_body
 from polhode.jit.elementwise import Array
 from polhode.jit.tables import Table
@@ -95,7 +95,7 @@ class Stepper:
         """Take `steps` steps and record the rows that fall due. Progress is from 0 to 1."""
         last_step = self.steps_done + steps
         last_stop = int(self.back_end.stops.after_step.searchsorted(last_step, "right"))
-        whole = Leg(self.steps_done, last_step, self._stops_done, last_stop)
+        whole = Stretch(self.steps_done, last_step, self._stops_done, last_stop)
         self.back_end.advance(whole, workers, progress)
         self.steps_done, self._stops_done = last_step, last_stop
 

@@ -11,7 +11,7 @@ from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs import meeting, origins
+from polhode.logs import common_frame, origins
 from polhode.logs.imu import ImuLog
 from polhode.logs.legend import Legend
 from polhode.logs.log import Log, Quantity
@@ -174,7 +174,7 @@ class Trajectory(Log):
         """
         if not isinstance(other, Log):
             raise InputError("Trajectory.in_frame_of takes a Trajectory or an ImuLog.")
-        return cast(Self, meeting.in_frame_of(self, other, ("log", "other log")))
+        return cast(Self, common_frame.in_frame_of(self, other, ("log", "other log")))
 
     def at(self, times: ArrayLike | Log, *, max_gap: float | None = None) -> Self:
         """The trajectory at other times: attitude along the geodesic, and the rest linearly.
@@ -188,7 +188,10 @@ class Trajectory(Log):
         >>> ph.simulate("tumbling-brick").at([0.05, 0.15]).velocity[:, 2].round(3)
         array([-0.49 , -1.471])
         """
-        if isinstance(times, Trajectory) and (apart := meeting.origins_apart(self, times)) > 1.0:
+        if (
+            isinstance(times, Trajectory)
+            and (apart := common_frame.origins_apart(self, times)) > 1.0
+        ):
             warn(
                 f"Trajectory.at: the two logs' origins are {apart:,.3f} m apart, and the result "
                 "keeps its own. To set their positions side by side, use "

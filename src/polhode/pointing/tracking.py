@@ -12,7 +12,7 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs import meeting
+from polhode.logs import common_frame
 from polhode.logs.timing import Bracket, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.pointing.path import Pair, Path
@@ -30,7 +30,9 @@ class _Motion(NamedTuple):
 
 
 def _usable(name: str, given: Any) -> Trajectory:
-    log = meeting.placed(given) if isinstance(given, Trajectory) and given.runs is None else None
+    log = (
+        common_frame.placed(given) if isinstance(given, Trajectory) and given.runs is None else None
+    )
     if log is None or log.position is None or len(log) < 2 or not (np.diff(log.time) > 0.0).all():
         raise InputError(
             f"Tracking: the {name} must be a Trajectory of one run, with positions at two or "
@@ -48,7 +50,7 @@ def _on_its_own_level(platform: Trajectory) -> Trajectory:
     if np.abs(platform.position[:, :2]).max() < _ONE_LEVEL:
         return platform
     north = SO3.exp_map([0.0, 0.0, math.pi / 2])
-    return replace(platform, attitude=meeting.level_in_world(platform) @ north)
+    return replace(platform, attitude=common_frame.level_in_world(platform) @ north)
 
 
 class _Body:
@@ -127,16 +129,16 @@ class Tracking(Path):
         elif site is not None:
             raise InputError("Tracking takes a site or a platform, not both.")
         else:
-            platform = meeting.on_clock_of(_usable("platform", platform), target)
-            target = meeting.on_origin_of(target, platform, _NAMES)
-            platform = _on_its_own_level(meeting.in_origin_axes(platform))
+            platform = common_frame.on_clock_of(_usable("platform", platform), target)
+            target = common_frame.on_origin_of(target, platform, _NAMES)
+            platform = _on_its_own_level(common_frame.in_origin_axes(platform))
         self._target = _Body("target", target, False, target_gap)
         self._platform = _Body("platform", platform, True, max_gap)
         clocks = self._target.time, self._platform.time
         knots = np.union1d(*clocks)
         knots = knots[(knots >= max(c[0] for c in clocks)) & (knots <= min(c[-1] for c in clocks))]
         if len(knots) < 2:
-            cause = meeting.no_overlap(*clocks, target.epoch_ns, _NAMES)
+            cause = common_frame.no_overlap(*clocks, target.epoch_ns, _NAMES)
             raise InputError(
                 f"Tracking: {cause or 'The target and the platform share only an instant.'} Put "
                 f"both on one clock. To start them together, add {clocks[0][0] - clocks[1][0]:.6f} "

@@ -4,12 +4,12 @@ import numpy as np
 
 from polhode.comparison.comparing import Comparison
 from polhode.comparison.vertical import index_of
-from polhode.frames.wording import axis_name
+from polhode.frames.turn_names import axis_name
 from polhode.jit.elementwise import Array
-from polhode.logs.meeting import place_in_words
+from polhode.logs.common_frame import place_in_words
+from polhode.report.decimation import kept_rows
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import AXIS_COLOURS, INK, curves, in_space, over_time
-from polhode.report.thinning import kept_rows
 
 _ANGLES = ("angle", "heading", "inclination")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import InputError
+from polhode.logs.common_frame import place_in_words
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
-from polhode.logs.meeting import place_in_words
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report import endings, events, motion

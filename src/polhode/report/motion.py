@@ -7,6 +7,7 @@ import numpy as np
 from polhode.logs.legend import WANTED_POSITION
 from polhode.logs.timing import gaps
 from polhode.logs.trajectory import Trajectory
+from polhode.report.decimation import kept_rows
 from polhode.report.page import Plot, Section
 from polhode.report.plots import (
     ALARM,
@@ -22,7 +23,6 @@ from polhode.report.plots import (
 )
 from polhode.report.runs import featured, featured_attitude, of_featured, plot_of_runs, rows_flown
 from polhode.report.signals import table_of
-from polhode.report.thinning import kept_rows
 
 _WORLD = ("east", "north", "up")
 _OTHER_PATHS, _POINTS_A_PATH, _TRIADS = 50, 200, 16

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polhode.inertial.result import Navigation
-from polhode.inertial.wording import facts_of
+from polhode.inertial.verdict_text import facts_of
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory

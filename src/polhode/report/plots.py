@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import gaps
-from polhode.report.thinning import kept_rows
+from polhode.report.decimation import kept_rows
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, for x, y and z.
 AXIS_COLOURS = ("#d55e00", "#009e73", "#0072b2")

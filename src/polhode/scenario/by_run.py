@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from polhode.formats.toml_tables import Table
+from polhode.formats.toml_tables import TomlTable
 from polhode.jit import leaves, rebuild
 from polhode.jit.program import Program
 from polhode.jit.tracing import Symbol
@@ -26,7 +26,7 @@ def replaced(item: T, new: Callable[[Any], Any]) -> T:
         changed = tuple([replaced(each, new) for each in item])
     elif isinstance(item, dict):
         changed = {key: replaced(each, new) for key, each in item.items()}
-    elif isinstance(item, Table):
+    elif isinstance(item, TomlTable):
         vars(changed := item.model_copy()).update(replaced(vars(item), new))
     elif hasattr(item, "__dataclass_fields__") and not callable(item):
         changed = rebuild(item, [new(x) if type(x) is np.ndarray else x for x in leaves(item)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from polhode.formats.toml import Path, key_of
-from polhode.formats.toml_tables import Table
+from polhode.formats.toml_tables import TomlTable
 from polhode.formats.toml_values import violates
 from polhode.jit.elementwise import Array
 from polhode.scenario.checks import Checks
@@ -44,7 +44,7 @@ class Draws:
             drawn = tuple(self.of(each, (*path, index)) for index, each in enumerate(item))
         elif isinstance(item, dict):
             drawn = {key: self.of(each, (*path, folded(key, item))) for key, each in item.items()}
-        elif isinstance(item, Table):
+        elif isinstance(item, TomlTable):
             drawn = item.model_copy()
             given = ((key, each) for key, each in vars(item).items() if each is not None)
             vars(drawn).update({key: self.of(each, (*path, key)) for key, each in given})

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.control.planning import Route
+from polhode.control.route import Route
 from polhode.jit import leaves
 from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks

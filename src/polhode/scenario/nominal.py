@@ -13,7 +13,7 @@ from polhode.scenario.dispersion import MAX_SOBOL
 from polhode.scenario.draws import Draws
 from polhode.scenario.known import Known
 from polhode.scenario.schema import Scenario
-from polhode.scenario.source import Source
+from polhode.scenario.source import ScenarioSource
 from polhode.scenario.tables.events import Impact
 from polhode.scenario.tables.mission import planned
 
@@ -23,7 +23,7 @@ _PLANNED = 1 << 14  # Runs at a time.
 class Nominal:
     """Making one checks the mission, before anything is drawn."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ScenarioSource) -> None:
         self.source = source
         middles = Draws(None, self._checks())
         self.scenario = scenario = middles.of(source.scenario)

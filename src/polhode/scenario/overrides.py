@@ -19,7 +19,7 @@ from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, counted
 from polhode.formats import toml
 from polhode.formats.toml import Path, key_of
-from polhode.formats.toml_tables import Reader, Table, read_name, tables_in
+from polhode.formats.toml_tables import Reader, TomlTable, read_name, tables_in
 from polhode.formats.toml_values import SHARED
 from polhode.scenario.quantities import Number, entries_of
 from polhode.scenario.schema import Scenario
@@ -134,7 +134,7 @@ class _Override:
     def _bad_step(self, at: int, has: str) -> InputError:
         return self.refusal(f"{key_of(tuple(self.path[:at]))} {has}")
 
-    def in_table(self, node: dict[str, Any], table: type[Table], usual: Any, at: int) -> None:
+    def in_table(self, node: dict[str, Any], table: type[TomlTable], usual: Any, at: int) -> None:
         """`usual` is what a preset or a default has in the place of this table."""
         if isinstance(self.path[at], int):
             raise self._bad_step(at, "is one table, and no list.\nLeave out the index.")
@@ -163,7 +163,7 @@ class _Override:
         else:
             node[key] = self._in_tables(node.get(key), table, usual, at + 1)
 
-    def _in_tables(self, given: Any, owner: type[Table], usual: Any, at: int) -> Any:
+    def _in_tables(self, given: Any, owner: type[TomlTable], usual: Any, at: int) -> Any:
         """Below a key that holds a table, or a list of them."""
         key = self.path[at - 1]
         marks, node = owner.model_fields[key].metadata, given
@@ -317,7 +317,7 @@ class _Override:
         self.value = value
         return _copied(value)
 
-    def _unknown(self, table: type[Table], at: int) -> InputError:
+    def _unknown(self, table: type[TomlTable], at: int) -> InputError:
         key, above = self.path[at], tuple(self.path[:at])
         if not at and key in ("runs", "seed", "workers"):
             return self.refusal(f"it is no key.\nPass it as --{key} N, or as {key}=N in Python.")

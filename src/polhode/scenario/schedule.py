@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from polhode.errors import InputError
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import row_count, row_times, snapped
-from polhode.scenario.source import Source
+from polhode.scenario.source import ScenarioSource
 
 MAX_STEPS = 10**12
 
@@ -21,7 +21,7 @@ class Schedule:
     sample_rate: float
 
     @staticmethod
-    def of(source: Source, duration: float | None) -> "Schedule":
+    def of(source: ScenarioSource, duration: float | None) -> "Schedule":
         step = source.scenario.step
         if duration is None:
             message = "this is required.\nAdd it at the top, such as duration = 10."

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.errors import suggestion
-from polhode.formats.toml_tables import Choice, Optional, Refusal, Table, default
+from polhode.formats.toml_tables import Choice, Optional, Refusal, TomlTable, default
 from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
@@ -16,21 +16,21 @@ from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.metrics import METRICS
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
-from polhode.scenario.tables.model import MAX_MODELS, Model
+from polhode.scenario.tables.model import MAX_MODELS, OwnModel
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.tables.world import WORLDS
 
-CONTROLLERS: dict[str, type[Table]] = {
+CONTROLLERS: dict[str, type[TomlTable]] = {
     "constant": control.Constant,
     "pid": control.Pid,
     "geometric": control.Geometric,
-    "function": controller.Function,
+    "function": controller.OwnController,
 }
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
 
 
-class Scenario(Table):
+class Scenario(TomlTable):
     duration: Annotated[float | None, fixed(units.TIME)] = None
     """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
     epoch: Annotated[int | None, date()] = None
@@ -57,7 +57,7 @@ class Scenario(Table):
     """Level ground. There is none unless this is given, or the mission lands."""
     wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
     """It acts through the drag of the body and the rotors."""
-    model: Annotated[Any, Optional(Model, most=MAX_MODELS)] = None
+    model: Annotated[Any, Optional(OwnModel, most=MAX_MODELS)] = None
     """Your own forces, torques and mass, added to the vehicle's. One table, or a list of them."""
     control: Annotated[Any, _CONTROL] = default({})
     """What gives the commands. Its `type` is "constant" by default."""
@@ -97,7 +97,7 @@ class Scenario(Table):
         return INTEGRATORS[self.integrator]
 
     @property
-    def models(self) -> dict[str, Model]:
+    def models(self) -> dict[str, OwnModel]:
         """By their keys."""
         if isinstance(self.model, tuple):
             return {f"model[{index}]": each for index, each in enumerate(self.model)}

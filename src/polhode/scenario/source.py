@@ -22,7 +22,7 @@ ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Source:
+class ScenarioSource:
     name: str  # For messages.
     given: dict[str, Any]  # With its overrides, in the types of JSON, functions and sweeps.
     folder: Path
@@ -55,9 +55,11 @@ class Source:
         return asked
 
 
-def load(scenario: ScenarioLike | Source, overrides: Overrides | None = None) -> Source:
+def load(
+    scenario: ScenarioLike | ScenarioSource, overrides: Overrides | None = None
+) -> ScenarioSource:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
-    if isinstance(scenario, Source):
+    if isinstance(scenario, ScenarioSource):
         if overrides is None:
             return scenario
         return checked(scenario.name, scenario.given, scenario.folder, overrides)
@@ -74,7 +76,7 @@ def load(scenario: ScenarioLike | Source, overrides: Overrides | None = None) ->
 
 def checked(
     name: str, given: dict[str, Any], folder: Path, overrides: Overrides | None = None
-) -> Source:
+) -> ScenarioSource:
     token, placed = FOLDER.set(folder), dict[toml.Path, Any]()
     try:
         if overrides is not None:
@@ -90,7 +92,7 @@ def checked(
     for path in placed:
         require_arguments(name, scenario, path)
     by_key = {toml.key_of(path): written(value) for path, value in placed.items()}
-    return Source(name, given, folder.absolute(), scenario, overrides=by_key)
+    return ScenarioSource(name, given, folder.absolute(), scenario, overrides=by_key)
 
 
 def _example(path: toml.Path) -> str:

@@ -12,14 +12,14 @@ from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.schema import LEAST_RTOL
-from polhode.scenario.source import Source
+from polhode.scenario.source import ScenarioSource
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
 
 _TIGHTER = 100.0
 
 
-def _finer(source: Source) -> tuple[Source, str, float]:
+def _finer(source: ScenarioSource) -> tuple[ScenarioSource, str, float]:
     """The scenario to compare with, what differs in it, and the error for each unit of change."""
     scenario, step = source.scenario, source.scenario.step
     changes: dict[str, Any] = {"imu": None, "magnetometer": None, "fixes": None}
@@ -49,7 +49,7 @@ def _finer(source: Source) -> tuple[Source, str, float]:
 
 
 def estimated_error(
-    source: Source, options: Options, run: Trajectory, progress: Progress | None = None
+    source: ScenarioSource, options: Options, run: Trajectory, progress: Progress | None = None
 ) -> dict[str, Any]:
     """The greatest over all rows and runs, by Richardson's extrapolation where the order is known.
 

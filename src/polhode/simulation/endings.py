@@ -10,7 +10,7 @@ from polhode.errors import DivergenceWarning, InputError, counted, warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Event
-from polhode.scenario.source import Source
+from polhode.scenario.source import ScenarioSource
 
 _NAMED = 5
 
@@ -30,7 +30,7 @@ def events_of(
     return {event.name: Event._of(shaped(np.stack(leaves(past), -1))) for event, past in pairs}
 
 
-def _collapse_message(source: Source, times: Mapping[int, float]) -> str:
+def _collapse_message(source: ScenarioSource, times: Mapping[int, float]) -> str:
     return source.about(
         "integrator",
         f"{source.scenario.integrator}'s step size collapsed in {len(times):,} of the runs, "
@@ -39,7 +39,7 @@ def _collapse_message(source: Source, times: Mapping[int, float]) -> str:
     )
 
 
-def refuse_collapse(source: Source, times: Mapping[int, float], last: Flight) -> None:
+def refuse_collapse(source: ScenarioSource, times: Mapping[int, float], last: Flight) -> None:
     """If an adaptive integrator could fly none of the runs."""
     is_all = len(times) == np.size(last.steps) and not np.any(last.massless)
     if source.scenario.method.ADAPTIVE and is_all:
@@ -54,7 +54,7 @@ def massless_message(times: Mapping[int, float]) -> str:
     )
 
 
-def warn_diverged(source: Source, times: Mapping[int, float], last: Flight) -> None:
+def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flight) -> None:
     if last.massless is not None and (
         gone := {r: t for r, t in times.items() if np.ravel(last.massless)[r]}
     ):

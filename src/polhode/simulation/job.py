@@ -16,8 +16,8 @@ from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.quantities import stacked
 from polhode.scenario.schedule import Schedule
-from polhode.scenario.source import Source
-from polhode.simulation import accuracy, outputs, stored
+from polhode.scenario.source import ScenarioSource
+from polhode.simulation import accuracy, migration, outputs
 from polhode.simulation.endings import events_of, refuse_collapse, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
@@ -30,7 +30,7 @@ _BYTES_A_ROW = 80  # For the schedule, which all runs share.
 class Job:
     """An ensemble that is checked and ready to run."""
 
-    def __init__(self, source: Source, options: Options, compiled: bool = True) -> None:
+    def __init__(self, source: ScenarioSource, options: Options, compiled: bool = True) -> None:
         self._source, self._options, bodies = source, options, options.bodies
         nominal = Nominal(source)
         self._schedule = schedule = Schedule.of(source, nominal.duration)
@@ -114,8 +114,8 @@ class Job:
             outputs.signals(setup.outputs),
             tuple(event.name for event in model.events),
             tuple(setup.scenario.metrics),
-            rotors=stored.rotors_of(setup.nominal.scenario),
-            free_body=stored.free_body_of(model.body, model.world) if is_free else None,
+            rotors=migration.rotors_of(setup.nominal.scenario),
+            free_body=migration.free_body_of(model.body, model.world) if is_free else None,
         )
 
     def _origin(self) -> Any:

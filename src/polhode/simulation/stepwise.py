@@ -27,7 +27,7 @@ from polhode.physics.ground import CRASHED, FLYING
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
-from polhode.scenario.source import ScenarioLike, Source, checked, load
+from polhode.scenario.source import ScenarioLike, ScenarioSource, checked, load
 from polhode.scenario.user import binder
 from polhode.simulation import outputs
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
@@ -65,7 +65,7 @@ class Simulation:
         self._prepare(source, Options.of(source.runs(runs), seed, workers), compiled)
         self._slots.setup.warn()
 
-    def _prepare(self, source: Source, options: Options, compiled: bool) -> None:
+    def _prepare(self, source: ScenarioSource, options: Options, compiled: bool) -> None:
         self._source, self._options, self._compiled = source, options, compiled
         nominal, bodies = Nominal(source), options.bodies
         memory.require(

@@ -16,7 +16,7 @@ from typing import Any
 
 from polhode.errors import InputError
 from polhode.studies.folder import KEPT
-from polhode.studies.plan import Part, Plan
+from polhode.studies.plan import Part, StudyPlan
 
 CONNECT_SECONDS, IDLE_SECONDS = 10.0, 120.0
 _MOST_WITH_A_TASK = 1 << 18  # Bytes.
@@ -57,7 +57,7 @@ def _require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> 
         )
 
 
-def _packed(plan: Plan) -> bytes:
+def _packed(plan: StudyPlan) -> bytes:
     """With the user's own modules by value, since the workers may not have their files."""
     import cloudpickle
 
@@ -98,14 +98,14 @@ def _shared(client: Any, packed: bytes, label: str) -> Any:
 
 
 @functools.lru_cache(maxsize=4)
-def unpacked(packed: bytes) -> Plan:
+def unpacked(packed: bytes) -> StudyPlan:
     """On a worker."""
     source, seed, device = pickle.loads(packed)
     if device == "cuda":
         from polhode.jit import cuda
 
         cuda.require()
-    return Plan(source, seed, device)
+    return StudyPlan(source, seed, device)
 
 
 @contextlib.contextmanager
@@ -153,7 +153,7 @@ def _connected(cluster: Any, workers: int) -> Iterator[Any]:
 
 
 def on_cluster(
-    plan: Plan, chunks: Iterator[range], cluster: Any, workers: int
+    plan: StudyPlan, chunks: Iterator[range], cluster: Any, workers: int
 ) -> Generator[Part, None, None]:
     """A few tasks wait for each thread, and no more, so that memory stays flat."""
     with _connected(cluster, workers) as client:

@@ -19,7 +19,7 @@ from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
 from polhode.studies.folder import Folder
-from polhode.studies.plan import Part, Plan
+from polhode.studies.plan import Part, StudyPlan
 from polhode.studies.result import Study
 
 MAX_PARTS = 10**6
@@ -66,7 +66,7 @@ def study(
     options = Options.of(whole_number("runs", runs, 1, MAX_RUNS), seed, workers, device)
     if cluster is None:
         options.require_device()
-    plan, runs = Plan(source, options.seed, options.device), options.bodies
+    plan, runs = StudyPlan(source, options.seed, options.device), options.bodies
     shared = max(64, -(-runs // (8 * options.workers)))  # So that even a small study is shared out.
     size = (
         min(plan.runs_a_part(), shared)
@@ -121,7 +121,9 @@ class _Stopped(Exception):
     """Ends a part that is no longer wanted."""
 
 
-def _on_threads(plan: Plan, chunks: Iterator[range], workers: int) -> Generator[Part, None, None]:
+def _on_threads(
+    plan: StudyPlan, chunks: Iterator[range], workers: int
+) -> Generator[Part, None, None]:
     stopping, flying = threading.Event(), set[Future[Part]]()
 
     def check(_: float) -> None:

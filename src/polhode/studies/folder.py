@@ -18,7 +18,7 @@ from polhode.formats.atomic import replacing
 from polhode.scenario.user.names import folded
 from polhode.studies import envelopes
 from polhode.studies.migration import EarlyStudy
-from polhode.studies.plan import Part, Plan
+from polhode.studies.plan import Part, StudyPlan
 
 FORMAT_VERSION = 1
 MANIFEST = "_study.json"  # Readers of Parquet folders pass over names that start with _ or a dot.
@@ -58,7 +58,7 @@ class Folder:
 
     @staticmethod
     @contextlib.contextmanager
-    def claimed(path: Path, plan: Plan, runs: int) -> Iterator["Folder"]:
+    def claimed(path: Path, plan: StudyPlan, runs: int) -> Iterator["Folder"]:
         """A new folder, or one of the same study, that no other process is writing to."""
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. A study needs a folder.")
@@ -96,11 +96,11 @@ class Folder:
                 file.write(json.dumps(about, indent=1).encode())
             yield Folder(path, early)
 
-    def require_same(self, plan: Plan) -> None:
+    def require_same(self, plan: StudyPlan) -> None:
         _adopted(self.path, plan)
         self._require_same(plan, adding=False)
 
-    def _require_same(self, plan: Plan, adding: bool) -> None:
+    def _require_same(self, plan: StudyPlan, adding: bool) -> None:
         """To add runs takes the same version of polhode too."""
         about, written = self.about, json.loads(json.dumps(plan.source.written))
         ours, theirs = (_with_folded_names(each) for each in (written, about["scenario"]))
@@ -198,7 +198,7 @@ def _file_of(path: Path, runs: range) -> Path:
     return path / f"runs-{runs.start:010}-{runs.stop - 1:010}.parquet"
 
 
-def _adopted(path: Path, plan: Plan) -> EarlyStudy | None:
+def _adopted(path: Path, plan: StudyPlan) -> EarlyStudy | None:
     """If the first release began this plan's study here, the plan takes on its fingerprint."""
     early = EarlyStudy.among(_file_of(path, runs) for runs in _parts_in(path))
     if early is None or not early.is_flown_by(plan):
@@ -233,7 +233,7 @@ def runs_reached(path: Path) -> int:
     return max((runs.stop for runs in _parts_in(path)), default=1)
 
 
-def _require_only_parts_of(path: Path, plan: Plan) -> None:
+def _require_only_parts_of(path: Path, plan: StudyPlan) -> None:
     for name in os.listdir(path):
         if name.startswith((".", "_")):
             continue

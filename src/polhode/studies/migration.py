@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from polhode.studies.plan import MOST_OWN, UNITS, Part, Plan, written
+from polhode.studies.plan import MOST_OWN, UNITS, Part, StudyPlan, written
 
 _RUNS_TRIED = 4096
 
@@ -46,7 +46,7 @@ class EarlyStudy:
                 continue
         return None
 
-    def is_flown_by(self, plan: Plan) -> bool:
+    def is_flown_by(self, plan: StudyPlan) -> bool:
         first = self.sample["run"][0].as_py()
         part = plan.fly(range(first, first + len(self.sample)))
         table = parquet.read_table(pa.BufferReader(part.data))

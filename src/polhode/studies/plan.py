@@ -25,7 +25,7 @@ from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.schedule import Schedule
-from polhode.scenario.source import Source
+from polhode.scenario.source import ScenarioSource
 from polhode.scenario.tables.events import Impact
 from polhode.scenario.user import binder
 from polhode.simulation import outputs
@@ -81,10 +81,10 @@ def _ends_between(model: Model, flight: Flight, extra_time: float) -> Any:
     return _ends(model, *readout.later(model, flight, extra_time))
 
 
-class Plan:
+class StudyPlan:
     """All that the parts of one study share."""
 
-    def __init__(self, source: Source, seed: int, device: str) -> None:
+    def __init__(self, source: ScenarioSource, seed: int, device: str) -> None:
         self.source, self.seed, self.device, self._nominal = source, seed, device, Nominal(source)
         schedule = Schedule.of(source, self._nominal.duration)
         self._steps = steps = max(1, schedule.ticks(1.0) - 1)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from polhode.formats.fields import with_fields
-from polhode.formats.naming import meaning
+from polhode.formats.headers import meaning
 from polhode.formats.numbers import floats, is_numeric
 from polhode.formats.stored import TRAJECTORY, Candidate, Stored
 from polhode.jit.elementwise import Array

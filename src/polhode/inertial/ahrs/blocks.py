@@ -20,7 +20,7 @@ NOTHING = Mat3(ZERO, ZERO, ZERO)
 
 
 @value
-class Block:
+class SampleSums:
     """Sums over a block, where R takes the body's axes to those that it had at the start."""
 
     duration: float
@@ -41,7 +41,7 @@ class Block:
     per_delay: Vec3  # Σ R (ω × m)
 
 
-EMPTY = Block(
+EMPTY = SampleSums(
     0.0,
     0.0,
     0.0,
@@ -74,7 +74,7 @@ def rotation_vector(before: Vec3, rate: Vec3, dt: float) -> Vec3:
     return rate * dt + cross(before, rate) * (dt * dt / 12.0)
 
 
-def _added(block: Block, sensors: Sensors, row: float) -> Block:
+def _added(block: SampleSums, sensors: Sensors, row: float) -> SampleSums:
     rate, force = sensors.rate[row], sensors.force[row]
     timing, before = sensors.timing[row], sensors.rate[select(row > 0.0, row - 1.0, row)]
     half = ROTATIONS.exp_map(rotation_vector(before, rate, timing.turning) * 0.5)
@@ -94,7 +94,7 @@ def _added(block: Block, sensors: Sensors, row: float) -> Block:
             block.per_iron + axes * read,
             block.per_delay + axes @ cross(rate, field * read),
         )
-    return Block(
+    return SampleSums(
         block.duration + timing.step,
         block.pushing + timing.pushing,
         block.blind + timing.blind,
@@ -111,7 +111,7 @@ def _added(block: Block, sensors: Sensors, row: float) -> Block:
     )
 
 
-def _sum(sensors: Sensors, first: float, last: float) -> Block:
+def _sum(sensors: Sensors, first: float, last: float) -> SampleSums:
     return repeat(
         lambda at: at[0] <= last,
         lambda at: (at[0] + 1.0, _added(at[1], sensors, at[0])),
@@ -123,7 +123,7 @@ _WIDTH = len(leaves(EMPTY))
 _SUMS, _TABLE = Map(_sum, _WIDTH, compiled=True), Table.empty(EMPTY)
 
 
-def summed(sensors: Sensors, ends: NDArray[np.int64]) -> Table[Block]:
+def summed(sensors: Sensors, ends: NDArray[np.int64]) -> Table[SampleSums]:
     """Blocks do not depend on each other, so each has a lane of its own."""
     firsts = np.append(0.0, ends[:-1] + 1.0)
     return _TABLE.holding(_SUMS(sensors, firsts, ends.astype(np.float64)))

@@ -14,7 +14,7 @@ from polhode.algebra.quaternion import Quat, as_matrix
 from polhode.inertial.ahrs.blocks import Columns
 from polhode.inertial.ahrs.glance import EXPLAINED, FEW, GROSS, SLIGHT, glance, is_in_tesla, sample
 from polhode.inertial.ahrs.samples import has_reading
-from polhode.inertial.ahrs.turns import Fit, Turns
+from polhode.inertial.ahrs.turns import TurnFit, Turns
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
@@ -32,7 +32,7 @@ _CALIBRATE = "calibrate it for hard and soft iron, and check that its axes are t
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FieldEvidence:
     """Each has an entry for each block."""
 
     blocks: Columns
@@ -84,7 +84,7 @@ def disturbed_note(share: float) -> str:
 
 def with_sound_field(
     estimate: Callable[[Array | None], T],
-    evidence: Callable[[T], Evidence],
+    evidence: Callable[[T], FieldEvidence],
     field: Array,
     causal: bool,
 ) -> tuple[T, Review]:
@@ -112,7 +112,7 @@ def with_sound_field(
     return found, review
 
 
-def _in_world(evidence: Evidence, rows: Any) -> tuple[Array, Array, Array]:
+def _in_world(evidence: FieldEvidence, rows: Any) -> tuple[Array, Array, Array]:
     """The mean field of some blocks, and its derivatives in the iron and the delay."""
     blocks = Columns(evidence.blocks.rows[rows])
     attitudes = Quat(*evidence.attitude[rows - 1].T)
@@ -122,7 +122,7 @@ def _in_world(evidence: Evidence, rows: Any) -> tuple[Array, Array, Array]:
     return means[..., 0], means[..., 1:4], means[..., 4]
 
 
-def _review(evidence: Evidence, causal: bool) -> Review:
+def _review(evidence: FieldEvidence, causal: bool) -> Review:
     read = np.flatnonzero(evidence.blocks["readings"][1:] > 0.0) + 1
     if (some := sample(read)) is None:
         return Review()
@@ -159,7 +159,7 @@ def _review(evidence: Evidence, causal: bool) -> Review:
     return Review(variance=poll.variance)
 
 
-def _fault(turns: Turns, plain: Fit, bias: Array, size: float) -> Review | None:
+def _fault(turns: Turns, plain: TurnFit, bias: Array, size: float) -> Review | None:
     """Hard iron or turned axes, if one explains how the field changes. Either spoils the bias."""
     fits = [
         (fault, fit)
@@ -197,7 +197,7 @@ class _Poll:
     keeps_its_strength: bool
 
     @staticmethod
-    def of(evidence: Evidence, read: Any, strength: float) -> "_Poll":
+    def of(evidence: FieldEvidence, read: Any, strength: float) -> "_Poll":
         blocks = evidence.blocks
         field = _in_world(evidence, read)[0] / strength
         rate = blocks["angle_body"][read] / blocks["duration"][read, None]

@@ -100,10 +100,10 @@ def estimated(log: samples.Samples, causal: bool) -> tuple[AttitudeEstimate, Rev
         heading = north.as_known(found, field is not None) if causal else north.in_hindsight(found)
         return _Run(blocks.Columns(sums.rows[0]), found, heading, own.field_unit)
 
-    def evidence(done: _Run) -> compass.Evidence:
+    def evidence(done: _Run) -> compass.FieldEvidence:
         sums, found, heading, unit = done
         variance = np.where(heading.disturbed, np.inf, heading.variance)
-        return compass.Evidence(sums, ends, found.wxyz, found.bias, variance, unit)
+        return compass.FieldEvidence(sums, ends, found.wxyz, found.bias, variance, unit)
 
     (sums, found, heading, _), review = (
         (run(None), Review())

@@ -15,7 +15,7 @@ from polhode.algebra.quaternion import Quat, as_matrix, unit
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, cross, dot, inverse_length
 from polhode.inertial.ahrs import kalman, model
-from polhode.inertial.ahrs.blocks import IDENTITY, Block
+from polhode.inertial.ahrs.blocks import IDENTITY, SampleSums
 from polhode.inertial.ahrs.kalman import Update
 from polhode.inertial.ahrs.levelling import UNLEVEL, Gap, Level, is_lost, levelled
 from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
@@ -83,7 +83,7 @@ class _Moved:
     slopes: Slopes
 
 
-def _moved(start: Quat, block: Block, x: Vector) -> _Moved:
+def _moved(start: Quat, block: SampleSums, x: Vector) -> _Moved:
     axes, dt, per_reading = as_matrix(start), block.duration, 1.0 / greatest(block.readings, 1.0)
     per_bias, per_scale = axes @ block.per_bias, tuple(axes @ each for each in block.per_scale)
     scaled = total(each @ part(x, model.SCALE + 3 * i) for i, each in enumerate(per_scale))
@@ -127,7 +127,7 @@ def _predicted(
 
 
 def _process_noise(
-    tuning: Tuning, block: Block, slopes: Slopes, trust: Trust, tilt: float, heading: float
+    tuning: Tuning, block: SampleSums, slopes: Slopes, trust: Trust, tilt: float, heading: float
 ) -> dict[int, float]:
     dt, strength, anew = block.duration, _strength(slopes), 1.0 - slopes.field_kept
     unfelt = (_UNFELT * clip(dt - block.pushing, 0.0, 1.0)) ** 2 + (1.0 - slopes.motion_kept)
@@ -172,7 +172,7 @@ def _narrowed(tuning: Tuning, p: Symmetric, force: Vec3, first: bool) -> Symmetr
     return Symmetric.of(Matrix(rows))
 
 
-def step(given: tuple[Tuning, Table[Block], Sensing], old: Filter, number: float) -> Filter:
+def step(given: tuple[Tuning, Table[SampleSums], Sensing], old: Filter, number: float) -> Filter:
     tuning, block, sensing = given[0], given[1][number], given[2]
     dt, bias = block.duration, part(old.state, model.BIAS)
     per_time, read = 1.0 / (dt + 1e-9), block.readings > 0.0

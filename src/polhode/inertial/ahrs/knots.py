@@ -13,7 +13,7 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.inertial.ahrs import forward, kalman, model
-from polhode.inertial.ahrs.blocks import IDENTITY, Block
+from polhode.inertial.ahrs.blocks import IDENTITY, SampleSums
 from polhode.inertial.ahrs.forward import Filter
 from polhode.inertial.ahrs.kalman import Update
 from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
@@ -161,7 +161,7 @@ def _scans(tuning: Tuning) -> tuple[Scan, Scan, Table[_Record]]:
     )
 
 
-def estimated(tuning: Tuning, blocks: Table[Block], sensing: Sensing, causal: bool) -> Knots:
+def estimated(tuning: Tuning, blocks: Table[SampleSums], sensing: Sensing, causal: bool) -> Knots:
     (ahead, back, records), after = _scans(tuning), np.arange(1, len(blocks) + 1)
     (rows,) = ahead.rows((tuning, blocks, sensing), after, _knot if causal else _record)[0]
     if causal:

@@ -7,7 +7,7 @@ until the mean force since the loss points upward.
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.quaternion import Quat, unit
 from polhode.algebra.vector import Vec3, dot, inverse_length, norm
-from polhode.inertial.ahrs.blocks import Block
+from polhode.inertial.ahrs.blocks import SampleSums
 from polhode.inertial.ahrs.monitors import share
 from polhode.jit import branches, select, value
 
@@ -25,7 +25,7 @@ class Gap:
     doubt: float  # rad² that it has added.
     spin: float  # The recent mean of ω².
 
-    def after(self, block: Block) -> tuple["Gap", float]:
+    def after(self, block: SampleSums) -> tuple["Gap", float]:
         """With the variance that the block adds to the attitude."""
         dt = block.duration
         weight = select(block.blind < dt, share(dt, 0.5), 0.0)
@@ -61,12 +61,12 @@ class Level:
 UNLEVEL = Level(0.0, Vec3(0.0, 0.0, 0.0), 0.0)
 
 
-def is_lost(level: Level, gap: Gap, block: Block) -> bool:
+def is_lost(level: Level, gap: Gap, block: SampleSums) -> bool:
     return ((gap.doubt > _LOST**2) & (block.blind > 0.0)) | level.tipped()
 
 
 @branches
-def levelled(level: Level, attitude: Quat, block: Block) -> tuple[Level, Quat]:
+def levelled(level: Level, attitude: Quat, block: SampleSums) -> tuple[Level, Quat]:
     """With the attitude at the start of the block."""
     gained, age = attitude.rotate(block.velocity), level.age + block.pushing
     if not level.settling():

@@ -32,7 +32,7 @@ def _times(matrices: Array, vectors: Array) -> Array:
     return np.asarray(np.einsum("nij,nj->ni", matrices, vectors))
 
 
-class Fit(NamedTuple):
+class TurnFit(NamedTuple):
     change: float  # The median, over a turn.
     is_steady: bool  # Whether that is no more than noise and the surroundings give.
     misfit: float  # The error in heading that three turns in four show, in radians.
@@ -104,7 +104,7 @@ class Turns:
             return _times(per_iron, in_body), np.cross(in_body[:, None], per_iron)
         return _times(axes, self.field) - per_iron @ size, -per_iron * (fault == "iron")
 
-    def fitted(self, bias: Array, fault: Fault | None = None) -> Fit | None:
+    def fitted(self, bias: Array, fault: Fault | None = None) -> TurnFit | None:
         """By Gauss and Newton from this gyro bias, with Cauchy's weights. None without turns."""
         x = np.r_[bias, np.zeros(4)]
         for _ in range(_MOST_ROUNDS):
@@ -143,7 +143,7 @@ class Turns:
         yaw = (SO3.from_matrix(axes[later] @ axes[first].mT).log_map() * up).sum(axis=-1)
         yaw *= self.breaks[later] == self.breaks[first]
         moved = np.linalg.norm(np.cross(by_fault[first] @ x[4:], up), axis=1)
-        return Fit(
+        return TurnFit(
             float(np.median(size)),
             bool(np.median(size) < usual),
             float(np.quantile(beyond, 0.25) / level),

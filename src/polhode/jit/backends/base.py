@@ -44,7 +44,7 @@ class Scratch(NamedTuple):
     matters: Callable[[Array], NDArray[np.bool_]]  # Which of some bodies' rows to keep.
 
 
-class Leg(NamedTuple):
+class Stretch(NamedTuple):
     """The steps and stops that one call of the loop covers."""
 
     first_step: int
@@ -68,7 +68,7 @@ class Stops:
         self.after_step = after_step[self.row]
         self.argument = np.concatenate([[], *(each.argument for each in recordings)])[self.row]
 
-    def legs(self, whole: Leg, budget: int) -> Iterator[Leg]:
+    def legs(self, whole: Stretch, budget: int) -> Iterator[Stretch]:
         """Cut a leg into legs of at most `budget` steps and as many stops."""
         step, stop = whole.first_step, whole.first_stop
         while step < whole.last_step or stop < whole.last_stop:
@@ -77,7 +77,7 @@ class Stops:
             if last_stop > stop + budget:
                 last_stop = stop + budget
                 last_step = int(self.after_step[last_stop - 1])
-            yield Leg(step, last_step, stop, last_stop)
+            yield Stretch(step, last_step, stop, last_stop)
             step, stop = last_step, last_stop
 
 
@@ -110,7 +110,7 @@ class BackEnd(ABC):
         self.scratch_width = self.scratch.width if self.scratch else 0
 
     @abstractmethod
-    def advance(self, whole: Leg, workers: int, progress: threads.Progress | None) -> None:
+    def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         """Take all bodies through a leg."""
 
     @property
@@ -158,10 +158,10 @@ class OnThreads(BackEnd):
     SLICE: ClassVar[int]  # Steps of one body that take some tens of milliseconds. Ctrl-C waits.
 
     @abstractmethod
-    def runner(self) -> Callable[[int, int, Leg, Array], None]:
+    def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         """What takes the bodies from a first up to a last through a leg, given their scratch."""
 
-    def advance(self, whole: Leg, workers: int, progress: threads.Progress | None) -> None:
+    def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         bodies, length, run = len(self.states), max(1, whole.length), self.runner()
         budget = max(1, self.SLICE // self.weight)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polhode.jit import machine
-from polhode.jit.backends.base import Leg, OnThreads, Plans
+from polhode.jit.backends.base import OnThreads, Plans, Stretch
 from polhode.jit.backends.llvm_function import LANES, Function
 from polhode.jit.elementwise import Array
 from polhode.jit.nodes import ARRAY, REAL, WORD, Node
@@ -311,10 +311,10 @@ class Lanes(OnThreads):
         lanes = machine.register_lanes() if len(self.states) > 1 else 1
         return self.written(scan, self.scratch_width, lanes)
 
-    def runner(self) -> Callable[[int, int, Leg, Array], None]:
+    def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         loop, fixed = self._loop
 
-        def run(first: int, last: int, leg: Leg, scratch: Array) -> None:
+        def run(first: int, last: int, leg: Stretch, scratch: Array) -> None:
             words = fixed.copy()
             words[: len(leg)] = leg
             if self.scratch:  # Where its row for body 0 would be.
@@ -326,7 +326,7 @@ class Lanes(OnThreads):
     @cached_property
     def _loop(self) -> tuple[Any, NDArray[np.int64]]:
         """The machine code, and its words in the order in which `scan` reads them."""
-        stops, words = self.stops, [0] * (len(Leg._fields) + 1)
+        stops, words = self.stops, [0] * (len(Stretch._fields) + 1)
         words += [array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)]
         words += _address(self.states)
         self._shared = np.array([each if type(each) is float else 0.0 for each in self.parameters])

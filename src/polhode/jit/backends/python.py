@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from polhode.jit.backends.base import Leg, OnThreads
+from polhode.jit.backends.base import OnThreads, Stretch
 from polhode.jit.backends.statements import Statements, indented
 from polhode.jit.elementwise import Array
 from polhode.jit.nodes import INTEGER, Node
@@ -73,10 +73,10 @@ class Plain(OnThreads):
         like = tuple(each.example if isinstance(each, Structure) else each for each in self.like)
         return like, [at for at, (_, kind) in enumerate(named(like, "")) if kind == INTEGER]
 
-    def runner(self) -> Callable[[int, int, Leg, Array], None]:
+    def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         return self._run
 
-    def _run(self, first: int, last: int, leg: Leg, scratch: Array) -> None:
+    def _run(self, first: int, last: int, leg: Stretch, scratch: Array) -> None:
         (like, counters), kept = self._examples, self.states.shape[1]
         ends = [*self.stops.after_step[leg.first_stop : leg.last_stop].tolist(), leg.last_step]
         spans = list(enumerate(itertools.pairwise([leg.first_step, *ends]), leg.first_stop))

@@ -13,12 +13,12 @@ from polhode.algebra.elementary import greatest, least
 from polhode.algebra.exponential import expm1
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
-from polhode.control import geometric, pid, tracking
+from polhode.control import geometric, pid, tracker
 from polhode.control.faults import FaultDetector
 from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
 from polhode.errors import InputError
-from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, flag
 from polhode.jit import sqrt
 from polhode.physics.effector import Command, Instant, Numbers
@@ -68,11 +68,11 @@ class Built(NamedTuple):
     """An order that is held, or else a controller with its memory at the start."""
 
     order: Command | Numbers | None = None
-    controller: tracking.Controller | None = None
+    controller: tracker.Controller | None = None
     memory: Any = None
 
 
-class Control(Table):
+class Control(TomlTable):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """How often the command is updated: by default every step."""
     knows_draws: Annotated[bool, flag()] = False
@@ -130,7 +130,7 @@ class Constant(Control):
         return Built(for_each("rotor", "control.rotor_speeds", self.rotor_speeds, count, checks))
 
 
-class PdGains(Table):
+class PdGains(TomlTable):
     """With `type = "geometric"`. Those that are left out follow from the vehicle."""
 
     kp: Annotated[Any, some_axes(units.ANY)] = None
@@ -138,14 +138,14 @@ class PdGains(Table):
     kd: Annotated[Any, some_axes(units.ANY)] = None
     """On its rate of change."""
 
-    def build(self, kp: Vec3, kd: Vec3, ki: Vec3, most: Vec3) -> tracking.Gains:
+    def build(self, kp: Vec3, kd: Vec3, ki: Vec3, most: Vec3) -> tracker.Gains:
         """The arguments are the defaults."""
         usual = {"kp": kp, "kd": kd, "ki": ki, "max_integral": most}
         for key, given in vars(self).items():
             pairs = zip(vec3(given), usual[key], strict=True)
             usual[key] = Vec3(*(other if each is None else each for each, other in pairs))
         kp, kd, ki, most = usual.values()
-        return tracking.Gains(Diagonal(kp), Diagonal(kd), Diagonal(ki), most)
+        return tracker.Gains(Diagonal(kp), Diagonal(kd), Diagonal(ki), most)
 
 
 class PidGains(PdGains):
@@ -165,7 +165,7 @@ class Geometric(Control):
     max_correction: Annotated[Any, number(units.ACCELERATION, "positive")] = default(8)
     """The most acceleration that feedback may add to the mission's."""
 
-    LAW: ClassVar[type[tracking.Tracker]] = geometric.Geometric
+    LAW: ClassVar[type[tracker.Tracker]] = geometric.Geometric
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         seat.require_thrust(checks)
@@ -196,7 +196,7 @@ class Pid(Geometric):
     attitude: PidGains = default({})
     """From radians about body x, y and z to N m."""
 
-    LAW: ClassVar[type[tracking.Tracker]] = pid.Pid
+    LAW: ClassVar[type[tracker.Tracker]] = pid.Pid
 
 
 def _needs_detector(rotors: Rotors, seat: Seat) -> bool:

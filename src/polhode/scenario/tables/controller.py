@@ -5,7 +5,7 @@ from typing import Any
 
 from polhode.algebra.vector import ZERO
 from polhode.control.mission import ANYWHERE
-from polhode.control.tracking import Situation
+from polhode.control.tracker import Situation
 from polhode.engine.user import UserController
 from polhode.scenario.checks import Checks
 from polhode.scenario.tables.control import Built, Control, Seat
@@ -14,7 +14,7 @@ from polhode.scenario.user.code import Keys, Results
 from polhode.scenario.user.layout import Layout, flat
 
 
-class Function(CodeWithState, Control):
+class OwnController(CodeWithState, Control):
     def build(self, seat: Seat, checks: Checks) -> Built:
         known, names, held = seat.known, Layout.of(self.state), seat.inputs.others
         memory = (*flat(self.state), *held.values())

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from polhode.algebra.state import State
-from polhode.formats.toml_tables import Table
+from polhode.formats.toml_tables import TomlTable
 from polhode.physics.effector import Effector, Numbers
 from polhode.scenario.checks import Checks
 from polhode.scenario.known import Known
@@ -25,7 +25,7 @@ class Fitted(NamedTuple):
     inputs: Numbers = ()  # The mixer's, before the first command.
 
 
-class EffectorTable(Table):
+class EffectorTable(TomlTable):
     def fit(self, site: Site, checks: Checks) -> Fitted:
         raise NotImplementedError
 

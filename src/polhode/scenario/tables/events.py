@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from polhode import units
 from polhode.engine import events
 from polhode.engine.user import UserEvent
-from polhode.formats.toml_tables import Table, default
+from polhode.formats.toml_tables import TomlTable, default
 from polhode.formats.toml_values import flag, one_of
 from polhode.scenario.quantities import number
 from polhode.scenario.tables.model import Code
@@ -16,7 +16,7 @@ MAX_EVENTS = 16
 _DIRECTIONS = {"up": 1.0, "down": -1.0, "either": 0.0}
 
 
-class Event(Table):
+class Event(TomlTable):
     name: Annotated[str | None, WORD] = None
     """By default its type, or its function's name. Functions read its flag by this name."""
     stop: Annotated[bool, flag()] = False

@@ -13,7 +13,7 @@ from polhode.algebra.quaternion import Quat, normalized
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
-from polhode.formats.toml_tables import Reader, Refusal, Table, default
+from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default
 from polhode.formats.toml_values import one_of
 from polhode.groups.so3 import SO3, euler_axes
 from polhode.physics.world import World, spin_in_body
@@ -26,7 +26,7 @@ def _sequence(sequence: Any) -> Any:
     return sequence
 
 
-class Attitude(Table):
+class Attitude(TomlTable):
     wxyz: Annotated[Any, vector(units.RATIO, 4)] = None
     """A quaternion with the scalar first."""
     xyzw: Annotated[Any, vector(units.RATIO, 4)] = None
@@ -86,7 +86,7 @@ Rotation = Annotated[Attitude, BeforeValidator(_says_its_form)]
 IDENTITY = {"wxyz": [1, 0, 0, 0]}
 
 
-class Initial(Table):
+class Initial(TomlTable):
     position: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
     """East, north and up."""
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)

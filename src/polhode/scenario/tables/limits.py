@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.formats.toml_tables import Reader, Refusal, Table, within
+from polhode.formats.toml_tables import Reader, Refusal, TomlTable, within
 from polhode.formats.toml_values import fixed, read_fixed
 
 
@@ -21,7 +21,7 @@ def _bounds(given: Any) -> tuple[float, float]:
     return least, most
 
 
-class Limits(Table):
+class Limits(TomlTable):
     """Any of `[metrics]` can be a key too: its greatest value, or `{ min = ..., max = ... }`."""
 
     model_config = ConfigDict(extra="allow")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from polhode.engine import metrics
-from polhode.formats.toml_tables import Reader, Refusal, Table, default, within
+from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default, within
 from polhode.scenario.user.binder import Binder, Scope
 from polhode.scenario.user.readers import PARAMETERS, read_function, read_word
 
@@ -21,7 +21,7 @@ def _quantity(given: Any) -> Any:
 _OF = Reader(_quantity, "column or function")
 
 
-class Metric(Table):
+class Metric(TomlTable):
     min: Annotated[Any, _OF] = None
     """Its least value."""
     max: Annotated[Any, _OF] = None

@@ -9,10 +9,10 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.control.mission import Wave
-from polhode.control.planning import Route, length
+from polhode.control.route import Route, length
 from polhode.control.splines import JERK, SNAP
 from polhode.errors import InputError
-from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import flag
 from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
@@ -31,7 +31,7 @@ def _rows(drawn: Any) -> Any:
     return np.atleast_2d(stacked(drawn if isinstance(drawn, tuple) else [drawn]))
 
 
-class Segment(Table):
+class Segment(TomlTable):
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         raise NotImplementedError
 

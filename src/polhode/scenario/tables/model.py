@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from polhode.algebra.vector import ZERO
 from polhode.engine.user_model import FORCES, SHARE, UserModel
-from polhode.formats.toml_tables import Refusal, Table, default
+from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.jit import leaves
 from polhode.physics.effector import AIR_DATA
 from polhode.scenario.checks import Checks
@@ -25,7 +25,7 @@ MAX_MODELS = 32
 _MOVING = {"air_velocity", *AIR_DATA} - {"altitude", "density"}
 
 
-class Code(Table):
+class Code(TomlTable):
     function: Annotated[Any, readers.FUNCTION]
     """`"file.py:name"`, `"module:name"`, or in a dict the function itself."""
     parameters: Annotated[Any, readers.PARAMETERS] = default({})
@@ -54,7 +54,7 @@ class CodeWithState(Code):
     """Its own state at the start: numbers, or lists of them."""
 
 
-class Model(CodeWithState):
+class OwnModel(CodeWithState):
     inputs: Annotated[Any, readers.INPUTS] = default({})
     """What a controller can set, each with its least and greatest value: `throttle = [0, 1]`."""
     outputs: Annotated[Any, readers.OUTPUTS] = default({})

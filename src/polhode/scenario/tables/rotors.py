@@ -14,7 +14,15 @@ from polhode.algebra.matrix import Diagonal
 from polhode.algebra.symmetric import right_inverse
 from polhode.algebra.vector import Vec3
 from polhode.control.mixer import Mixer
-from polhode.formats.toml_tables import Optional, Reader, Refusal, Table, default, read_name, within
+from polhode.formats.toml_tables import (
+    Optional,
+    Reader,
+    Refusal,
+    TomlTable,
+    default,
+    read_name,
+    within,
+)
 from polhode.formats.toml_values import one_of, whole
 from polhode.jit import leaves, select
 from polhode.physics import rotors as physics
@@ -34,7 +42,7 @@ def _spins(given: Any) -> tuple[str, ...]:
     return tuple(within(index, read_name, each, _YAW_SIGNS) for index, each in enumerate(given))
 
 
-class Failure(Table):
+class Failure(TomlTable):
     rotor: Annotated[int, whole(1, MAX_ROTORS)]
     """Which one, counted from 1."""
     time: Annotated[Any, number(units.TIME)]

@@ -9,7 +9,7 @@ from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3
 from polhode.engine.sensors import FixSampler, ImuSampler
 from polhode.formats import kalibr
-from polhode.formats.toml_tables import FOLDER, Reader, Table, default, within
+from polhode.formats.toml_tables import FOLDER, Reader, TomlTable, default, within
 from polhode.formats.toml_values import fixed
 from polhode.physics import sensors
 from polhode.scenario.checks import Checks
@@ -29,7 +29,7 @@ def _triad(noise: Any, walk: Any, limit: Any, period: float) -> sensors.Triad:
     return sensors.Triad(_sigma(noise, 1.0 / root), _sigma(walk, root), limits)
 
 
-class Magnetometer(Table):
+class Magnetometer(TomlTable):
     field: Annotated[Any, vector(units.FLUX_DENSITY)] = default([0, 20e-6, -44e-6])
     """The Earth's, in world axes."""
     noise: Annotated[Any, axes(units.FLUX_DENSITY)] = default(0)
@@ -38,7 +38,7 @@ class Magnetometer(Table):
     """The hard-iron offset."""
 
 
-class Imu(Table):
+class Imu(TomlTable):
     kalibr: Annotated[str | None, Reader(str, "path")] = None
     """A YAML file with the four densities and the rate. Keys here override it."""
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
@@ -92,7 +92,7 @@ class Imu(Table):
         return ImuSampler(when, imu), tuple(map(vec3, biases))
 
 
-class Fixes(Table):
+class Fixes(TomlTable):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """About 1 Hz by default."""
     noise: Annotated[Any, axes(units.LENGTH)] = default(0)

@@ -10,7 +10,7 @@ from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
 from polhode.engine.turbulence import Turbulence
-from polhode.formats.toml_tables import Optional, Table, default
+from polhode.formats.toml_tables import Optional, TomlTable, default
 from polhode.formats.toml_values import fixed
 from polhode.jit import select
 from polhode.physics import ground, wind
@@ -32,7 +32,7 @@ _UPSIDE_DOWN = -0.5  # The cosine of a tilt that no launcher holds.
 _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
 
 
-class Ground(Table):
+class Ground(TomlTable):
     height: Annotated[Any, number(units.LENGTH)] = default(0)
     """Of the origin of a vehicle that rests on it."""
     crash_speed: Annotated[Any, number(units.SPEED, "positive")] = default(2)
@@ -55,7 +55,7 @@ class Ground(Table):
         return select(still, ground.RESTING, ground.FLYING)
 
 
-class Gusts(Table):
+class Gusts(TomlTable):
     intensity: Annotated[Any, axes(units.SPEED)] = None
     """σ along the steady wind at 20 ft, across it and up. By default MIL-F-8785C's for it."""
     length: Annotated[Any, axes(units.LENGTH, "positive")] = None
@@ -68,7 +68,7 @@ class Gusts(Table):
     """How often they are drawn: about 100 Hz by default."""
 
 
-class Wind(Table):
+class Wind(TomlTable):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
     """Of the steady wind: where it blows to, in east, north and up at the vehicle."""
     altitudes: Annotated[Any, one_or_each(units.LENGTH)] = None

@@ -10,7 +10,7 @@ from polhode import units
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.vector import Vec3
 from polhode.control.mixer import Mixer
-from polhode.formats.toml_tables import Optional, Refusal, Table, default, read_name, within
+from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default, read_name, within
 from polhode.formats.toml_values import one_of, text
 from polhode.jit import leaves
 from polhode.physics.actuators import IdealActuators
@@ -29,7 +29,7 @@ from polhode.scenario.tables.wheels import Wheels
 IS_DRIVEN = {"quadrotor": True, "multirotor": True, "rigid_body": False}
 
 
-class Vehicle(Table):
+class Vehicle(TomlTable):
     preset: Annotated[str | None, one_of(*PRESETS)] = None
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
     type: Annotated[str, one_of(*IS_DRIVEN)]

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar
 
 from polhode import units
-from polhode.formats.toml_tables import Table, default
+from polhode.formats.toml_tables import TomlTable, default
 from polhode.formats.toml_values import flag
 from polhode.frames import geodesy
 from polhode.physics import world
@@ -11,7 +11,7 @@ from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import number
 
 
-class World(Table):
+class World(TomlTable):
     altitude: Annotated[Any, number(units.LENGTH)] = default(0)
     """Of the launch site, which is the origin, above sea level."""
 

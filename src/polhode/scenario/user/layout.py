@@ -17,7 +17,7 @@ def _vector(numbers: Sequence[float]) -> Any:
 
 
 @value
-class Matrix:
+class ParameterMatrix:
     """A parameter that is a list of lists. It has `@`, `.T`, `len` and indices."""
 
     rows: tuple[Any, ...]
@@ -35,16 +35,16 @@ class Matrix:
         return found
 
     @property
-    def T(self) -> "Matrix":
-        return Matrix(tuple(zip(*self.rows, strict=True)))
+    def T(self) -> "ParameterMatrix":
+        return ParameterMatrix(tuple(zip(*self.rows, strict=True)))
 
-    def __neg__(self) -> "Matrix":
-        return Matrix(tuple(map(tuple, (-blocks.Matrix(self.rows)).rows)))
+    def __neg__(self) -> "ParameterMatrix":
+        return ParameterMatrix(tuple(map(tuple, (-blocks.Matrix(self.rows)).rows)))
 
     def __matmul__(self, other: Any) -> Any:
         """With a matrix, or with numbers and vectors that fill a row. Three make a `Vec3`."""
-        if isinstance(other, Matrix):
-            return Matrix(tuple(tuple(other.T @ row) for row in self.rows))
+        if isinstance(other, ParameterMatrix):
+            return ParameterMatrix(tuple(tuple(other.T @ row) for row in self.rows))
         numbers = [x * 1.0 for x in leaves(tuple(other))]
         if len(numbers) != len(self.rows[0]):
             raise ValueError(
@@ -73,7 +73,7 @@ class Layout:
         def shaped(shape: tuple[int, ...]) -> Any:
             if not shape:
                 return next(remaining)
-            return _vector(nested(shape)) if len(shape) == 1 else Matrix(nested(shape))
+            return _vector(nested(shape)) if len(shape) == 1 else ParameterMatrix(nested(shape))
 
         return {name: shaped(shape) for name, shape in self.shapes}
 

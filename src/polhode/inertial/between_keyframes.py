@@ -11,12 +11,12 @@ from polhode.groups.so3 import SO3
 from polhode.inertial import passes
 from polhode.inertial.filter import FilterState
 from polhode.inertial.keyframes import Keyframes
-from polhode.inertial.step import IDENTITY, Reading, strapdown_step
+from polhode.inertial.step import IDENTITY, ImuReading, strapdown_step
 from polhode.jit import Table, select
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
 
-Given = tuple[Table[Reading], Table[float], Table[FilterState], Vec3]
+Given = tuple[Table[ImuReading], Table[float], Table[FilterState], Vec3]
 
 
 def _step(given: Given, now: tuple[Pose, float], row: float) -> tuple[Pose, float]:

@@ -10,13 +10,13 @@ from polhode.conventions.columns import converted_table, in_frames_of
 from polhode.errors import warn
 from polhode.formats import delimited, parquet, tables, tabular
 from polhode.formats.columns import named_table
-from polhode.formats.reading import Reader
+from polhode.formats.reader import LogReader
 from polhode.formats.stored import ATTITUDES, Stored
-from polhode.formats.writing import output, writer_for
+from polhode.formats.writers import output, writer_for
 from polhode.frames.convention import HOUSE, Convention
 
 
-def rewrite(reader: Reader, kind: str, target: Convention, path: Path, format: str) -> int:
+def rewrite(reader: LogReader, kind: str, target: Convention, path: Path, format: str) -> int:
     """Returns the number of rows. A table going to CSV or Parquet keeps its rows and columns."""
     if format not in ("csv", "parquet"):
         log = reader.read(kind)
@@ -57,7 +57,7 @@ def rewrite(reader: Reader, kind: str, target: Convention, path: Path, format: s
     return len(table)
 
 
-def _as_table(reader: Reader, kind: str, stored: Stored) -> Stored | None:
+def _as_table(reader: LogReader, kind: str, stored: Stored) -> Stored | None:
     """The file as one table that can keep its layout, or None if that would not mean the same."""
     file = reader.file
     is_archive = file.start.startswith(b"PK\x03\x04") and stored.format != "npz"
@@ -70,12 +70,12 @@ def _as_table(reader: Reader, kind: str, stored: Stored) -> Stored | None:
             return None
         if stored.extras is not None:  # An export of messages is also a table like any other.
             plain = replace(file, columns={})
-            return Reader(plain, tables.candidates(plain), reader.options).stored(kind)[1]
+            return LogReader(plain, tables.candidates(plain), reader.options).stored(kind)[1]
     is_odd = "rotation_vector" in stored.groups or bool(stored.frames.keys() & set(ATTITUDES))
     return None if is_odd or stored.extras is not None else stored
 
 
-def _as_typed(reader: Reader, stored: Stored) -> pa.Table:
+def _as_typed(reader: LogReader, stored: Stored) -> pa.Table:
     """Each entry as its text, unless that has decimal commas, which our CSV does not."""
     parsed = delimited.parse(reader.file, as_text=True)
     alike = parsed.dialect.decimal != "," and len(parsed.table) == len(stored.columns)

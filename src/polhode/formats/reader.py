@@ -17,8 +17,8 @@ from polhode.errors import InputError
 from polhode.formats import delimited
 from polhode.formats.assembly import assemble
 from polhode.formats.clock import Times
+from polhode.formats.log_file import opened
 from polhode.formats.omissions import why_not
-from polhode.formats.opening import opened
 from polhode.formats.quantities import Quantities
 from polhode.formats.registry import FORMATS, format_named, format_of
 from polhode.formats.stored import (
@@ -42,7 +42,7 @@ from polhode.logs.trajectory import Trajectory
 PathLike = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
     format: str | None
     select: str | int | None
     columns: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
@@ -51,7 +51,7 @@ class Options(TypedDict, total=False):
     convention: Convention | str | None
 
 
-def read_trajectory(path: PathLike, **options: Unpack[Options]) -> Trajectory:
+def read_trajectory(path: PathLike, **options: Unpack[ReadOptions]) -> Trajectory:
     """Read poses, positions or attitudes from any format, converted to the house convention.
 
     The format is found from the content. What is wrong with the rows is counted in one
@@ -74,16 +74,18 @@ def read_trajectory(path: PathLike, **options: Unpack[Options]) -> Trajectory:
         return cast(Trajectory, reader.read(TRAJECTORY, last=True))
 
 
-def read_imu(path: PathLike, **options: Unpack[Options]) -> ImuLog:
+def read_imu(path: PathLike, **options: Unpack[ReadOptions]) -> ImuLog:
     """Read an IMU's gyro, accelerometer and magnetometer. The arguments are `read_trajectory`'s."""
     with reading(path, **options) as reader:
         return cast(ImuLog, reader.read(IMU, last=True))
 
 
 @contextmanager
-def reading(path: PathLike, flags: str = "", /, **options: Unpack[Options]) -> Iterator["Reader"]:
+def reading(
+    path: PathLike, flags: str = "", /, **options: Unpack[ReadOptions]
+) -> Iterator["LogReader"]:
     """`flags` is what this file's options have in front of them, such as "truth-"."""
-    if unknown := options.keys() - Options.__annotations__.keys():
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     format, select = options.get("format"), options.get("select")
     format = None if format is None else format_named(format)
@@ -91,16 +93,16 @@ def reading(path: PathLike, flags: str = "", /, **options: Unpack[Options]) -> I
     with opened(path, columns=options.get("columns"), flag_prefix=flags, **said) as file:
         if file.path.is_dir():
             format = format_of(file)
-        yield Reader(file, FORMATS[format or format_of(file)].candidates(file), options)
+        yield LogReader(file, FORMATS[format or format_of(file)].candidates(file), options)
 
 
 @dataclass(frozen=True)
-class Reader:
+class LogReader:
     """An open file's streams."""
 
     file: File
     candidates: list[Candidate]
-    options: Options
+    options: ReadOptions
 
     def offered(self, kind: str | None) -> list[Candidate]:
         """The streams that could be meant, given what the user selected."""
@@ -113,9 +115,9 @@ class Reader:
         exact = [each for each in named if each.name == wanted]
         return exact or named or [each for each in within if each.usual] or within
 
-    def selecting(self, name: str | None) -> "Reader":
+    def selecting(self, name: str | None) -> "LogReader":
         """The same file, for another of its streams, in that stream's own convention."""
-        return Reader(
+        return LogReader(
             replace(self.file, select=name), self.candidates, {**self.options, "convention": None}
         )
 

@@ -22,7 +22,7 @@ _MOST_DOUBT = np.array([1.0, 30.0])  # The sigmas of one step, in radians and m/
 
 
 @dataclass(frozen=True)
-class Samples:
+class BridgedLog:
     time: Array
     gyro: Array
     accel: Array
@@ -43,7 +43,7 @@ def name_of(log: Any, otherwise: str) -> str:
     return str(log.source.path) if log.source else otherwise
 
 
-def cleaned(log: ImuLog, notes: list[str]) -> Samples:
+def cleaned(log: ImuLog, notes: list[str]) -> BridgedLog:
     name = name_of(log, "imu")
     if log.runs is not None or log.gyro is None or log.accel is None:
         lack = (
@@ -94,7 +94,7 @@ def _undersampled(time: Array, usual: float, gyro: Array, accel: Array, notes: l
 
 def _filled(
     shown: Array, known: Array, gyro: Array, accel: Array, field: Array | None, notes: list[str]
-) -> Samples:
+) -> BridgedLog:
     """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
     steps, usual = np.diff(known), usual_step(known)
     doubt = _undersampled(known, usual, gyro, accel, notes)  # For each second.
@@ -112,7 +112,7 @@ def _filled(
             ) ** 2 * _CLIPPED_FOR
     long = np.flatnonzero(steps > 1.5 * usual)
     if len(long):
-        both = Samples(known, gyro, accel, None, doubt, None)
+        both = BridgedLog(known, gyro, accel, None, doubt, None)
         squares = np.stack(
             [(gyro * gyro).sum(axis=1), (np.linalg.norm(accel, axis=1) - STANDARD_GRAVITY) ** 2], 1
         )
@@ -135,7 +135,7 @@ def _filled(
         for at, n in zip(gaps, counts, strict=True)
     ]
     if not counts.any() and len(known) == len(shown):
-        return Samples(known, gyro, accel, field, doubt * steps[:, None], slice(None))
+        return BridgedLog(known, gyro, accel, field, doubt * steps[:, None], slice(None))
     time = np.unique(np.concatenate([shown, *added]))
     gyro, accel = (
         np.stack([np.interp(time, known, x) for x in each.T], 1) for each in (gyro, accel)
@@ -147,4 +147,4 @@ def _filled(
     if field is not None:
         field, given = np.full((len(time), 3), np.nan), field
         field[rows] = given
-    return Samples(time, gyro, accel, field, doubt[within] * np.diff(time)[:, None], rows)
+    return BridgedLog(time, gyro, accel, field, doubt[within] * np.diff(time)[:, None], rows)
