@@ -17,8 +17,7 @@ from polhode import jit
 from polhode.algebra import elementary, exponential
 from polhode.algebra.elementary import sin_cos
 from polhode.algebra.exponential import expm1
-from polhode.algebra.lookup import interpolated, listed
-from polhode.errors import InputError
+from polhode.algebra.lookup import interpolated, listed, refuse_table
 from polhode.jit import leaves, rebuild, select
 from polhode.jit.values import Structure
 
@@ -164,7 +163,7 @@ def lookup(table: Any, *place: float) -> Any:
     if len(axes) == 1 and not _is_number(next(iter(listed(axes[0])), 0.0)):
         axes = listed(axes[0])
     if not 0 < len(axes) == len(place):
-        raise InputError(
+        refuse_table(
             f"lookup: the table has {len(axes)} lists of breakpoints, for {len(place)} coordinates."
             "\nWrite lookup((xs, ys, values), x, y)."
         )

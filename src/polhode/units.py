@@ -158,6 +158,12 @@ def to_si(text: str, dimension: Dimension) -> float:
         raise ValueError(f"{error}\n{advice}") from None
 
 
+def dimension_of(unit: str) -> Dimension:
+    """That whose bare numbers are in this unit, or any at all if the unit is not known."""
+    dimension = Dimension(f"a value in {unit}", unit, f"1 {unit}")
+    return dimension if unit and _UNIT.fullmatch(unit) else ANY
+
+
 def is_si(given: float | str, dimension: Dimension) -> bool:
     """Whether a valid quantity is written in the unit of a bare number."""
     match = _QUANTITY.search(given) if isinstance(given, str) else None
@@ -199,7 +205,10 @@ def scale(unit: str, dimension: Dimension) -> float:
     if dimension is ANY:
         return float(_registry().Quantity(factor, roots).to_base_units().magnitude)
     # Root units keep the radian, which tells turns a second (Hz) from radians a second.
-    wanted_scale, wanted_roots = _registry().get_root_units(_without_roots(dimension.unit))
+    try:
+        wanted_scale, wanted_roots = _registry().get_root_units(_without_roots(dimension.unit))
+    except Exception:  # That of a user's output may be any word.
+        raise ValueError(f"'{unit}' cannot be converted to '{dimension.unit}'.") from None
     if roots != wanted_roots:
         raise ValueError(f"'{unit}' is the wrong unit for {dimension.name}.")
     return float(factor / wanted_scale)

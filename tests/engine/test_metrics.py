@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from lane_code import faults
-from support import LOOP, ROTORS, flight, same_bits, wanted
+from support import LOOP, ROTORS, cli, flight, same_bits, toml, wanted
 
 import polhode as ph
 from polhode.scenario.source import load
@@ -76,6 +76,15 @@ def test_a_metric_can_be_limited_from_above_or_below_and_ends_where_the_run_does
     )
 
 
+def test_the_summary_names_the_limits_that_were_exceeded_and_what_moves_a_metric(tmp_path):
+    (file := tmp_path / "a.toml").write_text(toml(thrown(limits={"top": 4, "flown": 9})))
+    said = cli("simulate", file, "--runs", 64, "--summary", tmp_path / "study").stdout
+    study = ph.read_study(tmp_path / "study")
+    assert f"Exceeded:    top in {(study['top'] > 4).sum()} runs\n" in said
+    assert "Share of the variance of flown" in said
+    assert study.influence("flown")["initial.velocity[2]"] > 0.97  # It is a straight line.
+
+
 def test_a_metric_that_is_no_number_is_within_no_limit():
     metrics = {"late": {"last": "impact_time"}}
     study = ph.study(thrown(duration=1.5, metrics=metrics, limits={"late": 9}), 50)
@@ -98,6 +107,7 @@ def test_a_run_that_is_reset_starts_its_metrics_again():
         ({"metrics": {"pz": {"max": "pz"}}}, "two columns would be called 'pz'"),
         ({"metrics": {"peak_speed": {"max": "speed"}}}, "a study has a column 'peak_speed'"),
         ({"metrics": {"a": {"max": lambda state: state.position}}}, "Give one number"),
+        ({"limits": {"top": "60 kg"}}, "limits.top: 'kg' is the wrong unit for a value in m"),
         ({"limits": {"tops": 3}}, "(?s)limits.tops: unknown key.*'top'"),
         ({"limits": {"top": {"min": 3, "max": 2}}}, "limits.top: min is above max"),
     ],

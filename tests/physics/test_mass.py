@@ -43,6 +43,31 @@ def test_a_burn_gives_tsiolkovskys_speed(function, integrator):
     assert np.allclose(run.extras["mass"], mass, 1e-12, 0)
 
 
+@pytest.mark.parametrize("integrator", ["rk4", "dopri5"])
+def test_a_tank_whose_level_falls_gives_tsiolkovskys_speed_through_burnout(integrator):
+    def tank(propellant, empty):
+        place = {"added_mass_position": [0, 0, -0.8 + 0.04 * propellant * propellant]}
+        return motor(propellant, 0.0 if empty else 3.0) | place
+
+    model = {"function": tank, "state": {"propellant": 5}}
+    changes = {"events": [{"function": lambda propellant: propellant, "name": "empty"}]}
+    run = ph.simulate(in_space(model, **changes, integrator=integrator, rtol=1e-12, atol=1e-12))
+    assert run.velocity[-1, 2] == pytest.approx(2000 * np.log(7 / 2), rel=1e-9)
+
+
+def test_a_tank_that_drains_still_sloshes():
+    def tank(t, x, v):
+        return {
+            "added_mass": 2 - 1e-9 * t,
+            "added_mass_position": [x, 0, 0],
+            "x_rate": v,
+            "v_rate": -x,
+        }
+
+    run = ph.simulate(in_space({"function": tank, "state": {"x": 1, "v": 0}}))
+    assert np.allclose(run.velocity[:, 0], 0.5 * np.sin(run.time), 0, 1e-8)
+
+
 def test_propellant_that_leaves_takes_its_spin_along():
     flight = in_space(burn(end_burner), initial={"angular_velocity": [0, 0, 3]})
     flight["vehicle"]["inertia"] = [0.05, 0.05, 0.02]
@@ -204,6 +229,43 @@ def test_a_function_that_cannot_be_traced_still_keeps_the_momentum_as_plain_pyth
             in_space({"function": by_numpy}, initial=SPINNING, step=0.01), compiled=False
         )
     assert_conserved(run, momenta(run, 0.5, paths(run.time)[drawn_in][0], 0.0), 1e-6)
+
+
+def test_a_move_through_another_models_state_and_an_overdrawn_tank_are_warned_of():
+    carried = {"function": lambda x: {"added_mass": 1, "added_mass_position": [x, 0, 0]}}
+    with pytest.warns(ph.InputWarning, match=r"model\[1\].function: .* depends on 'x'"):
+        ph.simulate(in_space([{"function": lambda: {"x_rate": 1}, "state": {"x": 0}}, carried]))
+    with pytest.warns(ph.InputWarning, match="added_mass falls from 5 kg to -1 kg"):
+        ph.simulate(in_space(burn(flow=3)))
+
+
+def test_a_run_that_is_revived_stays_where_it_is_put():
+    sim = ph.Simulation(in_space({"function": drawn_in}))
+    start = sim.state
+    sim.step(steps=500)
+    sim.state = start * np.r_[np.ones(10), 0, 0, 0] + np.r_[np.zeros(10), [1e200] * 3]
+    with pytest.warns(ph.DivergenceWarning):
+        sim.step()
+    sim.state = start
+    sim.step()
+    assert np.abs(sim.position).max() < 1e-9
+
+
+def test_a_leak_with_no_thrust_ends_an_adaptive_run_and_so_does_a_moment_that_vanishes():
+    def leak(p):
+        return {"added_mass": p, "p_rate": -4}
+
+    flight = in_space({"function": leak, "state": {"p": 1}}, integrator="dopri5", step=0.01)
+    with pytest.warns(ph.DivergenceWarning, match="mass .* reaches zero"):
+        run = ph.simulate(flight)
+    assert run.diverged == {0: 0.75}
+    assert np.isnan(run.position[run.time >= 0.75]).all()
+
+    def hollowed(t):
+        return {"added_mass": -t, "added_mass_position": [0, 0, 0.3], "torque_body": [0.1, 0, 0]}
+
+    with pytest.warns(ph.DivergenceWarning, match="moment of inertia reaches zero"):
+        ph.simulate(in_space({"function": hollowed}, initial=SPINNING))
 
 
 @pytest.mark.parametrize("integrator", ["rk4", "euler", "dopri5"])

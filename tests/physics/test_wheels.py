@@ -6,6 +6,7 @@ from lane_code import faults
 from support import TENSOR, cli, columns, same_bits, states, toml
 
 import polhode as ph
+from polhode.report.logs import log_page
 from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
@@ -81,6 +82,13 @@ def test_their_states_are_in_a_study_and_on_the_page(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("Reaction wheels", "Wheel speeds", "Motor torques"))
     assert "Free body" not in page
+
+
+def test_a_satellite_that_follows_no_mission_is_not_scored_or_drawn_as_a_quadrotor():
+    run = ph.simulate(satellite(control={"function": point}, duration=1))
+    sections = {section.title: section for section in log_page("a", [run]).sections}
+    assert "Tracking" not in sections
+    assert list(sections["Replay"].plots[0].frames["parts"]) == ["body x", "body y", "body z"]
 
 
 @pytest.mark.parametrize(

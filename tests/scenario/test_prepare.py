@@ -57,7 +57,7 @@ def prepared(key, middle, pick):
     scenario = flight(vehicle__rotors=ROTORS, control={"type": "pid", "rate": 50})
     source, checks = load(scenario, {key: np.array([middle])}), Checks("scenario", range(1))
     drawn = Draws(0, checks).of(source.scenario)
-    occasion = Occasion(Binder({}, True, checks), None, None, None, False, False, False)
+    occasion = Occasion(Binder({}, True, checks), None, None, None, False, False)
 
     def kernel(numbers):
         return pick(prepare(occasion, replaced(drawn, lambda _: numbers[0]), None)[0])

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _COUNTED = 24  # With up to this many breakpoints, comparing with all is quicker
 UNCHECKED: ContextVar[list[tuple[Any, Any]]] = ContextVar("unchecked")
 
 
-def _refuse(message: str) -> None:
+def refuse_table(message: str) -> NoReturn:
     if current_trace():
         refuse(message)
     raise InputError(message)
@@ -31,19 +31,22 @@ def listed(items: Any) -> list[Any]:
     try:
         return list(items.tolist() if isinstance(items, np.ndarray) else items)
     except TypeError:
-        _refuse(f"a table has {items!r:.40} where a list belongs.\nGive one entry a breakpoint.")
-        raise
+        refuse_table(
+            f"a table has {items!r:.40} where a list belongs.\nGive one entry a breakpoint."
+        )
 
 
 def _rising(given: Any) -> list[Any]:
     points = [x if isinstance(x, Symbol) else float(x) for x in listed(given)]
     if len(points) < 2:
-        _refuse("a table needs two breakpoints or more on each axis.\nAdd one.")
+        refuse_table("a table needs two breakpoints or more on each axis.\nAdd one.")
     for a, b in itertools.pairwise(points):
         if isinstance(a, Symbol) or isinstance(b, Symbol):
             UNCHECKED.get([]).append((a, b))
         elif not -math.inf < a < b < math.inf:
-            _refuse(f"a table's breakpoints do not rise: {a:g} is followed by {b:g}.\nSort them.")
+            refuse_table(
+                f"a table's breakpoints do not rise: {a:g} is followed by {b:g}.\nSort them."
+            )
     return points
 
 
@@ -66,7 +69,7 @@ def _entries(values: Any, shape: Sequence[int]) -> list[Any]:
         rows = [listed(row) for row in rows]
         if wrong := [len(row) for row in rows if len(row) != size]:
             cause = f"a table has {wrong[0]:,} values along axis {axis}, for {size:,} breakpoints."
-            _refuse(f"{cause}\nGive one for each. The first axis is the outermost list.")
+            refuse_table(f"{cause}\nGive one for each. The first axis is the outermost list.")
         rows = [entry for row in rows for entry in row]
     return [tuple(entry) if isinstance(entry, list) else entry for entry in rows]
 
@@ -75,11 +78,11 @@ def interpolated(axes: Sequence[Any], values: Any, place: Sequence[float]) -> An
     """Past an end of an axis, the value is that at the end. Entries are numbers or vectors."""
     axes = [_rising(axis) for axis in axes]
     if len(axes) > MOST_AXES or math.prod(shape := [*map(len, axes)]) > MOST_ENTRIES:
-        _refuse(f"a table may have {MOST_AXES} axes and {MOST_ENTRIES:,} entries.\nUse fewer.")
+        refuse_table(f"a table may have {MOST_AXES} axes and {MOST_ENTRIES:,} entries.\nUse fewer.")
     entries, cells = _entries(values, shape), list(map(_cell, axes, place))
     numbers = [leaves(entry) for entry in entries]
     if len({*map(len, numbers)}) > 1:
-        _refuse("a table's entries differ in length.\nGive all numbers, or all vectors.")
+        refuse_table("a table's entries differ in length.\nGive all numbers, or all vectors.")
     strides = [float(math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
     corner = total([index * stride for (index, _), stride in zip(cells, strides, strict=True)])
 

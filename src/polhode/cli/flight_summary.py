@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import counted
+from polhode.logs.legend import TRACKING_RMS, Legend
 from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Event, Trajectory
 from polhode.simulation.endings import listed
@@ -20,7 +21,7 @@ _ERROR_UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "angular_
 
 
 def summary_of(run: Trajectory) -> dict[str, Any]:
-    finished = np.ones(run.runs or 1, bool)
+    legend, finished = run._legend or Legend(), np.ones(run.runs or 1, bool)
     finished[list(run.diverged)] = False
     ends = {
         "position": run.position[..., -1, :],
@@ -41,10 +42,12 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
         "tracking_rmse": None,
         "events": {name: _event(event) for name, event in run.events.items()},
         "metrics": {name: Spread.of(last)._asdict() for name, last in run.metrics.items()},
+        "metric_units": legend.metric_units,
         "final": ends if run.runs is None and finished.any() else None,
         "final_std": None,
     }
-    if run.tracking_rmse is not None and finished.any():
+    tracks = any(signal[:2] == TRACKING_RMS for signal in legend.signals)
+    if tracks and finished.any():
         summary["tracking_rmse"] = np.sqrt(np.mean(np.atleast_1d(run.tracking_rmse)[finished] ** 2))
     if run.runs is not None and finished.any():
         del ends["attitude_wxyz"]  # The mean of quaternions' components is no attitude.
@@ -102,7 +105,7 @@ def print_summary(summary: dict[str, Any]) -> None:
     if summary["metrics"]:
         print("Metrics:")
     for name, spread in summary["metrics"].items():
-        print(f"  {name:<24} {Spread(**spread)}")
+        print(f"  {name:<24} {Spread(**spread)} {summary['metric_units'].get(name, '')}".rstrip())
     headings = {"final": "At the end", "final_std": "Standard deviation"}
     if summary["final_std"]:
         headings["final"] = f"Mean at the end, over {runs - lost:,}"

@@ -82,10 +82,15 @@ def simulate(
     runs = source.runs(runs)
     options, error = Options.of(runs, seed, workers, device, replay), None
     if summary and replay is None:
-        if runs is None or writers or check:
+        if runs is None:
             raise InputError(
-                "--summary needs --runs or a sweep, and keeps only a row for each. For -o, --imu, "
-                "--fixes or --check, fly one of them with --replay RUN."
+                "--summary needs --runs or a sweep. To sweep a key that takes a list, give a "
+                "column, as in --set 'KEY=[[1], [2], [3]]'."
+            )
+        if writers or check:
+            raise InputError(
+                "--summary keeps only a row for each run. For -o, --imu, --fixes or --check, fly "
+                "one of them with --replay RUN."
             )
         _study(source, options, summary, cluster, chunk, report, json)
         return

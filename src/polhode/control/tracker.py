@@ -42,6 +42,10 @@ class Controller:
         """What to hold until the next update, and what to remember until then."""
         raise NotImplementedError
 
+    @property
+    def follows_mission(self) -> bool:
+        return True
+
     def inputs(self, memory: Any) -> Numbers | None:
         """The effectors' inputs that the mixer does not set, if it sets them."""
         return None

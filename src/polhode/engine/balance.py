@@ -5,9 +5,9 @@ import math
 import operator
 from dataclasses import replace
 
-from polhode.algebra.elementary import least
+from polhode.algebra.elementary import greatest, least
 from polhode.engine import dynamics
-from polhode.engine.model import Flight, Model, Task
+from polhode.engine.model import Flight, Model, Task, Weighing
 from polhode.engine.monitor import poisoned
 from polhode.engine.motion import Motion
 from polhode.jit import branches, rarely, select
@@ -29,7 +29,7 @@ class Balance(Task):
 
 
 def settled(model: Model, flight: Flight) -> Flight:
-    """At the start, where the state is as given and the shares are already under way."""
+    """Where the state is as it was given, and the shares are already under way."""
     own = tuple(jump.after for jump in _jumps(model, flight, None))
     return replace(flight, motion=Motion(flight.motion.state, own))
 
@@ -48,20 +48,26 @@ def rebalanced(model: Model, flight: Flight, extra_time: float | None) -> Flight
 
 
 def weighed(model: Model, before: Flight, after: Flight, is_finite: bool) -> Flight:
-    """After a step. A run whose mass is gone diverges, with that noted as the cause.
+    """After a step. A run whose mass is gone diverges.
 
     The step in which that happens may not come out finite, so its first slope is asked too.
     """
     held, end = dynamics.held(model, after), dynamics.clock(model, after, model.step)
     own = model.body.inertia.tensor.full().diagonal
 
-    def is_gone(motion: Motion) -> bool:
+    def weight(motion: Motion) -> tuple[float, float]:
+        """The least of the mass and the moments, against the body's own, and the added mass."""
         body = dynamics.instant(model, held, end, motion).body
         moments = map(operator.truediv, body.inertia.tensor.full().diagonal, own)
-        return functools.reduce(least, moments, body.mass / model.body.mass) <= _NOTHING
+        return functools.reduce(
+            least, moments, body.mass / model.body.mass
+        ), body.mass - model.body.mass
 
-    foreseen = is_gone(before.motion + dynamics.slope(model, before) * model.step)
+    (left, added), past = weight(after.motion), after.weighing
+    foreseen = weight(before.motion + dynamics.slope(model, before) * model.step)[0]
+    left = least(least(past.least_left, left), select(is_finite, math.inf, foreseen))
+    now = Weighing(left, least(past.least_added, added), greatest(past.most_added, added))
     was_sound = before.motion.state.position.x == before.motion.state.position.x
-    gone = was_sound & select(is_finite, is_gone(after.motion), foreseen | is_gone(after.motion))
-    motion = poisoned(after.motion, select(gone, math.nan, 1.0))
-    return replace(after, motion=motion, massless=select(gone, 1.0, after.massless))
+    motion = poisoned(after.motion, select(left <= _NOTHING, math.nan, 1.0))
+    carried = select(left <= _NOTHING, model.integrator.carried(motion), after.carried)
+    return replace(after, motion=motion, carried=carried, weighing=select(was_sound, now, past))

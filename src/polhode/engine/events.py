@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from polhode.algebra.elementary import clip, greatest, least
@@ -28,6 +28,11 @@ class Event:
 
     # Whether the measure may depend on anything, so that it may jump, or pass zero at rest.
     IS_GENERAL = False
+
+    @property
+    def reads(self) -> Collection[str]:
+        """As in an effector's `Traits`."""
+        return ()
 
     def measure(self, now: Instant) -> float:
         raise NotImplementedError
@@ -102,7 +107,8 @@ class Watch(NamedTuple):
     motion_at: Callable[[float], Motion]
     instant: Callable[[float, Motion], Instant]
     airborne: bool
-    floor: float | None  # Nothing occurs below it.
+    floor: float | None  # Below it only a general event occurs, and only if the run goes on.
+    crashes: bool
 
     def measures(self, time: float, motion: Motion) -> list[float]:
         now = self.instant(time, motion)
@@ -149,7 +155,10 @@ def search(
     ):
         first = first if old is None else select(old == old, old, first)
         either = event.direction == 0.0
-        sign = select(either, select(first < 0.0, -1.0, 1.0), -event.direction)
+        rises = first < 0.0
+        if event.IS_GENERAL:  # To leave zero either way is to cross it, so a delay may be zero.
+            rises |= (first == 0.0) & (last > 0.0)
+        sign = select(either, select(rises, -1.0, 1.0), -event.direction)
         crosses = (sign * first >= 0.0) & (sign * last < 0.0)
         crosses |= either & (first < 0.0) & (last == 0.0)  # The next step would look downwards.
         crosses &= (past.time != past.time) & (event.IS_GENERAL or watch.airborne)
@@ -177,7 +186,8 @@ def search(
             signs.append(select(left > 0.0, sign, 0.0))
             missed = left > 0.0
             if watch.floor is not None:
-                missed |= now.state.position.z < watch.floor - 1e-6
+                sunk = now.state.position.z < watch.floor - 1e-6
+                missed |= sunk & watch.crashes if event.IS_GENERAL else sunk
             records.append(select(missed, past, now))
             stopped += select(missed, 0.0, event.stops)
             if event.name in watch.flags:

@@ -91,6 +91,8 @@ def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, flo
             lambda part, motion: dynamics.instant(model, held, t + part, motion),
             flight.status == FLYING,
             model.ground.height if model.ground else None,
+            model.ground is not None
+            and model.ground.meet(before.state, motion.state)[1] == CRASHED,
         )
         ends = before, _borne(model, flight, after.motion)
         found = events.search(watch, flight.occurred, flight.measures, (t, dt), ends)
@@ -159,7 +161,7 @@ def step(model: Model, flight: Flight, _: float) -> Flight:
     if flight.has_ended:
         return flight
     earlier, flight = flight, moved(model, flight, model.step)
-    if flight.massless is not None:
+    if flight.weighing:
         flight = balance.weighed(model, earlier, flight, _is_finite(model, flight))
     flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1, 0))
     if flight.peaks:

@@ -3,6 +3,7 @@
 A part that a scenario lacks is None, which is settled while tracing and costs nothing.
 """
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -130,13 +131,27 @@ class Peaks:
 
 
 @value
+class Weighing:
+    """The extremes of a mass that changes, until the run diverges."""
+
+    least_left: float = math.inf  # Of the mass or a moment of inertia, against the body's own.
+    least_added: float = math.inf
+    most_added: float = -math.inf
+
+    @property
+    def is_massless(self) -> Any:
+        """The cause, if the run diverged: the motion blows up a little before zero is reached."""
+        return self.least_left < 0.02
+
+
+@value
 class Flight:
     """A pickled `Simulation` holds these numbers in this order."""
 
     motion: Motion
     carried: Any  # By the integrator.
     status: float | Any  # If there is ground, or an event.
-    massless: float | Any  # 1 once the mass has reached zero, if it can.
+    weighing: Weighing | Any  # If the mass can change.
     occurred: tuple[Occurrence, ...]
     measures: tuple[float | Any, ...]  # The last of each event whose measure may jump.
     actuation: Actuation | Any  # A controller's last command.

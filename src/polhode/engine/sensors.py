@@ -5,6 +5,7 @@ from dataclasses import replace
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine import dynamics
 from polhode.engine.model import FIXES, IMU_NOISE, IMU_WALK, Flight, Model, Task
+from polhode.engine.rates import Every
 from polhode.jit import select, value
 from polhode.physics.ground import RESTING
 from polhode.physics.sensors import Imu, Receiver
@@ -34,7 +35,10 @@ class ImuSampler(Task):
 
 
 @value
-class FixSampler(Task):
+class FixSampler:
+    """It has no state, so it is only ever recorded."""
+
+    every: Every
     sensor: Receiver
 
 

@@ -1,6 +1,6 @@
 """Users' functions as kernel values: what they are offered, and an event and a controller."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from polhode.algebra.vector import ZERO
@@ -74,6 +74,10 @@ class UserEvent(Event):
 
     IS_GENERAL = True
 
+    @property
+    def reads(self) -> Collection[str]:
+        return tuple(self.function.code.arguments)
+
     def measure(self, now: Instant) -> float:
         return self.function.number(observer_offer(now))
 
@@ -108,6 +112,10 @@ class UserController(Controller):
             zip(self.input_names, self.inputs(memory), strict=True)
         )
         return order, tuple(leaves(tuple(result.get(name, old) for name, old in kept.items())))
+
+    @property
+    def follows_mission(self) -> bool:
+        return "wanted" in self.function.code.arguments
 
     def inputs(self, memory: Numbers) -> Numbers:
         return memory[len(memory) - len(self.input_names) :]

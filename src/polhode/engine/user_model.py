@@ -1,10 +1,13 @@
 """A user's model, as an effector."""
 
+import functools
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.blocks import total
+from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import rotate
 from polhode.engine.user import Names, Offer, UserFunction, effector_offer, state_outputs
 from polhode.jit import branches, leaves, rebuild, select, value
@@ -15,7 +18,17 @@ from polhode.physics.mass import Share, with_reaction
 FORCES = ("force_world", "force_body", "torque_body")
 SHARE = ("added_mass", "added_mass_position", "added_mass_inertia")
 
+_fields = operator.attrgetter("mass", "position", "inertia", "velocity")
 _IN_STEP, _MASS_JUMP = 1e-10, 1e-6  # Of a quantity's size.
+
+
+@value
+class ShareMotion:
+    """A share's position and inertia also change as its mass drains, which is no motion."""
+
+    actual: Share  # Its velocity is that of the motion alone.
+    change: Share  # The derivative of each field.
+    reshaping: Mat3 | None  # The part of the inertia's that is motion.
 
 
 @value
@@ -34,7 +47,7 @@ class UserModel(Effector):
     output_units: tuple[tuple[str, str], ...]
     irreversible: str = ""
     moving: Share | None = None  # Zeros in the fields that are integrated.
-    motion: Callable[[Offer], tuple[Share, Share]] | Any = None  # Those, and their derivatives.
+    motion: Callable[[Offer], ShareMotion] | Any = None
 
     def traits(self) -> Traits:
         returns = self.function.code.returns
@@ -45,6 +58,7 @@ class UserModel(Effector):
             irreversible=self.irreversible,
             pulses=True,
             is_unchecked=True,
+            reads=tuple(self.function.code.arguments),
             changes_mass=not returns.isdisjoint(SHARE),
             jumps=self.moving is not None,
         )
@@ -88,10 +102,8 @@ class UserModel(Effector):
 
     @branches
     def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        result, per_mass = (
-            self.function.code(offer := self._completed(now, own)),
-            now.body.inverse_mass,
-        )
+        offer, per_mass = self._completed(now, own), now.body.inverse_mass
+        result = self.function.code(offer)
         if "force_world" in result:
             load = load.plus(result["force_world"] * per_mass)
         if "force_body" in result:
@@ -100,35 +112,34 @@ class UserModel(Effector):
         rates = leaves(tuple(result[f"{name}_rate"] for name in self.state_names(own.states)))
         if self.moving is None:
             return load, tuple(rates)
-        (actual, change), share = self.motion(offer), self._integrated(own)
-        # While the mass changes, so does the inertia, and what leaves takes its momentum along.
-        reshaping = change.inertia and change.inertia * select(change.mass == 0.0, 1.0, 0.0)
-        share, felt = replace(share, mass=actual.mass), replace(change, inertia=reshaping)
-        load = with_reaction(load, now.body, now.state, share, felt)
-        return load, (*rates, *leaves(replace(change, position=share.velocity)))
+        motion, share = self.motion(offer), self._integrated(own)
+        felt = replace(change := motion.change, inertia=motion.reshaping)
+        load = with_reaction(
+            load, now.body, now.state, replace(share, mass=motion.actual.mass), felt
+        )
+        if share.velocity and change.position and motion.actual.velocity:
+            draining = change.position - motion.actual.velocity
+            change = replace(change, position=share.velocity + draining)
+        return load, (*rates, *leaves(change))
 
     def caught_up(self, now: Instant, own: Own) -> Jump | None:
         if self.moving is None:
             return None
-        (actual, change), share = self.motion(self._completed(now, own)), self._integrated(own)
-        moment = total(now.body.inertia.tensor.full().diagonal)
-        is_due = False
-        for field, scale in (
-            ("mass", now.body.mass),
-            ("inertia", moment),
-            ("position", 1.0),
-            ("velocity", 1.0),
-        ):
-            is_due |= _apart(getattr(share, field), getattr(actual, field), scale, _IN_STEP)
+        motion, share = self.motion(self._completed(now, own)), self._integrated(own)
+        actual, moment = motion.actual, total(now.body.inertia.tensor.full().diagonal)
+        scales = now.body.mass, 1.0, moment, 1.0
+        offs = map(_apart, _fields(share), _fields(actual), scales, [_IN_STEP] * 4)
         # What changes with a jump in the mass has been dropped or taken on, and has not moved.
         dropped = _apart(share.mass, actual.mass, 0.0, _MASS_JUMP)
         position = select(dropped, actual.position, share.position)
-        inertia = select(dropped | (change.mass != 0.0), actual.inertia, share.inertia)
+        inertia = select(dropped, actual.inertia, share.inertia)
         before, kept = (
             Share(actual.mass, position, inertia, share.velocity),
             self.watched(own.states),
         )
-        return Jump(is_due, (*kept, *leaves(before)), (*kept, *leaves(actual)))
+        return Jump(
+            functools.reduce(operator.or_, offs), (*kept, *leaves(before)), (*kept, *leaves(actual))
+        )
 
     def results(self, now: Instant, own: Own) -> Mapping[str, Any]:
         if not self.output_units:

@@ -32,6 +32,9 @@ class _Prepared(Simulation):
 
     def __init__(self, source: ScenarioSource, options: Options, *, warn: bool) -> None:
         self._prepare(source, options, compiled=True)
+        if not any("thrust" in each.obeys for each in self._model.traits):
+            message = 'a rigid_body takes no thrust.\nSet it to "quadrotor".'
+            raise InputError(source.about("vehicle.type", message))
         if warn:
             self._slots.setup.warn()
 
@@ -49,9 +52,6 @@ class Task:
 
     def __init__(self, source: ScenarioSource, rate: float | None, duration: float | None) -> None:
         given, step = source.scenario, source.scenario.step
-        if not (given.vehicle.is_driven or given.model):
-            message = 'a rigid_body takes no thrust or torque.\nSet it to "quadrotor".'
-            raise InputError(source.about("vehicle.type", message))
         key = "control.rate" if rate is None else "rate"
         rate = given.control.rate if rate is None else positive("rate", rate, "Hz")
         when = every(key, rate, step, Checks(source.name, range(1)), usual=_USUAL_RATE)

@@ -9,7 +9,7 @@ from polhode.jit.elementwise import Array
 
 # The sections that a page introduces in words of its own. Any other is plotted under its name.
 COMMANDS, WIND, MISSION, OWN_STATES = "Commands", "Wind", "Mission", "Own states"
-EVENTS, METRICS = "Events", "Metrics"  # Their columns are listed, and are no signals.
+EVENTS, METRICS = "Events", "Metrics"
 # The signals that a page draws in a way of their own, by section and title.
 ROTOR_SPEEDS, SATURATED = (COMMANDS, "Rotor speeds"), (COMMANDS, "Saturated")
 WANTED_POSITION, WANTED_YAW = (MISSION, "Wanted position"), (MISSION, "Wanted yaw")
@@ -50,6 +50,11 @@ class Legend:
     metrics: tuple[str, ...] = ()  # Each is a column, which holds its value so far.
     rotors: tuple[tuple[float, ...], ...] = ()  # The nominal x, y and z of each, in body axes.
     free_body: FreeBody | None = None
+    is_multirotor: bool = True  # Or else its sketch is only its axes.
+
+    @property
+    def metric_units(self) -> dict[str, str]:
+        return {each.title: each.unit for each in self.signals if each.section == METRICS}
 
     def of_run(self, run: int) -> "Legend":
         return replace(self, free_body=self.free_body and self.free_body.of_run(run))
@@ -74,6 +79,7 @@ class Legend:
                 _names(stored["metrics"]),
                 tuple(tuple(_numbers(each, (3,)).tolist()) for each in rotors),
                 None if free is None else _free_body(free),
+                bool(stored["is_multirotor"]),
             )
         except KeyError as error:
             raise ValueError(f"it lacks {error}") from None

@@ -1,6 +1,6 @@
 """What acts on a body, and what it is told of the present instant."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,6 +75,7 @@ class Traits(NamedTuple):
     irreversible: str = ""  # What in it rules out a step backwards in time.
     pulses: bool = False  # Whether a long step could pass over something that it does.
     is_unchecked: bool = False  # Users' code may be stiff or NaN, so every step of it is watched.
+    reads: Collection[str] = ()  # Among them, the events whose flags or times it depends on.
     changes_mass: bool = False
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.
 

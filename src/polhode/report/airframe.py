@@ -10,6 +10,12 @@ from polhode.report.signals import legend_of, signal_of
 
 def airframe(log: Trajectory) -> dict[str, list[Array]]:
     """The (n, 3) lines of each part."""
+    axes = {
+        f"body {name}": [np.outer([0, 1.3], axis)]
+        for name, axis in zip("xyz", np.eye(3), strict=True)
+    }
+    if not legend_of(log).is_multirotor:
+        return axes
     hubs = np.array(legend_of(log).rotors)
     if not np.square(hubs).any():
         speeds = signal_of(log, ROTOR_SPEEDS)
@@ -23,9 +29,7 @@ def airframe(log: Trajectory) -> dict[str, list[Array]]:
         "arms": [np.stack([np.zeros(3), hub]) for hub in hubs],
         "rotors": [hub + disc for hub in hubs],
     }
-    for name, axis in zip("xyz", np.eye(3), strict=True):
-        parts[f"body {name}"] = [np.stack([np.zeros(3), 1.3 * axis])]
-    return parts
+    return parts | axes
 
 
 def _ring(angles: Array) -> Array:

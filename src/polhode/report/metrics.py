@@ -2,17 +2,22 @@
 
 from itertools import islice
 
+from polhode.logs.legend import METRICS
 from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Section
+from polhode.report.signals import legend_of, plotted
 
 _MOST_LISTED = 200
 
 
 def metrics(log: Trajectory) -> Section | None:
-    found = log.metrics
-    facts = {name: str(Spread.of(last)) for name, last in islice(found.items(), _MOST_LISTED)}
+    found, units = log.metrics, legend_of(log).metric_units
+    facts = {
+        name + f" ({units.get(name)})" * bool(units.get(name)): str(Spread.of(last))
+        for name, last in islice(found.items(), _MOST_LISTED)
+    }
     if unlisted := len(found) - len(facts):
         facts["…"] = f"{unlisted:,} more"
     text = "At the end." if log.runs is None else "At the end: the mean ± one standard deviation."
-    return Section("Metrics", text, facts) if facts else None
+    return Section(METRICS, text, facts, plotted(log, METRICS).plots) if facts else None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.jit.elementwise import Array
-from polhode.logs.legend import ROTOR_SPEEDS, WANTED_POSITION
+from polhode.logs.legend import COMMANDS, ROTOR_SPEEDS, WANTED_POSITION
 from polhode.logs.trajectory import Trajectory
 from polhode.report.airframe import airframe
 from polhode.report.motion import world_axes
@@ -24,7 +24,8 @@ _LOOKS = {"arms": (INK, 7.0), "rotors": (INK, 3.0)} | {
 
 def replay(log: Trajectory) -> Section | None:
     wanted, speeds = table_of(log, WANTED_POSITION, 3), signal_of(log, ROTOR_SPEEDS)
-    if log.position is None or log.attitude is None or (wanted is None and not speeds):
+    is_flown = wanted is not None or speeds or signal_of(log, (COMMANDS, "Thrust"))
+    if log.position is None or log.attitude is None or not is_flown:
         return None
     position, attitude = of_featured(log, log.position), featured_attitude(log)
     known = np.c_[np.abs(position) < _FARTHEST, np.isfinite(attitude.as_wxyz())]

@@ -72,9 +72,9 @@ def plotted(log: Trajectory, section: str) -> Section:
 
 
 def other_signals(log: Trajectory) -> list[Section]:
-    """All sections but that of the commands, in the legend's order."""
+    """All sections but those of the commands and the metrics, in the legend's order."""
     names = [*dict.fromkeys(each.section for each in legend_of(log).signals)]
-    names = [name for name in names if name != legend.COMMANDS]
+    names = [name for name in names if name not in (legend.COMMANDS, legend.METRICS)]
     sections = [each for name in names[:_MOST_SECTIONS] if (each := plotted(log, name)).plots]
     if more := names[_MOST_SECTIONS:]:
         sections.append(Section("More", f"The log has {len(more):,} more sections of columns."))

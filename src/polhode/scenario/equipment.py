@@ -13,6 +13,7 @@ from polhode.physics.effector import AIR_DATA, IDLE, Instant, Own
 from polhode.physics.world import World
 from polhode.scenario.schema import Scenario
 from polhode.scenario.tables.effector import Fitted, Site
+from polhode.scenario.tables.events import Zero
 from polhode.scenario.tables.model import irreversible
 from polhode.scenario.user.binder import Binder, Scope
 
@@ -25,7 +26,7 @@ class Equipment:
         before, after = scenario.vehicle.effectors(site, checks)
         models = [table.unbound(key, checks) for key, table in scenario.models.items()]
         unbound = [*before, *models, *after]
-        parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, _ in unbound]
+        parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, *_ in unbound]
         body, air = site.vehicle.body, standard_atmosphere()
         self.now = Instant(0.0, site.start, ZERO, body, world, air, IDLE, parts, {})
         self._own: dict[str, str] = {}
@@ -65,7 +66,7 @@ class Equipment:
             self._outputs |= {model.outside(k): like for k, like in table.output_likes.items()}
         usual = {*effector_offer(self.now), *AIR_DATA, *owners, "wanted", "dt"}
         for index, event in enumerate(self._scenario.events):
-            if hasattr(event, "function"):
+            if isinstance(event, Zero):
                 message = f"'{event.label}' already means something to a function.\nRename it."
                 self._binder.checks.refuse(f"events[{index}].name", event.label in usual, message)
 
@@ -84,14 +85,16 @@ class Equipment:
     def _scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
         """The flag of an event on a user's function is the user's name, like a state's."""
         events = self._scenario.events
-        flags = {event.label: event.label for event in events if hasattr(event, "function")}
+        flags = {event.label: event.label for event in events if isinstance(event, Zero)}
         on_request: dict[str, Any] = {
             f"{event.label}{end}": 0.0 for event in events for end in ("", "_time")
         }
         on_request |= dict.fromkeys(AIR_DATA, 0.0) | {"air_velocity_body": ZERO}
         offered = dict.fromkeys(flags, 0.0) | dict(offered)
         named = {k: name for k, name in {**self._own, **flags, **own}.items() if name in offered}
-        return Scope(offered, named, on_request)
+        inputs = (name for effector, _ in self.now.parts for name in effector.limits())
+        bare = (name for table in self._scenario.models.values() for name in table.inputs)
+        return Scope(offered, named, on_request, {*inputs, *bare, *on_request} - {*AIR_DATA})
 
     def scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
         """For a function that is no effector, and so may take the models' outputs too."""

@@ -1,11 +1,12 @@
 """The scenario with every distribution at its middle, which is what a controller knows."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from polhode.control.mission import Mission
-from polhode.physics.ground import Pad
+from polhode.physics.ground import Pad, is_still
 from polhode.scenario import feasibility
 from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
@@ -75,17 +76,24 @@ class Nominal:
 
     @cached_property
     def pad(self) -> int | None:
-        """Which event is an impact on the surface that the body starts at rest on, if any is."""
-        scenario, ground = self.scenario, self.scenario.ground
-        impacts = [i for i, event in enumerate(scenario.events) if isinstance(event, Impact)]
-        if not impacts or any(scenario.initial.velocity):
+        """Which event is an impact on the surface that the body starts at rest on, if any is.
+
+        In a sweep, one run that does so is enough.
+        """
+        impacts = [i for i, event in enumerate(self.scenario.events) if isinstance(event, Impact)]
+        if not impacts or (any(self.scenario.initial.velocity) and not self.source.sweeps):
             return None
-        if ground and ground.height == scenario.initial.position[2]:
-            return None
-        world = scenario.world.build(self._checks())
-        start = scenario.initial.build(world, self._checks())
-        pads = {index: Pad(world.elevation + scenario.events[index].height) for index in impacts}
-        return next((index for index, pad in pads.items() if pad.is_under(world, start)), None)
+        checks = Checks(self.source.name, range(self.source.runs(None) or 1))
+
+        def standing(world: Any, initial: Any, ground: Any, events: Any) -> tuple[Any, ...]:
+            start = initial.build(world := world.build(checks), checks)
+            rests = is_still(start) & (ground.height != start.position.z if ground else True)
+            pads = (Pad(world.elevation + events[index].height) for index in impacts)
+            return tuple(rests & pad.is_under(world, start) for pad in pads)
+
+        each = self.of_runs(checks.runs)
+        flags = by_run(standing, checks, each.world, each.initial, each.ground, each.events)
+        return next((index for index, on in zip(impacts, flags, strict=True) if np.any(on)), None)
 
     @cached_property
     def known(self) -> Known:

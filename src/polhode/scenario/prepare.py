@@ -13,9 +13,9 @@ from polhode.algebra.vector import ZERO
 from polhode.control.mission import ANYWHERE, Mission
 from polhode.control.mixer import Actuation
 from polhode.engine.balance import Balance
-from polhode.engine.events import Occurrence
+from polhode.engine.events import Event, Occurrence
 from polhode.engine.metrics import Metrics
-from polhode.engine.model import Flight, Model, Peaks, Score
+from polhode.engine.model import Flight, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
 from polhode.engine.pilot import Pilot
 from polhode.engine.user import effector_offer
@@ -42,7 +42,6 @@ class Occasion(NamedTuple):
     mission: Mission | None  # A table that NumPy has planned.
     pad: int | None  # Which event is an impact on the surface that the body starts on.
     noise: Noise | None
-    draws_lift: bool  # Whether a draw could take a rotor's lift away.
     keeps_peaks: bool
     holds_imu: bool  # Whether the IMU is read between its samples.
 
@@ -58,7 +57,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     status = scenario.ground.status(state, checks) if scenario.ground else None
     site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
     equipment = Equipment(scenario, site, world, occasion.binder)
-    effectors, own, first_inputs = zip(*equipment.fitted, strict=True)
+    effectors, own, first_inputs, _ = zip(*equipment.fitted, strict=True)
     traits = [effector.traits() for effector in effectors]
     pilot, memory = _pilot(occasion, scenario, told or actual, equipment, traits)
     observed = (
@@ -82,10 +81,10 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         world=world,
         atmosphere=standard_atmosphere(),
         wind=wind,
-        ground=scenario.ground and scenario.ground.build(world.spin, not site.is_driven),
+        ground=scenario.ground and scenario.ground.build(world.spin, scenario.vehicle.has_launcher),
         pad=None if occasion.pad is None else Pad(events[occasion.pad].altitude),
         events=events,
-        flags=_flags(events, effectors),
+        flags=_flags(events, traits),
         gusts=scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,
@@ -99,7 +98,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         motion=motion,
         carried=model.integrator.carried(motion),
         status=FLYING if status is None and events else status,
-        massless=0.0 if any(each.changes_mass for each in traits) else None,
+        weighing=Weighing() if any(each.changes_mass for each in traits) else None,
         occurred=(Occurrence.never(),) * len(events),
         measures=tuple(math.nan if event.IS_GENERAL else None for event in events),
         actuation=pilot.controller and Actuation(IDLE, first_inputs[0], 0.0),
@@ -127,7 +126,7 @@ def _pilot(
         known,
         when.steps * scenario.step,
         {part for each in traits for part in each.obeys},
-        occasion.draws_lift or any(each.is_unchecked for each in traits),
+        any(each.is_uncertain for each in equipment.fitted),
         inputs,
         speeds,
         occasion.binder,
@@ -156,11 +155,10 @@ def _integrator(
     return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *tolerances, pulses))
 
 
-def _flags(events: tuple[Any, ...], effectors: tuple[Any, ...]) -> tuple[str, ...]:
+def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:
     """The events that an effector or another event reads."""
-    functions = (each.function for each in (*events, *effectors) if hasattr(each, "function"))
-    taken = {key.removesuffix("_time") for each in functions for key in each.code.arguments}
-    return tuple(event.name for event in events if event.name in taken)
+    read = set[str]().union(*(each.reads for each in events), *(each.reads for each in traits))
+    return tuple(event.name for event in events if {event.name, f"{event.name}_time"} & read)
 
 
 def _metrics(occasion: Occasion, scenario: Scenario, scope: Any) -> Metrics | None:

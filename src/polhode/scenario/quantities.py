@@ -220,6 +220,11 @@ def stacked(numbers: Iterable[Any]) -> Array:
     return np.stack(np.broadcast_arrays(*numbers), axis=-1)
 
 
+def is_constant(drawn: Any) -> bool:
+    """Whether all runs share it."""
+    return all(issubclass(type(leaf), float) for leaf in leaves(drawn))
+
+
 def is_zero(drawn: Any) -> bool:
     """Whether it is a constant zero, so that its term need not be computed."""
     return all(issubclass(type(leaf), float) and leaf == 0.0 for leaf in leaves(drawn))

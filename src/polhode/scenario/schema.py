@@ -1,4 +1,4 @@
-"""The keys at the top of a scenario. Its tables are in `parts`."""
+"""The keys at the top of a scenario. Its tables are in `tables`."""
 
 from typing import Annotated, Any, Self
 

@@ -41,7 +41,9 @@ def _collapse_message(source: ScenarioSource, times: Mapping[int, float]) -> str
 
 def refuse_collapse(source: ScenarioSource, times: Mapping[int, float], last: Flight) -> None:
     """If an adaptive integrator could fly none of the runs."""
-    is_all = len(times) == np.size(last.steps) and not np.any(last.massless)
+    is_all = len(times) == np.size(last.steps) and not (
+        last.weighing and np.any(last.weighing.is_massless)
+    )
     if source.scenario.method.ADAPTIVE and is_all:
         raise InputError(_collapse_message(source, times))
 
@@ -55,9 +57,7 @@ def massless_message(times: Mapping[int, float]) -> str:
 
 
 def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flight) -> None:
-    if last.massless is not None and (
-        gone := {r: t for r, t in times.items() if np.ravel(last.massless)[r]}
-    ):
+    if last.weighing and (gone := {r: t for r, t in times.items() if last.weighing.is_massless[r]}):
         warn(source.about("model", massless_message(gone)), DivergenceWarning)
         times = {run: time for run, time in times.items() if run not in gone}
     if not times:

@@ -17,7 +17,7 @@ from polhode.scenario.nominal import Nominal
 from polhode.scenario.quantities import stacked
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import ScenarioSource
-from polhode.simulation import accuracy, migration, outputs
+from polhode.simulation import accuracy, outputs
 from polhode.simulation.endings import events_of, refuse_collapse, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
@@ -40,7 +40,7 @@ class Job:
         )
         setup.warn()
         control = source.scenario.control
-        if source.scenario.mission and control.is_idle:
+        if source.scenario.mission and control.is_idle and control.rate is None:
             warn(
                 source.about(
                     "control", 'nothing flies the mission. Add type = "geometric" or "pid".'
@@ -111,11 +111,12 @@ class Job:
         setup, model = self._setup, self._setup.model
         is_free = accuracy.is_free_of_torque(model, model.pilot.controller is not None)
         return Legend(
-            outputs.signals(setup.outputs),
+            outputs.signals(setup.outputs, setup.tracks),
             tuple(event.name for event in model.events),
             tuple(setup.scenario.metrics),
-            rotors=migration.rotors_of(setup.nominal.scenario),
-            free_body=migration.free_body_of(model.body, model.world) if is_free else None,
+            rotors=outputs.rotors_of(setup.nominal.scenario),
+            free_body=outputs.free_body_of(model.body, model.world) if is_free else None,
+            is_multirotor=setup.scenario.vehicle.is_driven,
         )
 
     def _origin(self) -> Any:

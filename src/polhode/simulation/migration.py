@@ -10,9 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from polhode.algebra.vector import ZERO
 from polhode.errors import InputError
-from polhode.jit import leaves
 from polhode.logs import legend
 from polhode.logs.legend import FreeBody, Legend, Signal
 from polhode.logs.log import Log
@@ -24,6 +22,8 @@ from polhode.scenario.quantities import stacked
 from polhode.scenario.schema import Scenario
 from polhode.scenario.source import checked
 from polhode.scenario.tables.control import Constant
+from polhode.scenario.tables.effector import EffectorTable
+from polhode.simulation.outputs import free_body_of, rotors_of
 
 L = TypeVar("L", bound=Log)
 
@@ -79,23 +79,14 @@ def _candidates(names: Collection[str]) -> Iterator[tuple[tuple[str, str], str, 
         yield (legend.OWN_STATES, title), "", columns
 
 
-def rotors_of(nominal: Scenario) -> tuple[tuple[float, ...], ...]:
-    rotors = nominal.vehicle.rotors
-    return tuple(tuple(each) for each in rotors.positions_in_body()) if rotors else ()
-
-
 def _is_free(drawn: Scenario) -> bool:
     """Whether no torque can act on any of its runs."""
     vehicle, control = drawn.vehicle, drawn.control
     damped = vehicle.aerodynamics and vehicle.aerodynamics.damping
-    if drawn.model or drawn.ground or drawn.mission or vehicle.rotors or vehicle.wheels or damped:
+    tables = (each for each in vars(vehicle).values() if isinstance(each, EffectorTable))
+    if damped or any(each is not vehicle.aerodynamics for each in tables):
         return False
     return isinstance(control, Constant) and not stacked(control.torque).any()
-
-
-def free_body_of(body: Any, world: Any) -> FreeBody:
-    tensor = stacked(leaves(body.inertia.tensor.full()))
-    return FreeBody(tensor.reshape(*tensor.shape[:-1], 3, 3), stacked(world.spin or ZERO))
 
 
 def _drawn(tables: dict[str, Any], seed: int | None, checks: Checks) -> Scenario:

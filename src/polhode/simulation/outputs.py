@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.vector import ZERO
 from polhode.engine import metrics, readout
 from polhode.engine.metrics import Metrics
 from polhode.engine.model import Flight, Model
 from polhode.errors import suggestion
 from polhode.jit import leaves, rebuild
-from polhode.logs.legend import EVENTS, METRICS, Signal
+from polhode.logs.legend import EVENTS, METRICS, MISSION, FreeBody, Signal
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.effector import Effector, Output
 from polhode.scenario.checks import Checks
+from polhode.scenario.quantities import stacked
+from polhode.scenario.schema import Scenario
 
 _TAKEN = {"t", "t_ns", "run", *(c for q in Trajectory._QUANTITIES.values() for c in q.columns)}
 
@@ -22,7 +25,7 @@ _TAKEN = {"t", "t_ns", "run", *(c for q in Trajectory._QUANTITIES.values() for c
 def has_none(model: Model) -> bool:
     """Knowing that spares a plain scenario a fifth of its setting up."""
     is_silent = all(type(each).outputs is Effector.outputs for each in model.effectors)
-    return is_silent and not (model.pilot.mission or model.gusts or model.events or model.metrics)
+    return is_silent and len(model.tasks) == 1 and not (model.pilot.mission or model.events)
 
 
 def _at_the_start(kernel: Callable[..., list[Output]], model: Model, start: Flight) -> list[Output]:
@@ -65,9 +68,19 @@ def checked_metrics(model: Model, start: Flight, checks: Checks) -> Metrics:
     return Metrics(None, tuple(each))
 
 
-def signals(outputs: Iterable[Output]) -> tuple[Signal, ...]:
+def rotors_of(nominal: Scenario) -> tuple[tuple[float, ...], ...]:
+    rotors = nominal.vehicle.rotors
+    return tuple(tuple(each) for each in rotors.positions_in_body()) if rotors else ()
+
+
+def free_body_of(body: Any, world: Any) -> FreeBody:
+    tensor = stacked(leaves(body.inertia.tensor.full()))
+    return FreeBody(tensor.reshape(*tensor.shape[:-1], 3, 3), stacked(world.spin or ZERO))
+
+
+def signals(outputs: Iterable[Output], tracks: bool) -> tuple[Signal, ...]:
     return tuple(
         Signal(o.section, o.title, o.unit, (*o.columns,), tuple(k or o.name for k in o.labelled))
         for o in outputs
-        if o.section != EVENTS
+        if o.section != EVENTS and (tracks or o.section != MISSION)
     )

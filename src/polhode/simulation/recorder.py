@@ -109,7 +109,9 @@ class Recorder:
         crashed, stopped = ((status == how) & ~diverged for how in (CRASHED, STOPPED))
         too_long = setup.judge([each._replace(flags=each.flags & ~diverged) for each in findings])
         inaccurate = (too_long | setup.coarse_start) & ~diverged
-        surprises.after(setup.nominal, model, setup.start, last, occurred, setup.checks)
+        surprises.after(
+            setup.nominal, model, setup.vehicle.mixer, setup.start, last, occurred, setup.checks
+        )
         return Outcome(end, diverged, crashed, stopped, inaccurate, occurred, last)
 
     def _blank(self, first_bad_step: Array) -> Array:

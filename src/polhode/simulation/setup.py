@@ -75,9 +75,8 @@ class Setup:
         binder = Binder(nominal.source.traced, compiled, checks)
         is_noisy = scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts)
         noise = _noise(seed, runs) if is_noisy else None
-        lift = any("thrust_coeff" in key for key in self.drawn)
-        occasion = Occasion(binder, self._mission(), nominal.pad, noise, lift, peaks, stepped)
-        has_say = control.FOLLOWS_MISSION or scenario.vehicle.rotors
+        occasion = Occasion(binder, self._mission(), nominal.pad, noise, peaks, stepped)
+        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
         told = nominal.known_in(runs) if has_say and not control.knows_draws else None
         unplanned = scenario.model_copy(update={"mission": ()}) if self.drawn else scenario
         kernel = functools.partial(prepare, occasion)
@@ -106,6 +105,12 @@ class Setup:
     def outputs(self) -> list[Output]:
         """What the runs' logs have besides the state. The values mean nothing."""
         return [] if outputs.has_none(self.model) else outputs.checked(*self._first, self.checks)
+
+    @property
+    def tracks(self) -> bool:
+        """Whether the distance from the mission means anything. Its columns exist anyway."""
+        controller = self.model.pilot.controller
+        return bool(self.scenario.mission or (controller and controller.follows_mission))
 
     def monitored(self) -> Flight:
         """`start` with a monitor, if its integrator needs one."""

@@ -13,7 +13,7 @@ from polhode import memory
 from polhode.algebra.state import State
 from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
-from polhode.engine import dynamics, readout, sensors
+from polhode.engine import balance, dynamics, readout, sensors
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, first_index, not_finite
@@ -310,6 +310,7 @@ class Simulation:
             self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
             self._flights.steps[revived] = since
         moved = live & (rows != states[:, self._state_columns]).any(axis=1)
+        moved[revived] = True
         afresh = leaves((FLYING, self._model.integrator.carried(self._flights.motion)))
         status = np.empty(len(rows)) if self._flights.status is None else self._flights.status
         for column, new in zip(leaves((status, self._flights.carried)), afresh, strict=True):
@@ -319,12 +320,17 @@ class Simulation:
         states[live, self._state_columns] = rows[live]
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
         self._spot_checks.forget(moved)
+        if self._model.balance:
+            self._renew(self._flights.motion.own, _settled, moved)
         if self._model.imu:
             self._sample_imu(moved & self._model.imu.every.is_due(self._flights.steps))
 
     def _sample_imu(self, runs: Any) -> None:
-        if (held := leaves(self._flights.reading)) and runs.any():
-            for column, new in zip(held, self._seen(sensors.imu, len(held)).T, strict=True):
+        self._renew(self._flights.reading, sensors.imu, runs)
+
+    def _renew(self, columns: Any, kernel: Kernel, runs: Any) -> None:
+        if (held := leaves(columns)) and runs.any():
+            for column, new in zip(held, self._seen(kernel, len(held)).T, strict=True):
                 np.copyto(column, new, where=runs)
 
     @property
@@ -411,6 +417,10 @@ class Simulation:
 
 def _slope(model: Model, flight: Flight, _: float) -> State:
     return dynamics.slope(model, flight).state
+
+
+def _settled(model: Model, flight: Flight, _: float) -> Any:
+    return balance.settled(model, flight).motion.own
 
 
 def _span(places: Any) -> slice:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from polhode.algebra.vector import norm
+from polhode.control.mixer import Mixer
 from polhode.engine.events import Crossing, Occurrence
 from polhode.engine.model import Flight, Model
 from polhode.physics.ground import CRASHED, ON_THE_PAD, RESTING, is_still
@@ -13,6 +14,7 @@ from polhode.physics.world import EARTH_RATE, Earth
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 
+_OVERDRAWN = 0.05  # Of the most mass that was added. A last step may take a little too much.
 _ASTRAY = 3.0  # In metres from the mission.
 
 
@@ -34,6 +36,7 @@ def before(model: Model, flight: Flight, checks: Checks) -> None:
 def after(
     nominal: Nominal,
     model: Model,
+    mixer: Mixer | None,
     start: Flight,
     last: Flight,
     occurred: Sequence[Occurrence],
@@ -66,12 +69,20 @@ def after(
         )
         unmoved = norm(last.motion.state.position - first.position) == 0.0
         checks.doubt(f"events[{nominal.pad}]", unmoved & (last.status == RESTING), message)
-    if model.pilot.mixer and model.pilot.controller:
-        _doubt_failure(model, last, checks)
+    if weighing := last.weighing:
+        message = (
+            "added_mass falls from {:.3g} kg to {:.3g} kg{run}, so more is used up than there was. "
+            "Stop the flow at zero, with an event on what is left."
+        )
+        most, least = weighing.most_added, weighing.least_added
+        overdrawn = (most > 0.0) & (least < -_OVERDRAWN * most) & ~weighing.is_massless
+        checks.doubt("model", overdrawn, message, most, least)
+    if mixer and model.pilot.controller:
+        _doubt_failure(model, [*mixer.rotors.jump_times()], last, checks)
 
 
-def _doubt_failure(model: Model, last: Any, checks: Checks) -> None:
-    key, times = "vehicle.rotors.failure", [*model.effectors[0].jump_times()]
+def _doubt_failure(model: Model, times: list[Any], last: Any, checks: Checks) -> None:
+    key = "vehicle.rotors.failure"
     if not times or any(key in doubt for doubt in checks.doubts):
         return
     failed = np.any([time < last.steps * model.step for time in times], axis=0)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import counted
+from polhode.studies.plan import OUTCOMES
 from polhode.studies.result import Study
 
 PERCENTS = (1, 5, 50, 95, 99)
 
 _ENOUGH_FAILURES = 10  # To rank the parameters by.
-_MOST_LISTED = 1000
+_MOST_LISTED, _MOST_RANKED = 1000, 4
 
 
 def landing_columns(study: Study) -> tuple[str, str]:
@@ -49,13 +50,27 @@ def _landing(study: Study) -> dict[str, Any] | None:
     }
 
 
+def _exceeded(study: Study) -> dict[str, int]:
+    """For each limit, how many of the runs that exceeded any are outside it."""
+    limits, counts = study._folder.about.get("limits", {}), {}
+    if not study.outcomes["exceeded"]:
+        return {}
+    exceeded = study._outcome_codes == OUTCOMES.index("exceeded")
+    for name in (name for name in limits if name in study.columns):
+        (least, most), values = np.array(limits[name], float), study[name][exceeded]
+        counts[name] = int(((values < least) | (values > most) | np.isnan(values)).sum())
+    return {name: count for name, count in counts.items() if count}
+
+
 def digest(study: Study) -> dict[str, Any]:
     failed, percentiles = study.failed_runs, {}
     for name in study._measures:
         count, found = study._spread(name, PERCENTS)
         percentiles[name] = {"runs": count, **{str(p): each._asdict() for p, each in found.items()}}
     ranked = ["failed"] * (_ENOUGH_FAILURES <= len(failed) <= study.runs - _ENOUGH_FAILURES)
-    ranked += ["tracking_rmse"] * ("tracking_rmse" in study.columns) + list(landing_columns(study))
+    own = [name for name in study._measures if name in study._folder.about.get("metrics", ())]
+    ranked += own[:_MOST_RANKED] + ["tracking_rmse"] * ("tracking_rmse" in study._measures)
+    ranked += landing_columns(study)
     ranked += ["pz"] * (len(ranked) == 2)
     with np.errstate(all="ignore"):
         return {
@@ -63,6 +78,7 @@ def digest(study: Study) -> dict[str, Any]:
             "seed": study.seed,
             "outcomes": study.outcomes,
             "inaccurate": int(study["inaccurate"].sum()) if "inaccurate" in study else None,
+            "exceeded": _exceeded(study),
             "failure_probability": study.failure_probability()._asdict(),
             "failed_runs": failed[:_MOST_LISTED],
             "percentiles": percentiles,
@@ -85,6 +101,10 @@ def facts_of(figures: dict[str, Any]) -> dict[str, str]:
             *(100.0 * each for each in chance.values())
         ),
     }
+    if over := figures["exceeded"]:
+        facts["Exceeded"] = ", ".join(
+            f"{k} in {counted(count, 'run')}" for k, count in over.items()
+        )
     if count := figures["inaccurate"]:
         facts["Inaccurate"] = f"the step is too long for {counted(count, 'run')}. Shorten it"
     if len(failed):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import zlib
@@ -37,7 +38,7 @@ class Folder:
                 (path / MANIFEST).read_text(encoding="utf-8-sig")
             )
             version, whole = self.about["format_version"], self.about.keys() >= _KEYS
-            tables = [self.about.get(key, {}) for key in ("overrides", "measures")]
+            tables = [self.about.get(key, {}) for key in ("overrides", "measures", "limits")]
             whole &= all(isinstance(each, dict) for each in tables)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(
@@ -90,6 +91,11 @@ class Folder:
                 "runs": runs,
                 "impact": plan.impact,
                 "measures": plan.measures,
+                "metrics": list(plan.source.scenario.metrics),
+                "limits": {
+                    k: [x if math.isfinite(x) else None for x in ends]
+                    for k, ends in plan.bounds.items()
+                },
                 "times": plan.schedule.times().tolist(),
             }
             with replacing(path / MANIFEST) as file:

@@ -17,6 +17,8 @@ from polhode.algebra.vector import norm
 from polhode.engine import readout
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError
+from polhode.formats.toml import key_of
+from polhode.formats.toml_tables import Refusal
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
@@ -97,12 +99,22 @@ class StudyPlan:
         if limits and model.pilot.mission is None:
             limits.require_no_tracking(source.name)
         self.code, self._kept = binder.digest(source.traced), _kept(self._first.outputs)
+        self.bounds = self._bounds()
         at_events = (f"{event.name}_{key}" for event in model.events for key in STATE[:6])
         for name in {*UNITS, *_OTHERS, *at_events}.intersection(outputs.names(self._kept)):
             message = f"a study has a column '{name}' of its own.\nRename yours."
             raise InputError(
                 source.about("metrics" if name in source.scenario.metrics else "model", message)
             )
+
+    def _bounds(self) -> dict[str, tuple[float, float]]:
+        limits = self.source.scenario.limits
+        try:
+            return limits.bounds({each.name: each.unit for each in self._kept}) if limits else {}
+        except Refusal as error:
+            raise InputError(
+                self.source.about(key_of(("limits", *error.below)), str(error))
+            ) from None
 
     @functools.cached_property
     def bytes_a_run(self) -> int:
@@ -153,8 +165,8 @@ class StudyPlan:
                 for key, each in zip(("time", *STATE[:6]), leaves(past), strict=False)
             }
         columns |= metrics | {"inaccurate": outcome.inaccurate} | ends
-        if (massless := outcome.last.massless) is not None:
-            columns["massless"] = massless > 0.0
+        if weighing := outcome.last.weighing:
+            columns["massless"] = weighing.is_massless & outcome.diverged
             gone = {runs[run]: time for run, time in outcome.times(columns["massless"]).items()}
             setup.checks.doubt("model", bool(gone), massless_message(gone))
         about = {
@@ -166,8 +178,8 @@ class StudyPlan:
         return Part(runs, written(columns, about), setup.doubts())
 
     def _outcomes(self, outcome: Outcome, metrics: dict[str, Array]) -> Any:
-        limits, exceeded = self.source.scenario.limits, np.zeros(len(outcome.end), bool)
-        for name, (least, most) in limits.bounds.items() if limits else ():
+        exceeded = np.zeros(len(outcome.end), bool)
+        for name, (least, most) in self.bounds.items():
             exceeded |= ~((least <= metrics[name]) & (metrics[name] <= most))  # NaN is within none.
         worst = np.select(
             [outcome.diverged, outcome.crashed, exceeded, outcome.stopped], [4, 3, 2, 1], 0
@@ -178,9 +190,7 @@ class StudyPlan:
     def measures(self) -> dict[str, str]:
         """The columns worth showing, with their units."""
         model, limits = self._first.model, self.source.scenario.limits
-        has = dict.fromkeys(
-            ("tracking_rmse", "peak_tracking_error"), model.pilot.mission is not None
-        )
+        has = dict.fromkeys(("tracking_rmse", "peak_tracking_error"), self._first.tracks)
         has["peak_altitude"] = isinstance(model.world, Earth) or bool(
             limits and limits.peak_altitude
         )

@@ -49,6 +49,7 @@ def share_of_variance(bins: np.ndarray, values: Array) -> float:
 
 def binned(values: Array) -> np.ndarray:
     """Into bins of equal count."""
-    count = int(np.clip(np.sqrt(len(values)) / 4.0, 2, 50))
+    size = len(values)  # Two bins would miss over a third of a straight line's share.
+    count = int(np.clip(max(np.sqrt(size) / 4.0, min(size / 5.0, 12.0)), 2, 50))
     edges = np.quantile(values, np.arange(1, count) / count)
     return edges.searchsorted(values).astype(np.uint8)

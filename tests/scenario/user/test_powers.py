@@ -250,6 +250,49 @@ def test_an_event_on_what_a_controller_sets_stops_the_run_at_that_update():
     assert run.time[-1] == pytest.approx(0.4, abs=1e-10)
 
 
+def test_a_timer_goes_off_in_the_step_of_a_touchdown_but_not_after_a_crash():
+    def fall(crash_speed):
+        changes = {
+            "world": {},
+            "initial": {"position": [0, 0, 1]},
+            "ground": {"crash_speed": crash_speed},
+        }
+        return ph.simulate(
+            body(False, events=[{"function": lambda t: t - 0.455, "name": "a"}], **changes)
+        )
+
+    assert fall(10).events["a"].time == pytest.approx(0.455, abs=1e-10)
+    assert np.isnan(fall(1).events["a"].time)
+
+
+@pytest.mark.parametrize("delay", [0, 0.1])
+def test_a_delay_may_be_zero_and_a_flag_may_have_any_name(delay):
+    events = [
+        {"function": lambda t: t - 0.305, "name": "a"},
+        {"function": lambda t, a_time: t - a_time - delay, "name": "burn_time"},
+    ]
+    model = {"function": lambda burn_time: {"force_world": [2 * burn_time, 0, 0]}}
+    assert ph.simulate(body(model, events=events)).velocity[-1, 0] == pytest.approx(0.695 - delay)
+
+
+def test_a_swept_run_that_starts_on_a_pad_stands_on_it():
+    model = {"function": lambda t: {"force_body": [0, 0, 60 * t]}}
+    scenario = body(model, world={}, events=[{"type": "impact"}])
+    swept = ph.simulate(scenario, overrides={"initial.position[2]": np.array([0.0, 5, 10])})
+    assert same_bits(states(swept)[0], states(ph.simulate(scenario)))
+
+
+def test_a_long_chain_of_choices_compiles():
+    def staircase(t):
+        level = 0.0
+        for step in range(300):
+            level = ph.math.where(t > step / 300 + 1e-6, step + 1.0, level)
+        return {"level": level}
+
+    run = ph.simulate(body({"function": staircase, "outputs": ["level"]}))
+    assert run.extras["level"].tolist() == list(range(0, 301, 3))
+
+
 def test_a_level_that_is_met_exactly_at_a_steps_end_is_crossed():
     events = [{"type": "altitude", "altitude": 0.5}]
     run = ph.simulate(body(False, initial={"velocity": [0, 0, 1]}, step=0.125, events=events))

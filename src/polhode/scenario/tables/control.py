@@ -84,7 +84,7 @@ class Control(TomlTable):
 
     @property
     def is_idle(self) -> bool:
-        return not (self.FOLLOWS_MISSION or self.model_fields_set)
+        return not (self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "knows_draws"})
 
     def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
         """The rotors' speeds if they are given by name, and the others with their values."""

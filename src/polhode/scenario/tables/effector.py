@@ -23,6 +23,7 @@ class Fitted(NamedTuple):
     effector: Effector
     states: Numbers = ()  # At the start.
     inputs: Numbers = ()  # The mixer's, before the first command.
+    is_uncertain: bool = False  # Whether it may take away lift that a controller counts on.
 
 
 class EffectorTable(TomlTable):

@@ -1,6 +1,7 @@
 """[limits]"""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import ConfigDict
@@ -11,12 +12,18 @@ from polhode.formats.toml_tables import Reader, Refusal, TomlTable, within
 from polhode.formats.toml_values import fixed, read_fixed
 
 
-def _bounds(given: Any) -> tuple[float, float]:
-    given = given if isinstance(given, dict) else {"max": given}
-    if not given or given.keys() - {"min", "max"}:
+def _ends(given: Any) -> dict[str, Any]:
+    """As they are written, since the metric's unit is not known yet."""
+    ends = given if isinstance(given, dict) else {"max": given}
+    if not ends or ends.keys() - {"min", "max"}:
         raise Refusal("this is no limit.\nGive the greatest value, or { min = ..., max = ... }.")
-    ends = {key: within(key, read_fixed, each, units.ANY) for key, each in given.items()}
-    if (least := ends.get("min", -math.inf)) > (most := ends.get("max", math.inf)):
+    return ends
+
+
+def _bounds(ends: dict[str, Any], unit: str) -> tuple[float, float]:
+    dimension = units.dimension_of(unit)
+    read = {key: read_fixed(each, dimension) for key, each in ends.items()}
+    if (least := read.get("min", -math.inf)) > (most := read.get("max", math.inf)):
         raise Refusal("min is above max.\nSwap them.")
     return least, most
 
@@ -25,7 +32,7 @@ class Limits(TomlTable):
     """Any of `[metrics]` can be a key too: its greatest value, or `{ min = ..., max = ... }`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Annotated[Any, Reader(_bounds, "bounds")]]
+    __pydantic_extra__: dict[str, Annotated[Any, Reader(_ends, "bounds")]]
 
     peak_tilt: Annotated[float | None, fixed(units.ANGLE)] = None
     """Of body z from upright."""
@@ -40,10 +47,11 @@ class Limits(TomlTable):
     peak_tracking_error: Annotated[float | None, fixed(units.LENGTH)] = None
     """The greatest."""
 
-    @property
-    def bounds(self) -> dict[str, tuple[float, float]]:
-        given = {name: most for name, most in vars(self).items() if most is not None}
-        return {name: (-math.inf, most) for name, most in given.items()} | self.__pydantic_extra__
+    def bounds(self, units: Mapping[str, str]) -> dict[str, tuple[float, float]]:
+        """The least and the greatest of each, given the metrics' units."""
+        usual = {name: (-math.inf, most) for name, most in vars(self).items() if most is not None}
+        own = self.__pydantic_extra__.items()
+        return usual | {name: within(name, _bounds, ends, units[name]) for name, ends in own}
 
     def require_no_tracking(self, name: str) -> None:
         if self.tracking_rmse or self.peak_tracking_error:

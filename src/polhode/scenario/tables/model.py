@@ -98,8 +98,10 @@ class OwnModel(CodeWithState):
         results = Results(likes | self.output_likes, fault)
         function = binder.bound(key, self, scope._replace(own=own), results)
         units = tuple((k, u if isinstance(u, str) else u[0]) for k, u in self.outputs.items())
-        model = with_motion(replace(model, function=function, output_units=units), key, binder)
-        return Fitted(model, (*states, *leaves(model.moving)))
+        model = with_motion(
+            replace(model, function=function, output_units=units), key, binder, scope.held
+        )
+        return Fitted(model, (*states, *leaves(model.moving)), is_uncertain=True)
 
 
 def irreversible(model: UserModel) -> str:

@@ -28,7 +28,7 @@ from polhode.jit import leaves, select
 from polhode.physics import rotors as physics
 from polhode.physics.effector import Command
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import is_zero, number, one_or_each, points, stacked
+from polhode.scenario.quantities import is_constant, is_zero, number, one_or_each, points, stacked
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 
 MAX_ROTORS = 32
@@ -101,7 +101,8 @@ class Rotors(EffectorTable):
         speeds = select(site.is_resting, (rotors.slowest,) * len(speeds), speeds)
         if (given := site.initial.rotor_speeds) is not None:
             speeds = for_each("rotor", "initial.rotor_speeds", given, len(speeds), checks)
-        return Fitted(rotors, () if rotors.time_constant is None else speeds, speeds)
+        states = () if rotors.time_constant is None else speeds
+        return Fitted(rotors, states, speeds, not is_constant(self.thrust_coefficient))
 
     def build(self, step: float, checks: Checks) -> physics.Rotors:
         count = len(positions := self.positions_in_body())
@@ -126,7 +127,7 @@ class Rotors(EffectorTable):
             f"{_KEY}.time_constant",
             lag is not None and lag < 0.5 * step,
             "{:.3g} s{run} is under half the step, and would not be stable.\n"
-            "Shorten the step, or give 0 for rotors with no lag.",
+            "Shorten the step, or give 0 in all runs for rotors with no lag.",
             lag,
         )
         yaws = (sign * moment for sign, moment in zip(signs, moments, strict=True))

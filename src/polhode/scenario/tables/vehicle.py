@@ -73,6 +73,15 @@ class Vehicle(TomlTable):
     def is_driven(self) -> bool:
         return IS_DRIVEN[self.type]
 
+    @property
+    def has_launcher(self) -> bool:
+        """Whether something holds it at its starting tilt on the ground."""
+        return not self.is_driven
+
+    @property
+    def has_mixer(self) -> bool:
+        return self.rotors is not None
+
     def mixer(self, step: float, checks: Checks) -> Mixer | None:
         return mixer_for(self.rotors.build(step, checks), checks) if self.rotors else None
 

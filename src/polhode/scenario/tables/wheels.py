@@ -49,6 +49,9 @@ class Wheels(EffectorTable):
             principal_axes(site.vehicle.body.inertia.tensor.full() - spinning)[0].x <= 0.0,
             "the wheels have more inertia than the whole vehicle{run}.\nCheck the units.",
         )
+        for speed, most in zip(speeds, numbers[2], strict=True):
+            message = "{:.4g} rad/s{run} is over max_speed, {:.4g} rad/s. Check the units."
+            checks.doubt(f"{_KEY}.initial_speed", abs(speed) > most, message, speed, most)
         shares = [None] * len(axes) if site.is_driven else _allocation(axes, checks)
         each = tuple(map(wheels.Wheel, axes, *numbers, shares))
         rate = site.start.angular_velocity

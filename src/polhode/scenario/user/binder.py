@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from polhode.engine.user import NUMBER, UserFunction
@@ -27,6 +27,7 @@ class Scope(NamedTuple):
     offered: Mapping[str, Any]
     own: Mapping[str, str]  # Those that the user named, by their spelling in the scenario.
     on_request: Mapping[str, Any]  # Given only to an argument with no default.
+    held: Collection[str]  # Those that stay the same through a step: inputs and flags.
 
 
 class Binder:

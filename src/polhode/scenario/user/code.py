@@ -10,7 +10,7 @@ import numpy as np
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.vector import Vec3
 from polhode.engine.user import NUMBER
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError, counted, suggestion
 from polhode.jit import leaves, rebuild
 from polhode.jit.program import Program
 from polhode.jit.tracing import Symbol, current_trace
@@ -163,7 +163,9 @@ class UserCode:
                 kind += (
                     ', or declare a vector with three units, as in outputs.lift = ["N", "N", "N"]'
                 )
-            self.refuse(f"returns the wrong kind of thing as {key}: {given!r:.80}.\nGive {kind}.")
+            is_numeric = all(isinstance(each, Symbol | float | int) for each in numbers)
+            what = counted(len(numbers), "number") if is_numeric else f"{given!r:.80}"
+            self.refuse(f"returns the wrong kind of thing as {key}: {what}.\nGive {kind}.")
         return rebuild(like, [number * 1.0 for number in numbers])
 
     def packed(self, result: Mapping[str, Any], key_sets: dict[Keys, float]) -> tuple[Any, ...]:

@@ -1,21 +1,23 @@
 """Works out, from a user's model, how the mass that it adds moves and changes its shape."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import CodeType
 from typing import Any
 
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import ZERO
-from polhode.engine.user_model import SHARE, UserModel
+from polhode.engine.user_model import SHARE, ShareMotion, UserModel
 from polhode.errors import InputError
-from polhode.jit import leaves, rebuild
+from polhode.jit import leaves, rebuild, select
 from polhode.jit.program import Program
 from polhode.jit.tangents import tangents
 from polhode.physics.mass import Share
 from polhode.scenario.user.binder import CALLING, Binder
 from polhode.scenario.user.code import UserCode, evaluated
+from polhode.scenario.user.readers import MAX_NUMBERS
 from polhode.scenario.user.side_effects import Snapshot
 from polhode.scenario.user.tracer import traced
 
@@ -34,11 +36,11 @@ class MassMotion:
     def like(self) -> Share:
         return _share(SHARE_LIKES, ZERO, self.fields)
 
-    def __call__(self, offer: Mapping[str, Any]) -> tuple[Share, Share]:
+    def __call__(self, offer: Mapping[str, Any]) -> ShareMotion:
+        still = ShareMotion(self.like, self.like, self.like.inertia)
         if self.program is None:
-            return _share(self.code.with_zeros(offer), ZERO, self.fields), self.like
-        numbers = evaluated(self.program, [*self.code.numbers_of(offer), 0.0])
-        return rebuild((self.like, self.like), numbers)
+            return replace(still, actual=_share(self.code.with_zeros(offer), ZERO, self.fields))
+        return rebuild(still, evaluated(self.program, [*self.code.numbers_of(offer), 0.0]))
 
 
 def _share(results: Mapping[str, Any], velocity: Any, fields: tuple[bool, bool]) -> Share:
@@ -48,25 +50,34 @@ def _share(results: Mapping[str, Any], velocity: Any, fields: tuple[bool, bool])
     )
 
 
-def with_motion(model: UserModel, key: str, binder: Binder) -> UserModel:
+def with_motion(model: UserModel, key: str, binder: Binder, held: Collection[str]) -> UserModel:
+    """`held` are the names that change only in jumps: inputs and flags."""
     code: UserCode = model.function.code
     program = code.traced.program if code.traced else _traced_if_needed(code, key, binder)
     if SHARE[1] in code.returns and SHARE[0] not in code.returns:
         code.refuse(f"returns '{SHARE[1]}' but no '{SHARE[0]}'.\nReturn the mass that is there.")
     steady = {*model.function.parameter_names(model.function.parameters), "gravity"}
 
-    def varies(result: str) -> bool:
+    def causes(result: str) -> set[str]:
+        """The arguments that it depends on and that change in flight."""
         if result not in code.returns or program is None:
-            return result in code.returns
-        flags = code.depends(program, [result])
-        return any(leaves(tuple(each for name, each in flags.items() if name not in steady)))
+            return {"t"} if result in code.returns else set()
+        return {
+            k for k, flags in code.depends(program, [result]).items() if any(leaves(flags))
+        } - steady
 
-    if not any(fields := (varies(SHARE[1]), varies(SHARE[2]))):
+    draining, moving, reshaping = map(causes, SHARE)
+    if not any(fields := (bool(moving), bool(reshaping))):
         return model
-    states = [name for name, _ in model.state_names.shapes]  # type: ignore[attr-defined]
-    motion = MassMotion(
-        code, program and _differentiated(code, program, (*states,), fields), fields
-    )
+    states = tuple(model.state_names([0.0] * MAX_NUMBERS))
+    for name in sorted(moving - draining - {"t", "command", *states, *held})[:1]:
+        message = (
+            f"its added_mass_position depends on '{name}', which is not its own state, so the move "
+            "is taken as a jump at each step. The velocity and an IMU will not show it. Give this "
+            "model that state."
+        )
+        binder.checks.doubt(f"{key}.function", True, message)
+    motion = MassMotion(code, program and _differentiated(code, program, states, fields), fields)
     return replace(model, moving=motion.like, motion=motion)
 
 
@@ -74,23 +85,41 @@ def with_motion(model: UserModel, key: str, binder: Binder) -> UserModel:
 def _differentiated(
     code: UserCode, program: Program, states: Sequence[str], fields: tuple[bool, bool]
 ) -> Program:
-    """Along the time and the model's own states. What else it changes with counts as a jump."""
+    """Along the time and the model's own states. What else it changes with counts as a jump.
+
+    While one of those changes the mass, what it does to the position and the inertia is no motion.
+    """
     places, count = code.by_key(range(code.inputs)), code.inputs + 1
+    weighty = leaves(tuple(code.depends(program, SHARE[:1]).values()))
 
-    def along(inner: Program, numbers: list[Any]) -> list[Any]:
-        results, rates = code.all_of(evaluated(program, numbers)), list[Any]([None] * count)
-        flows = {"t": 1.0} | {name: results[f"{name}_rate"] for name in states}
-        for name in flows.keys() & places.keys():
-            for place, rate in zip(leaves(places[name]), leaves(flows[name]), strict=True):
-                rates[place] = rate
-        return [0.0 if each is None else each for each in tangents(inner, numbers, rates)]
+    def flow(numbers: list[Any]) -> dict[int, Any]:
+        results = code.all_of(evaluated(program, numbers))
+        rates = {"t": 1.0} | {name: results[f"{name}_rate"] for name in states}
+        pairs = (
+            zip(leaves(places[k]), leaves(rates[k]), strict=True) for k in rates if k in places
+        )
+        return dict(itertools.chain(*pairs))
 
-    def share(numbers: list[Any]) -> Share:
-        velocity = code.all_of(along(program, numbers))[SHARE[1]]
-        return _share(code.all_of(evaluated(program, numbers)), velocity, fields)
+    def along(inner: Program, numbers: list[Any], rates: Mapping[int, Any]) -> list[Any]:
+        found = tangents(inner, numbers, [*map(rates.get, range(count))])
+        return [0.0 if each is None else each for each in found]
 
-    first = Program.of(share, count)
-    return Program.of(lambda numbers: (*evaluated(first, numbers), *along(first, numbers)), count)
+    def moving(numbers: list[Any]) -> dict[str, Any]:
+        rates = flow(numbers)
+        for place in (place for place in rates if weighty[place]):
+            drain = code.all_of(along(program, numbers, {place: rates[place]}))[SHARE[0]]
+            rates[place] = select(drain == 0.0, rates[place], 0.0)
+        return code.all_of(along(program, numbers, rates))
+
+    def actual(numbers: list[Any]) -> Share:
+        return _share(code.all_of(evaluated(program, numbers)), moving(numbers)[SHARE[1]], fields)
+
+    def motion(numbers: list[Any]) -> tuple[Any, ...]:
+        reshaping = moving(numbers)[SHARE[2]] if fields[1] else None
+        return (*evaluated(first, numbers), *along(first, numbers, flow(numbers)), reshaping)
+
+    first = Program.of(actual, count)
+    return Program.of(motion, count)
 
 
 def _traced_if_needed(code: UserCode, key: str, binder: Binder) -> Program | None:

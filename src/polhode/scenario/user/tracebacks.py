@@ -48,5 +48,8 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, Untraceable):
         return text
     if isinstance(error.__cause__, Untraceable) or "ufunc" in text or "ndarray" in text:
-        return "NumPy cannot be compiled.\nUse ph.math, and the methods of Vec3 and Quat."
+        return (
+            "NumPy cannot be compiled.\nUse ph.math, and the methods of Vec3 and Quat. Give a "
+            "matrix as one of the function's parameters."
+        )
     return f"{type(error).__name__}: {text}.\nCorrect that line."
