@@ -57,7 +57,24 @@ FALL = {
     "duration": 0.2,
     "step": 0.03,
 }
+
+
+def tank(t, fuel, flow, opened, mach, table):
+    thrust = ph.math.interp(t + mach, [0, 0.02, 0.05, 1], table) * (1 - opened)
+    place = {"added_mass": fuel, "added_mass_position": [0.1 * fuel, ph.math.sin(t), 0]}
+    return place | {"force_body": [0, 0, thrust], "fuel_rate": -flow * thrust}
+
+
+WHEELS = {"inertia": 1e-4, "max_torque": 0.01, "max_speed": 600, "initial_speed": 100}
+TANK = {"function": tank, "state": {"fuel": 1}, "inputs": {"flow": [0.1, 1]}}
 SCENARIOS = {
+    "wheels, mass, a flag and metrics": flight(
+        vehicle__wheels=WHEELS,
+        model=TANK | {"parameters": {"table": {"mean": [0, 30, 20, 5], "std": 1}}},
+        events=[{"function": lambda fuel: fuel - 0.9, "name": "opened"}],
+        metrics={"q": {"max": "dynamic_pressure"}},
+        **SHORT,
+    ),
     "mission and sensors": example("mission", duration=0.06, sample_rate=70),
     "rotors, gusts and ground": flight(
         vehicle__rotors=ROTORS | {"time_constant": 0.02},

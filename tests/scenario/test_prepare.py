@@ -12,7 +12,7 @@ from polhode.jit import leaves
 from polhode.jit.program import Program
 from polhode.jit.tangents import tangents
 from polhode.physics.wind import Gusts
-from polhode.scenario.by_run import replaced
+from polhode.scenario.by_run import _opener
 from polhode.scenario.checks import Checks
 from polhode.scenario.draws import Draws
 from polhode.scenario.prepare import Occasion, prepare
@@ -59,8 +59,10 @@ def prepared(key, middle, pick):
     drawn = Draws(0, checks).of(source.scenario)
     occasion = Occasion(Binder({}, True, checks), None, None, None, False, False)
 
+    opened = _opener(drawn, arrays := {})
+
     def kernel(numbers):
-        return pick(prepare(occasion, replaced(drawn, lambda _: numbers[0]), None)[0])
+        return pick(prepare(occasion, opened(dict.fromkeys(arrays, numbers[0])), None)[0])
 
     return Program.of(kernel, 1)
 

@@ -102,6 +102,8 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
                 f"{name}, {key_of(path[:2])}: a scenario is limited to {MAX_VALUES:,} values, "
                 f"nested {MAX_DEPTH} deep."
             )
+        if type(item) in (float, int, str):
+            return item
         if isinstance(item, np.datetime64):
             return str(item)
         if isinstance(item, np.ndarray | np.generic):
@@ -116,7 +118,7 @@ def plain(name: str, tree: Mapping[str, Any]) -> dict[str, Any]:
             return item
         table = {}
         for written, entry in item.items():
-            key = re.sub(r"[- ]", "_", str(written).strip())
+            key = str(written).strip().replace("-", "_").replace(" ", "_")
             key = key if path[1:][-1:] in (("parameters",), ("state",)) else key.lower()
             if key in table:
                 place = key_of((*path, key))

@@ -13,12 +13,12 @@ from polhode.units import Dimension
 
 Sign = Literal["finite", "positive", "zero or positive"]
 
+_LOWEST = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}
 SHARED = "all runs share this, so it cannot be swept.\nGive one value, and simulate once for each."
 
 
 def violates(numbers: float | Array, sign: Sign) -> Any:
-    lowest = {"finite": -math.inf, "positive": math.ulp(0.0), "zero or positive": 0.0}[sign]
-    return ~(np.isfinite(numbers) & np.greater_equal(numbers, lowest))
+    return ~(np.isfinite(numbers) & np.greater_equal(numbers, _LOWEST[sign]))
 
 
 def read_fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float:
@@ -27,7 +27,7 @@ def read_fixed(given: Any, dimension: Dimension, sign: Sign = "finite") -> float
     if isinstance(given, np.ndarray):
         raise Refusal(SHARED)
     number = units.read(given, dimension)
-    if violates(number, sign):
+    if number < _LOWEST[sign]:
         raise Refusal(f"{given} is not {sign}.\nGive {dimension.name} that is {sign}.")
     return number
 

@@ -182,6 +182,11 @@ class Trace:
 
     def _join(self, condition: "Symbol", when_true: Any, when_false: Any) -> Any:
         self.passing(condition.index)
+        if {type(when_true), type(when_false)} <= {float, Symbol}:  # As most are, and much quicker.
+            kind = wider(kind_of(when_true), kind_of(when_false))
+            a, b = self.cast(when_true, kind), self.cast(when_false, kind)
+            fork = self.place(node_of(("fork", (condition.index, a, b), None, REAL)))
+            return self.symbol(a if a == b else self.place(node_of(("result", (fork,), 0, kind))))
         if len(yes := leaves(when_true)) != len(no := leaves(when_false)):
             raise Untraceable(
                 "the two sides of an `if` return different things.\nReturn the same from both."
@@ -216,7 +221,7 @@ def _records(
     operation: str, *, swapped: bool = False, takes: Kind = REAL, gives: Kind = REAL
 ) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if not isinstance(operands[-1], _OPERANDS):
+        if type(operands[-1]) not in (Symbol, float) and not isinstance(operands[-1], _OPERANDS):
             return NotImplemented
         ordered = operands[::-1] if swapped else operands
         return operands[0].trace.apply(operation, *ordered, takes=takes, gives=gives)

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
@@ -10,8 +10,8 @@ from polhode.jit.nodes import ARRAY, INTEGER, REAL, Kind
 
 T = TypeVar("T")
 
-_Reader = Callable[[Any], Sequence[Any] | None]
-_READERS: dict[type, _Reader] = {}
+_Reader = Callable[[Any], Sequence[Any]]
+_READERS: dict[type, _Reader | None] = {float: None}
 
 
 @dataclass_transform()
@@ -27,23 +27,38 @@ def value(cls: type[T]) -> type[T]:
     Kernels never assign to a field. That is not enforced, because a frozen class takes three times
     as long to construct.
     """
-    cls.__array_ufunc__ = None  # type: ignore[attr-defined]  # So `np.float64 * value` is ours.
-    return dataclass(slots=True)(cls)
+    # `dataclass` would compile two methods and a docstring for each class, which slows the start.
+    shared: dict[str, Any] = {"__eq__": _equal, "__hash__": None, "__repr__": _spelled}
+    shared |= {"__doc__": cls.__doc__ or cls.__name__}
+    shared |= {"__array_ufunc__": None}  # So `np.float64 * value` is ours.
+    for name, each in shared.items():
+        setattr(cls, name, each)
+    return dataclass(slots=True, eq=False, repr=False)(cls)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    return _members(a) == _members(b) if type(a) is type(b) else NotImplemented
+
+
+def _spelled(record: Any) -> str:
+    fields = (f"{name}={getattr(record, name)!r}" for name in record.__dataclass_fields__)
+    return f"{type(record).__qualname__}({', '.join(fields)})"
 
 
 def _members(item: Any) -> Sequence[Any] | None:
-    read = _READERS.get(type(item)) or _READERS.setdefault(type(item), _reader_for(item))
-    return read(item)
+    if (kind := type(item)) not in _READERS:
+        _READERS[kind] = _reader_for(item)
+    return None if (read := _READERS[kind]) is None else read(item)
 
 
-def _reader_for(item: Any) -> _Reader:
-    """What gives the members of things of this type. For a leaf it gives None."""
+def _reader_for(item: Any) -> _Reader | None:
+    """What gives the members of things of this type, unless they are leaves."""
     if isinstance(item, tuple):
         return tuple
     if _is_static(item):
         return lambda _: ()
     if (names := getattr(item, "__dataclass_fields__", None)) is None:
-        return lambda _: None
+        return None
     if len(names) > 1:
         return operator.attrgetter(*names)
     return lambda record: [getattr(record, name) for name in names]
@@ -55,12 +70,14 @@ def _is_static(item: Any) -> bool:
 
 def leaves(item: Any) -> list[Any]:
     """The numbers in a value, depth first."""
-    found, waiting = [], [item]
+    found, waiting, reader = [], [item], _READERS.get
     while waiting:
-        if type(item := waiting.pop()) is float or (members := _members(item)) is None:
-            found.append(item)
-        else:
+        if (item := waiting.pop()) is None:
+            continue
+        if (read := reader(type(item), _members)) and (members := read(item)) is not None:
             waiting += members[::-1]
+        else:
+            found.append(item)
     return found
 
 
@@ -125,13 +142,20 @@ class Structure:
 def rebuild(like: T, numbers: Iterable[Any]) -> T:
     """A value of the same structure as `like`, holding `numbers` in the order of `leaves`."""
 
-    def build(item: Any, remaining: Iterator[Any]) -> Any:
-        if type(item) is float or (members := _members(item)) is None:
+    remaining = iter(numbers)
+
+    def build(item: Any) -> Any:
+        if (members := _members(item)) is None:
             return next(remaining)
         if not members:
             return item
-        built = [next(remaining) if type(x) is float else build(x, remaining) for x in members]
+        built = []
+        for each in members:
+            if _READERS.get(type(each), build) is None:
+                built.append(next(remaining))
+            else:
+                built.append(each if each is None else build(each))
         return tuple(built) if isinstance(item, tuple) else type(item)(*built)
 
-    result: T = build(like, iter(numbers))
+    result: T = build(like)
     return result

@@ -1,6 +1,8 @@
 """Runs a kernel of a scenario's numbers for all runs at once."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,23 +17,40 @@ from polhode.scenario.checks import Checks
 T = TypeVar("T")
 
 
-def replaced(item: T, new: Callable[[Any], Any]) -> T:
-    """Drawn tables or kernel values, with `new(array)` for each array of runs in them."""
-    changed: Any = item
-    if type(item) in (float, str) or item is None:
-        return item
-    if isinstance(item, np.ndarray):
-        changed = new(item)
-    elif isinstance(item, tuple):
-        changed = tuple([replaced(each, new) for each in item])
-    elif isinstance(item, dict):
-        changed = {key: replaced(each, new) for key, each in item.items()}
-    elif isinstance(item, TomlTable):
-        vars(changed := item.model_copy()).update(replaced(vars(item), new))
-    elif hasattr(item, "__dataclass_fields__") and not callable(item):
-        changed = rebuild(item, [new(x) if type(x) is np.ndarray else x for x in leaves(item)])
-    found: T = changed
-    return found
+_SETTLED = (float, str, bool, type(None))
+
+
+def _opener(item: Any, arrays: dict[int, Any]) -> Callable[[dict[int, Any]], Any] | None:
+    """What copies drawn tables or a kernel value with other things in place of its `arrays`.
+
+    Those are gathered here, by their `id`. It is None if the item has none.
+    """
+    if (kind := type(item)) is np.ndarray:
+        arrays[id(item)] = item
+        return lambda inputs: inputs[id(item)]
+    parts: dict[Any, Any]
+    build: Callable[[dict[Any, Any]], Any]
+    if kind is tuple:
+        parts, build = dict(enumerate(item)), lambda new: tuple(new.values())
+    elif kind is dict:
+        parts, build = item, dict
+    elif TomlTable in kind.__mro__:
+        parts, build = vars(item), functools.partial(_with_fields, item)
+    elif is_dataclass(kind) and not callable(item):
+        parts, build = dict(enumerate(leaves(item))), lambda new: rebuild(item, new.values())
+    else:
+        return None
+    inner = {
+        k: f for k, x in parts.items() if type(x) not in _SETTLED and (f := _opener(x, arrays))
+    }
+    return (
+        (lambda inputs: build(parts | {k: f(inputs) for k, f in inner.items()})) if inner else None
+    )
+
+
+def _with_fields(table: TomlTable, fields: dict[str, Any]) -> TomlTable:
+    vars(copy := table.model_copy()).update(fields)
+    return copy
 
 
 def by_run(kernel: Callable[..., T], checks: Checks, *arguments: Any) -> T:
@@ -41,24 +60,24 @@ def by_run(kernel: Callable[..., T], checks: Checks, *arguments: Any) -> T:
     out as plain Python while that is traced.
     """
     arrays: dict[int, Any] = {}
-    replaced(arguments, lambda array: arrays.setdefault(id(array), array))
-    if not arrays:
+    if (opened := _opener(arguments, arrays)) is None:
         return kernel(*arguments)
     whole: Any = None
+    flat: list[Any] = []
     computed: dict[int, Symbol] = {}  # Each once, and no input, so that no array is held twice.
 
-    def traced(symbols: list[Any]) -> tuple[Any, ...]:
+    def traced(symbols: tuple[Any, ...]) -> tuple[Any, ...]:
         nonlocal whole
         assert whole is None, "It has an `if` on a number, outside a kernel that `branches`."
-        inputs = dict(zip(arrays, symbols, strict=True))
-        result = kernel(*replaced(arguments, lambda array: inputs[id(array)]))
+        result = kernel(*opened(dict(zip(arrays, symbols, strict=True))))
         whole, checks.postponed = (result, tuple(checks.postponed)), []
-        numbers = (x for leaf in leaves(whole) for x in getattr(leaf, "numbers", (leaf,)))
-        unknown = (x for x in numbers if type(x) is not float and isinstance(x, Symbol))
+        flat.extend(leaves(whole))
+        in_tables = (x for leaf in flat if type(leaf) is Unfilled for x in leaf.numbers)
+        unknown = (x for x in (*flat, *in_tables) if issubclass(type(x), Symbol))
         computed.update((x.index, x) for x in unknown if x.index >= len(arrays))
         return tuple(computed.values())
 
-    program, given = Program.of(traced, len(arrays)), list(arrays.values())
+    program, given = Program.over(traced, x=(0.0,) * len(arrays)), list(arrays.values())
     found = dict(zip(computed, program.on_arrays(given) if computed else (), strict=True))
     found.update(enumerate(given))
 
@@ -67,7 +86,7 @@ def by_run(kernel: Callable[..., T], checks: Checks, *arguments: Any) -> T:
             return leaf.filled([known(each) for each in leaf.numbers])
         return found[leaf.index] if isinstance(leaf, Symbol) else leaf
 
-    result, postponed = rebuild(whole, [x if type(x) is float else known(x) for x in leaves(whole)])
+    result, postponed = rebuild(whole, [x if type(x) is float else known(x) for x in flat])
     for check, *numbers in postponed:
         check(*numbers)
     typed: T = result

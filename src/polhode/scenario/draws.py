@@ -34,20 +34,17 @@ class Draws:
     def of(self, item: T, path: Path = ()) -> T:
         """Each `Number` becomes a float if all runs share it, or else an array."""
         drawn: Any = item
-        if type(item) in (float, str, bool):
-            return item
         if isinstance(item, Number):
-            drawn = (
-                item.given if isinstance(item.given, float) else self._number(key_of(path), item)
-            )
+            drawn = item.given if type(item.given) is float else self._number(key_of(path), item)
         elif isinstance(item, tuple):
-            drawn = tuple(self.of(each, (*path, index)) for index, each in enumerate(item))
+            drawn = tuple([self.of(each, (*path, index)) for index, each in enumerate(item)])
         elif isinstance(item, dict):
             drawn = {key: self.of(each, (*path, folded(key, item))) for key, each in item.items()}
-        elif isinstance(item, TomlTable):
-            drawn = item.model_copy()
-            given = ((key, each) for key, each in vars(item).items() if each is not None)
-            vars(drawn).update({key: self.of(each, (*path, key)) for key, each in given})
+        elif TomlTable in type(item).__mro__:  # Pydantic's `isinstance` is slow.
+            fields = vars(drawn := drawn.model_copy())
+            for key, each in fields.items():
+                if each is not None and type(each) not in (float, str, bool):
+                    fields[key] = self.of(each, (*path, key))
         return cast(T, drawn)
 
     def _number(self, key: str, number: Any) -> Any:

@@ -75,7 +75,9 @@ class Simulation:
         self._states, self._flights = self._slots.states, self._slots.flights
         self._model = model = self._slots.setup.model
         self._places: Any = rebuild(self._slots.setup.start, range(self._states.shape[1]))
-        self._state_columns = _span(self._places.motion.state)
+        state = self._places.motion.state
+        self._state_columns = _span(state)
+        self._spans = {name: _span(getattr(state, name)) for name in state.__dataclass_fields__}
         self._orders = Orders(model, bodies)
         self._steppers: dict[Hashable, Stepper] = {}
         self._maps: dict[tuple[Kernel, Hashable], Callable[[int], Array]] = {}
@@ -258,7 +260,8 @@ class Simulation:
                 f"{name} has the shape {rows.shape}. Give ({bodies}, {width}), a row for each run, "
                 f"or ({width},) for all."
             )
-        rows = np.broadcast_to(rows.astype(np.float64, copy=False), (bodies, width))
+        rows = rows.astype(np.float64, copy=False)
+        rows = rows if rows.shape == (bodies, width) else np.broadcast_to(rows, (bodies, width))
         if not np.isfinite(rows).all():
             bad = not_finite(rows, 1)
             bad[list(self._diverged)] = False  # What was computed from their NaN is NaN.
@@ -270,8 +273,8 @@ class Simulation:
                 )
         return rows
 
-    def _columns(self, places: Any) -> Array:
-        return self._options.shaped(self._states[:, _span(places)].copy())
+    def _columns(self, name: str) -> Array:
+        return self._options.shaped(self._states[:, self._spans[name]].copy())
 
     @property
     def time(self) -> float:
@@ -302,7 +305,7 @@ class Simulation:
     def state(self, state: ArrayLike) -> None:
         rows = self._rows("state", state, 13).copy()
         states, live = self._states, ~not_finite(rows, 1)
-        wxyz = _span(self._places.motion.state.attitude)
+        wxyz = self._spans["attitude"]
         changed = live & (rows[:, wxyz] != states[:, wxyz]).any(axis=1)
         rows[changed, wxyz] = renormalize(np.where(changed[:, None], rows[:, wxyz], 1.0))[changed]
         if len(revived := [run for run in self._diverged if live[run]]):
@@ -341,22 +344,22 @@ class Simulation:
     @property
     def position(self) -> Array:
         """In metres east, north and up."""
-        return self._columns(self._places.motion.state.position)
+        return self._columns("position")
 
     @property
     def velocity(self) -> Array:
         """In m/s and world axes."""
-        return self._columns(self._places.motion.state.velocity)
+        return self._columns("velocity")
 
     @property
     def attitude(self) -> SO3:
         """Takes body vectors to the world."""
-        return SO3._of(self._columns(self._places.motion.state.attitude), np.dtype(np.float64))
+        return SO3._of(self._columns("attitude"), np.dtype(np.float64))
 
     @property
     def angular_velocity(self) -> Array:
         """In rad/s and body axes."""
-        return self._columns(self._places.motion.state.angular_velocity)
+        return self._columns("angular_velocity")
 
     @property
     def extras(self) -> dict[str, Array]:

@@ -18,7 +18,7 @@ from polhode.formats.toml_values import one_of
 from polhode.groups.so3 import SO3, euler_axes
 from polhode.physics.world import World, spin_in_body
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import ZEROS, one_or_each, stacked, vector
+from polhode.scenario.quantities import ZEROS, is_constant, one_or_each, stacked, vector
 
 
 def _sequence(sequence: Any) -> Any:
@@ -48,7 +48,8 @@ class Attitude(TomlTable):
     def build(self, key: str, checks: Checks) -> Quat:
         (form,) = self.model_fields_set - {"sequence"}
         numbers = getattr(self, form)
-        checks.on_numbers(functools.partial(self._check, f"{key}.{form}", checks), numbers)
+        if not (is_constant(numbers) and numbers == (1.0, 0.0, 0.0, 0.0)):  # As it mostly is.
+            checks.on_numbers(functools.partial(self._check, f"{key}.{form}", checks), numbers)
         if self.sequence:
             return from_euler(*euler_axes(self.sequence), Vec3(*numbers))
         return normalized(Quat(*numbers) if form == "wxyz" else Quat(numbers[3], *numbers[:3]))

@@ -18,7 +18,7 @@ from polhode.physics.aerodynamics import Drag
 from polhode.physics.body import Body, Inertia
 from polhode.physics.gravity import Gravity
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import inertia, is_zero, number, stacked
+from polhode.scenario.quantities import inertia, is_constant, is_zero, number, stacked
 from polhode.scenario.tables.aerodynamics import Aerodynamics
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 from polhode.scenario.tables.presets import PRESETS
@@ -102,8 +102,15 @@ class Vehicle(TomlTable):
         tensor: Mat3 | Diagonal = Diagonal(Vec3(*given))
         if isinstance(given[0], tuple):
             tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
-        checks.on_numbers(functools.partial(_check_moments, checks), tensor)
+        if not (isinstance(tensor, Diagonal) and is_constant(given) and _is_plainly_sound(given)):
+            checks.on_numbers(functools.partial(_check_moments, checks), tensor)
         return Body(self.mass, Inertia.of(tensor))
+
+
+def _is_plainly_sound(moments: tuple[float, ...]) -> bool:
+    """As most are, which spares them NumPy."""
+    least, middle, most = sorted(moments)
+    return least > 1e-6 * most and least + middle >= most
 
 
 def _check_moments(checks: Checks, tensor: Mat3 | Diagonal) -> None:
