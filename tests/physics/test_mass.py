@@ -140,6 +140,19 @@ def test_a_spinning_body_that_moves_a_mass_keeps_its_momenta(function, integrato
     assert np.ptp(np.linalg.norm(run.angular_velocity, axis=1)) > 1
 
 
+def test_on_the_turning_earth_the_centre_of_mass_falls_freely_and_an_imu_feels_the_rest():
+    def slide(t):
+        return {"added_mass": 1, "added_mass_position": [ph.math.sin(2 * t) ** 2, 0.2 * t * t, 0]}
+
+    earth = {"world": {"type": "wgs84", "latitude_deg": 40}, "imu": {}, "sample_rate": 1000}
+    earth["initial"] = SPINNING | {"velocity": [300, 100, 50]}
+    run, point = (ph.simulate(in_space(model, **earth)) for model in ({"function": slide}, False))
+    centre = run.attitude.rotate(columns(run, *(f"center_of_mass_{axis}" for axis in "xyz")))
+    assert np.abs(run.position + centre - point.position).max() < 5e-6  # Gravity's gradient.
+    felt = np.gradient(run.velocity - point.velocity, run.time, axis=0)
+    assert np.abs(felt - run.attitude.rotate(run.imu.accel))[1:-1].max() < 1e-3 * np.abs(felt).max()
+
+
 def test_a_smooth_move_is_followed_to_the_integrators_order():
     def end(step):
         run = ph.simulate(in_space({"function": wandering}, initial=SPINNING, step=step))

@@ -3,21 +3,26 @@
 import numpy as np
 import pytest
 from scipy.special import gammainc
-from support import EPS, ROTORS, flight
+from stored_flights import FLIGHTS
+from support import EPS, ROTORS, flight, same_bits
 
+import polhode as ph
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.symmetric import principal_axes, right_inverse
 from polhode.algebra.vector import Vec3
 from polhode.jit import leaves
 from polhode.jit.program import Program
+from polhode.jit.stepping import first_body
 from polhode.jit.tangents import tangents
 from polhode.physics.wind import Gusts
 from polhode.scenario.by_run import _opener
 from polhode.scenario.checks import Checks
 from polhode.scenario.draws import Draws
+from polhode.scenario.nominal import Nominal
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.source import load
 from polhode.scenario.user.binder import Binder
+from polhode.simulation.setup import Setup
 
 
 def tensors():
@@ -85,3 +90,72 @@ def test_a_derivative_reaches_the_inverse_inertia_the_mixer_the_gains_and_a_zero
     found = np.array(leaves(slope.as_python()(middle)))
     assert np.abs(found).max() > 0
     assert np.allclose(found, (above - below) / 2e-6, 0, 1e-6 * np.abs(found).max())
+
+
+def numbers_in(tree, key=""):
+    if isinstance(tree, dict) and not tree.keys() & {"mean", "min"}:
+        for name, each in tree.items():
+            yield from numbers_in(each, f"{key}.{name}".lstrip("."))
+    elif isinstance(tree, list):
+        for index, each in enumerate(tree):
+            yield from numbers_in(each, f"{key}[{index}]")
+    elif type(tree) in (int, float):
+        yield key, float(tree)
+
+
+def _rich():
+    def curve(t, xs, gain):
+        return {"force_body": [0, 0, ph.math.interp(t, xs, [0, 1, 2]) * gain[0][1]]}
+
+    usual = FLIGHTS["everything"]
+    rotors = usual["vehicle"]["rotors"] | {"thrust_coefficient": 1e-5, "count": 6, "min_speed": 9}
+    rotors["failure"] = {"rotor": 1, "time": 5}
+    air = usual["vehicle"]["aerodynamics"] | {"mach": [0, 1, 2], "drag_coefficient": [1, 2, 1]}
+    wheels = {"axes": [[1, 0, 1]], "inertia": 1e-5, "max_torque": 1, "max_speed": 9, "friction": 1}
+    vehicle = usual["vehicle"] | {
+        "mass": 1,
+        "rotors": rotors,
+        "aerodynamics": air,
+        "wheels": wheels,
+    }
+    wind = {"altitudes": [0, 9], "velocities": [[1, 2, 3], [4, 5, 6]], "gusts": {"altitude": 30}}
+    model = {"function": curve, "parameters": {"xs": [0, 1, 2], "gain": [[1, 2], [3, 4]]}}
+    return usual | {
+        "vehicle": vehicle,
+        "world": {
+            "type": "wgs84",
+            "latitude_deg": 30,
+            "altitude": 9,
+            "j2": 1e-3,
+            "radius": 6e6,
+        },
+        "wind": wind,
+        "ground": {"height": 0.1, "crash_tilt": 1, "crash_speed": 3},
+        "model": model | {"inputs": {"valve": [1, 2]}},
+        "control": {"type": "pid", "max_correction": 5, "inputs": {"valve": 1.5}},
+        "initial": {"position": [1, 2, 3], "attitude": {"euler": [1, 0, 0], "sequence": "ZYX"}},
+        "imu": {
+            "mounting": {"xyzw": [0, 0.6, 0, 0.8]},
+            "lever_arm": [1, 2, 3],
+            "gyro_range": 9,
+        },
+    }
+
+
+@pytest.mark.filterwarnings("ignore::polhode.InputWarning")
+@pytest.mark.parametrize(
+    "scenario", [_rich(), flight(integrator="splitting")], ids=["all", "tensor"]
+)
+def test_each_number_can_differ_between_runs_and_gives_what_it_does_alone(scenario):
+    def first_run(overrides, runs):
+        setup = Setup(Nominal(load(scenario, overrides)), 0, range(runs))
+        numbers = leaves(first_body((setup.model, setup.start)))
+        return np.hstack([np.ravel(getattr(each, "rows", each)) for each in numbers])
+
+    alone, swept = first_run(None, 1), 0
+    for key, number in numbers_in(scenario):
+        is_shared = key.endswith(("rate", "count", ".rotor")) or key in ("duration", "step")
+        if number and not is_shared:  # A zero that varies brings its term back.
+            swept += 1
+            assert same_bits(first_run({key: np.array([[number], [number * 1.01]])}, 2), alone), key
+    assert swept > 10

@@ -33,11 +33,12 @@ def _rows(key: str, entry: Any, depth: int) -> Iterator[tuple[str, str]]:
             yield key, _pairs(own, depth) or "the defaults"
         for name, table in tables.items():
             yield from _rows(f"{key}.{name}", table, depth + 1)
-    elif key == "mission" and isinstance(entry, list) and entry:
+    elif isinstance(entry, list) and entry and all(isinstance(each, Mapping) for each in entry):
         for index, segment in enumerate(entry[:_MOST_SEGMENTS]):
-            yield f"mission[{index}]", _segment(segment)
+            yield f"{key}[{index}]", _segment(segment)
         if len(entry) > _MOST_SEGMENTS:
-            yield "mission[…]", f"{len(entry) - _MOST_SEGMENTS:,} more segments"
+            more = f"{len(entry) - _MOST_SEGMENTS:,} more" + " segments" * (key == "mission")
+            yield f"{key}[…]", more
     else:
         yield key, _spelled(entry, depth)
 

@@ -1,5 +1,6 @@
 """The page of a study."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ _MOST_POINTS, _MOST_RANKED = 4000, 10
 def _envelopes(study: Study) -> Section:
     plots = []
     for name, (title, unit) in _ENVELOPES.items():
-        if each := study.envelopes.get(name):
+        is_meant = name != "tracking_error" or "tracking_rmse" in study._measures
+        if is_meant and (each := study.envelopes.get(name)):
             low, high = (
                 np.clip(each.mean + way * each.std, each.min, each.max) for way in (-1.0, 1.0)
             )
@@ -61,7 +63,8 @@ def _distributions(study: Study, figures: dict[str, Any]) -> Section:
         facts[name] = f"{three} {unit}" + f", of {found['runs']:,} runs" * (
             found["runs"] < study.runs
         )
-        if found["1"]["estimate"] != found["99"]["estimate"] and name != "t":
+        low, high = (found[p]["estimate"] for p in ("1", "99"))
+        if not math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-12) and name != "t":
             plots.append(Plot(name, histogram(study[name], study["failed"], unit)))
     text = (
         "Percentiles 5, 50 and 95, each with its 95% confidence interval. Counts are on a log "
