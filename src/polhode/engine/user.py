@@ -76,7 +76,7 @@ class UserEvent(Event):
 
     @property
     def reads(self) -> Collection[str]:
-        return tuple(self.function.code.arguments)
+        return tuple(self.function.code.reads)
 
     def measure(self, now: Instant) -> float:
         return self.function.number(observer_offer(now))

@@ -58,7 +58,7 @@ class UserModel(Effector):
             irreversible=self.irreversible,
             pulses=True,
             is_unchecked=True,
-            reads=tuple(self.function.code.arguments),
+            reads=self.function.code.reads,
             changes_mass=not returns.isdisjoint(SHARE),
             jumps=self.moving is not None,
         )

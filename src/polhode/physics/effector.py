@@ -75,7 +75,7 @@ class Traits(NamedTuple):
     irreversible: str = ""  # What in it rules out a step backwards in time.
     pulses: bool = False  # Whether a long step could pass over something that it does.
     is_unchecked: bool = False  # Users' code may be stiff or NaN, so every step of it is watched.
-    reads: Collection[str] = ()  # Among them, the events whose flags or times it depends on.
+    reads: Collection[str] = ()  # The flags and times of events that it depends on.
     changes_mass: bool = False
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.
 

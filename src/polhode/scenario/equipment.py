@@ -58,9 +58,9 @@ class Equipment:
                     other = owners.setdefault(outside := model.outside(name), key)
                     remedy = 'Rename one, or give this model a name, as in name = "left".'
                     message = f"{other} has '{outside}' too.\n{remedy}"
-                    is_old = other == "the vehicle" and kind == "state"  # It then hides the other.
+                    hides = other == "the vehicle" and kind == "state"  # As a state always could.
                     self._binder.checks.refuse(
-                        f"{key}.{kind}.{spelled}", other != key and not is_old, message
+                        f"{key}.{kind}.{spelled}", other != key and not hides, message
                     )
                     self._own[model.outside(spelled)] = outside
             self._outputs |= {model.outside(k): like for k, like in table.output_likes.items()}
@@ -85,16 +85,15 @@ class Equipment:
     def _scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
         """The flag of an event on a user's function is the user's name, like a state's."""
         events = self._scenario.events
-        flags = {event.label: event.label for event in events if isinstance(event, Zero)}
-        on_request: dict[str, Any] = {
-            f"{event.label}{end}": 0.0 for event in events for end in ("", "_time")
-        }
-        on_request |= dict.fromkeys(AIR_DATA, 0.0) | {"air_velocity_body": ZERO}
-        offered = dict.fromkeys(flags, 0.0) | dict(offered)
-        named = {k: name for k, name in {**self._own, **flags, **own}.items() if name in offered}
-        inputs = (name for effector, _ in self.now.parts for name in effector.limits())
-        bare = (name for table in self._scenario.models.values() for name in table.inputs)
-        return Scope(offered, named, on_request, {*inputs, *bare, *on_request} - {*AIR_DATA})
+        users = {event.label: event.label for event in events if isinstance(event, Zero)}
+        flags = {event.label + end for event in events for end in ("", "_time")}
+        flags -= {*offered, *AIR_DATA}
+        on_request = dict.fromkeys((*flags, *AIR_DATA), 0.0) | {"air_velocity_body": ZERO}
+        offered = dict.fromkeys(users, 0.0) | dict(offered)
+        named = {k: name for k, name in {**self._own, **users, **own}.items() if name in offered}
+        inputs = [name for effector, _ in self.now.parts for name in effector.limits()]
+        inputs += [name for table in self._scenario.models.values() for name in table.inputs]
+        return Scope(offered, named, on_request, inputs, flags)
 
     def scope(self, offered: Mapping[str, Any], own: Mapping[str, str]) -> Scope:
         """For a function that is no effector, and so may take the models' outputs too."""

@@ -49,10 +49,8 @@ class Occasion(NamedTuple):
 def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:
     """The model, the start, and the vehicle as it is. `told` is what the controller knows of it."""
     checks, step = occasion.binder.checks, scenario.step
-    world, actual = (
-        scenario.world.build(checks),
-        Known.of(scenario.vehicle, scenario.world, step, checks),
-    )
+    world = scenario.world.build(checks)
+    actual = Known.of(scenario.vehicle, scenario.world, step, checks)
     state = scenario.initial.build(world, checks)
     status = scenario.ground.status(state, checks) if scenario.ground else None
     site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)

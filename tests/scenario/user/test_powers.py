@@ -128,6 +128,18 @@ def test_an_argument_with_a_default_keeps_it_though_its_name_is_now_on_offer():
     assert run.velocity[-1, 0] == pytest.approx(3)
 
 
+def test_a_parameter_that_is_named_as_an_event_is_no_flag_and_splits_no_step():
+    def spring(state, apogee):
+        return {"force_world": state.position * -apogee}
+
+    flown = body(
+        {"function": spring, "parameters": {"apogee": 30}}, initial={"velocity": [0, 0, 1]}
+    )
+    watched = ph.simulate(flown | {"events": [{"type": "apogee"}]})
+    assert watched.events["apogee"].time == pytest.approx(np.pi / 2 / np.sqrt(15), abs=1e-6)
+    assert same_bits(states(watched), states(ph.simulate(flown)))
+
+
 def test_a_matrix_multiplies_as_numpys_does():
     gain = np.arange(18.0).reshape(3, 6) - 7
 

@@ -99,7 +99,10 @@ class OwnModel(CodeWithState):
         function = binder.bound(key, self, scope._replace(own=own), results)
         units = tuple((k, u if isinstance(u, str) else u[0]) for k, u in self.outputs.items())
         model = with_motion(
-            replace(model, function=function, output_units=units), key, binder, scope.held
+            replace(model, function=function, output_units=units),
+            key,
+            binder,
+            {*scope.inputs, *scope.flags},
         )
         return Fitted(model, (*states, *leaves(model.moving)), is_uncertain=True)
 

@@ -27,7 +27,8 @@ class Scope(NamedTuple):
     offered: Mapping[str, Any]
     own: Mapping[str, str]  # Those that the user named, by their spelling in the scenario.
     on_request: Mapping[str, Any]  # Given only to an argument with no default.
-    held: Collection[str]  # Those that stay the same through a step: inputs and flags.
+    inputs: Collection[str]
+    flags: Collection[str]  # The names that stand for an event's flag or time.
 
 
 class Binder:
@@ -52,6 +53,7 @@ class Binder:
         place, offered = checks.worded(f"{key}.{at}", True, "")[:-2], names(numbers)
         examples, spelled = {**scope.offered, **offered}, {**scope.own, **own}
         code = UserCode(place, table.function, examples, spelled, scope.on_request, results)
+        code.reads = (code.arguments.keys() & scope.flags) - offered.keys()
         for name in table.parameters:
             message = "the function has no argument of this name.\nAdd one, or remove this."
             checks.refuse(f"{key}.parameters.{name}", own[name] not in code.arguments, message)

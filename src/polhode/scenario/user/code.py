@@ -70,6 +70,7 @@ class UserCode:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.traced: Traced | None = None
         self.returns = frozenset(results.likes)  # The keys that it may return.
+        self.reads: Collection[str] = ()  # The flags and times of events that it takes.
         self.seen: list[dict[str, Any]] | None = None  # Its arguments, while it is verified.
         try:
             self.arguments = arguments_of(function, offered, own, on_request)
