@@ -60,6 +60,7 @@ REALS = [
     *(("r", each) for each in (exponential.exp, exponential.expm1, exponential.log)),
     ("r", lambda x: operator.sub(*elementary.sin_cos(x))),
     ("r", elementary.nearest_integer),
+    ("r", exponential.gamma_p3),
     ("c", lambda count: exponential.log_of_normal(abs(count) + 0.5)),
     ("rr", elementary.atan2),
     ("rr", branches(lambda a, b: min(a, max(b, 0.5)))),

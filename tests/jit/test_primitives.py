@@ -24,11 +24,12 @@ SMOOTH = {
     "atan2": lambda y, x: mp.atan2(y, x),
     "exp": lambda x: mp.exp(x),
     "expm1": lambda x: mp.expm1(x),
+    "gamma_p3": lambda x: mp.gammainc(3, 0, x, regularized=True),
     "log": lambda x: mp.log(x),
     "log_of_normal": lambda x: mp.log(x),
     "norm": lambda x, y, z: mp.sqrt(x * x + y * y + z * z),
 }
-POSITIVE = {"sqrt", "log", "log_of_normal"}
+POSITIVE = {"sqrt", "gamma_p3", "log", "log_of_normal"}
 
 
 @pytest.mark.parametrize("name", SMOOTH)

@@ -14,6 +14,7 @@ _BIAS = 1023.0
 
 _EXPM1 = series(lambda n: 1.0 / math.factorial(n + 1), 0.5 * math.log(2.0))
 _ATANH = series(lambda n: 2.0 / (2 * n + 1), (3.0 - math.sqrt(8.0)) ** 2)
+_TAIL = series(lambda n: 1.0 / math.factorial(n + 3), 2.0)
 _ROOT_HALF = bits(math.sqrt(0.5))
 
 
@@ -40,6 +41,15 @@ def exp(x: float) -> float:
 def expm1(x: float) -> float:
     """exp x − 1, without cancelling near zero."""
     return _small_expm1(x) if abs(x) < 0.5 * math.log(2.0) else exp(x) - 1.0
+
+
+@primitive(lambda _, x: (0.5 * x * x * exp(-x),))
+def gamma_p3(x: float) -> float:
+    """The incomplete gamma function 1 − e⁻ˣ (1 + x + x²/2), by a series where that cancels."""
+    fade = exp(-x)
+    return select(
+        x < 2.0, x * x * x * polynomial(_TAIL, x) * fade, 1.0 - (1.0 + x + 0.5 * x * x) * fade
+    )
 
 
 def twice_atanh_ratio(s: float) -> float:

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
@@ -100,25 +100,23 @@ def named(item: Any, name: str) -> list[tuple[str, Kind]]:
     return found
 
 
+def _types(item: Any) -> Any:
+    if (members := _members(item)) is None:
+        return getattr(item, "layout", None)
+    if not members and _is_static(item):
+        return (item,)
+    return type(item), *[
+        None if type(x) is float else () if x is None else _types(x) for x in members
+    ]
+
+
 class Structure:
     """A value as a key: equal to another of the same types, whatever numbers they hold."""
 
     _hash: int | None = None
 
     def __init__(self, item: Any) -> None:
-        def types(item: Any) -> Any:
-            if type(item) is float:
-                return None
-            members = _members(item)
-            if members is None:
-                return getattr(item, "layout", None)
-            return (
-                (item,)
-                if _is_static(item)
-                else (type(item), *[None if type(x) is float else types(x) for x in members])
-            )
-
-        self._item, self._types = item, types(item)
+        self._item, self._types = item, _types(item)
 
     @functools.cached_property
     def example(self) -> Any:
@@ -142,20 +140,19 @@ class Structure:
 def rebuild(like: T, numbers: Iterable[Any]) -> T:
     """A value of the same structure as `like`, holding `numbers` in the order of `leaves`."""
 
-    remaining = iter(numbers)
-
-    def build(item: Any) -> Any:
-        if (members := _members(item)) is None:
-            return next(remaining)
-        if not members:
-            return item
-        built = []
-        for each in members:
-            if _READERS.get(type(each), build) is None:
-                built.append(next(remaining))
-            else:
-                built.append(each if each is None else build(each))
-        return tuple(built) if isinstance(item, tuple) else type(item)(*built)
-
-    result: T = build(like)
+    result: T = _built(like, iter(numbers))
     return result
+
+
+def _built(item: Any, remaining: Iterator[Any]) -> Any:
+    if (members := _members(item)) is None:
+        return next(remaining)
+    if not members:
+        return item
+    built = []
+    for each in members:
+        if _READERS.get(type(each), _members) is None:
+            built.append(next(remaining))
+        else:
+            built.append(each if each is None else _built(each, remaining))
+    return tuple(built) if isinstance(item, tuple) else type(item)(*built)

@@ -6,16 +6,14 @@ white noise through (1 + √3 Ts) / (1 + Ts)², which is √3 of that first lag 
 
 import math
 
-from polhode.algebra.elementary import greatest, least, polynomial, series
-from polhode.algebra.exponential import exp, log
+from polhode.algebra.elementary import greatest, least
+from polhode.algebra.exponential import exp, gamma_p3, log
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
-from polhode.jit import select, sqrt, value
-from polhode.jit.primitives import primitive
+from polhode.jit import sqrt, value
 
 _OF_FIRST = Diagonal(Vec3(1.0, math.sqrt(1.5), math.sqrt(1.5)))
 _OF_SECOND = Diagonal(Vec3(0.0, math.sqrt(0.5) - math.sqrt(1.5), math.sqrt(0.5) - math.sqrt(1.5)))
-_TAIL = series(lambda n: 1.0 / math.factorial(n + 3), 2.0)
 
 
 @value
@@ -61,15 +59,6 @@ class Gusts:
         return Vec3(along * east - across * north, along * north + across * east, up)
 
 
-@primitive(lambda _, x: (0.5 * x * x * exp(-x),))
-def _gamma_p3(x: float) -> float:
-    """P₃, which is a series where 1 − e⁻ˣ (1 + x + x²/2) would cancel."""
-    fade = exp(-x)
-    return select(
-        x < 2.0, x * x * x * polynomial(_TAIL, x) * fade, 1.0 - (1.0 + x + 0.5 * x * x) * fade
-    )
-
-
 def _sampled(h: float) -> tuple[float, ...]:
     """The covariance of a period's noise is [[P₁, P₂/2], [P₂/2, P₃/2]].
 
@@ -77,7 +66,7 @@ def _sampled(h: float) -> tuple[float, ...]:
     """
     h = least(h, 1000.0)
     x, decay, fade = h + h, exp(-h), exp(-2.0 * h)
-    p3 = _gamma_p3(x)
+    p3 = gamma_p3(x)
     p2 = p3 + 0.5 * x * x * fade
     first = sqrt(p2 + x * fade)
     cross = 0.5 * p2 / greatest(first, 1e-300)

@@ -46,7 +46,8 @@ class _Witness:
             # An error of its own, as outside a function's domain, is NaN in compiled code.
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
                 tried.append((numbers, compiled, code.call(numbers)))
-        for key in code.results.likes if tried else ():
+        returned = {key for _, compiled, plain in tried for key in (*compiled, *plain)}
+        for key in (key for key in code.results.likes if key in returned):
             nothing = code.results.likes[key]
             ours, theirs = (
                 np.array([leaves(each[side].get(key, nothing)) for each in tried], np.float64)
