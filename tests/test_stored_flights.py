@@ -19,6 +19,8 @@ ROUNDED = {
     "splitting", "splitting-tensor", "pid-tensor", "own-model", "own-both-dopri5", "gusts",
     "sensors", "everything",
 }  # fmt: skip
+# LAPACK solves for a mission's splines, and its last bit depends on the processor.
+ROUNDED |= {name for name, flight in FLIGHTS.items() if "mission" in flight}
 
 
 @pytest.fixture(scope="module")
