@@ -38,7 +38,7 @@ __all__ = [
     "tan",
     "tanh",
     "where",
-]  # fmt: skip
+]
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

@@ -54,8 +54,7 @@ def measurable(model: Model, flight: Flight, extra_time: float) -> list[Output]:
         **{name: (getattr(now, name), unit) for name, unit in AIR_DATA.items()},
     }
     if model.pilot.mission is not None:
-        wanted = model.pilot.wanted(model, flight, extra_time)
-        others["tracking_error"] = norm(wanted.position - state.position), "m"
+        others["tracking_error"] = readout.tracking_error(model, flight, extra_time), "m"
     found = [Output("", "", unit, k, x, "_" * (len(k) > 1)) for k, (x, unit) in others.items()]
     return found + [o for o in readout.outputs(model, flight, extra_time) if o.section != METRICS]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from polhode.algebra.elementary import atan2
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3
+from polhode.algebra.vector import Vec3, norm
 from polhode.engine import dynamics
 from polhode.engine.events import Occurrence
 from polhode.engine.flight import moved
@@ -43,6 +43,11 @@ def tilt(state: State) -> float:
     """Of body z from upright."""
     q = state.attitude
     return 2.0 * atan2(sqrt(q.x * q.x + q.y * q.y), sqrt(q.w * q.w + q.z * q.z))
+
+
+def tracking_error(model: Model, flight: Flight, extra_time: float) -> float:
+    wanted = model.pilot.wanted(model, flight, extra_time)
+    return norm(wanted.position - flight.motion.state.position)
 
 
 def geodetic(model: Model, state: State) -> Numbers:

@@ -1,7 +1,7 @@
 """Users' functions as kernel values: what they are offered, and an event and a controller."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from polhode.algebra.vector import ZERO
 from polhode.control.tracker import Controller, Situation
@@ -11,7 +11,15 @@ from polhode.logs.legend import OWN_STATES
 from polhode.physics.body import Body
 from polhode.physics.effector import AIR_DATA, Command, Instant, Numbers, Output
 
-Names = Callable[[Sequence[float]], dict[str, Any]]  # From flat numbers to named values.
+
+class Names(Protocol):
+    """From flat numbers to named values."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def __call__(self, numbers: Sequence[float]) -> dict[str, Any]: ...
+
 
 NUMBER = "value"  # The key of the result of a function that returns a bare number.
 

@@ -87,9 +87,9 @@ class Gpu(BackEnd):
             raise _too_large(size, "CuPy could not allocate that") from None
         kernel = _kernel(cupy, self.text)
 
-        def launch(first: int, last: int, leg: Stretch) -> None:
-            stops = (stop - whole.first_stop for stop in leg[2:])
-            counts = map(np.int64, (first, last, bodies, *leg[:2], *stops))
+        def launch(first: int, last: int, stretch: Stretch) -> None:
+            stops = (stop - whole.first_stop for stop in stretch[2:])
+            counts = map(np.int64, (first, last, bodies, *stretch[:2], *stops))
             blocks = -(-(last - first) // _BLOCK)
             kernel((blocks,), (_BLOCK,), (*counts, *inputs, states, recorded))
             cupy.cuda.get_current_stream().synchronize()
@@ -108,15 +108,15 @@ class Gpu(BackEnd):
         for first in range(0, bodies, _MOST_BODIES):
             size = min(_MOST_BODIES, bodies - first)
             budget = max(1, min(_MOST_STEPS, _SLICE // size) // self.weight)
-            for leg in self.stops.legs(whole, budget):
-                launch(first, first + size, leg)
-                yield leg.length * size / (whole.length * bodies)
+            for stretch in self.stops.stretches(whole, budget):
+                launch(first, first + size, stretch)
+                yield stretch.length * size / (whole.length * bodies)
 
-    def _due(self, leg: Stretch) -> tuple[NDArray[np.int64], Array]:
-        """A leg's `stops` and `arguments`. Rows count from the leg's first."""
-        stops, due = self.stops, slice(leg.first_stop, leg.last_stop)
+    def _due(self, stretch: Stretch) -> tuple[NDArray[np.int64], Array]:
+        """A stretch's `stops` and `arguments`. Rows count from the stretch's first."""
+        stops, due = self.stops, slice(stretch.first_stop, stretch.last_stop)
         which = np.searchsorted(stops.first_rows, stops.row[due], "right") - 1
-        first_rows = np.add(stops.first_rows[:-1], self._rows_before(leg.first_stop))
+        first_rows = np.add(stops.first_rows[:-1], self._rows_before(stretch.first_stop))
         table = np.column_stack([stops.after_step[due], which, stops.row[due] - first_rows[which]])
         return table.astype(np.int64), stops.argument[due]
 
@@ -125,9 +125,11 @@ class Gpu(BackEnd):
         which = np.searchsorted(self.stops.first_rows, self.stops.row[:stop], "right") - 1
         return np.bincount(which, minlength=len(self.recordings))
 
-    def _outputs(self, leg: Stretch) -> Iterator[Array]:
-        """The rows that a leg fills, of each output."""
-        spans = map(slice, self._rows_before(leg.first_stop), self._rows_before(leg.last_stop))
+    def _outputs(self, stretch: Stretch) -> Iterator[Array]:
+        """The rows that a stretch fills, of each output."""
+        spans = map(
+            slice, self._rows_before(stretch.first_stop), self._rows_before(stretch.last_stop)
+        )
         for recording, rows in zip(self.recordings, spans, strict=True):
             yield from (output[:, rows] for output in recording.outputs)
 

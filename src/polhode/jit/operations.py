@@ -62,9 +62,14 @@ def run_plain(kernel: Callable[..., T], *arguments: Any) -> T:
     try:
         return kernel(*arguments)
     except (ZeroDivisionError, OverflowError):
-        with np.errstate(all="ignore"):
-            result = kernel(*rebuild(arguments, map(_lenient, leaves(arguments))))
+        result = run_lenient(kernel, *arguments)
         return rebuild(result, map(float, leaves(result)))
+
+
+def run_lenient(kernel: Callable[..., T], *arguments: Any) -> T:
+    """On NumPy's scalars, which are slower than floats but do not raise."""
+    with np.errstate(all="ignore"):
+        return kernel(*rebuild(arguments, map(_lenient, leaves(arguments))))
 
 
 def _lenient(leaf: Any) -> Any:

@@ -80,6 +80,11 @@ class Traits(NamedTuple):
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.
 
 
+def obeyed(traits: Iterable[Traits]) -> set[str]:
+    """The parts of a command that some effector takes."""
+    return {part for each in traits for part in each.obeys}
+
+
 class Jump(NamedTuple):
     """From one set of an effector's states to another, in no time."""
 

@@ -21,7 +21,7 @@ from polhode.engine.pilot import Pilot
 from polhode.engine.user import effector_offer
 from polhode.integrators.system import Integrator, Problem
 from polhode.physics.atmosphere import standard_atmosphere
-from polhode.physics.effector import IDLE, Traits
+from polhode.physics.effector import IDLE, Traits, obeyed
 from polhode.physics.ground import FLYING, RESTING, Pad
 from polhode.physics.wind import Lags
 from polhode.scenario.checks import Checks
@@ -123,7 +123,7 @@ def _pilot(
     seat = Seat(
         known,
         when.steps * scenario.step,
-        {part for each in traits for part in each.obeys},
+        obeyed(traits),
         any(each.is_uncertain for each in equipment.fitted),
         inputs,
         speeds,

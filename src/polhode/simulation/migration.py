@@ -46,8 +46,6 @@ def with_legend(log: L) -> L:
 
 
 def _signals_in(names: Collection[str]) -> tuple[Signal, ...]:
-    if not names:
-        return ()
     return tuple(
         Signal(*which, unit, tuple(present.values()), tuple(present))
         for which, unit, columns in _candidates(names)

@@ -13,7 +13,7 @@ from polhode.engine.rates import Every
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
-from polhode.physics.effector import Command
+from polhode.physics.effector import Command, obeyed
 from polhode.scenario.inputs import Inputs
 
 Checker = Callable[[str, ArrayLike, int], Array]  # From a name, what is given and a width, to rows.
@@ -25,7 +25,7 @@ class Orders:
     def __init__(self, model: Model, bodies: int) -> None:
         self._model, mixed = model, len(model.pilot.mixer.shares) if model.pilot.mixer else 0
         self._inputs = Inputs.of(model.effectors, mixed)
-        self._obeyed = {part for each in model.traits for part in each.obeys}
+        self._obeyed = obeyed(model.traits)
         widths = {"commands": 4, "rotor_speeds": mixed, "inputs": len(self._inputs.others)}
         self.arrays = {kind: np.zeros((bodies, width)) for kind, width in widths.items() if width}
         self.kind: str | None = None  # Of the order that takes the controller's place, if any.

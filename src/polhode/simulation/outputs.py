@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from polhode.algebra.vector import ZERO
 from polhode.engine import metrics, readout
 from polhode.engine.metrics import Metrics
 from polhode.engine.model import Flight, Model
 from polhode.errors import suggestion
-from polhode.jit import leaves, rebuild
+from polhode.jit import leaves
+from polhode.jit.operations import run_lenient
 from polhode.logs.legend import EVENTS, METRICS, MISSION, FreeBody, Signal
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.effector import Effector, Output
@@ -32,10 +31,7 @@ def _at_the_start(kernel: Callable[..., list[Output]], model: Model, start: Flig
     try:
         return kernel(model, start, 0.0)
     except (ZeroDivisionError, OverflowError):
-        both = model, start
-        lenient = [np.float64(x) if type(x) is float else x for x in leaves(both)]
-        with np.errstate(all="ignore"):
-            return kernel(*rebuild(both, lenient), 0.0)
+        return run_lenient(kernel, model, start, 0.0)
 
 
 def names(outputs: Iterable[Output]) -> list[str]:

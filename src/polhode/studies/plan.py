@@ -13,7 +13,6 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import polhode
-from polhode.algebra.vector import norm
 from polhode.engine import readout
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError
@@ -59,9 +58,7 @@ class Part(NamedTuple):
 
 def _row(model: Model, flight: Flight, extra_time: float) -> Any:
     state = flight.motion.state
-    error: Any = ()
-    if model.pilot.mission is not None:
-        error = norm(model.pilot.wanted(model, flight, extra_time).position - state.position)
+    error = () if model.pilot.mission is None else readout.tracking_error(model, flight, extra_time)
     return state, readout.tilt(state), error, readout.geodetic(model, state)
 
 

@@ -68,8 +68,8 @@ class Stops:
         self.after_step = after_step[self.row]
         self.argument = np.concatenate([[], *(each.argument for each in recordings)])[self.row]
 
-    def legs(self, whole: Stretch, budget: int) -> Iterator[Stretch]:
-        """Cut a leg into legs of at most `budget` steps and as many stops."""
+    def stretches(self, whole: Stretch, budget: int) -> Iterator[Stretch]:
+        """Cut it into stretches of at most `budget` steps and as many stops."""
         step, stop = whole.first_step, whole.first_stop
         while step < whole.last_step or stop < whole.last_stop:
             last_step = min(step + budget, whole.last_step)
@@ -111,7 +111,7 @@ class BackEnd(ABC):
 
     @abstractmethod
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
-        """Take all bodies through a leg."""
+        """Take all bodies through a stretch."""
 
     @property
     def text(self) -> str:
@@ -159,7 +159,7 @@ class OnThreads(BackEnd):
 
     @abstractmethod
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
-        """What takes the bodies from a first up to a last through a leg, given their scratch."""
+        """What takes the bodies from a first up to a last through a stretch, with their scratch."""
 
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         bodies, length, run = len(self.states), max(1, whole.length), self.runner()
@@ -173,9 +173,9 @@ class OnThreads(BackEnd):
 
         def task(first: int, last: int) -> threads.Task:
             scratch = np.zeros((last - first, self.scratch_width))
-            for leg in self.stops.legs(whole, max(1, budget // (last - first))):
-                run(first, last, leg, scratch)
-                yield leg.length * (last - first) / (length * bodies)
+            for stretch in self.stops.stretches(whole, max(1, budget // (last - first))):
+                run(first, last, stretch, scratch)
+                yield stretch.length * (last - first) / (length * bodies)
             self.keep(first, scratch)
 
         tasks = (task(first, min(first + size, bodies)) for first in range(0, bodies, size))

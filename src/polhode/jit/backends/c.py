@@ -89,7 +89,7 @@ class _C(Statements):
 
 
 def scan(plans: Plans) -> str:
-    """The function `advance`, which takes the bodies from `first` up to `last` through a leg.
+    """The function `advance`, which takes the bodies from `first` up to `last` through a stretch.
 
     - `numbers` holds the parameters, and `recorded` the outputs, each as (bodies, rows, width).
     - `layout` has three numbers for each parameter and then for each output: its start, its stride

@@ -314,11 +314,11 @@ class Lanes(OnThreads):
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         loop, fixed = self._loop
 
-        def run(first: int, last: int, leg: Stretch, scratch: Array) -> None:
+        def run(first: int, last: int, stretch: Stretch, scratch: Array) -> None:
             words = fixed.copy()
-            words[: len(leg)] = leg
+            words[: len(stretch)] = stretch
             if self.scratch:  # Where its row for body 0 would be.
-                words[len(leg)] = scratch.ctypes.data - first * scratch.strides[0]
+                words[len(stretch)] = scratch.ctypes.data - first * scratch.strides[0]
             loop(words.ctypes.data, first, last)
 
         return run

@@ -76,10 +76,11 @@ class Plain(OnThreads):
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         return self._run
 
-    def _run(self, first: int, last: int, leg: Stretch, scratch: Array) -> None:
+    def _run(self, first: int, last: int, stretch: Stretch, scratch: Array) -> None:
         (like, counters), kept = self._examples, self.states.shape[1]
-        ends = [*self.stops.after_step[leg.first_stop : leg.last_stop].tolist(), leg.last_step]
-        spans = list(enumerate(itertools.pairwise([leg.first_step, *ends]), leg.first_stop))
+        after = self.stops.after_step[stretch.first_stop : stretch.last_stop].tolist()
+        ends = [*after, stretch.last_step]
+        spans = list(enumerate(itertools.pairwise([stretch.first_step, *ends]), stretch.first_stop))
         for body in range(first, last):
             numbers = [of_body(column, body) for column in self.parameters]
             numbers += self.states[body].tolist() + scratch[body - first].tolist()
@@ -89,7 +90,7 @@ class Plain(OnThreads):
             for stop, span in spans:
                 for number in range(*span):
                     state = run_plain(self.step, parameters, state, float(number))
-                if stop < leg.last_stop:
+                if stop < stretch.last_stop:
                     self._record(stop, body, parameters, state)
             reached = leaves(state)
             self.states[body], scratch[body - first] = reached[:kept], reached[kept:]

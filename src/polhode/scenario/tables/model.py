@@ -110,7 +110,7 @@ class OwnModel(CodeWithState):
 def irreversible(model: UserModel) -> str:
     """What in it rules out a step backwards in time."""
     code: UserCode = model.function.code
-    if model.state_names.shapes:  # type: ignore[attr-defined]
+    if model.state_names.names:
         return "a model with a state of its own"
     if not code.returns.isdisjoint(SHARE):
         return "a model that adds mass"

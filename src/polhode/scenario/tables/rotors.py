@@ -25,13 +25,13 @@ from polhode.formats.toml_tables import (
 )
 from polhode.formats.toml_values import one_of, whole
 from polhode.jit import leaves, select
+from polhode.logs.legend import MOST_ROTORS
 from polhode.physics import rotors as physics
 from polhode.physics.effector import Command
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import is_constant, is_zero, number, one_or_each, points, stacked
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 
-MAX_ROTORS = 32
 _KEY = "vehicle.rotors"
 _YAW_SIGNS = {"cw": 1.0, "ccw": -1.0}  # A rotor twists the body against its own spin.
 
@@ -43,7 +43,7 @@ def _spins(given: Any) -> tuple[str, ...]:
 
 
 class Failure(TomlTable):
-    rotor: Annotated[int, whole(1, MAX_ROTORS)]
+    rotor: Annotated[int, whole(1, MOST_ROTORS)]
     """Which one, counted from 1."""
     time: Annotated[Any, number(units.TIME)]
     """From then on it runs down to a stop. The controller is not told."""
@@ -54,9 +54,9 @@ class Rotors(EffectorTable):
     """Rotors on a circle, numbered clockwise from above, from the front left or the front."""
     arm: Annotated[Any, number(units.LENGTH, "positive")] = None
     """The radius of that circle."""
-    count: Annotated[int | None, whole(3, MAX_ROTORS)] = None
+    count: Annotated[int | None, whole(3, MOST_ROTORS)] = None
     """How many are on it: 4 by default."""
-    positions: Annotated[Any, points(MAX_ROTORS, planar=True)] = None
+    positions: Annotated[Any, points(MOST_ROTORS, planar=True)] = None
     """In place of a layout: each rotor's place from the centre of mass, in body axes."""
     spins: Annotated[Any, Reader(_spins, 'list of "cw" or "ccw"')] = None
     """Seen from above. By default they alternate, starting clockwise."""

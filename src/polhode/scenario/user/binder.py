@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from polhode.engine.user import NUMBER, UserFunction
 from polhode.jit.program import Program
 from polhode.scenario.checks import Checks
-from polhode.scenario.user.code import Results, Traced, UserCode, evaluated
+from polhode.scenario.user.code import Results, Traced, UserCode
 from polhode.scenario.user.layout import Layout, flat
 from polhode.scenario.user.names import folded
 from polhode.scenario.user.tracer import traced
@@ -80,7 +80,7 @@ class Binder:
         if code.traced is None:
             with CALLING:
                 code.traced, self._untried[key] = traced(code), code
-        code.returns = frozenset(name for keys in code.traced.key_sets for name in keys)
+        code.returns = code.traced.returns
 
     def _check_tables(self, key: str, code: UserCode, parameters: Mapping[str, Any]) -> None:
         """The breakpoints that follow from its parameters."""
@@ -88,7 +88,7 @@ class Binder:
         if len(code.traced.program.outputs) > code.width + 1:
             unknown = code.by_key([math.nan] * code.inputs)
             numbers = code.numbers_of(unknown | dict(parameters))
-            *_, a, b = evaluated(code.traced.program, [*numbers, 0.0])
+            *_, a, b = code.traced.at(numbers)
             message = (
                 "a table's breakpoints do not rise{run}: {:g} is followed by {:g}.\nSort them."
             )

@@ -30,6 +30,14 @@ class Traced(NamedTuple):
     program: Program
     key_sets: tuple[Keys, ...]
 
+    @property
+    def returns(self) -> frozenset[str]:
+        return frozenset(name for keys in self.key_sets for name in keys)
+
+    def at(self, numbers: Sequence[Any]) -> Sequence[Any]:
+        """The program has one input more than the function, which only the tracer uses."""
+        return evaluated(self.program, [*numbers, 0.0])
+
 
 class Results(NamedTuple):
     """What a function may return."""
@@ -119,7 +127,7 @@ class UserCode:
         numbers = self.numbers_of(offered)
         if self.seen is not None:
             self.seen.append(self.by_key(numbers))
-        return evaluated(self.traced.program, [*numbers, 0.0])
+        return self.traced.at(numbers)
 
     def call(self, numbers: Sequence[Any]) -> dict[str, Any]:
         """The function itself."""
@@ -157,14 +165,14 @@ class UserCode:
         numbers, count = _numbers(given), len(leaves(like))
         if isinstance(like, Mat3) and len(numbers) == 3:
             numbers = leaves(Diagonal(Vec3(*numbers)).full())
-        if len(numbers) != count or not all(isinstance(n, Symbol | float | int) for n in numbers):
+        is_numeric = all(isinstance(each, Symbol | float | int) for each in numbers)
+        if len(numbers) != count or not is_numeric:
             kinds = {1: "one number", 3: "a Vec3", 9: "3 moments or a 3 × 3 tensor"}
             kind = kinds.get(count, f"{count} numbers")
             if count == 1 and len(numbers) == 3 and "force_body" in self.results.likes:
                 kind += (
                     ', or declare a vector with three units, as in outputs.lift = ["N", "N", "N"]'
                 )
-            is_numeric = all(isinstance(each, Symbol | float | int) for each in numbers)
             what = counted(len(numbers), "number") if is_numeric else f"{given!r:.80}"
             self.refuse(f"returns the wrong kind of thing as {key}: {what}.\nGive {kind}.")
         return rebuild(like, [number * 1.0 for number in numbers])

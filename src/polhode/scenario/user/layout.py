@@ -61,6 +61,10 @@ class Layout:
     def of(named: Mapping[str, Any]) -> "Layout":
         return Layout(tuple((folded(name, named), shape_of(each)) for name, each in named.items()))
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.shapes)
+
     def __call__(self, numbers: Sequence[float]) -> dict[str, Any]:
         """From the first of these."""
         remaining = iter(numbers)

@@ -17,7 +17,6 @@ from polhode.jit.tangents import tangents
 from polhode.physics.mass import Share
 from polhode.scenario.user.binder import CALLING, Binder
 from polhode.scenario.user.code import UserCode, evaluated
-from polhode.scenario.user.readers import MAX_NUMBERS
 from polhode.scenario.user.side_effects import Snapshot
 from polhode.scenario.user.tracer import traced
 
@@ -56,7 +55,7 @@ def with_motion(model: UserModel, key: str, binder: Binder, held: Collection[str
     program = code.traced.program if code.traced else _traced_if_needed(code, key, binder)
     if SHARE[1] in code.returns and SHARE[0] not in code.returns:
         code.refuse(f"returns '{SHARE[1]}' but no '{SHARE[0]}'.\nReturn the mass that is there.")
-    steady = {*model.function.parameter_names(model.function.parameters), "gravity"}
+    steady = {*model.function.parameter_names.names, "gravity"}
 
     def causes(result: str) -> set[str]:
         """The arguments that it depends on and that change in flight."""
@@ -69,7 +68,7 @@ def with_motion(model: UserModel, key: str, binder: Binder, held: Collection[str
     draining, moving, reshaping = map(causes, SHARE)
     if not any(fields := (bool(moving), bool(reshaping))):
         return model
-    states = tuple(model.state_names([0.0] * MAX_NUMBERS))
+    states = model.state_names.names
     for name in sorted(moving - draining - {"t", "command", *states, *held})[:1]:
         message = (
             f"its added_mass_position depends on '{name}', which is not its own state, so the move "
@@ -130,7 +129,7 @@ def _traced_if_needed(code: UserCode, key: str, binder: Binder) -> Program | Non
         return None
     try:
         with CALLING:
-            program, key_sets = traced(code)
+            found = traced(code)
     except InputError:
         message = (
             "it cannot be traced, so a move of its added mass is taken as a jump at each step. "
@@ -138,8 +137,8 @@ def _traced_if_needed(code: UserCode, key: str, binder: Binder) -> Program | Non
         )
         binder.checks.doubt(f"{key}.function", True, message)
         return None
-    code.returns = frozenset(name for keys in key_sets for name in keys)
-    return program
+    code.returns = found.returns
+    return found.program
 
 
 def _words(function: Callable[..., Any]) -> set[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from polhode.algebra.quaternion import Quat, unit
 from polhode.jit import leaves, rebuild
 from polhode.jit.tracing import Trace
-from polhode.scenario.user.code import UserCode, evaluated
+from polhode.scenario.user.code import UserCode
 from polhode.scenario.user.side_effects import Snapshot
 from polhode.scenario.user.tracebacks import at_line
 
@@ -35,7 +35,7 @@ class _Witness:
 
     def _compiled(self, numbers: Sequence[float]) -> Result:
         assert self._code.traced is not None
-        return self._code.unpacked(evaluated(self._code.traced.program, [*numbers, 0.0]))
+        return self._code.unpacked(self._code.traced.at(numbers))
 
     def verify(self, duration: float) -> None:
         code, start = self._code, Snapshot(self._code.function)
