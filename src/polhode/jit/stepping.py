@@ -76,6 +76,7 @@ class Stepper:
         states: Array | None = None,
         recordings: Sequence[Recording] = (),
         compiled: bool = True,
+        precision: str = "float64",
         device: str = "cpu",
         weight: int = 1,
         scratch: Scratch | None = None,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -56,9 +56,17 @@ class ScenarioSource:
 
 
 def load(
-    scenario: ScenarioLike | ScenarioSource, overrides: Overrides | None = None
+    scenario: ScenarioLike | ScenarioSource,
+    overrides: Overrides | None = None,
+    precision: str | None = None,
 ) -> ScenarioSource:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
+    if precision is not None:
+        source = load(scenario, overrides)
+        if precision == source.scenario.precision:
+            return source
+        changed = load(source, {"precision": precision})
+        return replace(changed, overrides=source.overrides | changed.overrides)
     if isinstance(scenario, ScenarioSource):
         if overrides is None:
             return scenario

@@ -143,10 +143,8 @@ class Setup:
         """The `Flight` of each run as a row, once each task has begun."""
         states = columns(self.start, bodies := len(self.runs))
         if flight.busy_tasks(self.model, self.start):
-            first = Stepper(
-                flight.begin, self.model, self.start, bodies, states=states, compiled=self.compiled
-            )
-            first.advance(1, workers=1)
+            how = {"states": states, **self.arithmetic}
+            Stepper(flight.begin, self.model, self.start, bodies, **how).advance(1, workers=1)
         return states
 
     def stepper(
@@ -166,11 +164,16 @@ class Setup:
             len(states),
             states=states,
             recordings=recordings,
-            compiled=self.compiled,
             device=device,
             weight=_ADAPTIVE_WEIGHT if model.integrator.ADAPTIVE else 1,
             scratch=scratch,
+            **self.arithmetic,
         )
+
+    @property
+    def arithmetic(self) -> dict[str, Any]:
+        """The arguments of a `Stepper` that say how it computes."""
+        return {"compiled": self.compiled, "precision": self.scenario.precision}
 
     def doubts(self) -> list[str]:
         """Those that have not been asked for before."""

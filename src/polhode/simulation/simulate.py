@@ -14,6 +14,7 @@ def simulate(
     seed: int = 0,
     *,
     overrides: Overrides | None = None,
+    precision: str | None = None,
     workers: int | None = None,
     compiled: bool = True,
     device: str = "cpu",
@@ -28,6 +29,7 @@ def simulate(
         seed: With a run's number and a number's key, it alone decides what is drawn.
         overrides: Values by key, such as `{"vehicle.mass": 1.4}`, in place of the scenario's. An
             array is a sweep: it gives one run for each value, so `runs` may be left out.
+        precision: "float64" or "float32", in place of the scenario's `precision`.
         workers: The number of threads, by default one for each core. Results do not depend on it.
         compiled: False runs the same kernels as plain Python, to the same bits, for a debugger.
         device: "cuda" flies one body a thread on a GPU. That path has not yet run on one.
@@ -44,6 +46,6 @@ def simulate(
     >>> ph.simulate("hover", overrides={"vehicle.mass": [1.2, 1.4]}).parameters
     {'vehicle.mass': array([1.2, 1.4])}
     """
-    source = load(scenario, overrides)
+    source = load(scenario, overrides, precision)
     (options := Options.of(source.runs(runs), seed, workers, device, replay)).require_device()
     return Job(source, options, compiled).run(progress)
