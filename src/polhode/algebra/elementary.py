@@ -9,25 +9,43 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 
-from polhode.jit import branches, copysign, select
+from polhode.jit import branches, copysign, select, suited
 from polhode.jit.operations import floor as floor
+from polhode.jit.precision import Format, in_each_format
 from polhode.jit.primitives import primitive, stepwise
 from polhode.jit.tracing import Symbol
 
+
+class Series(tuple[float, ...]):
+    """A polynomial's coefficients, with the fewer that do for float32."""
+
+    single: tuple[float, ...] = ()
+
+    @staticmethod
+    def of(double: Sequence[float], single: Sequence[float]) -> "Series":
+        series = Series(double)
+        series.single = tuple(single)
+        return series
+
+
 # Beyond this, neighbouring floats are a sixteenth of a radian apart and an angle means nothing.
-MAX_ANGLE = 2.0**48
+MAX_ANGLE, _MAX_SINGLE_ANGLE = in_each_format(lambda f: 2.0 ** (f.fraction - 4))
 
-# π/2 in three parts. The first two have 26 bits, so their multiples are exact (Cody and Waite).
-_QUARTER_TURN = tuple(
-    map(float.fromhex, ("0x1.921fb5p0", "0x1.110b46p-26", "0x1.1a62633145c07p-54"))
-)
-_ROUNDER = 1.5 * 2.0**52
+# π/2 in three parts, whose multiples are exact (Cody and Waite). In float64 the first two have 26
+# bits for that, and float32 has its fused multiply-add.
+_QUARTER_TURN = [
+    (float.fromhex("0x1.921fb5p0"), float.fromhex("0x1.921fb6p0")),
+    (float.fromhex("0x1.110b46p-26"), float.fromhex("-0x1.777a5cp-25")),
+    (float.fromhex("0x1.1a62633145c07p-54"), float.fromhex("-0x1.ee59dap-50")),
+]
+_ROUNDER = in_each_format(lambda f: 1.5 * 2.0**f.fraction)
 
-# (atan t − t) / t³ as a polynomial in t² up to tan²(π/8): a Chebyshev fit, good to 4e-17.
-_ATAN = (
-    -0.3333333333333333, 0.1999999999999548, -0.14285714284657894, 0.11111111014561013,
-    -0.09090904549884611, 0.07692182535116648, -0.06664502215671447, 0.058580687568615106,
-    -0.05085030492810941, 0.03921955253255129, -0.019162068915902577,
+# (atan t − t) / t³ as a polynomial in t² up to tan²(π/8): Chebyshev fits, good to 4e-17 and 2e-8.
+_ATAN = Series.of(
+    (-0.3333333333333333, 0.1999999999999548, -0.14285714284657894, 0.11111111014561013,
+     -0.09090904549884611, 0.07692182535116648, -0.06664502215671447, 0.058580687568615106,
+     -0.05085030492810941, 0.03921955253255129, -0.019162068915902577),
+    (-0.33333332, 0.1999954, -0.14263956, 0.10743731, -0.064519282),
 )  # fmt: skip
 _TAN_EIGHTH = math.sqrt(2.0) - 1.0
 
@@ -37,14 +55,20 @@ def polynomial(coefficients: Sequence[float], x: float) -> float:
     total = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
+    if type(coefficients) is Series and isinstance(x, Symbol):
+        return suited(x, total, polynomial(coefficients.single, x))
     return total
 
 
-def series(coefficient: Callable[[int], float], limit: float) -> tuple[float, ...]:
+def series(coefficient: Callable[[int], float], limit: float) -> Series:
     """The coefficients of a power series, as far as they matter for arguments up to `limit`."""
-    negligible = 2.0**-56 * abs(coefficient(0))
-    count = next(n for n in itertools.count(1) if abs(coefficient(n)) * limit**n < negligible)
-    return tuple(map(coefficient, range(count)))
+
+    def that_matter(form: Format) -> list[float]:
+        negligible = form.epsilon / 16.0 * abs(coefficient(0))
+        count = next(n for n in itertools.count(1) if abs(coefficient(n)) * limit**n < negligible)
+        return [*map(coefficient, range(count))]
+
+    return Series.of(*in_each_format(that_matter))
 
 
 def stumpff_coefficient(k: int, n: int) -> float:
@@ -58,8 +82,14 @@ _SINC = series(lambda n: stumpff_coefficient(1, n), (math.pi / 4) ** 2)
 
 @primitive(stepwise)
 def nearest_integer(x: float) -> float:
-    """For |x| < 2⁵¹: the sum has no bits left for a fraction."""
-    return (x + _ROUNDER) - _ROUNDER
+    """For |x| < 2⁵¹, or 2²² in float32: the sum has no bits left for a fraction."""
+    rounder = suited(x, *_ROUNDER)
+    return (x + rounder) - rounder
+
+
+def tiny(like: float) -> float:
+    """Next to nothing beside a number like this, but not zero."""
+    return suited(like, 1e-300, 1e-37)
 
 
 def least(a: float, b: float) -> float:
@@ -99,9 +129,9 @@ def _cos(angle: float) -> float:
 
 def _sin_cos(angle: float) -> tuple[float, float]:
     quarters = nearest_integer(angle * (2.0 / math.pi))
-    rest = select(abs(angle) <= MAX_ANGLE, angle, math.nan)
+    rest = select(abs(angle) <= suited(angle, MAX_ANGLE, _MAX_SINGLE_ANGLE), angle, math.nan)
     for part in _QUARTER_TURN:
-        rest = rest - quarters * part
+        rest = rest - quarters * suited(angle, *part)
     sin, cos = small_sin_cos(rest)
     quarters = quarters - 4.0 * nearest_integer(0.25 * quarters)  # From −2 to 2.
     sin_quarters, cos_quarters = quarters * (2.0 - abs(quarters)), 1.0 - abs(quarters)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from polhode.algebra.elementary import small_sin_cos
 from polhode.algebra.exponential import log_of_normal
 from polhode.algebra.vector import Vec3
-from polhode.jit import sqrt, value
+from polhode.jit import rough, sqrt, value
 from polhode.jit.words import to_float, to_word
 
 _LOW = 2**32 - 1
@@ -25,8 +25,9 @@ def philox(counter: Sequence[int], key: Sequence[int]) -> tuple[int, ...]:
 
 def _box_muller(first: int, second: int) -> tuple[float, float]:
     """Two standard normal numbers from two words of 32 bits. They reach 6.7 sigma."""
-    radius = sqrt(-2.0 * log_of_normal((to_float(first) + 0.5) * 2.0**-32))
-    sin, cos = small_sin_cos((to_float(second) - (2.0**31 - 0.5)) * (0.5 * math.pi * 2.0**-32))
+    radius = sqrt(-2.0 * log_of_normal((rough(to_float(first)) + 0.5) * 2.0**-32))
+    centred = rough(to_float(second) - (2.0**31 - 0.5))
+    sin, cos = small_sin_cos(centred * (0.5 * math.pi * 2.0**-32))
     for _ in range(2):  # From a quarter of the circle to all of it.
         sin, cos = (sin + sin) * cos, (cos - sin) * (cos + sin)
     return radius * cos, radius * sin

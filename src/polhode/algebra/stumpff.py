@@ -10,7 +10,7 @@ forms have long stopped cancelling. So no angle is special, zero least of all.
 
 import math
 
-from polhode.algebra.elementary import polynomial, series, sin_cos, stumpff_coefficient
+from polhode.algebra.elementary import Series, polynomial, series, sin_cos, stumpff_coefficient
 from polhode.jit import branches, sqrt
 
 SERIES_LIMIT = 10.0  # Of θ².
@@ -38,7 +38,7 @@ class Stumpff:
         return tuple([_closed_form(k, m, x, cos, sin / angle) for k, m in self._terms])
 
 
-def _series(k: int, m: int, limit: float) -> tuple[float, ...]:
+def _series(k: int, m: int, limit: float) -> Series:
     """Of the m-th derivative of c_k."""
     return series(lambda n: math.perm(n + m, m) * stumpff_coefficient(k, n + m), limit)
 

@@ -9,7 +9,7 @@ from polhode.algebra.quaternion import as_matrix, rotate_z
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot
 from polhode.control.mixer import Actuation
 from polhode.control.tracker import Situation
-from polhode.jit import branches, select, value
+from polhode.jit import Exact, branches, select, value
 from polhode.physics.body import Body
 from polhode.physics.effector import IDLE, Command
 from polhode.physics.rotors import Rotors, Speeds
@@ -22,7 +22,7 @@ _MISSING = 0.4  # Of one rotor's moment at hover. Less than that is left to the 
 class Reading:
     """What was seen at the last update, and then commanded."""
 
-    t: float
+    t: Exact
     velocity: Vec3
     rate: Vec3
     speeds: Speeds

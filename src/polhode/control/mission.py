@@ -92,4 +92,4 @@ def wanted_at(mission: Mission, t: float) -> Wanted:
 
 def timetable(mission: Mission, times: Array) -> Table[Wanted]:
     """`wanted_at` each time, worked out once for all the runs that share a mission."""
-    return Table(ANYWHERE, Map(wanted_at, len(leaves(ANYWHERE)))(mission, times))
+    return Table(ANYWHERE, Map(wanted_at, len(leaves(ANYWHERE)))(mission, times)).in_step()

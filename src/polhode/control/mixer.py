@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.elementary import clip, greatest, least, tiny
 from polhode.jit import branches, select, sqrt, value
 from polhode.physics.effector import Command
 from polhode.physics.rotors import Rotors, Speeds
@@ -58,7 +58,7 @@ class Mixer:
         bases, kept = [clip(base, low, high) for base in lifted(thrust)], 1.0
         for base, turn in zip(bases, turns, strict=True):
             room = select(turn > 0.0, high - base, base - low)
-            kept = least(kept, room / greatest(abs(turn), 1e-200))
+            kept = least(kept, room / greatest(abs(turn), tiny(turn)))
         return tuple(clip(b + t * kept, low, high) for b, t in zip(bases, turns, strict=True)), 1.0
 
 

@@ -15,7 +15,7 @@ from polhode.control.allocation import Allocation, Numbers
 from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation, Tracker
-from polhode.jit import branches, leaves, select, sqrt, value
+from polhode.jit import branches, exact, leaves, select, sqrt, value
 from polhode.physics.effector import Command
 
 Memory = tuple[Any, Health, Reading]
@@ -84,9 +84,9 @@ class FaultTolerant(Controller):
 
         demand = command - health.disturbance
         effects = tuple(scaled(rotor.effect * full) for rotor in rotors.each)
-        shares = Allocation(
-            effects, _SLACK, scaled(demand), limits(rotors.slowest), limits(rotors.fastest)
-        ).solution()
+        given = scaled(demand), limits(rotors.slowest), limits(rotors.fastest)
+        # Its priorities are further apart than float32 can tell.
+        shares = Allocation(effects, _SLACK, *exact(given)).solution()
         speeds = tuple(sqrt(abs(share * full)) for share in shares)
         thrust, roll, pitch, _ = scaled(rotors.lift(speeds) - demand)
         short = thrust * thrust + roll * roll + pitch * pitch > _SHORT**2

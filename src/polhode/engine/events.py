@@ -6,15 +6,15 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.elementary import clip, greatest, least, tiny
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.engine.motion import Motion
-from polhode.jit import branches, repeat, select, value
+from polhode.jit import Exact, branches, exact, repeat, select, suited, value
 from polhode.physics.effector import Instant
 
-_TOLERANCE = 1e-11  # In seconds.
+_TOLERANCE = 1e-11, 1e-8  # In seconds, in each precision.
 _MOST_ITERATIONS = 100
 
 
@@ -40,7 +40,8 @@ class Event:
 
 class Apogee(Event):
     def measure(self, now: Instant) -> float:
-        return now.world.climb(now.state) - 1e-300  # A body that is let go at rest has none.
+        climb = now.world.climb(now.state)
+        return climb - tiny(climb)  # A body that is let go at rest has none.
 
 
 @value
@@ -53,7 +54,7 @@ class Crossing(Event):
 
 @value
 class Occurrence:
-    time: float  # NaN until it occurs.
+    time: Exact  # NaN until it occurs.
     state: State
 
     @staticmethod
@@ -78,13 +79,14 @@ def _root(
     at: Callable[[float], Motion], margin: Callable[[float, Motion], float], first: RootBracket
 ) -> RootBracket:
     """By the Illinois method (Dowell and Jarratt, BIT 11, 1971)."""
+    tolerance = suited(first.below, *_TOLERANCE)
 
     def is_wide(b: RootBracket) -> bool:
-        return (b.late - b.early > _TOLERANCE) & (b.below < 0.0) & (b.iterations < _MOST_ITERATIONS)
+        return (b.late - b.early > tolerance) & (b.below < 0.0) & (b.iterations < _MOST_ITERATIONS)
 
     def narrowed(b: RootBracket) -> RootBracket:
         secant = b.early + (b.late - b.early) * (b.above / (b.above - b.below))
-        time = clip(secant, b.early + 0.5 * _TOLERANCE, b.late - 0.5 * _TOLERANCE)
+        time = clip(exact(secant), b.early + 0.5 * tolerance, b.late - 0.5 * tolerance)
         found, count = margin(time, motion := at(time)), b.iterations + 1.0
         below, above = (
             b.below * select(b.moved_last > 0.0, 0.5, 1.0),
@@ -186,7 +188,8 @@ def search(
             signs.append(select(left > 0.0, sign, 0.0))
             missed = left > 0.0
             if watch.floor is not None:
-                sunk = now.state.position.z < watch.floor - 1e-6
+                height = now.state.position.z
+                sunk = height < watch.floor - suited(height, 1e-6, 1e-4 + 1e-6 * abs(watch.floor))
                 missed |= sunk & watch.crashes if event.IS_GENERAL else sunk
             records.append(select(missed, past, now))
             stopped += select(missed, 0.0, event.stops)

@@ -19,7 +19,7 @@ from polhode.algebra.elementary import greatest, least
 from polhode.engine.motion import Motion
 from polhode.integrators.rk4 import rk4_end, rk4_slopes
 from polhode.integrators.system import Derivative
-from polhode.jit import branches, leaves, rarely, select, sqrt, value
+from polhode.jit import Exact, branches, leaves, rarely, select, sqrt, value
 
 # A defect of this share of the greatest size so far, in each channel. A user's state often follows
 # a command that jumps, which no step resolves, and soon forgets that.
@@ -78,8 +78,8 @@ class Channel:
 
 @value
 class StepMonitor:
-    due: float  # The next step to look at.
-    spell_end: float
+    due: Exact  # The next step to look at.
+    spell_end: Exact
     looks: float
     turning: float  # The sum of |ω|² over those.
     channels: tuple[Channel, ...]

@@ -10,7 +10,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import rotate
 from polhode.engine.user import Names, Offer, UserFunction, effector_offer, state_outputs
-from polhode.jit import branches, leaves, rebuild, select, value
+from polhode.jit import branches, leaves, rebuild, select, suited, value
 from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Jump, Numbers, Output, Own, Traits
 from polhode.physics.mass import Share, with_reaction
@@ -19,7 +19,7 @@ FORCES = ("force_world", "force_body", "torque_body")
 SHARE = ("added_mass", "added_mass_position", "added_mass_inertia")
 
 _fields = operator.attrgetter("mass", "position", "inertia", "velocity")
-_IN_STEP, _MASS_JUMP = 1e-10, 1e-6  # Of a quantity's size.
+_IN_STEP, _MASS_JUMP = (1e-10, 1e-6), (1e-6, 1e-5)  # Of a quantity's size, in each precision.
 
 
 @value
@@ -156,9 +156,9 @@ class UserModel(Effector):
             yield Output("Outputs", name, unit, name, result)
 
 
-def _apart(a: Any, b: Any, scale: float, tolerance: float) -> bool:
+def _apart(a: Any, b: Any, scale: float, tolerance: tuple[float, float]) -> bool:
     if a is None:
         return False
     distance = total(abs(x - y) for x, y in zip(leaves(a), leaves(b), strict=True))
-    apart: bool = distance > tolerance * (total(map(abs, leaves(b))) + scale)
+    apart: bool = distance > suited(distance, *tolerance) * (total(map(abs, leaves(b))) + scale)
     return apart

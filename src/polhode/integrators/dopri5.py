@@ -18,7 +18,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
 from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
-from polhode.jit import branches, leaves, repeat, select, value
+from polhode.jit import Exact, branches, exact, leaves, repeat, rough, select, value
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
@@ -43,11 +43,11 @@ DENSE = (
 class Solver:
     """Its last accepted step."""
 
-    end: float
-    length: float
-    proposal: float  # For the next length.
-    reached: Any
-    dense: tuple[Any, ...]
+    end: Exact
+    length: Exact
+    proposal: Exact  # For the next length.
+    reached: Exact
+    dense: Exact
 
     @branches
     def at(self, t: float) -> Any:
@@ -94,8 +94,8 @@ class Dopri5(Integrator):
     def advance(
         self, derivative: Derivative[M], t: float, now: M, dt: float, carried: Any, horizon: float
     ) -> tuple[M, Any]:
-        """If the step size collapses, the state is NaN."""
-        target, slack = t + dt, _rounding(t + dt)
+        """If the step size collapses, the state is NaN. In float32 only the slopes are rounded."""
+        target, slack, now = t + dt, _rounding(t + dt), exact(now)
         outdated = (carried.end <= t + slack) | (carried.end > horizon + slack)
         proposal = select(carried.proposal > 0.0, carried.proposal, 1e-3)
         carried = select(outdated, replace(carried, end=t, reached=now), carried)
@@ -135,7 +135,7 @@ class Dopri5(Integrator):
         if (solver.length <= 1.5 * (target - t)) | (solver.end < target) | (target <= t):
             return False
         here = solver.at(target)
-        defect = derivative(target, here) * solver.length + solver.change_at(target) * -1.0
+        defect = derivative(target, rough(here)) * solver.length + solver.change_at(target) * -1.0
         assert self.defect is not None
         return self._squared(defect, here, here) > self.defect * self.defect
 
@@ -152,19 +152,19 @@ class Dopri5(Integrator):
         t, start = solver.end, solver.reached
         wanted = least(solver.proposal, self.max_step)
         end = select(t + 1.01 * wanted >= horizon, horizon, t + wanted)
-        length, slopes = end - t, [derivative(t, start)]
+        length, slopes = end - t, [derivative(t, rough(start))]
         for node, weights in zip(NODES, STAGES, strict=True):
             change = _weighted(weights, slopes, length)
-            slopes.append(derivative(t + node * length, start + change))
-        reached = start + change
+            slopes.append(derivative(t + node * length, rough(start) + change))
+        reached = start + exact(change)
 
         squared = self._squared(_weighted(ERROR, slopes, length), start, reached)
         squared = select(squared < 1e20, greatest(squared, 1e-20), 1e20)  # NaN is a large error.
-        proposal = length * clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0)
+        proposal = length * exact(clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0))
 
         first = slopes[0] * length + change * -1.0
         second = change + (slopes[-1] * length + first) * -1.0
-        dense = (start, change, first, second, _weighted(DENSE, slopes, length))
+        dense = (start, *exact((change, first, second, _weighted(DENSE, slopes, length))))
         # A step that the horizon cut short says nothing against a longer one.
         onward = select(end == horizon, greatest(proposal, wanted), proposal)
         accepted = Solver(end, length, onward, renormalized(reached), dense)

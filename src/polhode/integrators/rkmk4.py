@@ -1,17 +1,18 @@
 """Munthe-Kaas, "High order Runge–Kutta methods on manifolds", Appl. Numer. Math. 29, 1999.
 
 It is RK4 on the θ of q = q₀ exp(θ), whose derivative is J_r(θ)⁻¹ ω. The attitude never leaves the
-group, so it is not renormalised, and a constant rate is followed exactly.
+group, so only float32 renormalises it, and a constant rate is followed exactly.
 """
 
 from dataclasses import replace
 
-from polhode.algebra.quaternion import Quat, rate_of
+from polhode.algebra.quaternion import Quat, rate_of, unit
 from polhode.algebra.skew_functions import left_jacobian_inverse
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.integrators.rk4 import rk4
 from polhode.integrators.system import Derivative, Integrator, M
+from polhode.jit import suited
 
 
 def _in_chart(moving: M, theta: Vec3) -> M:
@@ -39,4 +40,6 @@ class Rkmk4(Integrator):
                 rate = left_jacobian_inverse(-local.state.attitude.vector) @ rate
             return _in_chart(slope, rate)
 
-        return on_group(rk4(local_derivative, t, start, dt))
+        end = on_group(rk4(local_derivative, t, start, dt))
+        q = end.state.attitude
+        return end.with_state(replace(end.state, attitude=Quat(*map(suited, q, q, unit(q)))))

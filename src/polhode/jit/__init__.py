@@ -6,21 +6,26 @@ end writes out. LLVM and CuPy are imported only then.
 """
 
 from polhode.jit.operations import copysign, rarely, select, sqrt, to_integer
+from polhode.jit.precision import exact, rough, suited
 from polhode.jit.tables import Lookup, Table
 from polhode.jit.tracing import branches, repeat
-from polhode.jit.values import leaves, rebuild, value
+from polhode.jit.values import Exact, leaves, rebuild, value
 
 __all__ = [
+    "Exact",
     "Lookup",
     "Table",
     "branches",
     "copysign",
+    "exact",
     "leaves",
     "rarely",
     "rebuild",
     "repeat",
+    "rough",
     "select",
     "sqrt",
+    "suited",
     "to_integer",
     "value",
 ]

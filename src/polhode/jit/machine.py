@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 from polhode.jit.cache import cached
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+IN_FLIGHT = 1
 _lock = threading.Lock()  # LLVM's global context is not safe to share.
 
 

@@ -1,17 +1,22 @@
 """What a program is made of: operations on typed values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final, Literal, NamedTuple
 
 # An integer is exact up to 2⁵². A word is an integer held as 64 unsigned bits, for bit operations.
 # An array is a table, a row of one, or what a `Lookup` holds.
-Kind = Literal["boolean", "integer", "word", "real", "array"]
+# An input that is exact is a real that float32 does not round. A single and a short are a real and
+# a word of 32 bits, which only `float32.py` makes.
+Kind = Literal["boolean", "integer", "word", "real", "array", "exact", "single", "short"]
 BOOLEAN: Final = "boolean"
 INTEGER: Final = "integer"
 WORD: Final = "word"
 REAL: Final = "real"
 ARRAY: Final = "array"
+EXACT: Final = "exact"
+SINGLE: Final = "single"
+SHORT: Final = "short"
 
 _WIDTHS = (BOOLEAN, INTEGER, WORD, REAL, ARRAY)
 
@@ -34,11 +39,13 @@ class Node(NamedTuple):
     | `loop`, a `while` | The condition, the `carried` nodes, their first values, their next | |
     | `carried` | | Its loop's name, and its position in that loop's state |
     | `result` | A fork or a loop | Which of the results |
-    | `row` | A table and an index | The width of the table, and of the part that is read |
+    | `row` | A table and an index | The table's width, that of the part read, and `in_step` |
     | `entry` | A row | The column |
     | `constants` | | The bytes of an array of float64 |
     | `array` | Its entries | |
     | `gather` | `constants` or an `array`, and an index | The last index |
+    | `to_single`, `to_double` | A number of the other precision | |
+    | `fused` | The singles a, b and c of a b + c, which is rounded once | |
     """
 
     operation: str
@@ -58,10 +65,18 @@ class Node(NamedTuple):
     @property
     def number(self) -> Any:
         """The value of a constant."""
-        if self.kind == WORD:
+        if self.kind in (WORD, SHORT):
             return int(self.detail, 16)
         number = float.fromhex(self.detail)
-        return number if self.kind == REAL else (int if self.kind == INTEGER else bool)(number)
+        if self.kind in (REAL, SINGLE):
+            return number
+        return int(number) if self.kind == INTEGER else bool(number)
+
+
+def is_narrow(node: Node, nodes: Sequence[Node]) -> bool:
+    """Whether an operation works in 32 bits."""
+    kind = nodes[node.operands[0]].kind if node.kind == BOOLEAN else node.kind
+    return kind in (SINGLE, SHORT)
 
 
 # From all four fields, in a third of the time. A filter's trace makes tens of thousands.

@@ -1,7 +1,7 @@
 """Decides which operations of a program are needed, and inside which `if` each belongs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,13 +15,13 @@ _DEEPEST = 48  # Python and C limit nesting. Further in, both sides of an `if` a
 
 
 class Plan:
-    def __init__(self, program: "Program", fixed: Container[int] = ()) -> None:
+    def __init__(self, program: "Program", fixed: Collection[int] = ()) -> None:
         """`fixed` has the positions of the inputs that stay the same from one call to the next."""
         self.program, self.nodes, self.outputs = program, program.nodes, program.outputs
         self.results: dict[int, list[int]] = defaultdict(list)  # The used results of each fork.
         self.work: dict[Place, list[int]] = defaultdict(list)  # In the order to do it.
         self.given: list[int] = []  # Inputs and constants.
-        self._varying: set[int] = set()
+        self._varying, self._hoists = set[int](), bool(fixed)
         for index, (operation, operands, detail, _) in enumerate(self.nodes):
             varies = detail not in fixed if operation == "input" else operation == "carried"
             if varies or not self._varying.isdisjoint(operands):
@@ -51,6 +51,26 @@ class Plan:
         """Whether this side of an `if` was marked as seldom taken."""
         return outcome and self.nodes[self.nodes[fork].operands[0]].operation == "rarely"
 
+    def _is_usual(self, place: Place) -> bool:
+        """Whether what is fixed in a place is worth doing ahead of all calls."""
+        return self._hoists and all(
+            fork in self._varying and not self.is_rare(fork, outcome) for fork, outcome in place
+        )
+
+    def needs(self, index: int) -> Sequence[int]:
+        """The operands of a node that its used results depend on."""
+        operation, operands, _, _ = self.nodes[index]
+        if operation == "fork":
+            return [operands[0], *self.side(index, True), *self.side(index, False)]
+        return operands
+
+    def uses(self) -> Iterator[int]:
+        """Each node, as often as an operation or an output takes it."""
+        yield from self.outputs
+        for work in self.work.values():
+            for index in work:
+                yield from self.needs(index)
+
     def depth(self) -> int:
         """The length of the longest chain of operations."""
         depths: list[int] = []
@@ -74,9 +94,9 @@ class Plan:
             (operation, operands, _, _), here = self.nodes[index], places[index]
             if operation == "result":
                 self.results[operands[0]].append(index)
-            elif operation == "array" and index not in self._varying:
+            elif index not in self._varying and (operation == "array" or self._is_usual(here)):
                 here = places[index] = ()
-            elif operation == "loop":
+            if operation == "loop":
                 need(operands[:1], (*here, (index, True)))
                 _, operands, following = self.loop(index)
                 need(following, (*here, (index, True), (index, False)))

@@ -24,7 +24,7 @@ class Primitive(NamedTuple):
 
     python: str
     numpy: Callable[..., Any]
-    c: str
+    c: str  # In which {f} is "f" for a single.
     llvm: str
     partials: Partials | None  # None where it would be wrong to differentiate through it.
 
@@ -49,8 +49,9 @@ def _infix(sign: str, numpy: Any, llvm: str, partials: Partials = stepwise) -> P
 
 def _call(name: str, numpy: Any, partials: Partials) -> Primitive:
     operands = ["{0}", "{1}"][: numpy.nin]
-    call, typed = f"{name}({', '.join(operands)})", ", ".join("{real} " + each for each in operands)
-    return Primitive(call, numpy, call, f"call {{real}} @llvm.{name}({typed})", partials)
+    listed, typed = f"({', '.join(operands)})", ", ".join("{real} " + each for each in operands)
+    llvm = f"call {{real}} @llvm.{name}({typed})"
+    return Primitive(name + listed, numpy, name + "{f}" + listed, llvm, partials)
 
 
 def _view(dtype: type) -> Callable[[Any], Any]:
@@ -95,6 +96,10 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
     "to_word": Composite(mantissa_of_whole, stepwise),
     "to_float": Composite(whole_of_mantissa, stepwise),
 
+    "exact": Composite(lambda x: x, lambda _, x: (1.0,)),
+    "rough": Composite(lambda x: x, lambda _, x: (1.0,)),
+    "suited": Composite(lambda like, double, single: double, lambda *_: (0.0, 1.0, 0.0)),
+
     "word_add": _infix("+", np.add, "add {word}"),
     "word_multiply": _infix("*", np.multiply, "mul {word}"),
     "word_and": _infix("&", np.bitwise_and, "and {word}"),
@@ -102,10 +107,10 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
     "shift_left": _infix("<<", np.left_shift, "shl {word}"),
     "shift_right": _infix(">>", np.right_shift, "lshr {word}"),
     "bits": Primitive(
-        "bits({0})", _view(np.uint64), "bits({0})", "bitcast {real} {0} to {word}", None
+        "bits({0})", _view(np.uint64), "bits{f}({0})", "bitcast {real} {0} to {word}", None
     ),
     "from_bits": Primitive(
-        "from_bits({0})", _view(np.float64), "from_bits({0})", "bitcast {word} {0} to {real}", None
+        "from_bits({0})", _view(np.float64), "from_bits{f}({0})", "bitcast {word} {0} to {real}", None
     ),
 }  # fmt: skip
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from polhode.jit.nodes import ARRAY, INTEGER, REAL, Kind, Node, node_of
+from polhode.jit.nodes import ARRAY, EXACT, INTEGER, REAL, Kind, Node, node_of
 from polhode.jit.plan import Plan
 from polhode.jit.tracing import Trace, Untraceable
 from polhode.jit.values import leaves, named, rebuild
@@ -43,7 +43,7 @@ class Program:
             numbers = [like.traced(x) if kind == ARRAY else x for (_, kind), like, x in each]
             return kernel(*rebuild(arguments, numbers))
 
-        trace = Trace(call, [kind for _, kind in inputs])
+        trace = Trace(call, [REAL if kind == EXACT else kind for _, kind in inputs])
         names = tuple(name for name, _ in named(trace.returned, carry or "result"))
         program = Program(inputs, tuple(trace.nodes), tuple(trace.outputs), names)
         return program._carrying(program.positions(carry)) if carry else program

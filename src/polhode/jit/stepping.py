@@ -84,7 +84,7 @@ class Stepper:
         self.states = columns(state, bodies) if states is None else states
         numbers = [x if type(x) is float else _column(x) for x in leaves(parameters)]
         self.back_end = _back_end(compiled, device)(
-            step, (parameters, state), numbers, self.states, recordings, weight, scratch
+            step, (parameters, state), numbers, self.states, recordings, weight, precision, scratch
         )
         self.rewind()
 

@@ -23,6 +23,8 @@ class Table(Generic[T]):
     row holds a value's `leaves`.
     """
 
+    _in_step = False
+
     def __init__(self, like: T, rows: NDArray[np.float64]) -> None:
         self._structure, self._width = Structure(like), rows.shape[-1]
         self.rows = np.ascontiguousarray(rows, np.float64).reshape(-1, *rows.shape[-2:])
@@ -62,17 +64,24 @@ class Table(Generic[T]):
             return list(self.rows[0, int(index) if -1 < index < last else last, :width].tolist())
         trace = self._input.trace
         operands = self._input.index, trace.cast(index, REAL)
-        row = trace.place(Node("row", operands, (self._width, width), ARRAY))
+        row = trace.place(Node("row", operands, (self._width, width, self._in_step), ARRAY))
         return [trace.add(Node("entry", (row,), column)) for column in range(width)]
 
     def holding(self, rows: NDArray[np.float64]) -> Self:
         """With other rows, for the same compiled code. It can be indexed but not searched."""
         return self._with(rows=np.ascontiguousarray(rows, np.float64)[None])
 
+    def in_step(self) -> Self:
+        """For bodies that share it and ask for the same row, but for laggards that do not matter.
+
+        The lanes of a block then all read one row, the last that any asks for.
+        """
+        return self._with(_in_step=True)
+
     @property
     def layout(self) -> Any:
         """All that compiled code depends on."""
-        return self._structure, self._depth
+        return self._structure, self._depth, self._in_step
 
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)

@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from polhode.jit.nodes import INTEGER, REAL, Kind, Node
+from polhode.jit.nodes import EXACT, INTEGER, REAL, Kind, Node
+from polhode.jit.precision import MARKS
 from polhode.jit.primitives import PRIMITIVES, Composite
 from polhode.jit.program import Program
 from polhode.jit.tracing import Trace, current_trace
 
 
 def _held(kind: Kind) -> Kind:
-    return REAL if kind == INTEGER else kind
+    return REAL if kind in (INTEGER, EXACT) else kind
 
 
 class _Expanding(Trace):
@@ -24,10 +25,16 @@ class _Expanding(Trace):
         return Trace.cast(self, operand, _held(kind))
 
 
-def expanded(program: Program) -> Program:
+class _KeepingMarks(_Expanding):
+    def place(self, node: Node) -> int:
+        return Trace.place(self, node) if node.operation in MARKS else super().place(node)
+
+
+def expanded(program: Program, keeps_marks: bool = False) -> Program:
     """As the back ends take it: with no composite, with integers as reals, and with real outputs.
 
     A float64 holds a counter exactly, and AVX2 can neither divide nor convert 64-bit integers.
+    The marks of `precision.py` are for `in_float32`.
     """
 
     def kernel(numbers: list[Any]) -> tuple[Any, ...]:
@@ -36,5 +43,5 @@ def expanded(program: Program) -> Program:
         return tuple([trace.symbol(trace.cast(x, REAL)) for x in program.inlined(trace, numbers)])
 
     inputs = tuple((name, _held(kind)) for name, kind in program.inputs)
-    trace = _Expanding(kernel, [kind for _, kind in inputs])
+    trace = (_KeepingMarks if keeps_marks else _Expanding)(kernel, [kind for _, kind in inputs])
     return replace(program, inputs=inputs, nodes=tuple(trace.nodes), outputs=tuple(trace.outputs))

@@ -4,11 +4,13 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, Generic, TypeVar, dataclass_transform
 
-from polhode.jit.nodes import ARRAY, INTEGER, REAL, Kind
+from polhode.jit.nodes import ARRAY, EXACT, INTEGER, REAL, Kind
 
 T = TypeVar("T")
+
+Exact = Annotated[Any, EXACT]  # A field of a state that float32 must not round, such as a time.
 
 _Reader = Callable[[Any], Sequence[Any]]
 _READERS: dict[type, _Reader | None] = {float: None}
@@ -94,7 +96,8 @@ def named(item: Any, name: str) -> list[tuple[str, Kind]]:
         elif members:
             for field, member in zip(item.__dataclass_fields__.values(), members, strict=True):
                 counts = field.type is int or int in getattr(field.type, "__args__", ())
-                walk(member, f"{name}.{field.name}", INTEGER if counts else REAL)
+                real: Kind = EXACT if kind == EXACT or field.type is Exact else REAL
+                walk(member, f"{name}.{field.name}", INTEGER if counts else real)
 
     walk(item, name, REAL)
     return found
@@ -135,6 +138,13 @@ class Structure:
         if self._hash is None:
             self._hash = hash(self._types)
         return self._hash
+
+
+class Flat(Generic[T]):
+    """A value that is taken apart once, to be the parameters of many loops."""
+
+    def __init__(self, item: T) -> None:
+        self.item, self.structure, self.leaves = item, Structure(item), leaves(item)
 
 
 def rebuild(like: T, numbers: Iterable[Any]) -> T:

@@ -1,18 +1,21 @@
 """Integers as 64 unsigned bits, for exponents and random numbers.
 
 In plain Python a word is an `int`, so a kernel must mask it before it could outgrow 64 bits. It
-must be below 2⁵² where it is compared, subtracted, divided, stored or used as a real number.
+must be below 2⁵² where it is compared, subtracted, divided, stored or used as a real number. In
+float32, a word that is made of a rough number has 32 bits and must be below 2²³ there.
 """
 
 import struct
 from typing import cast
 
 from polhode.jit.nodes import REAL, WORD
+from polhode.jit.precision import in_each_format, suited
 from polhode.jit.tracing import Symbol, current_trace
 
 _FLOAT, _WORD = struct.Struct("d"), struct.Struct("Q")
-_WHOLE = 2.0**52  # From here to twice as much, the mantissa counts in ones.
-MANTISSA = 2**52 - 1
+_WHOLE = in_each_format(lambda f: 2.0**f.fraction)  # Up to twice this, the mantissa counts in ones.
+_WHOLE_BITS = in_each_format(lambda f: f.bits(2.0**f.fraction))
+MANTISSA = in_each_format(lambda f: 2**f.fraction - 1)
 
 
 def bits(x: float) -> int:
@@ -44,8 +47,8 @@ def to_float(word: int) -> float:
 
 
 def mantissa_of_whole(whole: float) -> int:
-    return bits(whole + _WHOLE) & MANTISSA
+    return bits(whole + suited(whole, *_WHOLE)) & suited(whole, *MANTISSA)
 
 
 def whole_of_mantissa(word: int) -> float:
-    return from_bits(word ^ bits(_WHOLE)) - _WHOLE
+    return from_bits(word ^ suited(word, *_WHOLE_BITS)) - suited(word, *_WHOLE)

@@ -6,7 +6,7 @@ white noise through (1 + √3 Ts) / (1 + Ts)², which is √3 of that first lag 
 
 import math
 
-from polhode.algebra.elementary import greatest, least
+from polhode.algebra.elementary import greatest, least, tiny
 from polhode.algebra.exponential import exp, gamma_p3, log
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
@@ -69,7 +69,7 @@ def _sampled(h: float) -> tuple[float, ...]:
     p3 = gamma_p3(x)
     p2 = p3 + 0.5 * x * x * fade
     first = sqrt(p2 + x * fade)
-    cross = 0.5 * p2 / greatest(first, 1e-300)
+    cross = 0.5 * p2 / greatest(first, tiny(first))
     return decay, h * decay, first, cross, sqrt(0.5 * p3 - cross * cross)
 
 

@@ -9,7 +9,7 @@ from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
 from polhode.frames import geodesy
-from polhode.jit import sqrt, value
+from polhode.jit import exact, sqrt, value
 
 EARTH_RATE = 7.292115e-5  # In rad/s.
 WGS84 = (3.986004418e14, geodesy.EQUATORIAL_RADIUS, geodesy.FLATTENING, 0.00108262982)
@@ -80,9 +80,13 @@ class Earth:
         at_rest = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
         return replace(Earth(*fields), gravity=norm(Earth(*fields).support(at_rest)))
 
+    def _from_centre(self, position: Vec3) -> Vec3:
+        """Float32 would hold it only to half a metre, so all that follows from it is in float64."""
+        return self.site + exact(position)
+
     def support(self, state: State) -> Vec3:
         """Against gravitation, and the centrifugal and Coriolis terms Ω × (Ω × r) + 2 Ω × v."""
-        r = self.site + state.position
+        r = self._from_centre(state.position)
         per_square, north = 1.0 / dot(r, r), dot(r, self.pole)
         oblate = 1.5 * self.j2 * self.radius * self.radius * per_square
         inward = r * (1.0 + oblate * (1.0 - 5.0 * north * north * per_square))
@@ -119,21 +123,22 @@ class Earth:
 
     def altitude(self, position: Vec3) -> float:
         """Above the ellipsoid. Taking it against the site's makes it exact there."""
-        return self.elevation + (self._height(self.site + position) - self._height(self.site))
+        risen = self._height(self._from_centre(position)) - self._height(self.site)
+        return self.elevation + risen
 
     def climb(self, state: State) -> float:
-        return dot(state.velocity, self._up(self.site + state.position, 2))
+        return dot(state.velocity, self._up(self._from_centre(state.position), 2))
 
     def from_local(self, position: Vec3, local: Vec3) -> Vec3:
         """From east, north and up at a position. At a pole, east is the site's."""
-        up = self._up(self.site + position)
+        up = self._up(self._from_centre(position))
         east = cross(self.pole, up) + Vec3(1e-12, 0.0, 0.0)
         east *= inverse_length(east)
         return east * local.x + cross(up, east) * local.y + up * local.z
 
     def geodetic(self, position: Vec3) -> tuple[float, float, float]:
         """Latitude and longitude in degrees, and altitude."""
-        up, degrees = self._up(self.site + position, 2), 180.0 / math.pi
+        up, degrees = self._up(self._from_centre(position), 2), 180.0 / math.pi
         east = cross(self.pole, up)
         longitude = self.longitude_deg + degrees * atan2(up.x, east.x)
         return (

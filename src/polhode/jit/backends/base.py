@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polhode.jit import threads
-from polhode.jit.backends.llvm_function import LANES
 from polhode.jit.elementwise import Array
+from polhode.jit.float32 import in_float32
 from polhode.jit.plan import Plan
 from polhode.jit.program import Program
 from polhode.jit.transforms import expanded
@@ -102,6 +102,7 @@ class BackEnd(ABC):
     states: Array
     recordings: Sequence[Recording]
     weight: int
+    precision: str
     scratch: Scratch | None
     kept: list[tuple[Any, Array]] = field(default_factory=list)  # Bodies, and their scratch.
 
@@ -125,7 +126,7 @@ class BackEnd(ABC):
             for each in self.recordings
         )
         structures = (x if isinstance(x, Structure) else Structure(x) for x in self.like)
-        return _written(write, options, self.step, observers, *structures)
+        return _written(write, options, self.precision, self.step, observers, *structures)
 
     def keep(self, first: int, scratch: Array) -> None:
         if self.scratch and len(rows := np.flatnonzero(self.scratch.matters(scratch))):
@@ -136,26 +137,48 @@ class BackEnd(ABC):
 def _written(
     write: Callable[..., str],
     options: tuple[int, ...],
+    precision: str,
     step: Kernel,
     observers: tuple[tuple[Kernel, tuple[int, ...]], ...],
     parameters: Structure,
     state: Structure,
 ) -> str:
-    def planned(kernel: Kernel, carry: str = "") -> Plan:
-        examples = {"parameters": parameters.example, "state": state.example, "number": 0.0}
-        program = expanded(Program.over(kernel, carry, **examples))
-        # What an observer works out ahead would take registers from the steps, so it must pay.
-        ahead = carry or any(node.operation == "array" for node in program.nodes)
-        return Plan(program, set(program.positions("parameters") if ahead else ()))
+    return write(planned(precision, step, observers, parameters, state), *options)
 
-    plans = Plans(planned(step, "state"), [(planned(each), widths) for each, widths in observers])
-    return write(plans, *options)
+
+def planned(
+    precision: str,
+    step: Kernel,
+    observers: Sequence[tuple[Kernel, tuple[int, ...]]],
+    parameters: Structure,
+    state: Structure,
+) -> Plans:
+    examples = {"parameters": parameters.example, "state": state.example, "number": 0.0}
+    stepping = Program.over(step, "state", **examples)
+    seeing = [Program.over(each, **examples) for each, _ in observers]
+    if precision == "float32":
+        stepping, *seeing = in_float32(stepping, seeing)
+    else:
+        stepping, *seeing = map(expanded, (stepping, *seeing))
+    fixed = set(stepping.positions("parameters"))
+
+    def observing(program: Program) -> Plan:
+        """What it works out ahead would take registers from the steps, so it must pay."""
+        return Plan(program, fixed if any(n.operation == "array" for n in program.nodes) else ())
+
+    pairs = zip(seeing, observers, strict=True)
+    return Plans(Plan(stepping, fixed), [(observing(each), widths) for each, (_, widths) in pairs])
 
 
 class OnThreads(BackEnd):
     """A back end on this processor, whose work is cut into slices and shared among threads."""
 
     SLICE: ClassVar[int]  # Steps of one body that take some tens of milliseconds. Ctrl-C waits.
+
+    @property
+    def block(self) -> int:
+        """How many bodies it takes at a time."""
+        return 1
 
     @abstractmethod
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
@@ -169,7 +192,7 @@ class OnThreads(BackEnd):
         workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
         size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
         size = min(size, _SCRATCH_ROWS) if self.scratch else size
-        size += -size % LANES
+        size += -size % self.block
 
         def task(first: int, last: int) -> threads.Task:
             scratch = np.zeros((last - first, self.scratch_width))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from polhode.jit import machine
 from polhode.jit.backends.base import OnThreads, Plans, Stretch
-from polhode.jit.backends.llvm_function import LANES, Function
+from polhode.jit.backends.llvm_function import LANES, SCALARS, Function
 from polhode.jit.elementwise import Array
-from polhode.jit.nodes import ARRAY, REAL, WORD, Node
+from polhode.jit.nodes import ARRAY, REAL, SINGLE, Node, is_narrow
 from polhode.jit.plan import Place, Plan
 from polhode.jit.primitives import NATIVE
 from polhode.jit.program import Program
@@ -68,10 +68,11 @@ class Evaluation:
         self._write(self.plan.work.get(place, ()), place)
 
     def _write(self, indices: Sequence[int], place: Place) -> None:
-        instructions = _instructions(self.function.lanes)
+        instructions, nodes = _instructions(self.function.lanes), self.nodes
         let, name = self.function.let, self.names.__getitem__
         for index in indices:
-            if template := instructions.get((node := self.nodes[index]).operation):
+            if templates := instructions.get((node := nodes[index]).operation):
+                template = templates[is_narrow(node, nodes)]
                 self.names[index] = let(template.format(*map(name, node.operands)))
             elif node.operation == "fork":
                 self._write_fork(index, place)
@@ -83,7 +84,11 @@ class Evaluation:
     def _on_array(self, node: Node) -> Any:
         function, operands = self.function, [self.names[each] for each in node.operands]
         if node.operation == "row":
-            stride, width = node.detail
+            stride, width, in_step = node.detail
+            if in_step:
+                row = function.shared_row(operands[0], stride, operands[1])
+                entries = (function.offset(row, column) for column in range(width))
+                return [function.splat(function.let(f"load double, ptr {at}")) for at in entries]
             return function.load(function.table_rows(operands[0], stride, operands[1]), width)
         if node.operation == "entry":
             return operands[0][node.detail]
@@ -178,16 +183,25 @@ class Evaluation:
 
 
 @cache
-def _instructions(lanes: int) -> dict[str, str]:
-    """Of each primitive, with only the operands left to fill in."""
-    types = Function(lanes).types
-    return {name: row.llvm.format("{0}", "{1}", **types) for name, row in NATIVE.items()}
+def _instructions(lanes: int) -> dict[str, list[str]]:
+    """Of each operation in 64 bits and in 32, with only the operands left to fill in."""
+    wide = Function(lanes).types
+    narrow = wide | {"real": wide["single"], "word": wide["short"], "double": wide["real"]}
+    templates = {name: row.llvm for name, row in NATIVE.items()} | {
+        "to_single": "fptrunc {double} {0} to {single}",
+        "to_double": "fpext {single} {0} to {double}",
+        "fused": "call {single} @llvm.fma({single} {0}, {single} {1}, {single} {2})",
+    }
+    return {
+        name: [each.format("{0}", "{1}", "{2}", **types) for types in (narrow | wide, narrow)]
+        for name, each in templates.items()
+    }
 
 
 def _constant(node: Node) -> str:
-    if node.kind == REAL:
-        return f"splat (double 0x{struct.pack('>d', node.number).hex()})"
-    return f"splat ({'i64' if node.kind == WORD else 'i1'} {str(node.number).lower()})"
+    if node.kind in (REAL, SINGLE):
+        return f"splat ({SCALARS[node.kind]} 0x{struct.pack('>d', node.number).hex()})"
+    return f"splat ({SCALARS[node.kind]} {str(node.number).lower()})"
 
 
 def elementwise(
@@ -252,7 +266,11 @@ def scan(plans: Plans, scratch: int, lanes: int) -> str:
         state_rows = function.rows(*states, bodies)
         scratch_rows = function.rows(scratch_start, scratch, bodies)
         loaded = function.load(state_rows, kept) + function.load(scratch_rows, scratch)
-        state = [function.variable(function.number, number) for number in loaded]
+        held = [program.inputs[position][1] for position in program.carried]
+        state = [
+            function.variable(function.types[kind], function.converted(number, REAL, kind))
+            for kind, number in zip(held, loaded, strict=True)
+        ]
 
         def read(position: int, offset: str) -> str:
             (at,) = function.rows(function.offset("%words", sources[position][0]), 2, [offset])
@@ -298,8 +316,9 @@ def scan(plans: Plans, scratch: int, lanes: int) -> str:
             begin.set(end.get())
             with function.when(records):
                 record(stop)
-        function.store(state_rows, [variable.get() for variable in state[:kept]])
-        function.store(scratch_rows, [variable.get() for variable in state[kept:]])
+        last = [function.converted(x.get(), k, REAL) for x, k in zip(state, held, strict=True)]
+        function.store(state_rows, last[:kept])
+        function.store(scratch_rows, last[kept:])
     return function.text(compact=True)
 
 
@@ -308,8 +327,15 @@ class Lanes(OnThreads):
 
     @property
     def text(self) -> str:
-        lanes = machine.register_lanes() if len(self.states) > 1 else 1
-        return self.written(scan, self.scratch_width, lanes)
+        return self.written(scan, self.scratch_width, self.block)
+
+    @property
+    def block(self) -> int:
+        if len(self.states) == 1:
+            return 1
+        return (
+            machine.register_lanes() * (2 if self.precision == "float32" else 1) * machine.IN_FLIGHT
+        )
 
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         loop, fixed = self._loop

@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-LANES = 8  # The most bodies in a block: one register of AVX-512, or two of AVX2.
+LANES = 8  # The most elements in a block of a map: one register of AVX-512, or two of AVX2.
+
+SCALARS = {"real": "double", "boolean": "i1", "word": "i64", "single": "float", "short": "i32"}
 
 _CHUNK = 2  # Adjacent columns that are moved between a row and the lanes as one vector.
 
@@ -19,7 +21,7 @@ class Function:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.number, self.condition = f"<{lanes} x double>", f"<{lanes} x i1>"
-        self.types = {"real": self.number, "boolean": self.condition, "word": f"<{lanes} x i64>"}
+        self.types = {kind: f"<{lanes} x {scalar}>" for kind, scalar in SCALARS.items()}
         self._names = map("%v{}".format, itertools.count())
         self.words_read = 0
         self._constants: dict[bytes, str] = {}
@@ -148,6 +150,13 @@ class Function:
         single = self.let(f"insertelement <1 x double> poison, double {scalar}, i64 0")
         return self._shuffle(single, "poison", 1, [0] * self.lanes)
 
+    def converted(self, number: str, source: str, target: str) -> str:
+        """From a real to a single, or back. They may be the same kind."""
+        if source == target:
+            return number
+        how = "fpext" if target == "real" else "fptrunc"
+        return self.let(f"{how} {self.types[source]} {number} to {self.types[target]}")
+
     def rows(self, address: str, stride: str | int, bodies: Sequence[str]) -> list[str]:
         """The address of each body's row in an array."""
         return [self.offset(address, self.let(f"mul i64 {body}, {stride}")) for body in bodies]
@@ -161,6 +170,14 @@ class Function:
         """The address of a row in each lane's table, which is its starts and its last row."""
         (starts, last), rows = table, self._whole(index)
         return [self.rows(start, stride, [self.least(next(rows), last)])[0] for start in starts]
+
+    def shared_row(self, table: tuple[Sequence[str], str], stride: int, index: str) -> str:
+        """The address of the last row that any lane asks for, in a table that they share."""
+        (starts, last), kind = table, f"<{self.lanes} x i32>"
+        row = self.let(f"call i32 @llvm.vector.reduce.umax({kind} {self._truncated(index)})")
+        return self.rows(starts[0], stride, [self.least(self.let(f"zext i32 {row} to i64"), last)])[
+            0
+        ]
 
     def constants(self, data: bytes) -> tuple[str, int]:
         """An array for `gather` that all lanes share: its address, and the words in an entry."""
@@ -187,10 +204,13 @@ class Function:
             found = self.let(f"insertelement {self.number} {found}, double {number}, i64 {lane}")
         return found
 
+    def _truncated(self, index: str) -> str:
+        kind = f"<{self.lanes} x i32>"
+        return self.let(f"freeze {kind} {self.let(f'fptosi {self.number} {index} to {kind}')}")
+
     def _whole(self, index: str) -> Iterator[str]:
         """Each lane's index as an unsigned integer."""
-        kind = f"<{self.lanes} x i32>"
-        whole = self.let(f"freeze {kind} {self.let(f'fptosi {self.number} {index} to {kind}')}")
+        kind, whole = f"<{self.lanes} x i32>", self._truncated(index)
         for lane in range(self.lanes):
             entry = self.let(f"extractelement {kind} {whole}, i64 {lane}")
             yield self.let(f"zext i32 {entry} to i64")
