@@ -12,7 +12,7 @@ from polhode.control.tracker import Controller, Situation
 from polhode.engine import dynamics
 from polhode.engine.model import Flight, Model, Score, Task
 from polhode.engine.rates import Every
-from polhode.jit import Table, select, sqrt, value
+from polhode.jit import Table, rough, select, sqrt, value
 from polhode.logs.legend import COMMANDS, SATURATED, TRACKING_RMS, WANTED_POSITION, WANTED_YAW
 from polhode.physics.effector import Command, Numbers, Output
 from polhode.physics.ground import RESTING
@@ -67,6 +67,7 @@ class Pilot(Task):
             wanted = wanted_at(self.mission, t)
         else:
             wanted = self.timetable[self.every.count(flight.steps)]
+        wanted = rough(wanted)
         squared = dot(error := wanted.position - state.position, error)
         worst = greatest(past.worst, squared)
         flight = replace(flight, score=Score(past.updates + 1, past.squared_error + squared, worst))

@@ -102,11 +102,12 @@ class Dopri5(Integrator):
 
         def behind(trial: tuple[Solver, float]) -> bool:
             solver, attempts = trial
-            return (
+            is_behind: bool = (
                 (solver.end < target - slack)
                 & (solver.proposal > slack)
                 & (attempts < MAX_ATTEMPTS)
             )
+            return is_behind
 
         def caught_up(solver: Solver, until: float) -> Solver:
             def attempt(trial: tuple[Solver, float]) -> tuple[Solver, float]:

@@ -12,7 +12,6 @@ import llvmlite.binding as llvm
 from polhode.jit.cache import cached
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-IN_FLIGHT = 1
 _lock = threading.Lock()  # LLVM's global context is not safe to share.
 
 
@@ -30,6 +29,10 @@ def _processor() -> tuple[str, str, str]:
 def register_lanes() -> int:
     """As many lanes as fill a register. Most kernels would only spill with more."""
     return 8 if "+avx512f" in _processor()[2].split(",") else 4
+
+
+def is_x86() -> bool:
+    return _processor()[0].startswith("x86_64")
 
 
 def _target() -> Any:

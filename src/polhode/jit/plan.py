@@ -47,6 +47,13 @@ class Plan:
         """The number of operations in a place, and in all places inside it."""
         return self._sizes[place]
 
+    def usual_size(self) -> int:
+        """The number of operations in a call that takes both sides of every `if` but the rare."""
+        usual = (
+            work for at, work in self.work.items() if not any(self.is_rare(*side) for side in at)
+        )
+        return sum(map(len, usual)) - len(self.once)
+
     def is_rare(self, fork: int, outcome: bool) -> bool:
         """Whether this side of an `if` was marked as seldom taken."""
         return outcome and self.nodes[self.nodes[fork].operands[0]].operation == "rarely"

@@ -110,7 +110,8 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
         "bits({0})", _view(np.uint64), "bits{f}({0})", "bitcast {real} {0} to {word}", None
     ),
     "from_bits": Primitive(
-        "from_bits({0})", _view(np.float64), "from_bits{f}({0})", "bitcast {word} {0} to {real}", None
+        "from_bits({0})", _view(np.float64), "from_bits{f}({0})",
+        "bitcast {word} {0} to {real}", None
     ),
 }  # fmt: skip
 

@@ -47,7 +47,8 @@ def to_float(word: int) -> float:
 
 
 def mantissa_of_whole(whole: float) -> int:
-    return bits(whole + suited(whole, *_WHOLE)) & suited(whole, *MANTISSA)
+    mask: int = suited(whole, *MANTISSA)
+    return bits(whole + suited(whole, *_WHOLE)) & mask
 
 
 def whole_of_mantissa(word: int) -> float:

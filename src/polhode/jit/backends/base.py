@@ -22,6 +22,7 @@ Kernel = Callable[[Any, Any, float], Any]  # Of the parameters, the state and on
 
 _WORTH_A_THREAD = 1 << 13  # Steps of one body.
 _SCRATCH_ROWS = 1 << 12
+_BLOCK = 16  # The most bodies that are stepped side by side.
 
 
 @dataclass(frozen=True)
@@ -175,11 +176,6 @@ class OnThreads(BackEnd):
 
     SLICE: ClassVar[int]  # Steps of one body that take some tens of milliseconds. Ctrl-C waits.
 
-    @property
-    def block(self) -> int:
-        """How many bodies it takes at a time."""
-        return 1
-
     @abstractmethod
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         """What takes the bodies from a first up to a last through a stretch, with their scratch."""
@@ -192,7 +188,7 @@ class OnThreads(BackEnd):
         workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
         size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
         size = min(size, _SCRATCH_ROWS) if self.scratch else size
-        size += -size % self.block
+        size += -size % _BLOCK
 
         def task(first: int, last: int) -> threads.Task:
             scratch = np.zeros((last - first, self.scratch_width))

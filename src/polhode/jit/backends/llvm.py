@@ -3,6 +3,7 @@
 import itertools
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from polhode.jit import machine
 from polhode.jit.backends.base import OnThreads, Plans, Stretch
 from polhode.jit.backends.llvm_function import LANES, SCALARS, Function
+from polhode.jit.backends.order import interleaved
 from polhode.jit.elementwise import Array
 from polhode.jit.nodes import ARRAY, REAL, SINGLE, Node, is_narrow
 from polhode.jit.plan import Place, Plan
@@ -22,6 +24,10 @@ from polhode.jit.tables import Table
 # One side of an `if` with more operations than this is jumped over when no lane takes it.
 _WORTH_A_JUMP = 8
 _WORTH_A_LOOP = 16
+# A processor finds the order of a short program by itself, and a filter's waits for memory.
+_WORTH_AN_ORDER, _TOO_LONG_TO_ORDER = 300, 8000
+# Two blocks at once fill each other's waits, until their code outgrows the processor's cache of it.
+_SHORT_STEP = 700
 
 
 class Evaluation:
@@ -41,6 +47,7 @@ class Evaluation:
         """`read(position, offset)` loads the fixed input at an offset that is known only later."""
         self.function, self.plan, self.nodes = function, plan, plan.nodes
         self._fixed, self._read = fixed, read
+        self._reorders = function.lanes > 1 and _WORTH_AN_ORDER < plan.size() < _TOO_LONG_TO_ORDER
         self.names: dict[int, Any] = {}  # An array has several.
         self._name_given(fixed)
         self._active = "splat (i1 true)"  # The lanes that the present place is meant for.
@@ -70,7 +77,7 @@ class Evaluation:
     def _write(self, indices: Sequence[int], place: Place) -> None:
         instructions, nodes = _instructions(self.function.lanes), self.nodes
         let, name = self.function.let, self.names.__getitem__
-        for index in indices:
+        for index in interleaved(nodes, indices) if self._reorders else indices:
             if templates := instructions.get((node := nodes[index]).operation):
                 template = templates[is_narrow(node, nodes)]
                 self.names[index] = let(template.format(*map(name, node.operands)))
@@ -239,12 +246,13 @@ def elementwise(
     return function.text()
 
 
-def scan(plans: Plans, scratch: int, lanes: int) -> str:
+def scan(plans: Plans, scratch: int, lanes: int, may_pair: bool) -> str:
     """`Plain`'s loop, with a block of bodies in place of one.
 
     The last `scratch` numbers of the state are in a table of their own.
     """
-    function, program = Function(lanes), plans.step.program
+    is_paired = may_pair and plans.step.usual_size() < _SHORT_STEP
+    function, program = Function(lanes * (1 + is_paired)), plans.step.program
     let, word = function.let, function.word
     first_step, last_step, first_stop, last_stop = (word() for _ in range(4))
     scratch_start, after_step, row_of, argument_of = (word("ptr") for _ in range(4))
@@ -257,7 +265,8 @@ def scan(plans: Plans, scratch: int, lanes: int) -> str:
         for _, widths in plans.observers
     ]
 
-    with function.blocks() as bodies:
+    flushes = machine.is_x86() and any(node.kind == SINGLE for node in program.nodes)
+    with function.flushing() if flushes else nullcontext(), function.blocks() as bodies:
         parameters: list[Any] = [None] * len(sources)
         for at in sorted(plans.used().intersection(range(len(sources)))):
             _, start, stride, last_row = sources[at]
@@ -327,15 +336,10 @@ class Lanes(OnThreads):
 
     @property
     def text(self) -> str:
-        return self.written(scan, self.scratch_width, self.block)
-
-    @property
-    def block(self) -> int:
-        if len(self.states) == 1:
-            return 1
-        return (
-            machine.register_lanes() * (2 if self.precision == "float32" else 1) * machine.IN_FLIGHT
-        )
+        lanes, bodies = machine.register_lanes(), len(self.states)
+        if self.precision == "float32" or bodies == 1:  # Its running sums are pairs already.
+            return self.written(scan, self.scratch_width, 2 * lanes if bodies > 1 else 1, False)
+        return self.written(scan, self.scratch_width, lanes, bodies > 4 * lanes)
 
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
         loop, fixed = self._loop

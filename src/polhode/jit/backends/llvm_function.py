@@ -74,6 +74,19 @@ class Function:
         self.do(f"br label {after}\n{after[1:]}:")
 
     @contextmanager
+    def flushing(self) -> Iterator[None]:
+        """Meanwhile an x86 takes subnormal numbers for zero. Each would cost some a hundred cycles,
+        and in float32 any error that dies away soon makes them."""
+        mode = self.variable("i32", "0")
+        self.do(f"call void @llvm.x86.sse.stmxcsr(ptr {mode.address})")
+        before = mode.get()
+        mode.set(self.let(f"or i32 {before}, {0x8040}"))
+        self.do(load := f"call void @llvm.x86.sse.ldmxcsr(ptr {mode.address})")
+        yield
+        mode.set(before)
+        self.do(load)
+
+    @contextmanager
     def repeat(self) -> Iterator[Callable[[str], None]]:
         """`while True`. It gives a function that leaves the loop if a condition holds."""
         top, after = next(self._names), next(self._names)
