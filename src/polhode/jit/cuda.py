@@ -1,53 +1,27 @@
 """Runs a scan's C on an NVIDIA GPU through CuPy, which is imported only when it is asked for."""
 
-import itertools
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from polhode.errors import InputError
-from polhode.jit import threads
+from polhode.jit import devices, threads
 from polhode.jit.backends import c
 from polhode.jit.backends.base import BackEnd, Stretch
-from polhode.jit.elementwise import Array
 from polhode.jit.tables import Table
 
-OPTIONS = ("--fmad=false",)  # For NVRTC.
+# For NVRTC. CuPy adds -ftz=true, so subnormal singles are zero, as they are in the lanes.
+OPTIONS = ("--fmad=false",)
 
 _BLOCK = 64  # Threads. Few, since each may take all the registers that a thread can have.
 
 # One launch is meant to last well under the two seconds after which a display's driver ends it,
 # even on a card with slow doubles. These come from counts of operations, and not from timings.
-_MOST_BODIES = 1 << 17
+_MOST_BODIES = 1 << 18
 _MOST_STEPS = 1 << 10
-_SLICE = 1 << 23  # In steps of one body.
-
-_ON_THE_CPU = 'or run on the CPU with device="cpu" (--device cpu).'
-_INSTALL = f'Run pip install ".[cuda]" in a clone of polhode, {_ON_THE_CPU}'
-
-
-def require() -> Any:
-    """CuPy, if it has a GPU to run on and a compiler."""
-    try:
-        import cupy
-    except ImportError as error:
-        cause = "is not installed" if error.name == "cupy" else f"cannot be imported ({error})"
-        raise InputError(f'device "cuda": CuPy {cause}.\n{_INSTALL}') from None
-    if not cupy.cuda.is_available():
-        raise InputError(
-            'device "cuda": no NVIDIA GPU with a working driver was found.\nCheck that '
-            f"nvidia-smi lists one and that CUDA_VISIBLE_DEVICES allows it, {_ON_THE_CPU}"
-        )
-    try:
-        cupy.cuda.nvrtc.getVersion()
-    except (ImportError, OSError, RuntimeError):
-        raise InputError(
-            f'device "cuda": CUDA\'s compiler library, NVRTC, was not found.\n{_INSTALL}'
-        ) from None
-    return cupy
+_SLICE = 1 << 25  # In steps of one body.
+_FETCHED = 1 << 24  # Numbers at a time, since they are first transposed on the GPU.
 
 
 @lru_cache(maxsize=64)
@@ -57,49 +31,58 @@ def _kernel(cupy: Any, text: str) -> Any:
 
 
 class Gpu(BackEnd):
-    """One body in each thread. Nothing stays on the GPU between calls."""
+    """One body in each thread. Arrays that are on the GPU are used in place.
+
+    The host's are copied at each call, and one that is interrupted leaves them as they were.
+    """
+
+    @cached_property
+    def _source(self) -> c.Source:
+        shared = (at for at, x in enumerate(self.parameters.numbers) if type(x) is float)
+        return self.written(c.scan, self.scratch_width, frozenset(shared))
 
     @property
     def text(self) -> str:
-        return self.written(c.scan)
+        return self._source.text
+
+    @cached_property
+    def _shared(self) -> tuple[Any, Any]:
+        """What all bodies share: as an argument of the kernel, and in the GPU's memory."""
+        numbers = [x if type(x) is float else 0.0 for x in self.parameters.numbers]
+        return self._source.constants(numbers), _sent(np.array([*numbers, 0.0]))
 
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
-        """An interrupted call changes nothing."""
-        cupy, bodies, outputs = require(), len(self.states), list(self._outputs(whole))
-        tables = [
-            x.rows if isinstance(x, Table) else np.reshape(x, (-1, 1)) for x in self.parameters
-        ]
-        numbers = np.concatenate([[], *(table.ravel() for table in tables)])
-        layout = np.array([*_layout(tables), *(places := _layout(outputs))], np.int64)
-        columns = np.zeros((self.states.shape[1] + self.scratch_width, bodies))
-        kept, scratch = np.split(columns, [self.states.shape[1]])
-        kept[:] = self.states.T
-        given = [numbers, layout, *self._due(whole), columns]
-        size = sum(each.nbytes for each in (*given, *outputs))
-        # What an earlier call let go of is still in CuPy's pool.
-        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        if size > 0.9 * free:
-            raise _too_large(size, f"{free / 1e9:,.1f} GB is free")
-        try:
-            *inputs, states = map(cupy.asarray, given)
-            recorded = cupy.empty(sum(output.size for output in outputs), np.float64)
-        except MemoryError:
-            raise _too_large(size, "CuPy could not allocate that") from None
-        kernel = _kernel(cupy, self.text)
+        bodies, outputs = len(self.states), list(self._outputs(whole))
+        given = [getattr(x, "rows", x) for x in self.parameters.numbers]
+        copied = (x for x in (*given, self.states, *outputs) if type(x) is np.ndarray)
+        size = sum(each.nbytes for each in copied) + 8 * bodies * self.scratch_width
+        with devices.room_for(size) as cupy:
+            constants, shared = self._shared
+            # A table's rows are read whole, so its numbers stay adjacent.
+            numbers = [
+                shared[at : at + 1] if type(x) is float else _sent(x, "C")
+                for at, x in enumerate(given)
+            ]
+            states, scratch = _sent(self.states), cupy.zeros((self.scratch_width, bodies)).T
+            rows = [x if devices.is_on_gpu(x) else devices.empty("cuda", x.shape) for x in outputs]
+            words = [*map(_words, (*numbers, states, scratch, *rows))]
+            for at, each in enumerate(self.parameters.numbers):
+                words[at][2] = len(each) - 1 if isinstance(each, Table) else 0
+            due = [_sent(each, "C") for each in (np.array(words, np.int64), *self._due(whole))]
+            kernel = _kernel(cupy, self.text)
 
-        def launch(first: int, last: int, stretch: Stretch) -> None:
-            stops = (stop - whole.first_stop for stop in stretch[2:])
-            counts = map(np.int64, (first, last, bodies, *stretch[:2], *stops))
-            blocks = -(-(last - first) // _BLOCK)
-            kernel((blocks,), (_BLOCK,), (*counts, *inputs, states, recorded))
-            cupy.cuda.get_current_stream().synchronize()
+            def launch(first: int, last: int, stretch: Stretch) -> None:
+                stops = (stop - whole.first_stop for stop in stretch[2:])
+                counts = map(np.int64, (first, last, *stretch[:2], *stops))
+                kernel((-(-(last - first) // _BLOCK),), (_BLOCK,), (*counts, *due, constants))
+                cupy.cuda.get_current_stream().synchronize()
 
-        threads.share([self._launches(whole, launch)], 1, progress)
-        _fetch(states, columns)
-        for (start, _, _), output in zip(places, outputs, strict=True):
-            _fetch(recorded[start : start + output.size], output)
-        self.states[:] = kept.T
-        self.keep(0, scratch.T)
+            threads.share([self._launches(whole, launch)], 1, progress)
+            for result, target in zip((states, *rows), (self.states, *outputs), strict=True):
+                if type(target) is np.ndarray:
+                    _fetch(result, target)
+            if self.scratch:
+                self.keep(0, scratch.T.get().T)
 
     def _launches(
         self, whole: Stretch, launch: Callable[[int, int, Stretch], None]
@@ -112,7 +95,7 @@ class Gpu(BackEnd):
                 launch(first, first + size, stretch)
                 yield stretch.length * size / (whole.length * bodies)
 
-    def _due(self, stretch: Stretch) -> tuple[NDArray[np.int64], Array]:
+    def _due(self, stretch: Stretch) -> tuple[Any, Any]:
         """A stretch's `stops` and `arguments`. Rows count from the stretch's first."""
         stops, due = self.stops, slice(stretch.first_stop, stretch.last_stop)
         which = np.searchsorted(stops.first_rows, stops.row[due], "right") - 1
@@ -120,40 +103,32 @@ class Gpu(BackEnd):
         table = np.column_stack([stops.after_step[due], which, stops.row[due] - first_rows[which]])
         return table.astype(np.int64), stops.argument[due]
 
-    def _rows_before(self, stop: int) -> NDArray[np.intp]:
+    def _rows_before(self, stop: int) -> Any:
         """How many rows of each recording come before a stop."""
         which = np.searchsorted(self.stops.first_rows, self.stops.row[:stop], "right") - 1
         return np.bincount(which, minlength=len(self.recordings))
 
-    def _outputs(self, stretch: Stretch) -> Iterator[Array]:
+    def _outputs(self, stretch: Stretch) -> Iterator[Any]:
         """The rows that a stretch fills, of each output."""
-        spans = map(
-            slice, self._rows_before(stretch.first_stop), self._rows_before(stretch.last_stop)
-        )
-        for recording, rows in zip(self.recordings, spans, strict=True):
-            yield from (output[:, rows] for output in recording.outputs)
+        firsts, lasts = (self._rows_before(stop).tolist() for stop in stretch[2:])
+        for recording, first, last in zip(self.recordings, firsts, lasts, strict=True):
+            yield from (output[:, first:last] for output in recording.outputs)
 
 
-def _layout(arrays: list[Array]) -> list[tuple[int, int, int]]:
-    """Where each starts when they are joined, its stride from body to body, and its last row."""
-    starts = itertools.accumulate((each.size for each in arrays), initial=0)
-    return [
-        (start, each[0].size * (len(each) > 1), each.shape[1] - 1)
-        for start, each in zip(starts, arrays, strict=False)
-    ]
+def _sent(array: Any, order: str = "F") -> Any:
+    """Without the checks of `on_device`, which a call makes once for all its arrays."""
+    import cupy
+
+    return cupy.asarray(array, order=order) if type(array) is np.ndarray else array
 
 
-def _fetch(device: Any, host: Array) -> None:
-    if host.size and host.flags.c_contiguous:
-        device.reshape(host.shape).get(out=host)
-    elif host.size:
-        host[:] = device.get().reshape(host.shape)
+def _words(array: Any) -> list[int]:
+    """Its address, and the strides of up to three axes. An axis of one entry serves all."""
+    strides = [by // 8 * (size > 1) for by, size in zip(array.strides, array.shape, strict=True)]
+    return [array.data.ptr, *strides, 0, 0][:4]
 
 
-def _too_large(size: int, cause: str) -> InputError:
-    return InputError(
-        f'device "cuda": the runs and their rows would take {size / 1e9:,.1f} GB of the '
-        f"GPU's memory, and {cause}.\n"
-        "Lower sample_rate (1 / duration keeps the start and the end) and the sensors' rates, "
-        "or ask for fewer runs."
-    )
+def _fetch(result: Any, target: Any) -> None:
+    count = max(1, _FETCHED * len(target) // max(1, target.size))
+    for first in range(0, len(target) * bool(target.size), count):
+        target[first : first + count] = result[first : first + count].get()

@@ -6,13 +6,30 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polhode.jit import threads
-from polhode.jit.backends.base import BackEnd, Kernel, Recording, Scratch, Stretch
+from polhode.jit.backends.base import (
+    WORTH_A_THREAD,
+    BackEnd,
+    Kernel,
+    Parameters,
+    Recording,
+    Scratch,
+    Stretch,
+    column,
+)
 from polhode.jit.backends.python import Plain, of_body
 from polhode.jit.elementwise import Array
-from polhode.jit.tables import Table
-from polhode.jit.values import leaves, rebuild
+from polhode.jit.values import Structure, leaves, rebuild
 
-__all__ = ["Kernel", "Recording", "Scratch", "Stepper", "columns", "first_body", "stay"]
+__all__ = [
+    "Kernel",
+    "Parameters",
+    "Recording",
+    "Scratch",
+    "Stepper",
+    "columns",
+    "first_body",
+    "stay",
+]
 
 T = TypeVar("T")
 
@@ -34,13 +51,7 @@ def stay(parameters: Any, state: T, number: float) -> T:
 
 def first_body(item: T) -> T:
     """A value with plain floats in place of arrays."""
-    return rebuild(item, [x if type(x) is float else of_body(_column(x), 0) for x in leaves(item)])
-
-
-def _column(leaf: Any) -> Any:
-    if isinstance(leaf, np.ndarray) and leaf.ndim:
-        return np.asarray(leaf, np.float64)
-    return leaf if isinstance(leaf, Table) else float(leaf)
+    return rebuild(item, [x if type(x) is float else of_body(column(x), 0) for x in leaves(item)])
 
 
 def _back_end(compiled: bool, device: str) -> type[BackEnd]:
@@ -63,7 +74,8 @@ class Stepper:
     change them between calls. With `states`, a table from `columns`, that is stepped in place, and
     `state` only shows its structure. A function is traced once for each structure of its
     arguments, so it must be pure. `weight` is for a step that may cost as much as that many.
-    `states` lacks the numbers that are `scratch`. `device` is "cpu" or "cuda".
+    `states` lacks the numbers that are `scratch`. `precision` is one of `PRECISIONS`, and `device`
+    one of `DEVICES`. To spare a walk through a large value, give `Parameters` or a `Structure`.
     """
 
     def __init__(
@@ -82,10 +94,18 @@ class Stepper:
         scratch: Scratch | None = None,
     ) -> None:
         self.states = columns(state, bodies) if states is None else states
-        numbers = [x if type(x) is float else _column(x) for x in leaves(parameters)]
         self.back_end = _back_end(compiled, device)(
-            step, (parameters, state), numbers, self.states, recordings, weight, precision, scratch
+            step,
+            parameters if isinstance(parameters, Parameters) else Parameters(parameters),
+            state if isinstance(state, Structure) else Structure(state),
+            self.states,
+            recordings,
+            weight,
+            precision,
+            scratch,
         )
+        # The most steps that are worth no thread, no slices and no progress.
+        self._few = -1 if recordings or scratch else WORTH_A_THREAD // (max(1, bodies) * weight)
         self.rewind()
 
     def rewind(self) -> None:
@@ -95,6 +115,10 @@ class Stepper:
     def advance(self, steps: int, workers: int, progress: threads.Progress | None = None) -> None:
         """Take `steps` steps and record the rows that fall due. Progress is from 0 to 1."""
         last_step = self.steps_done + steps
+        if steps <= self._few and not progress:
+            self.back_end.briefly(self.steps_done, last_step)
+            self.steps_done = last_step
+            return
         last_stop = int(self.back_end.stops.after_step.searchsorted(last_step, "right"))
         whole = Stretch(self.steps_done, last_step, self._stops_done, last_stop)
         self.back_end.advance(whole, workers, progress)

@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar, dataclass_transform
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 from polhode.jit.nodes import ARRAY, EXACT, INTEGER, REAL, Kind
 
@@ -138,13 +138,6 @@ class Structure:
         if self._hash is None:
             self._hash = hash(self._types)
         return self._hash
-
-
-class Flat(Generic[T]):
-    """A value that is taken apart once, to be the parameters of many loops."""
-
-    def __init__(self, item: T) -> None:
-        self.item, self.structure, self.leaves = item, Structure(item), leaves(item)
 
 
 def rebuild(like: T, numbers: Iterable[Any]) -> T:

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from polhode.errors import InputError, suggestion
 from polhode.jit import threads
+from polhode.jit.devices import DEVICES, require_gpu
 from polhode.jit.elementwise import Array
 
 MAX_RUNS = 10**9
-DEVICES = ("cpu", "cuda")
 
 
 def whole_number(name: str, given: Any, least: int, most: int) -> int:
@@ -57,9 +57,7 @@ class Options:
 
     def require_device(self) -> None:
         if self.device == "cuda":
-            from polhode.jit import cuda
-
-            cuda.require()
+            require_gpu()
 
     def shaped(self, by_run: Array) -> Array:
         """Drop the leading axis of runs, unless the caller asked for it."""

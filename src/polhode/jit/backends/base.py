@@ -2,27 +2,63 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polhode.jit import threads
+from polhode.jit import devices, threads
 from polhode.jit.elementwise import Array
 from polhode.jit.float32 import in_float32
 from polhode.jit.plan import Plan
 from polhode.jit.program import Program
+from polhode.jit.tables import Table
 from polhode.jit.transforms import expanded
-from polhode.jit.values import Structure
+from polhode.jit.values import Structure, leaves
+
+T = TypeVar("T")
 
 Kernel = Callable[[Any, Any, float], Any]  # Of the parameters, the state and one number.
 
-_WORTH_A_THREAD = 1 << 13  # Steps of one body.
+WORTH_A_THREAD = 1 << 13  # Steps of one body.
 _SCRATCH_ROWS = 1 << 12
 _BLOCK = 16  # The most bodies that are stepped side by side.
+
+
+class Parameters:
+    """A value that is taken apart once, to be the parameters of any number of scans."""
+
+    def __init__(self, item: Any) -> None:
+        self.structure = Structure(item)
+        # Each a float, an array over the bodies, or a `Table`.
+        self.numbers = [x if type(x) is float else column(x) for x in leaves(item)]
+
+    @cached_property
+    def words(self) -> list[int]:
+        """For each on the host, its address and its stride, and for a table its last row."""
+        self._shared = np.array([each if type(each) is float else 0.0 for each in self.numbers])
+        words: list[int] = []
+        for start, each in zip(itertools.count(self._shared.ctypes.data, 8), self.numbers):
+            if isinstance(each, Table):
+                words += [*address(each.rows), len(each) - 1]
+            else:
+                words += [start, 0] if type(each) is float else address(each)
+        return words
+
+
+def column(leaf: Any) -> Any:
+    if isinstance(leaf, np.ndarray) and leaf.ndim:
+        return np.asarray(leaf, np.float64)
+    return leaf if isinstance(leaf, Table) or devices.is_on_gpu(leaf) else float(leaf)
+
+
+def address(array: Any, axes: int = 1) -> list[int]:
+    """Where an array starts, and the strides of its first axes in words. One entry serves all."""
+    sizes = zip(array.strides[:axes], array.shape, strict=False)
+    return [array.ctypes.data, *[stride // 8 * (size > 1) for stride, size in sizes]]
 
 
 @dataclass(frozen=True)
@@ -87,6 +123,13 @@ class Plans(NamedTuple):
 
     step: Plan
     observers: list[tuple[Plan, tuple[int, ...]]]  # With the width of each of its outputs.
+    precision: str
+
+    @property
+    def changes_state(self) -> bool:
+        nodes, outputs = self.step.nodes, self.step.outputs
+        kept = [nodes[x].detail if nodes[x].operation == "input" else None for x in outputs]
+        return tuple(kept) != self.step.program.carried
 
     def used(self) -> set[int]:
         """The positions of the inputs that any of them reads."""
@@ -98,8 +141,8 @@ class BackEnd(ABC):
     """Runs one scan, on the arrays that it is given."""
 
     step: Kernel
-    like: tuple[Any, Any]  # The parameters and the state, or the `Structure` of either.
-    parameters: list[Any]  # Their leaves: each a float, an array over the bodies, or a `Table`.
+    parameters: Parameters
+    like: Structure  # Of the state.
     states: Array
     recordings: Sequence[Recording]
     weight: int
@@ -115,19 +158,24 @@ class BackEnd(ABC):
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         """Take all bodies through a stretch."""
 
+    def briefly(self, first_step: int, last_step: int) -> None:
+        """`advance` on the caller's thread, where there is nothing to record and no scratch."""
+        self.advance(Stretch(first_step, last_step, 0, 0), 1, None)
+
     @property
     def text(self) -> str:
         """The loop in the back end's language."""
         raise NotImplementedError
 
-    def written(self, write: Callable[..., str], *options: int) -> str:
+    def written(self, write: Callable[..., T], *options: Hashable) -> T:
         """`write(plans, *options)`. The kernels are traced once for each structure."""
         observers = tuple(
             (each.observe, tuple(output.shape[2] for output in each.outputs))
             for each in self.recordings
         )
-        structures = (x if isinstance(x, Structure) else Structure(x) for x in self.like)
-        return _written(write, options, self.precision, self.step, observers, *structures)
+        structures = self.parameters.structure, self.like
+        made: T = _written(write, options, self.precision, self.step, observers, *structures)
+        return made
 
     def keep(self, first: int, scratch: Array) -> None:
         if self.scratch and len(rows := np.flatnonzero(self.scratch.matters(scratch))):
@@ -136,14 +184,14 @@ class BackEnd(ABC):
 
 @lru_cache(maxsize=128)
 def _written(
-    write: Callable[..., str],
-    options: tuple[int, ...],
+    write: Callable[..., Any],
+    options: tuple[Hashable, ...],
     precision: str,
     step: Kernel,
     observers: tuple[tuple[Kernel, tuple[int, ...]], ...],
     parameters: Structure,
     state: Structure,
-) -> str:
+) -> Any:
     return write(planned(precision, step, observers, parameters, state), *options)
 
 
@@ -167,8 +215,8 @@ def planned(
         """What it works out ahead would take registers from the steps, so it must pay."""
         return Plan(program, fixed if any(n.operation == "array" for n in program.nodes) else ())
 
-    pairs = zip(seeing, observers, strict=True)
-    return Plans(Plan(stepping, fixed), [(observing(each), widths) for each, (_, widths) in pairs])
+    seen = [(observing(x), widths) for x, (_, widths) in zip(seeing, observers, strict=True)]
+    return Plans(Plan(stepping, fixed), seen, precision)
 
 
 class OnThreads(BackEnd):
@@ -184,8 +232,17 @@ class OnThreads(BackEnd):
         bodies, length, run = len(self.states), max(1, whole.length), self.runner()
         budget = max(1, self.SLICE // self.weight)
 
+        if (
+            bodies * length * self.weight <= min(self.SLICE, 2 * WORTH_A_THREAD - 1)
+            and not progress
+        ):
+            scratch = np.zeros((bodies, self.scratch_width))
+            run(0, bodies, whole, scratch)
+            self.keep(0, scratch)
+            return
+
         # Several tasks a worker even out their speeds, but short tasks would not repay a thread.
-        workers = max(1, min(workers, bodies * length // _WORTH_A_THREAD))
+        workers = max(1, min(workers, bodies * length // WORTH_A_THREAD))
         size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
         size = min(size, _SCRATCH_ROWS) if self.scratch else size
         size += -size % _BLOCK

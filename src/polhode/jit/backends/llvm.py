@@ -2,16 +2,14 @@
 
 import itertools
 import struct
+from array import array as Words
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from polhode.jit import machine
-from polhode.jit.backends.base import OnThreads, Plans, Stretch
+from polhode.jit.backends.base import OnThreads, Plans, Stretch, address
 from polhode.jit.backends.llvm_function import LANES, SCALARS, Function
 from polhode.jit.backends.order import interleaved
 from polhode.jit.elementwise import Array
@@ -19,7 +17,6 @@ from polhode.jit.nodes import ARRAY, REAL, SINGLE, Node, is_narrow
 from polhode.jit.plan import Place, Plan
 from polhode.jit.primitives import NATIVE
 from polhode.jit.program import Program
-from polhode.jit.tables import Table
 
 # One side of an `if` with more operations than this is jumped over when no lane takes it.
 _WORTH_A_JUMP = 8
@@ -265,7 +262,7 @@ def scan(plans: Plans, scratch: int, lanes: int, may_pair: bool) -> str:
         for _, widths in plans.observers
     ]
 
-    flushes = machine.is_x86() and any(node.kind == SINGLE for node in program.nodes)
+    flushes = plans.precision == "float32" and machine.is_x86()
     with function.flushing() if flushes else nullcontext(), function.blocks() as bodies:
         parameters: list[Any] = [None] * len(sources)
         for at in sorted(plans.used().intersection(range(len(sources)))):
@@ -325,9 +322,10 @@ def scan(plans: Plans, scratch: int, lanes: int, may_pair: bool) -> str:
             begin.set(end.get())
             with function.when(records):
                 record(stop)
-        last = [function.converted(x.get(), k, REAL) for x, k in zip(state, held, strict=True)]
-        function.store(state_rows, last[:kept])
-        function.store(scratch_rows, last[kept:])
+        if plans.changes_state:
+            ends = [function.converted(x.get(), k, REAL) for x, k in zip(state, held, strict=True)]
+            function.store(state_rows, ends[:kept])
+            function.store(scratch_rows, ends[kept:])
     return function.text(compact=True)
 
 
@@ -342,36 +340,29 @@ class Lanes(OnThreads):
         return self.written(scan, self.scratch_width, lanes, bodies > 4 * lanes)
 
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
-        loop, fixed = self._loop
+        loop, fixed, _ = self._loop
 
         def run(first: int, last: int, stretch: Stretch, scratch: Array) -> None:
-            words = fixed.copy()
-            words[: len(stretch)] = stretch
+            words = fixed[:]
+            words[: len(stretch)] = Words("q", stretch)
             if self.scratch:  # Where its row for body 0 would be.
                 words[len(stretch)] = scratch.ctypes.data - first * scratch.strides[0]
-            loop(words.ctypes.data, first, last)
+            loop(words.buffer_info()[0], first, last)
 
         return run
 
+    def briefly(self, first_step: int, last_step: int) -> None:
+        loop, words, arguments = self._loop
+        words[0], words[1] = first_step, last_step
+        loop(*arguments)
+
     @cached_property
-    def _loop(self) -> tuple[Any, NDArray[np.int64]]:
-        """The machine code, and its words in the order in which `scan` reads them."""
-        stops, words = self.stops, [0] * (len(Stretch._fields) + 1)
-        words += [array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)]
-        words += _address(self.states)
-        self._shared = np.array([each if type(each) is float else 0.0 for each in self.parameters])
-        for address, each in zip(itertools.count(self._shared.ctypes.data, 8), self.parameters):
-            if isinstance(each, Table):
-                words += [*_address(each.rows), len(each) - 1]
-            else:
-                words += [address, 0] if type(each) is float else _address(each)
+    def _loop(self) -> tuple[Any, "Words[int]", tuple[int, int, int]]:
+        """The machine code, its words in the order in which `scan` reads them, and a whole call."""
+        stops, words = self.stops, Words("q", [0] * (len(Stretch._fields) + 1))
+        words.extend([array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)])
+        words.fromlist(address(self.states) + self.parameters.words)
         for first_row, recording in zip(stops.first_rows, self.recordings, strict=False):
-            words += [first_row, len(recording.after_step)]
-            words += [word for output in recording.outputs for word in _address(output, 2)]
-        return machine.load(self.text), np.array(words, np.int64)
-
-
-def _address(array: Any, axes: int = 1) -> list[int]:
-    """Where an array starts, and the strides of its first axes in words. One entry serves all."""
-    sizes = zip(array.strides[:axes], array.shape, strict=False)
-    return [array.ctypes.data, *(stride // 8 * (size > 1) for stride, size in sizes)]
+            words.extend([first_row, len(recording.after_step)])
+            words.extend([word for output in recording.outputs for word in address(output, 2)])
+        return machine.load(self.text), words, (words.buffer_info()[0], 0, len(self.states))

@@ -19,7 +19,7 @@ from polhode.jit.primitives import NATIVE
 from polhode.jit.program import Program
 from polhode.jit.tables import Table, clamped
 from polhode.jit.transforms import expanded
-from polhode.jit.values import Structure, leaves, named, rebuild
+from polhode.jit.values import leaves, named, rebuild
 from polhode.jit.words import bits, from_bits
 
 _EXPRESSIONS = {name: row.python for name, row in NATIVE.items()} | {
@@ -70,7 +70,7 @@ class Plain(OnThreads):
     @cached_property
     def _examples(self) -> tuple[Any, list[int]]:
         """The parameters and the state, and which of their leaves are counters."""
-        like = tuple(each.example if isinstance(each, Structure) else each for each in self.like)
+        like = self.parameters.structure.example, self.like.example
         return like, [at for at, (_, kind) in enumerate(named(like, "")) if kind == INTEGER]
 
     def runner(self) -> Callable[[int, int, Stretch, Array], None]:
@@ -82,7 +82,7 @@ class Plain(OnThreads):
         ends = [*after, stretch.last_step]
         spans = list(enumerate(itertools.pairwise([stretch.first_step, *ends]), stretch.first_stop))
         for body in range(first, last):
-            numbers = [of_body(column, body) for column in self.parameters]
+            numbers = [of_body(column, body) for column in self.parameters.numbers]
             numbers += self.states[body].tolist() + scratch[body - first].tolist()
             for at in counters:
                 numbers[at] = to_integer(numbers[at])

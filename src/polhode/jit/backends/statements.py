@@ -1,7 +1,7 @@
 """Writes a plan as statements, for the languages that take one body at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from polhode.jit.nodes import Node
@@ -19,9 +19,18 @@ class Statements(ABC):
     END: ClassVar[tuple[str, ...]]
 
     def __init__(
-        self, plan: Plan, inputs: Sequence[str], arrays: dict[bytes, str], prefix: str = "v"
+        self,
+        plan: Plan,
+        inputs: Sequence[str],
+        arrays: dict[bytes, str],
+        prefix: str = "v",
+        known: Mapping[int, str] | None = None,
     ) -> None:
-        """`arrays` gains a name for each array of constants, which the caller must define."""
+        """`arrays` gains a name for each array of constants, which the caller must define.
+
+        `known` names the nodes that are worked out elsewhere.
+        """
+        self.nodes, self._known = plan.nodes, known or {}
         self._plan, self._inputs, self._arrays, self._prefix = plan, inputs, arrays, prefix
         self.outputs = self._names(plan.outputs)
 
@@ -43,7 +52,7 @@ class Statements(ABC):
                 yield from self._fork(index, place)
             elif node.operation == "loop":
                 yield from self._loop(index, place)
-            else:
+            elif index not in self._known:
                 yield self.define(self._name(index), node, self._names(node.operands))
 
     def assigned(self, targets: Iterable[str], sources: Iterable[str]) -> list[str]:
@@ -86,6 +95,8 @@ class Statements(ABC):
         return [self._name(index) for index in indices]
 
     def _name(self, index: int) -> str:
+        if index in self._known:
+            return self._known[index]
         node = self._plan.nodes[index]
         if node.operation == "input":
             return self._inputs[int(node.detail)]

@@ -1,0 +1,108 @@
+"""Where arrays are: NumPy's on the host, or CuPy's on a GPU.
+
+NumPy's functions hand a CuPy array on to CuPy's, so most code serves both. It must only never mix
+the two, and must make its new arrays by these functions.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from polhode.errors import InputError
+from polhode.jit.elementwise import Array
+
+DEVICES = ("cpu", "cuda")
+
+_DLPACK_CUDA = 2
+_FEW = 32  # Numbers, which Python adds up sooner than NumPy starts.
+_ON_THE_CPU = 'or run on the CPU with device="cpu" (--device cpu).'
+_INSTALL = f'Run pip install ".[cuda]" in a clone of polhode, {_ON_THE_CPU}'
+
+
+def require_gpu() -> Any:
+    """CuPy, if it has a GPU to run on and a compiler."""
+    try:
+        import cupy
+    except ImportError as error:
+        cause = "is not installed" if error.name == "cupy" else f"cannot be imported ({error})"
+        raise InputError(f'device "cuda": CuPy {cause}.\n{_INSTALL}') from None
+    if not cupy.cuda.is_available():
+        raise InputError(
+            'device "cuda": no NVIDIA GPU with a working driver was found.\nCheck that '
+            f"nvidia-smi lists one and that CUDA_VISIBLE_DEVICES allows it, {_ON_THE_CPU}"
+        )
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except (ImportError, OSError, RuntimeError):
+        raise InputError(
+            f'device "cuda": CUDA\'s compiler library, NVRTC, was not found.\n{_INSTALL}'
+        ) from None
+    return cupy
+
+
+@contextlib.contextmanager
+def room_for(size: int) -> Iterator[Any]:
+    """Gives CuPy, to put so many bytes on the GPU."""
+    cupy = require_gpu()
+    # What an earlier call let go of is still in CuPy's pool.
+    free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    if size > 0.9 * free:
+        raise _too_large(size, f"{free / 1e9:,.1f} GB is free")
+    try:
+        yield cupy
+    except MemoryError:
+        raise _too_large(size, "CuPy could not allocate that") from None
+
+
+def _too_large(size: int, cause: str) -> InputError:
+    return InputError(
+        f'device "cuda": the runs and their rows would take {size / 1e9:,.1f} GB of the '
+        f"GPU's memory, and {cause}.\n"
+        "Lower sample_rate (1 / duration keeps the start and the end) and the sensors' rates, "
+        "or ask for fewer runs at a time."
+    )
+
+
+def is_on_gpu(array: Any) -> bool:
+    """Of an array of any library that has DLPack."""
+    where = getattr(array, "__dlpack_device__", None)
+    return where is not None and bool(where()[0] == _DLPACK_CUDA)
+
+
+def on_host(array: Any) -> Any:
+    """A copy of what is on a GPU. Anything else stays as it is."""
+    if type(array) is np.ndarray or not is_on_gpu(array):
+        return array
+    return require_gpu().from_dlpack(array).get()
+
+
+def on_device(device: str, array: Any, order: str = "F") -> Any:
+    """On a GPU the first axis, the bodies', is by default the one that is adjacent in memory.
+
+    Neighbouring threads then read neighbouring words, which the GPU joins into one read.
+    """
+    if device == "cpu":
+        return on_host(array)
+    if is_on_gpu(array):
+        return require_gpu().from_dlpack(array)
+    with room_for(array.nbytes) as cupy:
+        return cupy.asarray(array, order=order)
+
+
+def empty(device: str, shape: Sequence[int]) -> Array:
+    """Laid out as by `on_device`."""
+    if device == "cpu":
+        return np.empty(shape)
+    with room_for(8 * int(np.prod(shape))) as cupy:
+        made: Array = cupy.empty(tuple(shape), np.float64, order="F")
+        return made
+
+
+def total(array: Array) -> float:
+    """The sum of all its numbers, which is quick also where they are few."""
+    if array.size <= _FEW:
+        return sum(array.ravel().tolist())
+    with np.errstate(all="ignore"):
+        return float(array.sum())
