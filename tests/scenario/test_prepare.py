@@ -62,7 +62,7 @@ def prepared(key, middle, pick):
     scenario = flight(vehicle__rotors=ROTORS, control={"type": "pid", "rate": 50})
     source, checks = load(scenario, {key: np.array([middle])}), Checks("scenario", range(1))
     drawn = Draws(0, checks).of(source.scenario)
-    occasion = Occasion(Binder({}, True, checks), None, None, None, False, False)
+    occasion = Occasion(Binder({}, True, checks), False, None, False, False)
 
     opened = _opener(drawn, arrays := {})
 

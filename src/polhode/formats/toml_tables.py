@@ -1,21 +1,41 @@
 """The tables of a TOML file as pydantic models, and the wording of what they refuse."""
 
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import core_schema
 
 from polhode.errors import suggestion
 from polhode.formats import toml
+from polhode.recent import Recent, exact_key
 
 T = TypeVar("T")
 
-# While a scenario is read, the folder that the files it names are relative to.
-FOLDER: ContextVar[Path] = ContextVar("folder")
+
+@dataclass
+class Folder:
+    """That which the files that a scenario names are relative to.
+
+    A reader must `use` it to reach anything outside the scenario, so what has not is known to
+    follow from the scenario alone.
+    """
+
+    path: Path
+    uses: int = 0
+
+    def use(self) -> Path:
+        self.uses += 1
+        return self.path
+
+
+FOLDER: ContextVar[Folder] = ContextVar("folder")  # While a scenario is read.
+
+_TABLES = Recent[Any](64)
 
 
 def default(given: Any) -> Any:
@@ -83,7 +103,18 @@ class TomlTable(BaseModel):
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_once(cls, given: Any, read: Callable[[Any], Self]) -> Self:
+        """A table that is written as it lately was is not read again."""
+        if (folder := FOLDER.get(None)) is None or not (text := exact_key(given)):
+            return read(cls._known_keys(given))
+        if (table := _TABLES.get((cls, text))) is None:
+            uses, table = folder.uses, read(cls._known_keys(given))
+            if folder.uses == uses:
+                _TABLES.put((cls, text), table)
+        return table
+
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
@@ -97,6 +128,11 @@ class TomlTable(BaseModel):
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
         """With the keys that a preset or another file supplies."""
         return given
+
+    def key_parts(self) -> list[Any]:
+        """For `exact_key`."""
+        written = " ".join(sorted(self.model_fields_set))
+        return [written, self.model_extra, *vars(self).values()]
 
 
 @dataclass(frozen=True)
@@ -146,10 +182,12 @@ def _each(listed: list[Any], most: int, read: Callable[[Any], T]) -> tuple[T, ..
     return tuple(within(index, read, each) for index, each in enumerate(listed))
 
 
+@functools.cache
 def tables_in(
     table: type[TomlTable], path: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], str, type[TomlTable]]]:
+) -> tuple[tuple[tuple[str, ...], str, type[TomlTable]], ...]:
     """Every table below this one: its place, its `type` if it is one of several, and itself."""
+    found = []
     for key, field in table.model_fields.items():
         kinds: Mapping[str, type[TomlTable]] = {}
         if isinstance(field.annotation, type) and issubclass(field.annotation, TomlTable):
@@ -158,8 +196,8 @@ def tables_in(
             if isinstance(reader, Optional | Choice):
                 kinds = reader.tables if isinstance(reader, Choice) else {"": reader.table}
         for kind, inner in kinds.items():
-            yield (*path, key), kind, inner
-            yield from tables_in(inner, (*path, key))
+            found += [((*path, key), kind, inner), *tables_in(inner, (*path, key))]
+    return tuple(found)
 
 
 def explained(

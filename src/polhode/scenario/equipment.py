@@ -32,7 +32,7 @@ class Equipment:
         self._own: dict[str, str] = {}
         self._outputs: dict[str, Any] = {}
         self.fitted: list[Fitted] = unbound
-        if not scenario.has_functions:
+        if not scenario.functions:
             return
         self._name(parts[: len(before)], [each.effector for each in models])
         mine = parts[len(before) : len(before) + len(models)]

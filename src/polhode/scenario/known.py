@@ -21,9 +21,9 @@ class Known:
     hover_speeds: Numbers
 
     @staticmethod
-    def of(vehicle: Any, world: Any, step: float, checks: Checks) -> "Known":
-        """From those two tables."""
-        gravity, body = world.build(checks).gravity, vehicle.body(checks)
+    def of(vehicle: Any, gravity: float, step: float, checks: Checks) -> "Known":
+        """From that table."""
+        body = vehicle.body(checks)
         if (mixer := vehicle.mixer(step, checks)) is None:
             return Known(body, gravity, None, math.inf, ())
         rotors, shares = mixer.rotors, [share.thrust for share in mixer.shares]

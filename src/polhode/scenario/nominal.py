@@ -36,17 +36,14 @@ class Nominal:
         self.peak = feasibility.Peak("vehicle", 0.0, 0.0)
         if not scenario.mission and not scenario.control.FOLLOWS_MISSION:
             return
-        with np.errstate(all="ignore"):
-            route = planned(scenario.mission, scenario.initial, scenario.ground, self._checks())
-            if route.ends:
-                checks = self._checks()
-                self.peak = feasibility.check_route(route, self._gravity(), checks)
-                self.doubts = checks.doubts
-                self.duration = self.duration or float(f"{route.ends[-1][0, 0]:.12g}")
-            self.mission = route.finished()
-            moves = any(key.startswith(("mission", "initial.position")) for key in source.sweeps)
-            if moves and route.ends and scenario.duration is None:
-                self.duration = self._longest_mission()
+        gravity = self._gravity() if scenario.mission else 0.0
+        tables = scenario.mission, scenario.initial, scenario.ground
+        self.mission, peak, end = (checks := self._checks()).recalled(_mission, *tables, gravity)
+        self.doubts, self.peak = checks.doubts, peak or self.peak
+        self.duration = self.duration or end
+        moves = any(key.startswith(("mission", "initial.position")) for key in source.sweeps)
+        if moves and scenario.mission and scenario.duration is None:
+            self.duration = self._longest_mission()
 
     def of_runs(self, runs: range) -> Scenario:
         """The same, but that each of these runs has its own value of what is swept."""
@@ -59,6 +56,7 @@ class Nominal:
             return self.known
         return _known(self.of_runs(runs), Checks(self.source.name, runs))
 
+    @np.errstate(all="ignore")
     def _longest_mission(self) -> float:
         runs, longest = range(self.source.runs(None)), 0.0
         for some in (runs[first : first + _PLANNED] for first in runs[::_PLANNED]):
@@ -100,5 +98,19 @@ class Nominal:
         return _known(self.scenario, self._checks())
 
 
+@np.errstate(all="ignore")
+def _mission(
+    segments: Any, initial: Any, ground: Any, gravity: float, checks: Checks
+) -> tuple[Mission, feasibility.Peak | None, float | None]:
+    """With its greatest thrust and its duration, if it has segments."""
+    route = planned(segments, initial, ground, Checks(checks.name, checks.runs))
+    peak = feasibility.check_route(route, gravity, checks) if segments else None
+    end = float(f"{route.ends[-1][0, 0]:.12g}") if segments else None
+    return route.finished(), peak, end
+
+
 def _known(scenario: Scenario, checks: Checks) -> Known:
-    return by_run(Known.of, checks, scenario.vehicle, scenario.world, scenario.step, checks)
+    def known(vehicle: Any, world: Any, step: float) -> Known:
+        return checks.recalled(Known.of, vehicle, world.build(checks).gravity, step)
+
+    return by_run(known, checks, scenario.vehicle, scenario.world, scenario.step, name=Known)

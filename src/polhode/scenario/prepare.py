@@ -8,9 +8,8 @@ import math
 from typing import Any, NamedTuple
 
 from polhode.algebra.interpolation import Polyline
-from polhode.algebra.noise import Noise
 from polhode.algebra.vector import ZERO
-from polhode.control.mission import ANYWHERE, Mission
+from polhode.control.mission import ANYWHERE
 from polhode.control.mixer import Actuation
 from polhode.engine.balance import Balance
 from polhode.engine.events import Event, Occurrence
@@ -39,18 +38,20 @@ class Occasion(NamedTuple):
     """What is settled about some runs before their numbers are looked at."""
 
     binder: Binder
-    mission: Mission | None  # A table that NumPy has planned.
+    has_mission: bool
     pad: int | None  # Which event is an impact on the surface that the body starts on.
-    noise: Noise | None
     keeps_peaks: bool
     holds_imu: bool  # Whether the IMU is read between its samples.
 
 
 def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:
-    """The model, the start, and the vehicle as it is. `told` is what the controller knows of it."""
+    """The model, the start, and the vehicle as it is. `told` is what the controller knows of it.
+
+    The model still lacks its mission, which NumPy plans, and its noise.
+    """
     checks, step = occasion.binder.checks, scenario.step
     world = scenario.world.build(checks)
-    actual = Known.of(scenario.vehicle, scenario.world, step, checks)
+    actual = checks.recalled(Known.of, scenario.vehicle, world.gravity, step)
     state = scenario.initial.build(world, checks)
     status = scenario.ground.status(state, checks) if scenario.ground else None
     site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
@@ -58,9 +59,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     effectors, own, first_inputs, _ = zip(*equipment.fitted, strict=True)
     traits = [effector.traits() for effector in effectors]
     pilot, memory = _pilot(occasion, scenario, told or actual, equipment, traits)
-    observed = (
-        equipment.scope(effector_offer(equipment.now), {}) if scenario.has_functions else None
-    )
+    observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
     events = tuple(
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
@@ -89,7 +88,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         imu=imu,
         fixes=scenario.fixes and scenario.fixes.build(step, checks),
         metrics=_metrics(occasion, scenario, observed),
-        noise=occasion.noise,
+        noise=None,
     )
     motion, holds = Motion(state, own), occasion.holds_imu and imu and imu.every.steps > 1
     start = Flight(
@@ -101,7 +100,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         measures=tuple(math.nan if event.IS_GENERAL else None for event in events),
         actuation=pilot.controller and Actuation(IDLE, first_inputs[0], 0.0),
         memory=memory,
-        score=None if pilot.mission is None else Score(0, 0.0, 0.0),
+        score=Score(0, 0.0, 0.0) if occasion.has_mission else None,
         peaks=Peaks.at(world, state, state) if occasion.keeps_peaks else None,
         gusts=model.gusts and Lags(ZERO, ZERO),
         biases=biases,
@@ -135,7 +134,7 @@ def _pilot(
         seat.require_thrust(checks)
     order, controller, memory = control.build(seat, checks)
     held = tuple(inputs.others.values())
-    return Pilot(when, order, controller, known.mixer, occasion.mission, held), memory
+    return Pilot(when, order, controller, known.mixer, None, held), memory
 
 
 def _integrator(
@@ -162,7 +161,7 @@ def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:
 def _metrics(occasion: Occasion, scenario: Scenario, scope: Any) -> Metrics | None:
     if not scenario.metrics:
         return None
-    if scope and occasion.mission is not None:
+    if scope and occasion.has_mission:
         scope = scope._replace(offered={"wanted": ANYWHERE, **scope.offered})
     built = (each.build(name, occasion.binder, scope) for name, each in scenario.metrics.items())
     return Metrics(None, tuple(built))

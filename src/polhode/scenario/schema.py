@@ -106,9 +106,10 @@ class Scenario(TomlTable):
         return {"model": self.model} if self.model else {}
 
     @property
-    def has_functions(self) -> bool:
+    def functions(self) -> list[Any]:
+        """The user's."""
         tables = (*self.models.values(), self.control, *self.events, *self.metrics.values())
-        return any(callable(getattr(table, "function", None)) for table in tables)
+        return [f for table in tables if callable(f := getattr(table, "function", None))]
 
     @property
     def ground_altitude(self) -> Any:

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from polhode.errors import InputError, counted
 from polhode.formats import toml
-from polhode.formats.toml_tables import FOLDER, UnknownKey, explained, tables_in
+from polhode.formats.toml_tables import FOLDER, Folder, UnknownKey, explained, tables_in
+from polhode.recent import Recent, contents, exact_key
 from polhode.scenario.overrides import Overrides, attributed, overridden, require_arguments
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sweeps import sweeps_in, written
@@ -20,9 +21,15 @@ from polhode.scenario.user.code import Traced
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 
+_TREES = Recent[dict[str, Any]](8)  # Of files, by their text.
+_SOURCES = Recent["ScenarioSource"](8)  # Those that name no function and no other file.
+_LONGEST_KEPT = 100_000  # Characters of a file.
+
 
 @dataclass(frozen=True)
 class ScenarioSource:
+    """Calls may share one, so nothing in it changes but `traced`."""
+
     name: str  # For messages.
     given: dict[str, Any]  # With its overrides, in the types of JSON, functions and sweeps.
     folder: Path
@@ -30,6 +37,7 @@ class ScenarioSource:
     # What the user's functions computed when they were first set up, by table and count of inputs.
     traced: dict[tuple[str, int], Traced] = field(default_factory=dict)
     overrides: dict[str, Any] = field(default_factory=dict)  # Those that `given` has, as written.
+    stands_alone: bool = False  # Whether it names no function and no other file.
 
     def about(self, key: str, message: str) -> str:
         return f"{self.name}, {key}: {message}"
@@ -38,6 +46,11 @@ class ScenarioSource:
     def written(self) -> dict[str, Any]:
         """`given`, in the types of JSON alone."""
         return dict(written(self.given))
+
+    @cached_property
+    def key(self) -> bytes | None:
+        """Of its name and all its values, but not of what its functions compute."""
+        return exact_key((self.name, self.scenario), lambda x: () if callable(x) else contents(x))
 
     @cached_property
     def sweeps(self) -> dict[str, int]:
@@ -72,20 +85,34 @@ def load(
             return scenario
         return checked(scenario.name, scenario.given, scenario.folder, overrides)
     if isinstance(scenario, Mapping):
-        return checked("scenario", toml.plain("scenario", scenario), Path(), overrides)
+        return _loaded("scenario", scenario, overrides)
     if not isinstance(scenario, str | os.PathLike):
         raise InputError(
             f"A scenario is a path, an example's name or a dict, not {type(scenario).__name__}."
         )
     name = os.fspath(scenario)
-    tree = toml.parse(name, toml.read(name, "simulate"))
-    return checked(name, toml.plain(name, tree), Path(name).parent, overrides)
+    return _loaded(name, toml.read(name, "simulate"), overrides)
+
+
+def _loaded(name: str, given: str | Mapping[str, Any], overrides: Any) -> ScenarioSource:
+    """From a file's text or a dict."""
+    is_text = isinstance(given, str)
+    is_long = is_text and len(given) > _LONGEST_KEPT
+    key = None if is_long else exact_key((os.getcwd(), name, given, overrides), contents)
+    if source := _SOURCES.get(key):
+        return source
+    if not isinstance(given, str):
+        tree = toml.plain(name, given)
+    elif not (tree := _TREES.get(given) or {}):
+        tree = _TREES.put(None if is_long else given, toml.plain(name, toml.parse(name, given)))
+    source = checked(name, tree, Path(name).parent, overrides)
+    return _SOURCES.put(key if source.stands_alone else None, source)
 
 
 def checked(
     name: str, given: dict[str, Any], folder: Path, overrides: Overrides | None = None
 ) -> ScenarioSource:
-    token, placed = FOLDER.set(folder), dict[toml.Path, Any]()
+    token, placed = FOLDER.set(outside := Folder(folder)), dict[toml.Path, Any]()
     try:
         if overrides is not None:
             given, placed = overridden(name, given, overrides)
@@ -100,7 +127,7 @@ def checked(
     for path in placed:
         require_arguments(name, scenario, path)
     by_key = {toml.key_of(path): written(value) for path, value in placed.items()}
-    return ScenarioSource(name, given, folder.absolute(), scenario, overrides=by_key)
+    return ScenarioSource(name, given, folder.absolute(), scenario, {}, by_key, not outside.uses)
 
 
 def _example(path: toml.Path) -> str:

@@ -65,7 +65,7 @@ def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flig
     if source.scenario.method.ADAPTIVE:
         warn(_collapse_message(source, times), DivergenceWarning)
         return
-    count, own = counted(len(times), "run"), source.scenario.has_functions
+    count, own = counted(len(times), "run"), bool(source.scenario.functions)
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
         + ("Look for a NaN command or force from your function, with compiled=False. " * own)

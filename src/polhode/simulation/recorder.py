@@ -1,14 +1,16 @@
 """Arranges what is recorded of some runs, flies them, and works out how each ended."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from polhode.control.mission import timetable
 from polhode.engine import readout
-from polhode.engine.model import Model
+from polhode.engine.model import Flight, Model
 from polhode.groups.arrays import not_finite
 from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
@@ -30,16 +32,28 @@ class Recorder:
     """Call `rows` first, then perhaps `samples`, then `stepper` and `fly`."""
 
     def __init__(self, setup: Setup, schedule: Schedule) -> None:
-        self._setup, self._schedule, self._recordings = setup, schedule, list[Recording]()
+        self.setup, self._schedule, self._recordings = setup, schedule, list[Recording]()
         self.time = schedule.times()
         self._after_step, self._extra_time = schedule.in_steps(self.time)
         self.ends_on_a_step = not self._extra_time[-1]
         self._finish: Recording | None = None
+        self._begun: Array | None = None
+
+    def again(self) -> Self:
+        """For one more flight of the same runs. This one must never record or fly itself.
+
+        What the flights start from is worked out once.
+        """
+        if self._begun is None:
+            _, _, self._begun = self.model, self._like, self.setup.begun()
+        other = copy.copy(self)
+        other.setup, other._recordings, other.time = self.setup.again(), [], self.time.copy()
+        return other
 
     def _record(
         self, observe: Kernel, after_step: Any, extra_time: Array, widths: Sequence[int]
     ) -> Recording:
-        outputs = [np.empty((len(self._setup.runs), len(after_step), width)) for width in widths]
+        outputs = [np.empty((len(self.setup.runs), len(after_step), width)) for width in widths]
         self._recordings.append(Recording(observe, after_step, extra_time, outputs))
         return self._recordings[-1]
 
@@ -57,24 +71,30 @@ class Recorder:
         return self._record(observe, self._after_step[-1:], self._extra_time[-1:], [width])
 
     def stepper(self, device: str = "cpu") -> Stepper:
-        setup = self._setup
+        setup = self.setup
         if not self.ends_on_a_step and setup.start.status is not None:
             self._finish = self.end(readout.finish, 1 + len(leaves(setup.start.occurred)))
-        like, scratch = setup.monitored(), None
+        like, scratch, steps = self._like, None, int(self._after_step[-1])
         if like.monitor:
 
             def matters(rows: Array) -> Any:
-                monitor = rebuild(like.monitor, rows.T)
-                return accuracy.suspects(setup.model, monitor, int(self._after_step[-1]))
+                return accuracy.suspects(setup.model, rebuild(like.monitor, rows.T), steps)
 
             scratch = Scratch(len(leaves(like.monitor)), matters)
-        return setup.stepper(self._model(), setup.begun(), self._recordings, device, like, scratch)
+        states = setup.begun() if self._begun is None else self._begun.copy()
+        return setup.stepper(self.model, states, self._recordings, device, like, scratch)
 
-    def _model(self) -> Model:
-        model = self._setup.model
+    @cached_property
+    def _like(self) -> Flight:
+        return self.setup.monitored()
+
+    @cached_property
+    def model(self) -> Model:
+        """As it is flown."""
+        model = self.setup.model
         mission, every = model.pilot.mission, model.pilot.every.steps
-        shared = mission is not None and len(mission.rows) == 1 and self._setup.compiled
-        if mission is None or not shared or len(self._setup.runs) < _WORTH_A_TIMETABLE:
+        shared = mission is not None and len(mission.rows) == 1 and self.setup.compiled
+        if mission is None or not shared or len(self.setup.runs) < _WORTH_A_TIMETABLE:
             return model
         if (count := self._schedule.ticks(every)) > _LONGEST_TIMETABLE:
             return model
@@ -85,16 +105,16 @@ class Recorder:
         """The rows of a run that diverges are made NaN from then on."""
         step, steps = self._schedule.step, int(self._after_step[-1])
         stepper.advance(steps, workers, progress)
-        last: Any = rebuild(self._setup.start, stepper.states.T)
+        last: Any = rebuild(self.setup.start, stepper.states.T)
         if (monitors := stepper.kept_scratch()) is not None:
-            last.monitor = rebuild(self._setup.monitored().monitor, monitors.T)
+            last.monitor = rebuild(self._like.monitor, monitors.T)
         status, occurred = last.status, last.occurred
         if self._finish:
             status, occurred = rebuild((0.0, occurred), self._finish.outputs[0][:, 0].T)
         status = np.full(len(stepper.states), FLYING) if status is None else status
         ended = np.asarray(last.has_ended)
 
-        setup, lost = self._setup, (last.steps < steps) & ~ended
+        setup, lost = self.setup, (last.steps < steps) & ~ended
         model = setup.model
         steered = model.pilot.controller is not None
         findings = accuracy.after(model, setup.start, last, steered, "at the end")

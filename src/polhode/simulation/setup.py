@@ -3,10 +3,11 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
+import copy
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
 from polhode.scenario.dispersion import key_of
 from polhode.scenario.draws import Draws
+from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.tables.control import Geometric
@@ -73,21 +75,19 @@ class Setup:
         self.drawn, control = draws.drawn, scenario.control
 
         binder = Binder(nominal.source.traced, compiled, checks)
-        is_noisy = scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts)
-        noise = _noise(seed, runs) if is_noisy else None
-        occasion = Occasion(binder, self._mission(), nominal.pad, noise, peaks, stepped)
-        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
-        told = nominal.known_in(runs) if has_say and not control.knows_draws else None
-        unplanned = scenario.model_copy(update={"mission": ()}) if self.drawn else scenario
-        kernel = functools.partial(prepare, occasion)
-        prepared = by_run(kernel, checks, unplanned, told) if self.drawn else kernel(scenario, told)
-        self.model, self.start, self.vehicle = prepared
+        mission = self._mission()
+        occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped)
+        self.model, self.start, self.vehicle = self._prepared(occasion)
+        self.model.pilot.mission = mission
+        if scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts):
+            self.model.noise = _noise(seed, runs)
 
         if self.vehicle.mixer:
-            feasibility.check_thrust(nominal.peak, nominal.known, self.vehicle, checks)
+            known = nominal.known if self.drawn else self.vehicle
+            feasibility.check_thrust(nominal.peak, known, self.vehicle, checks)
             if isinstance(control, Geometric):  # Either built-in controller.
                 duration = nominal.duration or np.inf
-                feasibility.check_failure(nominal.known, self.vehicle, duration, checks)
+                feasibility.check_failure(known, self.vehicle, duration, checks)
         surprises.before(self.model, self.start, checks)
         state = self.start.motion.state
         self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
@@ -96,6 +96,24 @@ class Setup:
         binder.verify(
             lambda: run_plain(_first_calls, *self._first), nominal.duration or _OPEN_ENDED
         )
+
+    def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
+        scenario, control = self.scenario, self.scenario.control
+        if not self.drawn:
+            return prepare(occasion, scenario, None)
+        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
+        told = self.nominal.known_in(self.runs) if has_say and not control.knows_draws else None
+        unplanned = scenario.model_copy(update={"mission": ()})
+        # A user's function is bound as `prepare` is traced, so that cannot then be passed over.
+        name = None if scenario.functions else (prepare, *occasion[1:])
+        return by_run(functools.partial(prepare, occasion), self.checks, unplanned, told, name=name)
+
+    def again(self) -> Self:
+        """For another flight of the same runs, with the doubts so far. It shares their numbers."""
+        other = copy.copy(self)
+        other.checks, other._said = Checks(self.checks.name, self.runs), set()
+        other.checks.doubts += self.checks.doubts
+        return other
 
     @property
     def _first(self) -> tuple[Model, Flight]:

@@ -1,6 +1,5 @@
 """[initial]"""
 
-import functools
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -49,12 +48,12 @@ class Attitude(TomlTable):
         (form,) = self.model_fields_set - {"sequence"}
         numbers = getattr(self, form)
         if not (is_constant(numbers) and numbers == (1.0, 0.0, 0.0, 0.0)):  # As it mostly is.
-            checks.on_numbers(functools.partial(self._check, f"{key}.{form}", checks), numbers)
+            checks.on_numbers(self._check, f"{key}.{form}", numbers)
         if self.sequence:
             return from_euler(*euler_axes(self.sequence), Vec3(*numbers))
         return normalized(Quat(*numbers) if form == "wxyz" else Quat(numbers[3], *numbers[:3]))
 
-    def _check(self, key: str, checks: Checks, given: tuple[Any, ...]) -> None:
+    def _check(self, checks: Checks, key: str, given: tuple[Any, ...]) -> None:
         numbers = stacked(given)
         try:
             SO3.from_euler(self.sequence, numbers) if self.sequence else SO3.from_wxyz(numbers)

@@ -145,7 +145,7 @@ def mixer_for(rotors: physics.Rotors, checks: Checks) -> Mixer:
     thrust, roll, pitch, yaw = (functools.reduce(greatest, map(abs, row)) for row in rows)
     scales = [select(x > 0.0, x, 1.0) for x in (thrust, *[greatest(roll, pitch)] * 2, yaw)]
     scaled = tuple(tuple(x / scale for x in row) for row, scale in zip(rows, scales, strict=True))
-    checks.on_numbers(functools.partial(_require_control, checks), scaled)
+    checks.on_numbers(_require_control, scaled)
     shares = [[*map(operator.truediv, row, scales)] for row in right_inverse(scaled)]
     for rotor, share in enumerate(shares, 1):
         checks.refuse(

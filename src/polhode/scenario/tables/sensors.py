@@ -68,7 +68,7 @@ class Imu(TomlTable):
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
         if "kalibr" not in given:
             return given
-        return within("kalibr", kalibr.read, FOLDER.get() / str(given["kalibr"])) | given
+        return within("kalibr", kalibr.read, FOLDER.get().use() / str(given["kalibr"])) | given
 
     def build(
         self, magnetometer: Magnetometer | None, step: float, checks: Checks

@@ -1,6 +1,5 @@
 """[vehicle]"""
 
-import functools
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -103,7 +102,7 @@ class Vehicle(TomlTable):
         if isinstance(given[0], tuple):
             tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
         if not (isinstance(tensor, Diagonal) and is_constant(given) and _is_plainly_sound(given)):
-            checks.on_numbers(functools.partial(_check_moments, checks), tensor)
+            checks.on_numbers(_check_moments, tensor)
         return Body(self.mass, Inertia.of(tensor))
 
 

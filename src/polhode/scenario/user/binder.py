@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from polhode.engine.user import NUMBER, UserFunction
 from polhode.jit.program import Program
+from polhode.recent import Recent, contents, exact_key
 from polhode.scenario.checks import Checks
 from polhode.scenario.user.code import Results, Traced, UserCode
+from polhode.scenario.user.fingerprint import fingerprint
 from polhode.scenario.user.layout import Layout, flat
 from polhode.scenario.user.names import folded
 from polhode.scenario.user.tracer import traced
@@ -19,6 +21,9 @@ from polhode.scenario.user.witness import verify
 Programs = dict[tuple[str, int], Traced]  # By the key of the table, and the count of inputs.
 
 CALLING = threading.RLock()  # Two threads that set up one function would see each other's calls.
+
+_TRACED = Recent[Traced](32)  # By a function's fingerprint and signature.
+_VERIFIED = Recent[bool](32)  # By its those, and what it was compared on.
 
 
 class Scope(NamedTuple):
@@ -79,7 +84,7 @@ class Binder:
                 self._known[key, earlier.inputs] = earlier.traced
         if code.traced is None:
             with CALLING:
-                code.traced, self._untried[key] = traced(code), code
+                code.traced, self._untried[key] = _traced(code), code
         code.returns = code.traced.returns
 
     def _check_tables(self, key: str, code: UserCode, parameters: Mapping[str, Any]) -> None:
@@ -107,9 +112,28 @@ class Binder:
         for key, code in self._untried.items():
             seen, code.seen = code.seen or [], None
             with CALLING:
-                verify(code, seen, self._offered[key].keys(), duration)
+                _verify(code, seen, tuple(self._offered[key]), duration)
             assert code.traced is not None
             self._known[key, code.inputs] = code.traced
+
+
+def _traced(code: UserCode) -> Traced:
+    """Anew, unless it is certain that nothing which the function can depend on has changed."""
+    key = (before := fingerprint(code.function)) and (before, code.signature)
+    if (found := _TRACED.get(key)) and not any(map(code.results.fault, found.key_sets)):
+        return found
+    found = traced(code)
+    return _TRACED.put(key if before == fingerprint(code.function) else None, found)
+
+
+def _verify(code: UserCode, seen: list[Any], parameters: tuple[str, ...], duration: float) -> None:
+    """A function that agrees with its program from one start may not from another."""
+    tried = exact_key(([*map(code.numbers_of, seen)], parameters, duration), contents)
+    before = fingerprint(code.function)
+    key = tried and before and (before, code.signature, code.traced, tried)
+    if not _VERIFIED.get(key):
+        verify(code, seen, parameters, duration)
+        _VERIFIED.put(key if before == fingerprint(code.function) else None, True)
 
 
 def stored(programs: Programs) -> Any:

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -20,7 +21,8 @@ from polhode.scenario.user.names import arguments_of
 Keys = tuple[str, ...]
 
 
-class Traced(NamedTuple):
+@dataclass(frozen=True)
+class Traced:
     """What a function computed when its simulation was set up.
 
     The program gives the numbers of all that may be returned, and then which of `key_sets` was. If
@@ -36,7 +38,22 @@ class Traced(NamedTuple):
 
     def at(self, numbers: Sequence[Any]) -> Sequence[Any]:
         """The program has one input more than the function, which only the tracer uses."""
-        return evaluated(self.program, [*numbers, 0.0])
+        inputs, trace = [*numbers, 0.0], current_trace()
+        return self.program.inlined(trace, inputs) if trace else self._as_python(*inputs)
+
+    @functools.cached_property
+    def _as_python(self) -> Callable[..., Sequence[float]]:
+        return _as_python(self.program)
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.program, self.key_sets))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Traced, (self.program, self.key_sets)  # Text has another hash in another process.
 
 
 class Results(NamedTuple):
@@ -89,6 +106,12 @@ class UserCode:
         self._identity = tuple(self.arguments), tuple(results.likes)
         self.inputs = len(leaves(self._example))
         self.width = len(leaves(tuple(results.likes.values())))
+
+    @property
+    def signature(self) -> Hashable:
+        """All that its trace depends on, besides the function."""
+        likes = Structure((self._example, *self.results.likes.values()))
+        return (*self.arguments.items(),), (*self.results.likes,), self.results.bare, likes
 
     def refuse(self, message: str) -> NoReturn:
         raise InputError(f"{self.place}: {self.name} {message}") from None

@@ -14,7 +14,7 @@ MAX_NUMBERS, MAX_NAMES = 1000, 100
 
 
 def read_function(given: Any) -> Any:
-    return found(given, FOLDER.get())
+    return found(given, FOLDER.get().use())
 
 
 def read_word(given: Any) -> str:
