@@ -5,6 +5,7 @@ Every flight is by RK4 at 1 kHz, from a hover to a set-point 24 cm away. Crazyfl
 """
 
 import importlib.util
+import itertools
 import json
 import math
 import os
@@ -43,9 +44,9 @@ def scenario(vehicle: Table, rate: int, steps: int = STEPS) -> Table:
     }
 
 
-def ours(flight: Table, runs: int | None = RUNS) -> np.ndarray:
+def ours(flight: Table, runs: int | None = RUNS, overrides: Table | None = None) -> np.ndarray:
     """The last positions. Reading the scenario and setting up are part of the time."""
-    return ph.simulate(flight, runs, workers=len(CORES)).position[..., -1, :]
+    return ph.simulate(flight, runs, overrides=overrides, workers=len(CORES)).position[..., -1, :]
 
 
 def like_crazyflows(theirs: Table) -> Table:
@@ -104,13 +105,24 @@ def crazyflow(python: str, *shares: Table) -> Iterator[Peer]:
 
 
 def race(
-    vehicle: Table, runs: int | None, rate: int, steps: int, ways: dict[str, Callable[[int], float]]
+    vehicle: Table,
+    runs: int | None,
+    rate: int,
+    steps: int,
+    ways: dict[str, Callable[[int], float]],
+    *,
+    nudged: bool = False,
 ) -> list[str]:
-    """Our flight against the fastest of the peer's ways, which each take a number of steps."""
+    """Our flight against the fastest of the peer's ways, which each take a number of steps.
+
+    If it is `nudged`, our vehicle has another mass at each call, as in an optimiser's loop.
+    """
+    masses = (vehicle["mass"] * (1 + 1e-9 * call) for call in itertools.count(1))
     flight, misses = scenario(vehicle, rate, steps), dict[str, float]()
 
     def us(_: int) -> float:
-        return np.linalg.norm(ours(flight, runs) - TARGET, axis=-1).max()
+        overrides = {"vehicle.mass": next(masses)} if nudged else None
+        return np.linalg.norm(ours(flight, runs, overrides) - TARGET, axis=-1).max()
 
     def fly(name: str, way: Callable[[int], float]) -> None:
         misses[name] = way(steps)
@@ -120,7 +132,7 @@ def race(
     times = best_times(jobs, rounds=3 if runs else 7)  # The first round may compile.
     best, work = min(ways, key=times.__getitem__), (runs or 1) * steps / 1e6
     return [
-        f"{runs or 1:,} for {steps / PHYSICS_RATE:g} s",
+        f"{runs or 1:,} for {steps / PHYSICS_RATE:g} s" + ", another mass each time" * nudged,
         f"{rate} Hz",
         f"{work / times['']:.3g}",
         f"{work / times[best]:.3g}",
@@ -163,6 +175,7 @@ def against_crazyflow(python: str) -> None:
         for rate, steps in ((500, SINGLE_STEPS), (100, SINGLE_STEPS), (500, STEPS)):
             ways = {name: partial(peer.fly, rate, stock) for name, stock in loops.items()}
             rows.append(race(vehicle, None, rate, steps, ways))
+        rows.append(race(vehicle, None, rate, steps, ways, nudged=True))
     print_table(
         f"Millions of steps a second: polhode in float64, Crazyflow {version} in float32",
         ("Vehicles", "Control", "polhode", "Crazyflow", "Ratio", "Its fastest way", "Misses, mm"),

@@ -145,12 +145,19 @@ def case_nine() -> None:
         jobs[method] = partial(scipy, method, enough)
     sim = ph.Simulation(case)
 
+    nudges = itertools.count(1)
+
+    def nudged() -> None:
+        """As an optimiser would call it."""
+        ph.simulate(case, overrides={"vehicle.mass": SLUG * (1 + 1e-9 * next(nudges))})
+
     def again() -> None:
         sim.reset()
         sim.step(steps=300)
 
     ways = {
-        "One run by `simulate`, reading the scenario included": (partial(ours, None), 1),
+        "One run by `simulate`, called again with the same scenario": (partial(ours, None), 1),
+        "One run by `simulate`, with another mass at each call": (nudged, 1),
         "One run by `Simulation.reset` and `step`, to its end alone": (again, 1),
         f"Each of {RUNS:,} runs, one worker": (partial(ours, RUNS, 1), RUNS),
         f"Each of {RUNS:,} runs, all cores": (partial(ours, RUNS), RUNS),

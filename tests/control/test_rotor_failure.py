@@ -3,6 +3,7 @@ import pytest
 from support import same_bits, states, wanted
 
 import polhode as ph
+from polhode import recent
 from polhode.scenario.tables import control
 
 KF, KM, ARM = 7e-5, 1.6e-6, 0.45
@@ -108,7 +109,7 @@ def test_it_holds_with_a_rotor_that_is_drawn_weak():
     assert furthest(multirotor("geometric", None, rotors=rotors), 16) < 0.4
 
 
-def test_a_sound_vehicle_flies_to_the_bits_of_the_plain_controller(monkeypatch):
+def test_a_sound_vehicle_flies_to_the_bits_of_the_plain_controller(monkeypatch, request):
     """From the ground through saturating steps in place and yaw, and back."""
     jump = {"type": "hover", "position": [20, -10, 12], "yaw": 3, "ramp": 0, "duration": 12}
     mission = [jump, {"type": "land", "duration": 8}, {"type": "hover", "duration": 2}]
@@ -119,6 +120,8 @@ def test_a_sound_vehicle_flies_to_the_bits_of_the_plain_controller(monkeypatch):
     flown |= {"initial": {}, "ground": True}
     watched = ph.simulate(flown, 16)
     monkeypatch.setattr(control, "FaultTolerant", lambda tracker, *_: tracker)
+    recent.forget()
+    request.addfinalizer(recent.forget)
     assert same_bits(states(watched), states(ph.simulate(flown, 16)))
     assert watched.extras["saturated"].any(axis=1).all()
     assert np.cos(watched.attitude[:, 120].as_euler("ZYX")[:, 0] - 3).min() > np.cos(0.2)

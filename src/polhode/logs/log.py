@@ -125,13 +125,14 @@ class Log:
                 shapes[key] = array.shape[:-1]
         if not any(self._quantities()):
             raise InputError(f"{name}: give at least one of {', '.join(self._QUANTITIES)}.")
+        usual = (*self._shape[:-1][-1:], len(time))
         for key, shape in shapes.items():
-            if time.ndim != 1 or shape != (*self._shape[:-1][-1:], len(time)):
+            if time.ndim != 1 or shape != usual:
                 raise InputError(
                     f"{name}: {key} has rows of the shape {shape}, and time has {time.shape}. "
                     "Give each quantity one row for each time, and all the same runs."
                 )
-        if taken := self.extras.keys() & {"run", "t", "t_ns", *self._units()}:
+        if self.extras and (taken := self.extras.keys() & {"run", "t", "t_ns", *self._units()}):
             raise InputError(
                 f"{name}: extras has a column '{taken.pop()}', as the log does. Rename it."
             )

@@ -28,6 +28,7 @@ class Nominal:
         self.source = source
         middles = Draws(None, self._checks())
         self.scenario = scenario = middles.of(source.scenario)
+        self.varies = bool(middles.keys or source.sweeps)  # From run to run.
         self.sobol_keys = sorted(middles.keys) if scenario.sampling == "sobol" else []
         message = f"it takes at most {MAX_SOBOL:,} dispersed numbers.\nRemove it."
         self._checks().refuse("sampling", len(self.sobol_keys) > MAX_SOBOL, message)

@@ -110,10 +110,11 @@ def _inertia(given: Any) -> tuple[Any, ...]:
     if not any(isinstance(part, list) for part in parts):
         return _vector(given, INERTIA, 3, "positive")
     rows = _each(given, 3, lambda row: _vector(row, INERTIA, 3, "finite"))
-    size = max(np.abs(_parts(rows[i][i])).max() for i in range(3))
     for i, j in ((0, 1), (0, 2), (1, 2)):
-        upper, lower = rows[i][j], rows[j][i]
+        if (upper := rows[i][j]) == (lower := rows[j][i]):
+            continue
         # A tensor that was rotated in floating point is symmetric only to rounding.
+        size = max(np.abs(_parts(rows[k][k])).max() for k in range(3))
         alike = type(upper.given) is type(lower.given)
         if not (alike and np.allclose(_parts(upper), _parts(lower), rtol=0, atol=1e-12 * size)):
             raise Refusal(

@@ -28,6 +28,8 @@ def sweeps_in(item: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def written(item: Any) -> Any:
     """In the types of JSON. A function is known by its name, and a long sweep by its hash."""
+    if type(item) in (float, int, str):
+        return item
     if isinstance(item, dict):
         return {key: written(entry) for key, entry in item.items()}
     if isinstance(item, list):

@@ -104,7 +104,7 @@ def _is_unresolved(channel: Channel, most: float) -> Any:
 
 
 def after(model: Model, start: Flight, last: Flight, steered: bool, when: str) -> list[Finding]:
-    """All that is found of some runs. `last` has an array of them for each number."""
+    """All that is found of some runs. Each number of `last` is an array of them, or a scalar."""
     found = _in_flight(model, start, last, steered) + _of_an_orbit(model, start, last)
     return found + at_a_state(model, last.motion.state, when)
 
@@ -170,9 +170,11 @@ def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterat
         if integrator.SYMPLECTIC and (name == _NAMES[0] or is_users or integrator.ORDER > 1):
             continue
         z = np.where(sums.scale * model.step**2 > NEGLIGIBLE**2, _mode(sums), 0.0)
+        if not z.any():
+            continue
         gain = _amplitude(integrator, z, steps)
         if name == _NAMES[0]:  # A force that turns with the body looks like a mode, but is none.
-            gain[np.abs(z) < 2.0 * turn] = 1.0
+            gain = np.where(np.abs(z) < 2.0 * turn, 1.0, gain)
         drifts, cycle = np.abs(gain - 1.0) > _DRIFT, 2.0 * np.pi / z.imag  # In steps.
         message = (
             f"the {name}{{run}} oscillates with a period of {{:.3g}} s, and the integrator changes "

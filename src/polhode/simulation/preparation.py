@@ -91,6 +91,8 @@ class Preparation:
     def size(self) -> int:
         """About the bytes in its arrays."""
         setup, recorder = self._setup, self._recorder
+        if self._bodies == 1:  # Its numbers are no more than its key has.
+            return 3 * recorder.time.nbytes
         numbers = (*leaves(recorder.model), *setup.drawn.values())
         arrays = [getattr(each, "rows", each) for each in numbers if type(each) is not float]
         starts = 2 * 8 * self._bodies * len(leaves(setup.start))

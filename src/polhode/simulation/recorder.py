@@ -78,7 +78,8 @@ class Recorder:
         if like.monitor:
 
             def matters(rows: Array) -> Any:
-                return accuracy.suspects(setup.model, rebuild(like.monitor, rows.T), steps)
+                monitor = _monitor(like, rows)
+                return np.atleast_1d(accuracy.suspects(setup.model, monitor, steps))
 
             scratch = Scratch(len(leaves(like.monitor)), matters)
         states = setup.begun() if self._begun is None else self._begun.copy()
@@ -107,7 +108,7 @@ class Recorder:
         stepper.advance(steps, workers, progress)
         last: Any = rebuild(self.setup.start, stepper.states.T)
         if (monitors := stepper.kept_scratch()) is not None:
-            last.monitor = rebuild(self._like.monitor, monitors.T)
+            last.monitor = _monitor(self._like, monitors)
         status, occurred = last.status, last.occurred
         if self._finish:
             status, occurred = rebuild((0.0, occurred), self._finish.outputs[0][:, 0].T)
@@ -152,3 +153,8 @@ class Recorder:
             for output in outputs:
                 output[run, first_rows[run] :] = np.nan
         return times
+
+
+def _monitor(like: Flight, rows: Array) -> Any:
+    """A lone run's has scalars, on which NumPy is ten times as quick as on arrays of one."""
+    return rebuild(like.monitor, rows[0] if len(rows) == 1 else rows.T)

@@ -21,7 +21,9 @@ from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.operations import run_plain
 from polhode.jit.stepping import Recording, Scratch, Stepper, columns, first_body
+from polhode.jit.values import Structure
 from polhode.physics.effector import Output
+from polhode.recent import Recent
 from polhode.scenario import feasibility
 from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
@@ -38,6 +40,7 @@ from polhode.simulation import accuracy, outputs, surprises
 _LEAST_BYTES_A_RUN = 500
 _ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
 _OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
+_OUTPUTS = Recent[list[Output]](16)  # By the structure of the model and the start.
 
 
 def bytes_a_run(nominal: Nominal, runs: int, compiled: bool = True) -> int:
@@ -71,7 +74,9 @@ class Setup:
         self.runs, self._said = runs, set[str]()
         self.checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
-        self.scenario = scenario = draws.of(nominal.source.scenario)
+        self.scenario = scenario = (
+            draws.of(nominal.source.scenario) if nominal.varies else nominal.scenario
+        )
         self.drawn, control = draws.drawn, scenario.control
 
         binder = Binder(nominal.source.traced, compiled, checks)
@@ -122,7 +127,12 @@ class Setup:
     @functools.cached_property
     def outputs(self) -> list[Output]:
         """What the runs' logs have besides the state. The values mean nothing."""
-        return [] if outputs.has_none(self.model) else outputs.checked(*self._first, self.checks)
+        if outputs.has_none(self.model):
+            return []
+        if (found := _OUTPUTS.get(like := Structure((self.model, self.start)))) is None:
+            found, _ = outputs.checked(*self._first, self.checks), like.example
+            _OUTPUTS.put(like, found)
+        return found
 
     @property
     def tracks(self) -> bool:

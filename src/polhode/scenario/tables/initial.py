@@ -101,7 +101,7 @@ class Initial(TomlTable):
     """Of rotors with a lag. By default those of a hover, or `min_speed` on the ground."""
 
     def build(self, world: World, checks: Checks) -> State:
-        attitude = self.attitude.build("initial.attitude", checks)
+        attitude = checks.recalled(Attitude.build, self.attitude, "initial.attitude")
         state = State(
             Vec3(*self.position), Vec3(*self.velocity), attitude, Vec3(*self.angular_velocity)
         )

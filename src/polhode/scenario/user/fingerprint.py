@@ -144,7 +144,7 @@ class _Walk:
                     raise _Uncertain
 
     def _parts(self, item: Any) -> Sequence[Any]:
-        if item is _ABSENT:
+        if item is _ABSENT or item is NotImplemented:
             return ()
         if (kind := type(item)) is FunctionType:
             return self._of_function(item)
