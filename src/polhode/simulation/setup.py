@@ -3,10 +3,11 @@
 Each number in those values is a float if all runs share it, or else an array with one for each.
 """
 
+import copy
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,12 +21,15 @@ from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.operations import run_plain
 from polhode.jit.stepping import Recording, Scratch, Stepper, columns, first_body
+from polhode.jit.values import Structure
 from polhode.physics.effector import Output
+from polhode.recent import Recent
 from polhode.scenario import feasibility
 from polhode.scenario.by_run import by_run
 from polhode.scenario.checks import Checks
 from polhode.scenario.dispersion import key_of
 from polhode.scenario.draws import Draws
+from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.tables.control import Geometric
@@ -36,6 +40,7 @@ from polhode.simulation import accuracy, outputs, surprises
 _LEAST_BYTES_A_RUN = 500
 _ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
 _OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
+_OUTPUTS = Recent[list[Output]](16)  # By the structure of the model and the start.
 
 
 def bytes_a_run(nominal: Nominal, runs: int, compiled: bool = True) -> int:
@@ -69,25 +74,25 @@ class Setup:
         self.runs, self._said = runs, set[str]()
         self.checks = checks = Checks(nominal.source.name, runs)
         draws = Draws(seed, checks, nominal.sobol_keys)
-        self.scenario = scenario = draws.of(nominal.source.scenario)
+        self.scenario = scenario = (
+            draws.of(nominal.source.scenario) if nominal.varies else nominal.scenario
+        )
         self.drawn, control = draws.drawn, scenario.control
 
         binder = Binder(nominal.source.traced, compiled, checks)
-        is_noisy = scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts)
-        noise = _noise(seed, runs) if is_noisy else None
-        occasion = Occasion(binder, self._mission(), nominal.pad, noise, peaks, stepped)
-        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
-        told = nominal.known_in(runs) if has_say and not control.knows_draws else None
-        unplanned = scenario.model_copy(update={"mission": ()}) if self.drawn else scenario
-        kernel = functools.partial(prepare, occasion)
-        prepared = by_run(kernel, checks, unplanned, told) if self.drawn else kernel(scenario, told)
-        self.model, self.start, self.vehicle = prepared
+        mission = self._mission()
+        occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped)
+        self.model, self.start, self.vehicle = self._prepared(occasion)
+        self.model.pilot.mission = mission
+        if scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts):
+            self.model.noise = _noise(seed, runs)
 
         if self.vehicle.mixer:
-            feasibility.check_thrust(nominal.peak, nominal.known, self.vehicle, checks)
+            known = nominal.known if self.drawn else self.vehicle
+            feasibility.check_thrust(nominal.peak, known, self.vehicle, checks)
             if isinstance(control, Geometric):  # Either built-in controller.
                 duration = nominal.duration or np.inf
-                feasibility.check_failure(nominal.known, self.vehicle, duration, checks)
+                feasibility.check_failure(known, self.vehicle, duration, checks)
         surprises.before(self.model, self.start, checks)
         state = self.start.motion.state
         self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
@@ -97,6 +102,24 @@ class Setup:
             lambda: run_plain(_first_calls, *self._first), nominal.duration or _OPEN_ENDED
         )
 
+    def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
+        scenario, control = self.scenario, self.scenario.control
+        if not self.drawn:
+            return prepare(occasion, scenario, None)
+        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
+        told = self.nominal.known_in(self.runs) if has_say and not control.knows_draws else None
+        unplanned = scenario.model_copy(update={"mission": ()})
+        # A user's function is bound as `prepare` is traced, so that cannot then be passed over.
+        name = None if scenario.functions else (prepare, *occasion[1:])
+        return by_run(functools.partial(prepare, occasion), self.checks, unplanned, told, name=name)
+
+    def again(self) -> Self:
+        """For another flight of the same runs, with the doubts so far. It shares their numbers."""
+        other = copy.copy(self)
+        other.checks, other._said = Checks(self.checks.name, self.runs), set()
+        other.checks.doubts += self.checks.doubts
+        return other
+
     @property
     def _first(self) -> tuple[Model, Flight]:
         return first_body((self.model, replace(self.start, carried=None)))
@@ -104,7 +127,12 @@ class Setup:
     @functools.cached_property
     def outputs(self) -> list[Output]:
         """What the runs' logs have besides the state. The values mean nothing."""
-        return [] if outputs.has_none(self.model) else outputs.checked(*self._first, self.checks)
+        if outputs.has_none(self.model):
+            return []
+        if (found := _OUTPUTS.get(like := Structure((self.model, self.start)))) is None:
+            found, _ = outputs.checked(*self._first, self.checks), like.example
+            _OUTPUTS.put(like, found)
+        return found
 
     @property
     def tracks(self) -> bool:
