@@ -1,4 +1,8 @@
-"""As much of CuPy as the launcher uses. Its GPU is this processor, and its compiler is `cc`."""
+"""As much of CuPy as polhode uses. Its GPU is this processor, and its compiler is `cc`.
+
+It is at least as strict as CuPy: its arrays never mix with the host's, and never turn into them
+unasked. It takes only the functions and methods that are listed here, which a test finds in CuPy.
+"""
 
 import ctypes
 import functools
@@ -13,27 +17,111 @@ import numpy as np
 import pytest
 
 FLAGS = ["-std=c99", "-pedantic-errors", "-ffp-contract=off", "-shared", "-fPIC"]
+FUNCTIONS = {
+    "absolute", "add", "bitwise_and", "bitwise_or", "broadcast_to", "clip",
+    "copyto", "cos", "divide", "einsum", "equal", "exp", "full_like", "greater", "greater_equal",
+    "invert", "isfinite", "isnan", "less", "maximum", "multiply", "nansum", "negative", "sin",
+    "sqrt", "square", "stack", "subtract", "where",
+}  # fmt: skip
+METHODS = {
+    "T", "all", "any", "argmin", "astype", "copy", "dtype", "item", "max", "mean", "min", "nbytes",
+    "ndim", "ravel", "reshape", "shape", "size", "strides", "sum", "tolist",
+}  # fmt: skip
+# CuPy compiles with -ftz=true, which concerns singles alone.
+FLUSHING = """
+#ifdef __SSE__
+#include <xmmintrin.h>
+void flush(int on) { _mm_setcsr(on ? _mm_getcsr() | 0x8040 : _mm_getcsr() & ~0x8040); }
+#else
+void flush(int on) { (void)on; }
+#endif
+"""
+traffic = SimpleNamespace(sent=0, fetched=0)  # In bytes.
 
 
-class DeviceArray:
-    """The host can reach its numbers only by `get`, as with a real one."""
+def _opened(item):
+    if isinstance(item, list | tuple):
+        return type(item)(map(_opened, item))
+    if isinstance(item, np.ndarray):
+        raise TypeError("An array of the host's meets one of the device's.")
+    return item._numbers if isinstance(item, DeviceArray) else item
 
+
+def _called(function, *arguments, **options):
+    result = function(*_opened(arguments), **{k: _opened(x) for k, x in options.items()})
+    is_array = isinstance(result, np.ndarray | np.generic)
+    return DeviceArray(np.asarray(result)) if is_array else result
+
+
+def _index(part):
+    """An index may be on either side."""
+    if isinstance(part, tuple):
+        return tuple(map(_index, part))
+    return part._numbers if isinstance(part, DeviceArray) else part
+
+
+class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, numbers):
         self._numbers = numbers
 
+    def __array__(self, *_, **__):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+    def __array_ufunc__(self, function, method, *arguments, **options):
+        assert method == "__call__"
+        return self.__array_function__(function, (), arguments, options)
+
+    def __array_function__(self, function, _, arguments, options):
+        assert function.__name__ in FUNCTIONS
+        return _called(function, *arguments, **options)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __getattr__(self, name):
+        if name not in METHODS:
+            raise AttributeError(name)
+        found = getattr(self._numbers, name)
+        return functools.partial(_called, found) if callable(found) else _called(lambda: found)
+
     def __getitem__(self, part):
-        return DeviceArray(self._numbers[part])
+        return DeviceArray(np.asarray(self._numbers[_index(part)]))
 
-    def reshape(self, shape):
-        return DeviceArray(self._numbers.reshape(shape))
+    def __setitem__(self, part, given):
+        self._numbers[_index(part)] = _opened(given)
 
-    def get(self, out=None):
-        if out is None:
-            return self._numbers.copy()
-        assert out.flags.c_contiguous
-        assert (out.shape, out.dtype) == (self._numbers.shape, self._numbers.dtype)
-        out[...] = self._numbers
-        return out
+    def __len__(self):
+        return len(self._numbers)
+
+    def __iter__(self):
+        return (self[index] for index in range(len(self)))
+
+    def __bool__(self):
+        return bool(self._numbers)
+
+    def __float__(self):
+        return float(self._numbers)
+
+    def __int__(self):
+        return int(self._numbers)
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._numbers.ctypes.data)
+
+    def get(self):
+        traffic.fetched += self._numbers.nbytes
+        return self._numbers.copy()
+
+
+class Foreign:
+    """An array of another library that is on the GPU, and can be had only by DLPack."""
+
+    def __init__(self, numbers):
+        self._numbers = np.array(numbers)
+
+    def __dlpack_device__(self):
+        return 2, 0
 
 
 @functools.cache
@@ -48,19 +136,32 @@ def compiled(text):
 
 class RawKernel:
     def __init__(self, code, name, options=()):
-        self._function = getattr(compiled(code), name)
+        self._function, self._flushes = getattr(compiled(code), name), "(float)" in code
         self._function.restype = None
 
     def __call__(self, grid, block, args):
         assert all(type(size) is int and size > 0 for size in (*grid, *block))
-        self._function(*map(_argument, args))
+        arguments, flush = [*map(_argument, args)], compiled(FLUSHING).flush
+        flush(self._flushes)
+        self._function(*arguments)
+        flush(False)
 
 
 def _argument(given):
     if isinstance(given, DeviceArray):
-        return ctypes.c_void_p(given._numbers.ctypes.data)
+        return ctypes.c_void_p(given.data.ptr)
+    if isinstance(given, np.ndarray):  # CuPy passes one of size 1 by value.
+        assert given.size == 1
+        assert given.nbytes < 4000
+        types = [(k, np.ctypeslib.as_ctypes_type(given.dtype[k])) for k in given.dtype.names]
+        return type("Struct", (ctypes.Structure,), {"_fields_": types}).from_buffer_copy(given)
     assert type(given) is np.int64
     return ctypes.c_int64(given)
+
+
+def _asarray(host, order="K"):
+    traffic.sent += host.nbytes
+    return DeviceArray(host.copy(order=order))
 
 
 def install(monkeypatch):
@@ -68,9 +169,10 @@ def install(monkeypatch):
     if not shutil.which("cc"):
         pytest.skip("there is no C compiler")
     cupy = ModuleType("cupy")
-    cupy.RawKernel = RawKernel
-    cupy.asarray = lambda host: DeviceArray(host.copy(order="K"))
-    cupy.empty = lambda size, dtype: DeviceArray(np.full(size, -7.0, dtype))
+    cupy.RawKernel, cupy.asarray = RawKernel, _asarray
+    cupy.empty = lambda shape, dtype, order: DeviceArray(np.full(shape, -7.0, dtype, order))
+    cupy.zeros = lambda shape: DeviceArray(np.zeros(shape))
+    cupy.from_dlpack = lambda array: DeviceArray(array._numbers)
     cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 10**9)
     cupy.cuda = SimpleNamespace(
         is_available=lambda: True,

@@ -17,6 +17,7 @@ from support import LOOP, ROTORS, flight, python, same_bits, scenario, states
 import polhode as ph
 from polhode.examples import examples
 from polhode.jit import cuda
+from polhode.jit.devices import require_gpu
 from polhode.jit.stepping import Recording, Stepper
 from polhode.jit.tables import Table
 from polhode.jit.tracing import repeat
@@ -34,7 +35,7 @@ def _gpu(request, monkeypatch):
     if request.param == "stand_in":
         cupy_stand_in.install(monkeypatch)
     try:
-        cuda.require()
+        require_gpu()
     except ph.InputError:
         pytest.skip("there is no GPU")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polhode.errors import InputError, suggestion
+from polhode.jit.devices import on_device
 from polhode.jit.elementwise import Array
 from polhode.scenario.known import Known
 
@@ -18,6 +19,9 @@ class Scale:
     hover: Array
     down: Array
     up: Array
+
+    def on(self, device: str) -> "Scale":
+        return Scale(*(on_device(device, each) for each in (self.hover, self.down, self.up)))
 
     def __call__(self, actions: Array) -> Array:
         return self.hover + actions * np.where(actions < 0.0, self.down, self.up)

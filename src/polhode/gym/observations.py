@@ -47,11 +47,13 @@ def observe(state: Array, wanted: Array, rotors: list[Array]) -> Observations:
         *turned(*wanted[6:9]),
         *rotors,
     ]
-    return np.ascontiguousarray(np.array(columns, np.float32).T)
+    rows: Observations = np.stack(columns).astype(np.float32).T.copy()
+    return rows
 
 
 def _length(rows: Observations) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)), np.float64)
+    lengths: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows)).astype(np.float64)
+    return lengths
 
 
 def usual_reward(observations: Observations, actions: Array, terminated: Flags) -> Array:

@@ -11,6 +11,7 @@ from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
 from polhode.gym.observations import Observations
 from polhode.gym.vector import FlightVectorEnv, Info
+from polhode.jit.devices import on_host
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
 from polhode.simulation.stepwise import Simulation
@@ -53,15 +54,16 @@ class FlightEnv(gymnasium.Env[Observations, ArrayLike]):
         super().reset(seed=seed)
         self._envs.np_random = self.np_random
         observations, info = self._envs.reset(seed=seed)
-        return observations[0], _first(info)
+        return on_host(observations[0]), _first(info)
 
     def step(self, action: ArrayLike) -> tuple[Observations, float, bool, bool, Info]:
         """Hold the action, clipped to [−1, 1], for one period."""
-        row, shape = as_floats(action, "action"), self.action_space.shape
+        row, shape = as_floats(on_host(action), "action"), self.action_space.shape
         if row.shape != shape:
             raise InputError(f"action has the shape {row.shape}. Give {shape}.")
         observations, rewards, terminated, truncated, info = self._envs.step(row[np.newaxis])
-        return observations[0], rewards.item(), terminated.item(), truncated.item(), _first(info)
+        observation = on_host(observations[0])
+        return observation, rewards.item(), terminated.item(), truncated.item(), _first(info)
 
 
 def _first(info: Info) -> Info:

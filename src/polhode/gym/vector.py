@@ -11,7 +11,6 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from polhode.errors import InputError
-from polhode.groups.arrays import as_floats
 from polhode.gym.actions import scale_of
 from polhode.gym.observations import (
     POSITION_ERROR,
@@ -22,11 +21,13 @@ from polhode.gym.observations import (
     usual_reward,
 )
 from polhode.gym.task import Task, lagging_speeds, positive
+from polhode.jit.devices import on_device, on_host
 from polhode.jit.elementwise import Array
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
+from polhode.simulation.orders import floats_on
 from polhode.simulation.stepwise import Simulation
 
 Info = dict[str, Any]
@@ -40,6 +41,8 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     truncated after `duration` seconds, or after `max_episode_steps` if that comes first.
     `reward(observations, actions, terminated)` takes a row for each environment, and gives a
     number for each. `overrides` are as for `ph.simulate`. Episodes take a sweep's values in turn.
+    `precision` and `device` are as for `ph.Simulation`. On a GPU, the actions, observations,
+    rewards and flags stay there, as CuPy's arrays, and only `info` is on the host.
 
     >>> from polhode.gym import FlightVectorEnv
     >>> envs = FlightVectorEnv(3, scenario="figure-eight", rate=100)
@@ -48,6 +51,8 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     >>> observations.shape, envs.simulation.elapsed
     ((3, 28), array([0.01, 0.01, 0.01]))
     """
+
+    _device = "cpu"  # Which the first release's pickles lack.
 
     def __init__(
         self,
@@ -62,7 +67,9 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         max_distance: float = 3.0,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        precision: str | None = None,
         workers: int | None = None,
+        device: str = "cpu",
         render_mode: None = None,
     ) -> None:
         if render_mode is not None:  # Libraries that try a mode first go on after a TypeError.
@@ -72,25 +79,31 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_RUNS)
         self._mode, self._reward = _mode_of(autoreset_mode), reward or usual_reward
         self._max_distance = positive("max_distance", max_distance, "m", finite=False)
-        self._task = task = Task(load(scenario, overrides), rate, duration)
-        self._action, self._scale = action, scale_of(action, task.known)
+        self._task = task = Task(load(scenario, overrides, precision), rate, duration)
+        (options := Options.of(num_envs, 0, workers, device)).require_device()
+        self._action, self._device = action, options.device
+        self._scale = scale_of(action, task.known).on(self._device)
         self._length, self._workers = task.length, workers
         if max_episode_steps is not None:
             most = whole_number("max_episode_steps", max_episode_steps, 1, MAX_STEPS)
             self._length = min(task.length, most)
-        self._simulation = task.simulation(Options.of(num_envs, 0, workers), warn=True)
+        self._simulation = task.simulation(options, warn=True)
 
         self._fastest = task.known.mixer.rotors.fastest if task.known.mixer else 1.0
-        self._limits = limits(len(lagging_speeds(self._simulation)))
+        most_seen = limits(len(lagging_speeds(self._simulation)))
+        self._limits = self._placed(most_seen)
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
-        self.single_observation_space = Box(-self._limits, self._limits)
+        self.single_observation_space = Box(-most_seen, most_seen)
         self.single_action_space = Box(-1.0, 1.0, self._scale.hover.shape)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
         self._begun = False
         self._steps, self._ended = np.zeros(self.num_envs, np.int64), np.zeros(self.num_envs, bool)
-        self._seen = np.zeros((self.num_envs, len(self._limits)), np.float32)
+        self._seen = self._placed(np.zeros((self.num_envs, len(most_seen)), np.float32))
+
+    def _placed(self, array: Any) -> Any:
+        return on_device(self._device, array, "C")
 
     @property
     def simulation(self) -> Simulation:
@@ -114,7 +127,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
             )
         else:
             first = self.np_random.integers(2**63) if seed is None else seed
-            ensemble = Options.of(self.num_envs, first, self._workers)
+            ensemble = Options.of(self.num_envs, first, self._workers, self._device)
             self._simulation = self._task.simulation(ensemble)
             super().reset(seed=None if seed is None else ensemble.seed)
         self._begun, self._steps[chosen], self._ended[chosen] = True, 0, False
@@ -145,13 +158,14 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         final: Info = {}
         if self._mode is AutoresetMode.SAME_STEP and ended.any():
             last = np.full(self.num_envs, None, object)
-            last[ended] = np.fromiter(self._seen[ended], object)
+            last[ended] = np.fromiter(on_host(self._seen[ended]), object)
             final = {"final_obs": last, "_final_obs": ended.copy()}
             final |= {"final_info": _masked(facts, ended), "_final_info": ended.copy()}
             self._restart(ended)
             self._look()
             facts = self._facts()
-        return self._seen.copy(), rewards, terminated, truncated, final | _masked(facts, everywhere)
+        flags = self._placed(terminated), self._placed(truncated)
+        return self._seen.copy(), rewards, *flags, final | _masked(facts, everywhere)
 
     def _restart(self, chosen: Flags) -> None:
         if chosen.any():
@@ -167,7 +181,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
             seen = np.where(lost.any(axis=1, keepdims=True), self._seen, seen)
         error = seen[:, POSITION_ERROR].astype(np.float64)
         self._seen = np.clip(seen, -self._limits, self._limits)
-        too_far: Flags = np.sqrt(np.einsum("ij,ij->i", error, error)) > self._max_distance
+        too_far: Flags = on_host(np.sqrt(np.einsum("ij,ij->i", error, error)) > self._max_distance)
         return too_far
 
     def _facts(self) -> Info:
@@ -176,14 +190,14 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         return {"run": self._simulation.run_numbers, "crashed": crashed, "diverged": diverged}
 
     def _checked(self, actions: ArrayLike, ignored: Flags) -> Array:
-        rows, shape = as_floats(actions, "actions"), self.action_space.shape
+        rows, shape = floats_on(self._device, actions, "actions"), self.action_space.shape
         if rows.shape != shape:
             raise InputError(
                 f"actions has the shape {rows.shape}. Give {shape}, a row for each environment."
             )
-        rows = np.where(ignored[:, None], 0.0, rows.astype(np.float64, copy=False))
+        rows = np.where(self._placed(ignored)[:, None], 0.0, rows)
         if not np.isfinite(rows).all():
-            index = np.isfinite(rows).all(axis=1).argmin()
+            index = int(np.isfinite(rows).all(axis=1).argmin())
             raise InputError(
                 f"The action for environment {index}, {rows[index].tolist()}, is not finite. "
                 "Look for a NaN or an infinity in the policy."
@@ -191,24 +205,26 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         return np.clip(rows, -1.0, 1.0)
 
     def _rewards(self, actions: Array, terminated: Flags, ignored: Flags) -> Array:
-        given = as_floats(self._reward(self._seen.copy(), actions, terminated.copy()), "reward")
+        returned = self._reward(self._seen.copy(), actions, self._placed(terminated.copy()))
+        given = floats_on(self._device, returned, "reward")
         if given.shape != (self.num_envs,):
             raise InputError(
                 f"reward gave the shape {given.shape}. Return ({self.num_envs},), a number for "
                 "each environment."
             )
-        rewards = np.where(ignored, 0.0, given.astype(np.float64, copy=False))
+        rewards = np.where(self._placed(ignored), 0.0, given)
         if not (finite := np.isfinite(rewards)).all():
-            index = finite.argmin()
+            index = int(finite.argmin())
             raise InputError(
-                f"reward gave {rewards[index]} for environment {index}. Return finite numbers."
+                f"reward gave {float(rewards[index])} for environment {index}. "
+                "Return finite numbers."
             )
         return rewards
 
     def _chosen(self, options: Info) -> Flags:
         if "reset_mask" not in options:
             return np.ones(self.num_envs, bool)
-        mask = np.asarray(options["reset_mask"])
+        mask = np.asarray(on_host(options["reset_mask"]))
         if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
             raise InputError(
                 f"reset_mask must be {self.num_envs} booleans, one for each environment, of which "

@@ -48,26 +48,24 @@ class Gpu(BackEnd):
     @cached_property
     def _shared(self) -> tuple[Any, Any]:
         """What all bodies share: as an argument of the kernel, and in the GPU's memory."""
-        numbers = [x if type(x) is float else 0.0 for x in self.parameters.numbers]
-        return self._source.constants(numbers), _sent(np.array([*numbers, 0.0]))
+        return self._source.constants(self.parameters.shared), _sent(self.parameters.shared)
 
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         bodies, outputs = len(self.states), list(self._outputs(whole))
-        given = [getattr(x, "rows", x) for x in self.parameters.numbers]
-        copied = (x for x in (*given, self.states, *outputs) if type(x) is np.ndarray)
+        numbers = self.parameters.numbers
+        own = {at: getattr(x, "rows", x) for at, x in enumerate(numbers) if type(x) is not float}
+        copied = (x for x in (*own.values(), self.states, *outputs) if type(x) is np.ndarray)
         size = sum(each.nbytes for each in copied) + 8 * bodies * self.scratch_width
         with devices.room_for(size) as cupy:
             constants, shared = self._shared
-            # A table's rows are read whole, so its numbers stay adjacent.
-            numbers = [
-                shared[at : at + 1] if type(x) is float else _sent(x, "C")
-                for at, x in enumerate(given)
-            ]
+            own = {at: _sent(each, "C") for at, each in own.items()}  # A table's rows stay whole.
             states, scratch = _sent(self.states), cupy.zeros((self.scratch_width, bodies)).T
             rows = [x if devices.is_on_gpu(x) else devices.empty("cuda", x.shape) for x in outputs]
-            words = [*map(_words, (*numbers, states, scratch, *rows))]
-            for at, each in enumerate(self.parameters.numbers):
-                words[at][2] = len(each) - 1 if isinstance(each, Table) else 0
+            words = [[shared.data.ptr + 8 * at, 0, 0, 0] for at in range(len(numbers))]
+            for at, each in own.items():
+                last_row = len(numbers[at]) - 1 if isinstance(numbers[at], Table) else 0
+                words[at] = [*_words(each)[:2], last_row, 0]
+            words += map(_words, (states, scratch, *rows))
             due = [_sent(each, "C") for each in (np.array(words, np.int64), *self._due(whole))]
             kernel = _kernel(cupy, self.text)
 

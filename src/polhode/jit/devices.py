@@ -16,6 +16,7 @@ from polhode.jit.elementwise import Array
 DEVICES = ("cpu", "cuda")
 
 _DLPACK_CUDA = 2
+_WORTH_ASKING = 1 << 24  # Bytes. For fewer, the driver's answer takes longer than the copy.
 _FEW = 32  # Numbers, which Python adds up sooner than NumPy starts.
 _ON_THE_CPU = 'or run on the CPU with device="cpu" (--device cpu).'
 _INSTALL = f'Run pip install ".[cuda]" in a clone of polhode, {_ON_THE_CPU}'
@@ -45,11 +46,12 @@ def require_gpu() -> Any:
 @contextlib.contextmanager
 def room_for(size: int) -> Iterator[Any]:
     """Gives CuPy, to put so many bytes on the GPU."""
-    cupy = require_gpu()
-    # What an earlier call let go of is still in CuPy's pool.
-    free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-    if size > 0.9 * free:
-        raise _too_large(size, f"{free / 1e9:,.1f} GB is free")
+    import cupy
+
+    if size > _WORTH_ASKING:  # What an earlier call let go of is still in CuPy's pool.
+        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        if size > 0.9 * free:
+            raise _too_large(size, f"{free / 1e9:,.1f} GB is free")
     try:
         yield cupy
     except MemoryError:
@@ -75,7 +77,7 @@ def on_host(array: Any) -> Any:
     """A copy of what is on a GPU. Anything else stays as it is."""
     if type(array) is np.ndarray or not is_on_gpu(array):
         return array
-    return require_gpu().from_dlpack(array).get()
+    return on_device("cuda", array).get()
 
 
 def on_device(device: str, array: Any, order: str = "F") -> Any:
@@ -85,10 +87,8 @@ def on_device(device: str, array: Any, order: str = "F") -> Any:
     """
     if device == "cpu":
         return on_host(array)
-    if is_on_gpu(array):
-        return require_gpu().from_dlpack(array)
-    with room_for(array.nbytes) as cupy:
-        return cupy.asarray(array, order=order)
+    with room_for(0 if (is_there := is_on_gpu(array)) else array.nbytes) as cupy:
+        return cupy.from_dlpack(array) if is_there else cupy.asarray(array, order=order)
 
 
 def empty(device: str, shape: Sequence[int]) -> Array:

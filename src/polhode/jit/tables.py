@@ -71,6 +71,10 @@ class Table(Generic[T]):
         """With other rows, for the same compiled code. It can be indexed but not searched."""
         return self._with(rows=np.ascontiguousarray(rows, np.float64)[None])
 
+    def moved(self, rows: Any) -> Self:
+        """With a copy of its rows that is on a GPU."""
+        return self._with(rows=rows)
+
     def in_step(self) -> Self:
         """For bodies that share it and ask for the same row, but for laggards that do not matter.
 

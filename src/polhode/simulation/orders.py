@@ -12,22 +12,38 @@ from polhode.engine.model import Model
 from polhode.engine.rates import Every
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
+from polhode.jit.devices import is_on_gpu, on_device
 from polhode.jit.elementwise import Array
 from polhode.physics.effector import Command, obeyed
 from polhode.scenario.inputs import Inputs
+from polhode.simulation.slots import Slots
+
+_DOUBLE = np.dtype(np.float64)
 
 Checker = Callable[[str, ArrayLike, int], Array]  # From a name, what is given and a width, to rows.
+
+
+def floats_on(device: str, given: Any, name: str) -> Array:
+    """In float64. What is on the GPU already, in any library that has DLPack, stays there."""
+    if type(given) is np.ndarray and given.dtype is _DOUBLE and device == "cpu":
+        return given
+    floats = given if device != "cpu" and is_on_gpu(given) else as_floats(given, name)
+    if (floats := on_device(device, floats)).dtype.kind not in "fiub":
+        raise InputError(f"{name} must be real numbers, but got {floats.dtype} values.")
+    doubles: Array = floats.astype(np.float64, copy=False)
+    return doubles
 
 
 class Orders:
     """Each `key` has a model, and so loops, of its own."""
 
-    def __init__(self, model: Model, bodies: int) -> None:
-        self._model, mixed = model, len(model.pilot.mixer.shares) if model.pilot.mixer else 0
+    def __init__(self, slots: Slots) -> None:
+        model, bodies, self._device = slots.setup.model, len(slots.states), slots.device
+        self._model, mixed = slots.model, len(model.pilot.mixer.shares) if model.pilot.mixer else 0
         self._inputs = Inputs.of(model.effectors, mixed)
         self._obeyed = obeyed(model.traits)
         widths = {"commands": 4, "rotor_speeds": mixed, "inputs": len(self._inputs.others)}
-        self.arrays = {kind: np.zeros((bodies, width)) for kind, width in widths.items() if width}
+        self.arrays = {k: slots.placed(np.zeros((bodies, n))) for k, n in widths.items() if n}
         self.kind: str | None = None  # Of the order that takes the controller's place, if any.
         self.imposes = False  # Whether any other inputs are set.
 
@@ -62,7 +78,7 @@ class Orders:
             )
         if given is not None:
             rows = checked(kind, given, self.arrays[kind].shape[1])
-            if "thrust" not in self._obeyed and rows[:, : 1 if self._obeyed else 4].any():
+            if "thrust" not in self._obeyed and rows[..., : 1 if self._obeyed else 4].any():
                 raise InputError(
                     f"commands: a rigid_body takes no thrust{' or torque' * (not self._obeyed)}. "
                     'Leave that out, or set vehicle.type = "quadrotor".'
@@ -77,11 +93,12 @@ class Orders:
             raise InputError('inputs is a dict, such as {"throttle": 0.5}.')
         bodies, columns = len(self.arrays["commands"]), {}
         for name, given in inputs.items():
-            values = as_floats(given, place := f"inputs[{name!r}]")
+            values = floats_on(self._device, given, place := f"inputs[{name!r}]")
             if values.shape not in ((), (1,), (bodies,), (bodies, 1)):
                 remedy = f"Give one number, or ({bodies},) with one for each run."
                 raise InputError(f"{place} has the shape {values.shape}. {remedy}")
-            columns[str(name).lower()] = checked(place, values.reshape(-1, 1), 1)[:, 0]
+            column = checked(place, values.reshape(-1, 1), 1)[:, 0]
+            columns[str(name).lower()] = np.broadcast_to(column, (bodies,))
         try:
             return self._inputs.sorted(columns)
         except ValueError as error:

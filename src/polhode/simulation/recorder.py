@@ -13,9 +13,11 @@ from polhode.engine import readout
 from polhode.engine.model import Flight, Model
 from polhode.groups.arrays import not_finite
 from polhode.jit import leaves, rebuild
+from polhode.jit.devices import empty, on_device, on_host
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Kernel, Recording, Scratch, Stepper
+from polhode.jit.stepping import Kernel, Parameters, Recording, Scratch, Stepper
 from polhode.jit.threads import Progress
+from polhode.jit.values import Structure
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
 from polhode.scenario.schedule import Schedule
 from polhode.simulation import accuracy, surprises
@@ -29,9 +31,13 @@ _LONGEST_TIMETABLE = 100_000  # A longer one would not stay in the cache.
 
 
 class Recorder:
-    """Call `rows` first, then perhaps `samples`, then `stepper` and `fly`."""
+    """Call `rows` first, then perhaps `samples`, then `stepper` and `fly`.
 
-    def __init__(self, setup: Setup, schedule: Schedule) -> None:
+    The `rows` stay on the device that `rows_on` names. All else comes to the host.
+    """
+
+    def __init__(self, setup: Setup, schedule: Schedule, rows_on: str = "cpu") -> None:
+        self._rows_on = rows_on
         self.setup, self._schedule, self._recordings = setup, schedule, list[Recording]()
         self.time = schedule.times()
         self._after_step, self._extra_time = schedule.in_steps(self.time)
@@ -45,22 +51,27 @@ class Recorder:
         What the flights start from is worked out once.
         """
         if self._begun is None:
-            _, _, self._begun = self.model, self._like, self.setup.begun()
+            _, self._begun = self._taken_apart, self.setup.begun()
         other = copy.copy(self)
         other.setup, other._recordings, other.time = self.setup.again(), [], self.time.copy()
         return other
 
     def _record(
-        self, observe: Kernel, after_step: Any, extra_time: Array, widths: Sequence[int]
+        self,
+        observe: Kernel,
+        after_step: Any,
+        extra_time: Array,
+        widths: Sequence[int],
+        on: str = "cpu",
     ) -> Recording:
-        outputs = [np.empty((len(self.setup.runs), len(after_step), width)) for width in widths]
+        outputs = [empty(on, (len(self.setup.runs), len(after_step), width)) for width in widths]
         self._recordings.append(Recording(observe, after_step, extra_time, outputs))
         return self._recordings[-1]
 
     def rows(self, on_step: Kernel, between: Kernel, widths: Sequence[int]) -> Recording:
         """At the schedule's times. The first of the outputs must be those of the state."""
         observe = between if self._extra_time.any() else on_step
-        return self._record(observe, self._after_step, self._extra_time, widths)
+        return self._record(observe, self._after_step, self._extra_time, widths, self._rows_on)
 
     def samples(self, observe: Kernel, every: float, widths: Sequence[int]) -> Recording:
         count = self._schedule.ticks(every)
@@ -83,7 +94,12 @@ class Recorder:
 
             scratch = Scratch(len(leaves(like.monitor)), matters)
         states = setup.begun() if self._begun is None else self._begun.copy()
-        return setup.stepper(self.model, states, self._recordings, device, like, scratch)
+        parameters, structure = self._taken_apart
+        return setup.stepper(parameters, states, self._recordings, device, structure, scratch)
+
+    @cached_property
+    def _taken_apart(self) -> tuple[Parameters, Structure]:
+        return Parameters(self.model), Structure(self._like)
 
     @cached_property
     def _like(self) -> Flight:
@@ -144,14 +160,17 @@ class Recorder:
         while self._extra_time.any():
             before = np.arange(len(times)), first_rows - 1
             states = outputs[: len(STATE_WIDTHS)]
-            early = np.any([not_finite(each[before], 1) for each in states], 0) & (first_rows > 1)
+            early = np.any([not_finite(on_host(each[before]), 1) for each in states], 0)
+            early &= first_rows > 1
             if not early.any():
                 break
             first_rows[early] -= 1
             times[early] = self.time[first_rows[early]]
-        for run in np.flatnonzero(np.isfinite(times)):
+        if (lost := np.isfinite(times)).any():
+            after = np.arange(len(self.time)) >= first_rows[:, None]
+            blank = on_device(self._rows_on, (after & lost[:, None])[..., None])
             for output in outputs:
-                output[run, first_rows[run] :] = np.nan
+                np.copyto(output, np.nan, where=blank)
         return times
 
 

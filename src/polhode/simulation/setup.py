@@ -20,7 +20,7 @@ from polhode.errors import warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.operations import run_plain
-from polhode.jit.stepping import Recording, Scratch, Stepper, columns, first_body
+from polhode.jit.stepping import Parameters, Recording, Scratch, Stepper, columns, first_body
 from polhode.jit.values import Structure
 from polhode.physics.effector import Output
 from polhode.recent import Recent
@@ -177,11 +177,11 @@ class Setup:
 
     def stepper(
         self,
-        model: Model,
+        model: Model | Parameters,
         states: Array,
         recordings: Sequence[Recording] = (),
         device: str = "cpu",
-        like: Flight | None = None,
+        like: Flight | Structure | None = None,
         scratch: Scratch | None = None,
     ) -> Stepper:
         """That flies `states` in place, under this model or one like it."""
@@ -193,7 +193,7 @@ class Setup:
             states=states,
             recordings=recordings,
             device=device,
-            weight=_ADAPTIVE_WEIGHT if model.integrator.ADAPTIVE else 1,
+            weight=_ADAPTIVE_WEIGHT if self.model.integrator.ADAPTIVE else 1,
             scratch=scratch,
             **self.arithmetic,
         )

@@ -14,6 +14,7 @@ import numpy as np
 
 from polhode.engine.model import Model
 from polhode.jit import rebuild
+from polhode.jit.devices import on_host
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Stepper, columns
 from polhode.simulation import accuracy
@@ -36,12 +37,13 @@ class SpotChecks:
     @cached_property
     def _table(self) -> Array:
         """The runs' states, and then their monitors."""
-        return columns(self._like, len(self._slots.states))
+        table: Array = self._slots.placed(columns(self._like, len(self._slots.states)))
+        return table
 
     @cached_property
     def _firsts(self) -> Array:
         """Each run's state at its first check, since it may have been put anywhere before that."""
-        return self._slots.states.copy()
+        return np.array(on_host(self._slots.states))
 
     def with_alarms(self, model: Model) -> Model:
         """For the calls that are not checked. They are read in place."""
@@ -68,13 +70,15 @@ class SpotChecks:
         """Under the model for this kind of order, which is None for the scenario's own."""
         setup, states, table = self._slots.setup, self._slots.states, self._table
         if kind not in self._steppers:
-            self._steppers[kind] = setup.stepper(model(), table, like=self._like)
-        last: Any = rebuild(self._like, table.T)
-        np.copyto(self._firsts, states, where=last.monitor.looks[:, None] == 0.0)
+            self._steppers[kind] = setup.stepper(model(), table, (), self._slots.device, self._like)
+        is_first = on_host(rebuild(self._like, table.T).monitor.looks) == 0.0
+        if is_first.any():
+            np.copyto(self._firsts, on_host(states), where=is_first[:, None])
         table[:, : self._width] = states
         self._steppers[kind].advance(steps, workers)
         states[:] = table[:, : self._width]
 
+        last: Any = rebuild(self._like, on_host(table).T)
         first = rebuild(setup.start, self._firsts.T)
         findings = accuracy.after(setup.model, first, last, self.steered, "by now")
         live = np.isfinite(last.motion.state.position.x)
@@ -90,4 +94,4 @@ class SpotChecks:
         """Of those that are flagged, as they start from somewhere new."""
         if self._steppers:
             alarms = len(self._like.monitor.alarms)  # They stay, or each reset would set them off.
-            self._table[runs, self._width : self._table.shape[1] - alarms] = 0.0
+            self._table[np.flatnonzero(runs), self._width : self._table.shape[1] - alarms] = 0.0

@@ -1,7 +1,8 @@
 """A simulation that its caller steps, with commands from outside."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import astuple
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from polhode.control.recovery import FaultTolerant
 from polhode.engine import balance, dynamics, readout, sensors
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, warn
-from polhode.groups.arrays import as_floats, first_index, not_finite
+from polhode.groups.arrays import first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
+from polhode.jit.devices import empty, on_host, total
 from polhode.jit.elementwise import Array
-from polhode.jit.loops import Map
-from polhode.jit.stepping import Kernel, Stepper
+from polhode.jit.stepping import Kernel, Recording, Stepper, stay
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.scenario.nominal import Nominal
@@ -32,7 +33,7 @@ from polhode.scenario.user import binder
 from polhode.simulation import outputs
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.options import Options, whole_number
-from polhode.simulation.orders import Orders
+from polhode.simulation.orders import Orders, floats_on
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.spot_checks import SpotChecks
@@ -43,7 +44,9 @@ class Simulation:
 
     The arguments are those of `simulate`, and so are the results, bit for bit. The scenario's
     `duration` and `sample_rate` play no part: nothing is recorded, and you decide when to stop.
-    Arrays have a leading axis of runs if `runs` is an integer, and are copies.
+    Arrays have a leading axis of runs if `runs` is an integer, and are copies. With
+    `device="cuda"` the runs stay on the GPU. Commands may then be arrays of PyTorch, JAX or CuPy
+    that are there too, and the state, `extras`, `wanted` and `imu` are CuPy's arrays.
 
     >>> sim = ph.Simulation("hover", runs=2)
     >>> sim.step([[12.753, 0, 0, 0], [0, 0, 0, 0]], steps=100)
@@ -58,29 +61,34 @@ class Simulation:
         seed: int = 0,
         *,
         overrides: Overrides | None = None,
+        precision: str | None = None,
         workers: int | None = None,
         compiled: bool = True,
+        device: str = "cpu",
     ) -> None:
-        source = load(scenario, overrides)
-        self._prepare(source, Options.of(source.runs(runs), seed, workers), compiled)
+        source = load(scenario, overrides, precision)
+        self._prepare(source, Options.of(source.runs(runs), seed, workers, device), compiled)
         self._slots.setup.warn()
 
     def _prepare(self, source: ScenarioSource, options: Options, compiled: bool) -> None:
         self._source, self._options, self._compiled = source, options, compiled
+        options.require_device()
         nominal, bodies = Nominal(source), options.bodies
         memory.require(
             bodies * bytes_a_run(nominal, bodies, compiled), f"{bodies:,} runs", "Ask for fewer."
         )
-        self._slots = Slots(nominal, options.seed, bodies, compiled)
-        self._states, self._flights = self._slots.states, self._slots.flights
-        self._model = model = self._slots.setup.model
+        self._slots = slots = Slots(nominal, options, compiled)
+        self._states, self._flights = slots.states, slots.flights_of(slots.states)
+        self._model = self._slots.setup.model
         self._places: Any = rebuild(self._slots.setup.start, range(self._states.shape[1]))
         state = self._places.motion.state
         self._state_columns = _span(state)
         self._spans = {name: _span(getattr(state, name)) for name in state.__dataclass_fields__}
-        self._orders = Orders(model, bodies)
+        spans = self._spans | {"state": self._state_columns}
+        self._views = {name: options.shaped(self._states[:, span]) for name, span in spans.items()}
+        self._orders = Orders(slots)
         self._steppers: dict[Hashable, Stepper] = {}
-        self._maps: dict[tuple[Kernel, Hashable], Callable[[int], Array]] = {}
+        self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
         self._spot_checks = SpotChecks(self._slots)
@@ -93,12 +101,12 @@ class Simulation:
             "folder": self._source.folder,
             "options": astuple(self._options),
             "compiled": self._compiled,
-            "states": self._states,
+            "states": on_host(self._states),
             "steps": self._steps_done,
             "diverged": self.diverged,
             "run_numbers": self._slots.run_numbers,
             "reset_at": self._reset_at,
-            "orders": (self._orders.kind, self._orders.arrays),
+            "orders": (self._orders.kind, {k: on_host(x) for k, x in self._orders.arrays.items()}),
             "imposes": self._orders.imposes,
             "functions": binder.stored(self._source.traced),
         }
@@ -112,12 +120,14 @@ class Simulation:
             slots = slots[runs[slots].argsort()]
             self._slots.load(slots, runs[slots])
         states, self._steps_done = saved["states"], saved["steps"]
-        self._states[:, self._stored_columns(states.shape[1])] = states
+        self._states[:, np.flatnonzero(self._stored_columns(states.shape[1]))] = self._slots.placed(
+            states
+        )
         self._diverged, self._reset_at[:] = saved["diverged"], saved.get("reset_at", 0)
         self._orders.imposes = saved.get("imposes", False)
         self._orders.kind, orders = saved.get("orders", (None, {}))
         for kind, order in orders.items():
-            self._orders.arrays[kind][:] = order
+            self._orders.arrays[kind][:] = self._slots.placed(order)
         if states.shape != self._states.shape:  # It may lack its IMU's last sample.
             self._sample_imu(np.True_)
 
@@ -146,36 +156,47 @@ class Simulation:
         or to one for each run, and leaves the others to `[control]`. A run that has ended stays as
         it is until it is reset.
         """
-        steps = whole_number("steps", steps, 0, MAX_STEPS)
-        self._orders.give(self._rows, commands, rotor_speeds, inputs)
+        if type(steps) is not int or not 0 <= steps <= MAX_STEPS:
+            steps = whole_number("steps", steps, 0, MAX_STEPS)
+        orders, checks, workers = self._orders, self._spot_checks, self._options.workers
+        orders.give(self._rows, commands, rotor_speeds, inputs)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
-        saved = self._states.copy()
-        checks, workers = self._spot_checks, self._options.workers
-        checks.steered |= self._orders.kind is not None or self._orders.imposes
+        saved, taken = self._states.copy("K"), self._flights.steps
+        expected = total(taken) + steps * len(saved)
+        checks.steered |= orders.kind is not None or orders.imposes
         is_checked = checks.is_due(self._steps_done, steps)
         try:
             if not is_checked:
                 self._stepper().advance(steps, workers)
+                if total(taken) == expected:  # No run has stopped, and so no alarm went off.
+                    self._steps_done += steps
+                    return
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
                     self._states[:] = saved
             if is_checked:
-                checks.step(self._orders.key, self._orders.model, steps, workers)
+                checks.step(orders.key, orders.model, steps, workers)
         except BaseException:
             self._states[:] = saved
             raise
         self._steps_done += steps
-        taken = self._flights.steps
-        stopped = (taken < saved[:, self._places.steps] + steps) & np.logical_not(
-            self._flights.has_ended
-        )
-        if stopped.any():
-            self._states[stopped, self._state_columns] = np.nan
-            runs = [run for run in np.flatnonzero(stopped).tolist() if run not in self._diverged]
-            new = {run: rounded_time((taken[run] + 1) * self.step_size) for run in runs}
-            self._diverged |= new
-            warn_diverged(self._source, new, self._flights)
+        self._note_divergence(saved[:, self._places.steps] + steps)
         if is_checked:
             self._slots.setup.warn()
+
+    def _note_divergence(self, expected: Array) -> None:
+        """Of the runs that have not ended, and yet have taken fewer steps than these."""
+        flights = self._flights
+        short = flights.steps < expected
+        short = short if flights.status is None else short & ~flights.has_ended
+        if not len(stopped := np.flatnonzero(on_host(short))):
+            return
+        self._states[stopped, self._state_columns] = np.nan
+        if runs := [run for run in stopped.tolist() if run not in self._diverged]:
+            taken = on_host(flights.steps)
+            new = {run: rounded_time((taken[run] + 1) * self.step_size) for run in runs}
+            self._diverged |= new
+            weighing = rebuild(flights.weighing, map(on_host, leaves(flights.weighing)))
+            warn_diverged(self._source, new, replace(flights, weighing=weighing))
 
     def reset(self, runs: ArrayLike | None = None, *, redraw: bool = False) -> None:
         """Put some runs, or all, back at their start. The others are not disturbed.
@@ -190,7 +211,10 @@ class Simulation:
         >>> sim.elapsed, sim.run_numbers
         (array([0.5, 0. , 0.5]), array([0, 3, 2]))
         """
-        chosen, bodies = np.atleast_1d(True if runs is None else runs), self._options.bodies
+        chosen, bodies = (
+            np.atleast_1d(True if runs is None else on_host(runs)),
+            self._options.bodies,
+        )
         flags = np.full(bodies, runs is None)
         if runs is not None and chosen.size:
             try:
@@ -235,7 +259,9 @@ class Simulation:
             slopes = self._seen(_slope, 13)
         finally:
             self._states[:, self._state_columns] = present
-        if (bad := not_finite(slopes, 1) & ~not_finite(states, 1)).any():
+        if (
+            bad := on_host(np.isfinite(states).all(axis=-1) & ~np.isfinite(slopes).all(axis=-1))
+        ).any():
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
 
@@ -243,38 +269,42 @@ class Simulation:
         """Under the present kind of order."""
         if (key := self._orders.key) not in self._steppers:
             model = self._spot_checks.with_alarms(self._orders.model())
-            self._steppers[key] = self._slots.setup.stepper(model, self._states)
+            self._steppers[key] = self._slots.setup.stepper(
+                model, self._states, (), self._slots.device
+            )
         return self._steppers[key]
 
     def _seen(self, kernel: Kernel, width: int) -> Array:
         if (key := (kernel, self._orders.key)) not in self._maps:
-            seen = Map(kernel, width, self._compiled)
-            self._maps[key] = seen.bound(self._orders.model(), self._flights, 0.0)
-        return self._maps[key](self._options.workers).copy()
+            slots, bodies = self._slots, len(self._states)
+            rows = empty(slots.device, (bodies, 1, width))
+            how = {"states": self._states, "device": slots.device, **slots.setup.arithmetic}
+            seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [rows])]
+            model, like = self._orders.model(), slots.setup.start
+            self._maps[key] = Stepper(stay, model, like, bodies, recordings=seen, **how), rows[:, 0]
+        looking, rows = self._maps[key]
+        looking.rewind()
+        looking.advance(0, self._options.workers)
+        return rows.copy()
 
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
-        """A row for each run, which must be finite unless the run has diverged."""
-        rows, bodies = as_floats(given, name), self._options.bodies
+        """A row for each run or one for all, which must be finite unless the run has diverged."""
+        rows, bodies = floats_on(self._options.device, given, name), len(self._states)
         if rows.shape not in ((width,), (1, width), (bodies, width)):
             raise InputError(
                 f"{name} has the shape {rows.shape}. Give ({bodies}, {width}), a row for each run, "
                 f"or ({width},) for all."
             )
-        rows = rows.astype(np.float64, copy=False)
-        rows = rows if rows.shape == (bodies, width) else np.broadcast_to(rows, (bodies, width))
-        if not np.isfinite(rows).all():
-            bad = not_finite(rows, 1)
+        if not math.isfinite(total(rows)):
+            bad = not_finite(each := np.broadcast_to(on_host(rows), (bodies, width)), 1)
             bad[list(self._diverged)] = False  # What was computed from their NaN is NaN.
             if bad.any():
                 (run,) = first_index(bad)
                 raise InputError(
-                    f"{name} for run {run} at t = {self.time:g} s: {rows[run].tolist()} is not "
+                    f"{name} for run {run} at t = {self.time:g} s: {each[run].tolist()} is not "
                     "finite. Replace the NaN or infinity."
                 )
         return rows
-
-    def _columns(self, name: str) -> Array:
-        return self._options.shaped(self._states[:, self._spans[name]].copy())
 
     @property
     def time(self) -> float:
@@ -299,34 +329,38 @@ class Simulation:
         To change it, assign the whole array: `sim.state = edited`. That renormalises the attitudes,
         and revives each diverged or crashed run that is given new, finite numbers.
         """
-        return self._options.shaped(self._states[:, self._state_columns].copy())
+        return self._views["state"].copy()
 
     @state.setter
     def state(self, state: ArrayLike) -> None:
-        rows = self._rows("state", state, 13).copy()
-        states, live = self._states, ~not_finite(rows, 1)
+        rows = np.broadcast_to(
+            on_host(self._rows("state", state, 13)), (len(self._states), 13)
+        ).copy()
+        states, live = on_host(self._states), ~not_finite(rows, 1)
         wxyz = self._spans["attitude"]
         changed = live & (rows[:, wxyz] != states[:, wxyz]).any(axis=1)
         rows[changed, wxyz] = renormalize(np.where(changed[:, None], rows[:, wxyz], 1.0))[changed]
         if len(revived := [run for run in self._diverged if live[run]]):
-            since = self._steps_done - self._reset_at[revived]
             self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
-            self._flights.steps[revived] = since
+            states = on_host(self._states)
+        flights = self._slots.flights_of(states)
+        flights.steps[revived] = self._steps_done - self._reset_at[revived]
         moved = live & (rows != states[:, self._state_columns]).any(axis=1)
         moved[revived] = True
-        afresh = leaves((FLYING, self._model.integrator.carried(self._flights.motion)))
-        status = np.empty(len(rows)) if self._flights.status is None else self._flights.status
-        for column, new in zip(leaves((status, self._flights.carried)), afresh, strict=True):
+        afresh = leaves((FLYING, self._model.integrator.carried(flights.motion)))
+        status = np.empty(len(rows)) if flights.status is None else flights.status
+        for column, new in zip(leaves((status, flights.carried)), afresh, strict=True):
             np.copyto(column, new, where=moved)
-        for column in leaves(self._flights.measures):  # A move from outside is no event.
+        for column in leaves(flights.measures):  # A move from outside is no event.
             column[moved] = np.nan
         states[live, self._state_columns] = rows[live]
+        self._states[:] = self._slots.placed(states)
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
         self._spot_checks.forget(moved)
         if self._model.balance:
             self._renew(self._flights.motion.own, _settled, moved)
         if self._model.imu:
-            self._sample_imu(moved & self._model.imu.every.is_due(self._flights.steps))
+            self._sample_imu(moved & self._model.imu.every.is_due(flights.steps))
 
     def _sample_imu(self, runs: Any) -> None:
         self._renew(self._flights.reading, sensors.imu, runs)
@@ -334,7 +368,7 @@ class Simulation:
     def _renew(self, columns: Any, kernel: Kernel, runs: Any) -> None:
         if (held := leaves(columns)) and runs.any():
             for column, new in zip(held, self._seen(kernel, len(held)).T, strict=True):
-                np.copyto(column, new, where=runs)
+                np.copyto(column, new, where=self._slots.placed(np.atleast_1d(runs)))
 
     @property
     def step_size(self) -> float:
@@ -344,22 +378,22 @@ class Simulation:
     @property
     def position(self) -> Array:
         """In metres east, north and up."""
-        return self._columns("position")
+        return self._views["position"].copy()
 
     @property
     def velocity(self) -> Array:
         """In m/s and world axes."""
-        return self._columns("velocity")
+        return self._views["velocity"].copy()
 
     @property
     def attitude(self) -> SO3:
         """Takes body vectors to the world."""
-        return SO3._of(self._columns("attitude"), np.dtype(np.float64))
+        return SO3._of(on_host(self._views["attitude"].copy()), np.dtype(np.float64))
 
     @property
     def angular_velocity(self) -> Array:
         """In rad/s and body axes."""
-        return self._columns("angular_velocity")
+        return self._views["angular_velocity"].copy()
 
     @property
     def extras(self) -> dict[str, Array]:
@@ -387,7 +421,7 @@ class Simulation:
         if not (held := leaves(self._flights.reading)):  # It samples at every step.
             return self._options.shaped(self._seen(sensors.imu, 3 * len(self._flights.biases)))
         readings = np.stack(held, axis=-1)
-        readings[list(self._diverged)] = np.nan
+        readings[np.array([*self._diverged], np.intp)] = np.nan
         return self._options.shaped(readings)
 
     @property
@@ -405,13 +439,15 @@ class Simulation:
     @property
     def crashed(self) -> dict[int, float]:
         """For each run that has crashed, the time at which it did. Its state is that at impact."""
-        runs = np.flatnonzero(self._flights.status == CRASHED).tolist()
-        return {run: rounded_time(self._flights.steps[run] * self.step_size) for run in runs}
+        status, taken = on_host(self._flights.status), on_host(self._flights.steps)
+        runs = np.flatnonzero(status == CRASHED).tolist()
+        return {run: rounded_time(taken[run] * self.step_size) for run in runs}
 
     @property
     def events(self) -> dict[str, Event]:
         """The scenario's events by name, each with its `time` and the state then, or NaN so far."""
-        return events_of(self._model, self._flights.occurred, self._options.shaped)
+        flights = self._slots.flights_of(on_host(self._states))
+        return events_of(self._model, flights.occurred, self._options.shaped)
 
     def __repr__(self) -> str:
         runs = "" if self._options.runs is None else f", {self._options.runs} runs"

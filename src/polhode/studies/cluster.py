@@ -15,6 +15,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from polhode.errors import InputError
+from polhode.jit.devices import require_gpu
 from polhode.studies.folder import KEPT
 from polhode.studies.plan import Part, StudyPlan
 
@@ -102,9 +103,7 @@ def unpacked(packed: bytes) -> StudyPlan:
     """On a worker."""
     source, seed, device = pickle.loads(packed)
     if device == "cuda":
-        from polhode.jit import cuda
-
-        cuda.require()
+        require_gpu()
     return StudyPlan(source, seed, device)
 
 

@@ -32,6 +32,7 @@ def study(
     seed: int = 0,
     *,
     overrides: Overrides | None = None,
+    precision: str | None = None,
     workers: int | None = None,
     cluster: Any = None,
     device: str = "cpu",
@@ -50,6 +51,7 @@ def study(
             By default a temporary folder, which lasts as long as the result.
         seed: With a run's number, it alone decides what is drawn.
         overrides: As for `simulate`. Each swept key is a column.
+        precision: As for `simulate`.
         workers: Threads, or the processes of a local cluster. By default one for each core.
         cluster: A `dask.distributed.Client`, the address of a scheduler, or "local".
         device: "cuda" flies on a GPU. That path has not yet run on one.
@@ -60,7 +62,7 @@ def study(
     >>> found.outcomes["completed"], list(found.influence("py"))[0]
     (1000, 'initial.velocity[1]')
     """
-    source = load(scenario, overrides)
+    source = load(scenario, overrides, precision)
     if (runs := source.runs(runs)) is None:
         raise InputError("A study needs a number of runs. Give runs, or a sweep in overrides.")
     options = Options.of(whole_number("runs", runs, 1, MAX_RUNS), seed, workers, device)

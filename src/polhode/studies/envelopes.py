@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polhode.jit.devices import on_host
 from polhode.jit.elementwise import Array
 
 NAMES = ("px", "py", "pz", "vx", "vy", "vz", "tilt", "tracking_error")
@@ -28,14 +29,22 @@ class Envelope:
 
 
 def summed(values: Array) -> Array:
-    """Over the first axis, stacked: count, min, max, mean and Σ(x − mean)²."""
-    count = np.full(values.shape[1:], float(len(values)))
-    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    if missing := np.isnan(total := values.sum(axis=0)).any():
+    """Over the first axis, stacked: count, min, max, mean and Σ(x − mean)².
+
+    Values that are on a GPU are summed there.
+    """
+    count, total, gaps = np.full_like(values[0], len(values)), values.sum(axis=0), None
+    least, most = values.min(axis=0), values.max(axis=0)
+    if np.isnan(total).any():
+        gaps = np.isnan(values)
         count, total = np.isfinite(values).sum(axis=0, dtype=float), np.nansum(values, axis=0)
+        least = np.where(count > 0, np.where(gaps, np.inf, values).min(axis=0), np.nan)
+        most = np.where(count > 0, np.where(gaps, -np.inf, values).max(axis=0), np.nan)
     offsets = values - (mean := total / np.maximum(count, 1.0))
-    offsets = np.nan_to_num(offsets, copy=False) if missing else offsets
-    return np.stack([count, least, most, mean, np.einsum("rtq,rtq->tq", offsets, offsets)])
+    offsets = offsets if gaps is None else np.where(gaps, 0.0, offsets)
+    sums = np.stack([count, least, most, mean, np.einsum("rtq,rtq->tq", offsets, offsets)])
+    on_the_host: Array = on_host(sums)
+    return on_the_host
 
 
 def merged(a: Array, b: Array) -> Array:

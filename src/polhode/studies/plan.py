@@ -19,6 +19,7 @@ from polhode.errors import InputError
 from polhode.formats.toml import key_of
 from polhode.formats.toml_tables import Refusal
 from polhode.jit import leaves
+from polhode.jit.devices import on_host
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
 from polhode.logs.legend import METRICS
@@ -128,23 +129,22 @@ class StudyPlan:
             setup.model.pilot.mission is not None,
             isinstance(setup.model.world, Earth),
         )
-        recorder = Recorder(setup, self.schedule)
+        recorder = Recorder(setup, self.schedule, rows_on=self.device)
         rows = recorder.rows(_row, _row_between, (*STATE_WIDTHS, 1 + has_mission, 3 * on_earth))
         own = outputs.names(self._kept)
         observe = _ends if recorder.ends_on_a_step else _ends_between
         own_last = recorder.end(observe, len(own)).outputs[0][:, 0].T if own else ()
         outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
-        position, velocity, *_, others, geodetic = rows.outputs
+        position, velocity, *_, others, _ = rows.outputs
+        *state, others_last, geodetic = (on_host(output[:, -1]) for output in rows.outputs)
         with np.errstate(all="ignore"):
             sums = np.concatenate(
                 [envelopes.summed(x) for x in (position, velocity, others)], axis=-1
             )
-            last = np.hstack([output[:, -1] for output in rows.outputs[:4]])
-            metrics = _metrics(outcome, last, others[:, -1, 0])
+            last = np.hstack(state)
+            metrics = _metrics(outcome, last, others_last[:, 0])
             if on_earth:
-                metrics["peak_altitude"] = np.maximum(
-                    outcome.last.peaks.altitude, geodetic[:, -1, 2]
-                )
+                metrics["peak_altitude"] = np.maximum(outcome.last.peaks.altitude, geodetic[:, 2])
             elif self.source.scenario.limits and self.source.scenario.limits.peak_altitude:
                 metrics["peak_altitude"] = metrics["peak_height"] + setup.model.world.elevation
         columns: dict[str, Any] = {"run": np.arange(runs.start, runs.stop), **setup.drawn}
@@ -154,7 +154,7 @@ class StudyPlan:
         columns["outcome"] = self._outcomes(outcome, metrics | ends)
         columns |= {"t": outcome.end, **dict(zip(STATE, last.T, strict=True))}
         columns |= dict(
-            zip(("latitude_deg", "longitude_deg", "altitude"), geodetic[:, -1].T, strict=False)
+            zip(("latitude_deg", "longitude_deg", "altitude"), geodetic.T, strict=False)
         )
         for event, past in zip(setup.model.events, outcome.occurred, strict=True):
             columns |= {

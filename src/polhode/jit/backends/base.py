@@ -35,13 +35,13 @@ class Parameters:
         self.structure = Structure(item)
         # Each a float, an array over the bodies, or a `Table`.
         self.numbers = [x if type(x) is float else column(x) for x in leaves(item)]
+        self.shared = np.array([x if type(x) is float else 0.0 for x in self.numbers])
 
     @cached_property
     def words(self) -> list[int]:
         """For each on the host, its address and its stride, and for a table its last row."""
-        self._shared = np.array([each if type(each) is float else 0.0 for each in self.numbers])
         words: list[int] = []
-        for start, each in zip(itertools.count(self._shared.ctypes.data, 8), self.numbers):
+        for start, each in zip(itertools.count(self.shared.ctypes.data, 8), self.numbers):
             if isinstance(each, Table):
                 words += [*address(each.rows), len(each) - 1]
             else:

@@ -53,7 +53,7 @@ class Constants:
         )
 
     @np.errstate(all="ignore")
-    def __call__(self, inputs: Sequence[float]) -> Any:
+    def __call__(self, inputs: Any) -> Any:
         """The struct, as an array of one."""
         found: list[Any] = []
         for node in self._calls:
