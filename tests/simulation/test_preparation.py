@@ -100,6 +100,13 @@ def test_other_numbers_are_flown_without_parsing_planning_or_tracing(calls, tmp_
     assert second.imu is None or same_bits(second.imu.gyro, alone.imu.gyro)
 
 
+def test_a_precision_is_checked_once_too(calls):
+    for precision in ("float32", "float64", "float32"):
+        calls.clear()
+        assert source.load(brick(), None, precision).scenario.precision == precision
+    assert not calls
+
+
 def test_a_number_beside_a_distribution_is_not_taken_from_an_earlier_trace():
     for drag in (0.0, 0.01, 0.02):
         run = ph.simulate(hop(mass=MASS, drag=drag), 2)

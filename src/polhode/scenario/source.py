@@ -74,39 +74,33 @@ def load(
     precision: str | None = None,
 ) -> ScenarioSource:
     """A scenario from a dict, a TOML file, or the name of a bundled example."""
-    if precision is not None:
-        source = load(scenario, overrides)
-        if precision == source.scenario.precision:
-            return source
-        changed = load(source, {"precision": precision})
-        return replace(changed, overrides=source.overrides | changed.overrides)
     if isinstance(scenario, ScenarioSource):
-        if overrides is None:
-            return scenario
-        return checked(scenario.name, scenario.given, scenario.folder, overrides)
-    if isinstance(scenario, Mapping):
-        return _loaded("scenario", scenario, overrides)
-    if not isinstance(scenario, str | os.PathLike):
+        if overrides is not None:
+            scenario = checked(scenario.name, scenario.given, scenario.folder, overrides)
+        return _in_precision(scenario, precision)
+    name = os.fspath(scenario) if isinstance(scenario, str | os.PathLike) else "scenario"
+    if not isinstance(scenario, str | os.PathLike | Mapping):
         raise InputError(
             f"A scenario is a path, an example's name or a dict, not {type(scenario).__name__}."
         )
-    name = os.fspath(scenario)
-    return _loaded(name, toml.read(name, "simulate"), overrides)
-
-
-def _loaded(name: str, given: str | Mapping[str, Any], overrides: Any) -> ScenarioSource:
-    """From a file's text or a dict."""
-    is_text = isinstance(given, str)
-    is_long = is_text and len(given) > _LONGEST_KEPT
-    key = None if is_long else exact_key((os.getcwd(), name, given, overrides), contents)
+    given = scenario if isinstance(scenario, Mapping) else toml.read(name, "simulate")
+    is_long = isinstance(given, str) and len(given) > _LONGEST_KEPT
+    key = None if is_long else exact_key((os.getcwd(), name, given, overrides, precision), contents)
     if source := _SOURCES.get(key):
         return source
     if not isinstance(given, str):
         tree = toml.plain(name, given)
     elif not (tree := _TREES.get(given) or {}):
         tree = _TREES.put(None if is_long else given, toml.plain(name, toml.parse(name, given)))
-    source = checked(name, tree, Path(name).parent, overrides)
+    source = _in_precision(checked(name, tree, Path(name).parent, overrides), precision)
     return _SOURCES.put(key if source.stands_alone else None, source)
+
+
+def _in_precision(source: ScenarioSource, precision: str | None) -> ScenarioSource:
+    if precision is None or precision == source.scenario.precision:
+        return source
+    changed = load(source, {"precision": precision})
+    return replace(changed, overrides=source.overrides | changed.overrides)
 
 
 def checked(

@@ -27,8 +27,7 @@ class Job:
         self._ready = ready = prepared(source, options.seed, runs, compiled)
         self._recorder = recorder = ready.recorder()
         self._setup = recorder.setup
-        if self._setup.nominal.source is not source:
-            source.traced.update(self._setup.nominal.source.traced)
+        source.traced.update(self._setup.nominal.source.traced)
         self._setup.warn()
         self._rows = recorder.rows(readout.row, readout.row_between, ready.widths)
         self._sensors = {kind: recorder.samples(*each) for kind, each in ready.sensors.items()}

@@ -21,6 +21,7 @@ import polhode as ph
 from polhode import recent
 from polhode.scenario.user import binder
 from polhode.scenario.user.fingerprint import fingerprint
+from polhode.scenario.user.loader import found
 
 
 def body(function, **model):
@@ -174,6 +175,17 @@ def test_an_edited_file_is_seen_and_so_is_what_it_reads(calls, tmp_path):
         )
         assert ph.simulate(file).velocity[-1, 0] == pytest.approx(a + b + c)
         assert calls == {"traced": traces, "verify": traces}
+
+
+def test_a_file_is_run_at_each_call_and_compiled_once(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "from __future__ import annotations\nimport dataclasses\n"
+        "@dataclasses.dataclass\nclass Gains:\n    k: float = 2\ndef push(): return {}"
+    )
+    first, second = (found("model.py:push", tmp_path) for _ in range(2))
+    assert first.__code__ is second.__code__
+    assert first.__globals__ is not second.__globals__
+    assert first.__module__ not in sys.modules
 
 
 def test_a_function_that_its_module_has_replaced_is_seen(monkeypatch):

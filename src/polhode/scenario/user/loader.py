@@ -5,18 +5,21 @@ import contextlib
 import importlib
 import inspect
 import pkgutil
-import runpy
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from polhode.errors import suggestion
+from polhode.recent import Recent
 from polhode.scenario.user.tracebacks import at_their_line, is_library
 
 _IMPORTING = threading.RLock()
+_RUN_NAME = "polhode_scenario"
+_COMPILED = Recent[CodeType](8)  # By the path and the bytes of a file.
+_LONGEST_KEPT = 100_000  # Bytes.
 
 
 def found(given: Any, folder: Path) -> Callable[..., Any]:
@@ -42,8 +45,21 @@ def found(given: Any, folder: Path) -> Callable[..., Any]:
 
 
 def _run(file: Path) -> dict[str, Any]:
+    """Afresh at each call, since it may read anything as it runs."""
+    key = path, text = str(file), file.read_bytes()
+    code = _COMPILED.get(key) or compile(text, path, "exec", dont_inherit=True)
+    _COMPILED.put(key if len(text) <= _LONGEST_KEPT else None, code)
     importing = vars(builtins) | {"__import__": _Neighbours(file.resolve().parent)}
-    return runpy.run_path(str(file), {"__builtins__": importing}, run_name="polhode_scenario")
+    names = vars(module := ModuleType(_RUN_NAME))
+    names |= {"__file__": path, "__package__": "", "__builtins__": importing}
+    with _IMPORTING:
+        outer, sys.modules[_RUN_NAME] = sys.modules.get(_RUN_NAME), module  # For `dataclass`.
+        try:
+            exec(code, names)
+        finally:
+            del sys.modules[_RUN_NAME]
+            sys.modules.update({_RUN_NAME: outer} if outer else {})
+    return names
 
 
 class _Neighbours:
@@ -55,7 +71,6 @@ class _Neighbours:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._modules = str(folder), dict[str, ModuleType]()
-        importlib.invalidate_caches()
         listed = {each.name for each in pkgutil.iter_modules([self._folder])}
         listed |= {each.name for each in folder.iterdir() if each.is_dir()}
         self._names = {name for name in listed - {"polhode", "__main__"} if not _is_taken(name)}
@@ -83,6 +98,7 @@ class _Neighbours:
             n: others[n] for n, file in files.items() if file.resolve().is_relative_to(self._folder)
         }
         sys.modules.update(self._modules | shared)
+        importlib.invalidate_caches()
         sys.path.insert(0, self._folder)
         sys.dont_write_bytecode = True  # Bytecode goes stale if a file is edited within a second.
         try:
