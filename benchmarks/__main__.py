@@ -37,17 +37,22 @@ def place(name: str, title: str, table: str) -> None:
 def run(name: str) -> None:
     """In a process of its own, so that one peer's threads disturb no other."""
     command = [sys.executable, "-m", f"benchmarks.{name}"]
-    printed = subprocess.run(
-        command, check=True, cwd=ROOT, stdout=subprocess.PIPE, text=True
-    ).stdout
-    print(printed, flush=True)
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    print(printed := done.stdout, flush=True)
+    if done.returncode:
+        sys.exit(done.returncode)
     for title, table in re.findall(r"^(.+)\n\n((?:\|.*\n)+)", printed, re.MULTILINE):
         place(name, title, table.rstrip())
 
 
 names = sys.argv[1:] or BENCHMARKS
+if names == ["gpu"]:  # Another machine's, whose processor the other tables do not describe.
+    run("gpu")
+    sys.exit()
 if unknown := set(names) - set(BENCHMARKS):
-    sys.exit(f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")
+    sys.exit(
+        f"There is no benchmark {unknown.pop()}. Give gpu, or any of: {', '.join(BENCHMARKS)}."
+    )
 machine = (get_host_cpu_name(), os.cpu_count(), register_lanes(), platform.python_version())
 hardware = "| Processor | Cores | Lanes of float64 | Python |\n| --- | --- | --- | --- |\n"
 hardware += f"| {' | '.join(map(str, machine))} |"

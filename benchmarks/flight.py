@@ -28,6 +28,8 @@ RUNS, STEPS, SINGLE_STEPS, TRIAL_STEPS, STEPS_A_CALL = 4096, 3000, 200_000, 100,
 ARRIVED = 0.015  # In metres from the target.
 CORES = sorted(os.sched_getaffinity(0))
 CRAZYFLIE = {"preset": "crazyflie2"}
+IMU = {"gyro_noise": 1e-4, "gyro_walk": 1e-5, "accel_noise": 1e-3, "accel_walk": 1e-4}
+NOISE = {"imu": IMU | {"rate": PHYSICS_RATE}, "wind": {"velocity": [2, 0, 0], "gusts": True}}
 Table = dict[str, Any]
 
 
@@ -208,11 +210,7 @@ def own_model() -> list[str]:
 def noise() -> list[str]:
     """Every IMU sample is logged, which takes about 0.6 GB."""
     quiet = scenario(CRAZYFLIE, 500)
-    imu = {"gyro_noise": 1e-4, "gyro_walk": 1e-5, "accel_noise": 1e-3, "accel_walk": 1e-4}
-    noisy = quiet | {
-        "imu": imu | {"rate": PHYSICS_RATE},
-        "wind": {"velocity": [2, 0, 0], "gusts": True},
-    }
+    noisy = quiet | NOISE
     title = "A noisy IMU logged at 1 kHz and gusts, against neither"
     return cost(title, partial(ours, noisy), partial(ours, quiet))
 

@@ -5,20 +5,17 @@ from functools import partial
 import polhode as ph
 from benchmarks import flight, quadrotor
 from benchmarks.measure import best_times, print_table
-from polhode.jit.plan import Plan
-from polhode.jit.program import Program
+from polhode.jit.backends.base import planned
 from polhode.jit.stepping import Stepper
-from polhode.jit.transforms import expanded
-from polhode.jit.values import Structure
 from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
 
-RUNS, STEPS, CHAINS, LINKS = 1024, 2000, 12, 16
+RUNS, STEPS, CHAINS, LINKS = 1024, 2000, 6, 32
 
 
 def busy(gains: tuple[float, float], chains: tuple[float, ...], _: float) -> tuple[float, ...]:
-    """Independent multiplications and additions, as many of each, that all fit in registers."""
+    """Independent multiplications and additions, as many of each, that all fit in registers twice."""
     for _ in range(LINKS):
         chains = tuple(x * gains[0] + gains[1] for x in chains)
     return chains
@@ -27,10 +24,10 @@ def busy(gains: tuple[float, float], chains: tuple[float, ...], _: float) -> tup
 def operations(scenario: dict[str, object]) -> float:
     """In a step: its main line, and the next longest, which is the controller, at every other."""
     scan = Job(load(scenario), Options.of(RUNS, 0, 1)).stepper.back_end
-    model, state = (Structure(each).example for each in scan.like)
-    plan = Plan(expanded(Program.over(scan.step, model=model, state=state, number=0.0)))
+    plan = planned("float64", scan.step, (), scan.parameters.structure, scan.like).step
     usual = (work for at, work in plan.work.items() if not any(plan.is_rare(*side) for side in at))
     physics, control, *_ = [*sorted(map(len, usual), reverse=True), 0]
+    physics -= len(plan.once)
     return physics + control / 2
 
 

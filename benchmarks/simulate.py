@@ -1,4 +1,4 @@
-"""`ph.simulate` against JAX, C and MuJoCo: RK4 in float64, with the results checked to be equal."""
+"""`ph.simulate` against JAX, C and MuJoCo: RK4, with the results checked to be equal."""
 
 import ctypes
 import os
@@ -10,27 +10,28 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import mujoco
 import mujoco.rollout
 import numpy as np
 
 import polhode as ph
+from benchmarks.flight import CRAZYFLIE
+from benchmarks.flight import scenario as closed_loop
+from benchmarks.jax_peer import FORMS, in_jax
 from benchmarks.measure import best_times, print_table
-from benchmarks.quadrotor import DRAG, GRAVITY, INERTIA, START, STEP, THRUST, TORQUE, scenario
+from benchmarks.quadrotor import DRAG, GRAVITY, INERTIA, START, STEP, THRUST, TORQUE, ends, scenario
+from polhode.jit.precision import PRECISIONS
 
 RUNS, STEPS, SINGLE_STEPS, MUJOCO_RUNS = 4096, 2000, 2_000_000, 64
 CORES = os.cpu_count() or 1
+MUJOCO_ORDER = [0, 1, 2, 6, 7, 8, 9, 3, 4, 5, 10, 11, 12]  # It has positions, then velocities.
 Job = Callable[[], np.ndarray]
 
-jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", CORES)
 
 
 def ours(flight: dict[str, Any], runs: int | None, workers: int) -> np.ndarray:
-    run = ph.simulate(flight, runs, workers=workers)
-    parts = (run.position, run.velocity, run.attitude.as_wxyz(), run.angular_velocity)
-    return np.concatenate([part[..., -1, :] for part in parts], axis=-1)
+    return ends(ph.simulate(flight, runs, workers=workers))
 
 
 def in_c(flags: str, masses: np.ndarray, steps: int) -> Job:
@@ -50,63 +51,21 @@ def in_c(flags: str, masses: np.ndarray, steps: int) -> Job:
     return job
 
 
-def jax_derivative(mass: Any, state: Any) -> tuple[Any, ...]:
-    _, _, _, vx, vy, vz, w, x, y, z, p, q, r = state
-    push, drag = THRUST / mass, DRAG / mass * jnp.sqrt(vx * vx + vy * vy + vz * vz)
-    a, b, c = INERTIA
-    return (
-        *(vx, vy, vz),
-        2 * push * (x * z + w * y) - drag * vx,
-        2 * push * (y * z - w * x) - drag * vy,
-        push * (1 - 2 * (x * x + y * y)) - GRAVITY - drag * vz,
-        -0.5 * (x * p + y * q + z * r),
-        0.5 * (w * p + y * r - z * q),
-        0.5 * (w * q + z * p - x * r),
-        0.5 * (w * r + x * q - y * p),
-        (TORQUE[0] - (c - b) * q * r) / a,
-        (TORQUE[1] - (a - c) * r * p) / b,
-        (TORQUE[2] - (b - a) * p * q) / c,
-    )
-
-
-def in_jax(masses: np.ndarray, pack: Callable[[Any], Any], devices: int) -> Job:
-    """`pack` holds the state as one array or as 13. Runs are split evenly among the devices."""
-
-    def fly(mass: Any) -> Any:
-        def slope(state: Any, along: Any, dt: float) -> Any:
-            return pack(jax_derivative(mass, jax.tree.map(lambda s, k: s + dt * k, state, along)))
-
-        def step(_: Any, state: Any) -> Any:
-            k1 = pack(jax_derivative(mass, state))
-            k2 = slope(state, k1, STEP / 2)
-            k3 = slope(state, k2, STEP / 2)
-            k4 = slope(state, k3, STEP)
-            new = jax.tree.map(
-                lambda s, a, b, c, d: s + STEP / 6 * (a + 2 * (b + c) + d), state, k1, k2, k3, k4
-            )
-            scale = 1 / jnp.sqrt(sum(each * each for each in new[6:10]))
-            return pack([*new[:6], *(each * scale for each in new[6:10]), *new[10:]])
-
-        return jnp.array(jax.lax.fori_loop(0, STEPS, step, pack([s + 0 * mass for s in START])))
-
-    compiled = jax.jit(jax.vmap(fly))
-    shares = list(map(jax.device_put, np.split(masses, devices), jax.devices()))
-    return lambda: np.concatenate([compiled(share) for share in shares])
-
-
-def in_mujoco() -> Job:
-    model = mujoco.MjModel.from_xml_string(f"""
+def free_body() -> Any:
+    return mujoco.MjModel.from_xml_string(f"""
         <mujoco><option timestep="{STEP}" integrator="RK4" gravity="0 0 -{GRAVITY}">
         <flag constraint="disable" contact="disable"/></option><worldbody><body><freejoint/>
         <inertial pos="0 0 0" mass="1.3" diaginertia="{" ".join(map(str, INERTIA))}"/>
         </body></worldbody></mujoco>""")
-    order = [0, 1, 2, 6, 7, 8, 9, 3, 4, 5, 10, 11, 12]  # MuJoCo has positions, then velocities.
-    start = np.tile([0.0, *np.take(START, order)], (MUJOCO_RUNS, 1))
+
+
+def in_mujoco() -> Job:
+    model, start = free_body(), np.tile([0.0, *np.take(START, MUJOCO_ORDER)], (MUJOCO_RUNS, 1))
     data = [mujoco.MjData(model) for _ in range(CORES)]
 
     def job() -> np.ndarray:
         states, _ = mujoco.rollout.rollout(model, data, start, nstep=STEPS)
-        return states[:, -1, 1:][:, np.argsort(order)]
+        return states[:, -1, 1:][:, np.argsort(MUJOCO_ORDER)]
 
     return job
 
@@ -124,6 +83,44 @@ def compare(
     ]
 
 
+def one_step_a_call(free: dict[str, Any]) -> list[list[str]]:
+    """MuJoCo has the free body in every row."""
+    data = mujoco.MjData(model := free_body())
+    data.qpos[:], data.qvel[:] = np.split(np.take(START, MUJOCO_ORDER), [7])
+
+    def theirs() -> np.ndarray:
+        mujoco.mj_step(model, data)
+        return data.qpos.copy()
+
+    def stepping(given: dict[str, Any], commands: Any = None) -> Job:
+        sim = ph.Simulation(given)
+
+        def job() -> np.ndarray:
+            sim.step(commands)
+            return sim.state
+
+        return job
+
+    crazyflie, hover = closed_loop(CRAZYFLIE, 500), np.array([0.03 * GRAVITY, 0.0, 0.0, 0.0])
+    jobs = {
+        "A free body": stepping(free),
+        "A Crazyflie under its controller": stepping(crazyflie),
+        "A Crazyflie that is given commands": stepping(crazyflie, hover),
+    }
+    for _ in range(STEPS):
+        np.testing.assert_allclose(jobs["A free body"]()[MUJOCO_ORDER[:7]], theirs(), atol=1e-7)
+    times = best_times({"": theirs, **jobs}, rounds=15, calls=4096)
+    return [
+        [
+            name,
+            f"{times[name] * 1e6:.1f}",
+            f"{times[''] * 1e6:.1f}",
+            f"{times[''] / times[name]:.2f}",
+        ]
+        for name in jobs
+    ]
+
+
 def main() -> None:
     flight, long = scenario(STEPS), scenario(SINGLE_STEPS)
     masses = ph.Simulation(flight, RUNS).parameters["vehicle.mass"]
@@ -134,14 +131,20 @@ def main() -> None:
         flags = ("", "-fno-math-errno")
         return {f"C {flag}".strip(): in_c(flag, masses, steps) for flag in flags}
 
-    jax_forms = {
-        f"JAX, {name}, {devices} device{'s' * (devices > 1)}": in_jax(masses, pack, devices)
-        for name, pack in (("13 arrays", tuple), ("one array", jnp.array))
-        for devices in {1, CORES}
-    }
+    def jax_forms(dtype: type) -> dict[str, Job]:
+        return {
+            f"JAX, {name}, {n} device{'s' * (n > 1)}": in_jax(masses.astype(dtype), STEPS, pack, n)
+            for name, pack in FORMS.items()
+            for n in {1, CORES}
+        }
+
+    double, single = (partial(ours, flight | {"precision": p}, RUNS, CORES) for p in PRECISIONS)
     work = RUNS * STEPS
     rows = [
-        *compare("4,096 runs, all cores", work, partial(ours, flight, RUNS, CORES), jax_forms),
+        *compare("4,096 runs, all cores", work, double, jax_forms(np.float64)),
+        # JAX's sums are in float32 too, which loses it three digits.
+        *compare("The same in float32", work, single, jax_forms(np.float32), 1e-3)[:2],
+        *compare("The same in float32", work, single, {"polhode in float64": double}, 1e-5),
         *compare(
             "4,096 runs, one worker",
             work,
@@ -167,6 +170,8 @@ def main() -> None:
     ]
     header = ("Job", "polhode", "Peer", "Peer's rate", "Ratio")
     print_table("Millions of RK4 steps a second", header, rows)
+    header = ("Vehicle", "polhode", "MuJoCo", "Ratio")
+    print_table("Microseconds for one step and the state", header, one_step_a_call(free))
 
 
 if __name__ == "__main__":

@@ -8,13 +8,13 @@ from polhode.jit import machine
 # Scalar arithmetic, packed arithmetic, and calls.
 PATTERNS = {
     "x86_64": (
-        r"\bv?(?:add|sub|mul|div|sqrt|min|max|u?comi|cmp\w*)sd\b",
-        r"\bv?(?:add|sub|mul|div|sqrt)pd\b",
+        r"\bv?(?:add|sub|mul|div|sqrt|min|max|u?comi|cmp\w*)s[sd]\b|\bvfn?m\w+s[sd]\b",
+        r"\bv?(?:add|sub|mul|div|sqrt)p[sd]\b",
         r"\bcallq?\b",
     ),
     "arm64": (
-        r"\bf(?:add|sub|mul|div|sqrt|cmp)\s+d\d",
-        r"\bf(?:add|sub|mul|div|sqrt)(?:\.2d|\s+v\d+\.2d)",
+        r"\bf(?:add|sub|mul|div|sqrt|cmp|madd)\s+[sd]\d",
+        r"\bf(?:add|sub|mul|div|sqrt)(?:\.(?:2d|4s)|\s+v\d+\.(?:2d|4s))",
         r"\bblr?\s",
     ),
 }

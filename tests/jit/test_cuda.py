@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import pickle
 import re
 import sys
 from dataclasses import replace
@@ -15,15 +16,20 @@ from random_programs import random_start, random_step
 from support import LOOP, ROTORS, flight, python, same_bits, scenario, states
 
 import polhode as ph
+from benchmarks import gpu
 from polhode.examples import examples
+from polhode.gym import FlightVectorEnv
+from polhode.gym.scenarios import REGISTERED
 from polhode.jit import cuda
-from polhode.jit.devices import require_gpu
+from polhode.jit.devices import is_on_gpu, on_device, on_host, require_gpu
 from polhode.jit.stepping import Recording, Stepper
 from polhode.jit.tables import Table
 from polhode.jit.tracing import repeat
 from polhode.scenario.source import load
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*float32 cannot meet")
 
 needs_cupy = pytest.mark.skipif(
     not importlib.util.find_spec("cupy"), reason="CuPy is not installed"
@@ -41,6 +47,7 @@ def _gpu(request, monkeypatch):
 
 
 on_a_gpu = pytest.mark.usefixtures("_gpu")
+in_both_precisions = pytest.mark.parametrize("precision", ["float64", "float32"])
 
 
 def example(name, **changes):
@@ -125,8 +132,8 @@ def small(device, bodies=5):
     return Stepper(every_operation, parameters, start, bodies, recordings=recordings, device=device)
 
 
-def stepper_of(given, device="cuda", runs=3):
-    return Job(load(given), Options.of(runs, 0, 1, device)).stepper
+def stepper_of(given, device="cuda", runs=3, precision=None):
+    return Job(load(given, None, precision), Options.of(runs, 0, 1, device)).stepper
 
 
 def assert_same(ours, theirs):
@@ -136,10 +143,13 @@ def assert_same(ours, theirs):
 
 
 @on_a_gpu
+@in_both_precisions
 @pytest.mark.parametrize("name", [*SCENARIOS, *examples()])
-def test_a_scenario_gives_the_bits_of_the_cpu(name):
+def test_a_scenario_gives_the_bits_of_the_cpu(name, precision):
     """The bundled ones are flown whole."""
-    both = [stepper_of(SCENARIOS.get(name, name), device) for device in ("cuda", "cpu")]
+    both = [
+        stepper_of(SCENARIOS.get(name, name), device, 3, precision) for device in ("cuda", "cpu")
+    ]
     assert "__global__" in both[0].text
     rows = both[1].back_end.recordings[0]
     for stepper in both:
@@ -169,13 +179,125 @@ def test_cutting_bodies_and_steps_into_launches_and_calls_changes_nothing(monkey
 
 
 @on_a_gpu
-def test_simulate_and_study_give_the_bits_of_the_cpu():
-    given = scenario(vehicle__mass={"min": 1, "max": 2}, **SHORT)
+@in_both_precisions
+def test_simulate_gives_the_bits_of_the_cpu(precision):
+    given = scenario(vehicle__mass={"min": 1, "max": 2}, precision=precision, **SHORT)
     for runs in (None, 70):
         flown = (ph.simulate(given, runs=runs, device=device) for device in ("cuda", "cpu"))
         assert same_bits(*map(states, flown))
-    studies = [ph.study(given, 70, device=device) for device in ("cuda", "cpu")]
-    assert studies[0].to_arrow().equals(studies[1].to_arrow())
+
+
+def fuse(t, end):
+    return {"force_world": [0, 0, ph.math.sqrt(end - t)]}
+
+
+DOOMED = {"function": fuse, "parameters": {"end": {"min": 0.05, "max": 0.15}}}
+
+
+@on_a_gpu
+@in_both_precisions
+@pytest.mark.filterwarnings("ignore::polhode.DivergenceWarning")
+def test_a_study_with_runs_that_diverge_gives_the_table_of_the_cpu(precision):
+    given = scenario(model=DOOMED, precision=precision, duration=0.102, step=0.005)
+    ours, theirs = (ph.study(given, 70, device=device) for device in ("cuda", "cpu"))
+    assert 20 < theirs.outcomes["diverged"] < 50
+    assert ours.outcomes == theirs.outcomes
+    assert all(same_bits(ours[name], theirs[name]) for name in ("t", "pz", "vz", "peak_speed"))
+    for part in ("count", "min", "max", "mean", "std"):  # A GPU adds up in another order.
+        a, b = (getattr(each.envelopes["vz"], part) for each in (ours, theirs))
+        np.testing.assert_allclose(a, b, rtol=1e-12, atol=1e-15)
+
+
+def test_a_study_fetches_no_rows(monkeypatch):
+    cupy_stand_in.install(monkeypatch)
+    before = cupy_stand_in.traffic.fetched
+    found = ph.study(scenario(duration=10, step=0.001), 256, device="cuda", chunk=256)
+    rows = 256 * len(found.envelopes["pz"].time) * 13 * 8
+    assert cupy_stand_in.traffic.fetched - before < 0.05 * rows
+
+
+SENSED = SCENARIOS["rotors, gusts and ground"] | {
+    "imu": {"rate": 100, "gyro_noise": 1e-3, "accel_walk": 1e-3},
+    "events": [{"type": "altitude", "altitude": 1e-3}],
+}
+
+
+def everything_of(sim):
+    arrays = [sim.state, sim.position, sim.imu, sim.wanted, sim.elapsed, *sim.extras.values()]
+    assert all(is_on_gpu(each) == is_on_gpu(arrays[0]) for each in arrays)
+    arrays += [sim.attitude.as_wxyz(), sim.events["altitude"].time, *sim.parameters.values()]
+    return np.concatenate([np.ravel(on_host(each)) for each in arrays])
+
+
+@on_a_gpu
+@in_both_precisions
+@pytest.mark.filterwarnings("ignore::polhode.DivergenceWarning", "ignore::polhode.InputWarning")
+def test_a_simulation_does_all_that_it_does_on_the_cpu(precision):
+    def flown(device):
+        sim = ph.Simulation(SENSED, 5, precision=precision, device=device)
+        assert is_on_gpu(sim.state) == (device == "cuda")
+        sim.step(steps=70)
+        yield everything_of(sim)
+        sim.step(on_device(device, np.outer(np.arange(5.0), [9, 0.01, 0, 0])), 3)
+        sim.reset([1, 3], redraw=True)
+        sim.step(inputs={f"rotor_{n}": [600, 650, 700, 750, 800] for n in (1, 2, 3, 4)})
+        yield everything_of(sim)
+        state = on_host(sim.state)
+        state[2, [2, 10]], state[4, 2:6] = (9, 1e30), (0.01, 0, 0, -30)
+        sim.state = on_device(device, state)
+        sim = pickle.loads(pickle.dumps(sim))
+        sim.step([12, 0, 0, 0], 9)
+        assert ([*sim.diverged], [*sim.crashed]) == ([2], [4])
+        yield everything_of(sim)
+        sim.reset()
+        yield on_host(sim.derivative(state=[0, 0, 1, 1, 0, 0, 1, 0, 0, 0, 1, 2, 3]))
+
+    assert all(map(same_bits, flown("cuda"), flown("cpu")))
+
+
+@on_a_gpu
+def test_a_users_model_that_sets_off_an_alarm_is_stepped_as_on_the_cpu():
+    def flown(device):
+        sim = ph.Simulation(scenario(model=DOOMED, step=0.001), 5, device=device)
+        with pytest.warns(ph.DivergenceWarning):
+            [sim.step(steps=20) for _ in range(5)]
+        return sim.diverged, on_host(sim.state)
+
+    ours, theirs = flown("cuda"), flown("cpu")
+    assert ours[0] == theirs[0]
+    assert same_bits(ours[1], theirs[1])
+
+
+def test_steps_of_a_simulation_move_nothing_of_the_size_of_its_runs(monkeypatch):
+    cupy_stand_in.install(monkeypatch)
+    sim, traffic = ph.Simulation("hover", 20_000, device="cuda"), cupy_stand_in.traffic
+    commands = cupy_stand_in.Foreign(np.tile(np.float32([13, 0, 0, 0]), (20_000, 1)))
+    before = traffic.sent + traffic.fetched
+    sim.step(commands, 2)
+    state = sim.state
+    assert traffic.sent + traffic.fetched - before < 20_000
+    assert on_host(state)[:, 5] == pytest.approx(0.002 * (13 / 1.3 - 9.81), rel=1e-4)
+    with pytest.raises(ph.InputError, match=r"commands for run 0 .* is not finite"):
+        sim.step(cupy_stand_in.Foreign([np.nan, 0, 0, 0]))
+
+
+@on_a_gpu
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_the_vector_environment_stays_on_the_gpu_and_equals_the_cpus(mode):
+    def flown(device):
+        how = {"autoreset_mode": mode, "precision": "float32", "max_distance": 1.0}
+        envs = FlightVectorEnv(6, scenario=REGISTERED["polhode/Track-v0"], device=device, **how)
+        found, rng = [envs.reset(seed=1)[0]], np.random.default_rng(0)
+        for _ in range(40):
+            *arrays, info = envs.step(on_device(device, rng.uniform(-1, 0, (6, 4))))
+            found += arrays
+        assert info["run"].min() >= 6
+        assert all(is_on_gpu(each) == (device == "cuda") for each in found)
+        return [on_host(each) for each in found]
+
+    for ours, theirs in zip(flown("cuda"), flown("cpu"), strict=True):
+        assert ours.dtype == theirs.dtype
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-7)  # By CuPy's sines and sums.
 
 
 def random_stepper(seed, device):
@@ -197,8 +319,11 @@ def test_too_little_memory_is_refused_with_a_remedy(monkeypatch):
     with pytest.raises(ph.InputError, match=r"20,000\.0 GB of the GPU's memory, and 8\.0 GB"):
         huge.advance(7, 1)
 
-    def full(*_):
+    def full(*_, **__):
         raise MemoryError
+
+    with pytest.raises(ph.InputError, match=r"of the GPU's memory, and 8\.0 GB is free"):
+        on_device("cuda", np.broadcast_to(0.0, (10**8, 13)))
 
     cupy.empty = full
     with pytest.raises(ph.InputError, match=r"could not allocate that\.\nLower sample_rate"):
@@ -212,7 +337,7 @@ def ptx(text):
 
     program = nvrtc.createProgram(text, "advance.cu", [], [])
     try:
-        nvrtc.compileProgram(program, [*cuda.OPTIONS, "-arch=compute_80"])
+        nvrtc.compileProgram(program, [*cuda.OPTIONS, "-ftz=true", "-arch=compute_80"])
     except nvrtc.NVRTCError:
         pytest.fail(nvrtc.getProgramLog(program))
     return nvrtc.getPTX(program).decode()
@@ -222,8 +347,10 @@ def assert_rounds_as_the_cpu(stepper):
     """An assembler may fuse a product with a sum unless the product names its rounding."""
     code = ptx(stepper.text)
     assert ".entry advance(" in code
-    assert "mul.rn.f64" in code
-    assert not re.findall(r"\b(?:fma\.|mad\.\S*f64|mul\.f64|\S*\.approx|\S*\.f32|call\b)", code)
+    assert "mul.rn." in code
+    loose = r"(?:fma|mad)\.\S*f64|mad\.\S*f32|mul\.(?:ftz\.)?f\d\d|\S*\.(?:approx|full)|call\b"
+    assert not re.findall(rf"\b(?:{loose})", code)
+    assert ("fma.rn.ftz.f32" in code) == (".f32" in code) == ("fmaf(" in stepper.text)
 
 
 @needs_cupy
@@ -233,9 +360,10 @@ def test_a_random_program_compiles_to_ptx(seed):
 
 
 @needs_cupy
+@in_both_precisions
 @pytest.mark.parametrize("name", examples())
-def test_every_example_compiles_to_ptx(name):
-    assert_rounds_as_the_cpu(stepper_of(name, runs=8))
+def test_every_example_compiles_to_ptx(name, precision):
+    assert_rounds_as_the_cpu(stepper_of(name, runs=8, precision=precision))
 
 
 @needs_cupy
@@ -252,7 +380,8 @@ def test_cupy_has_all_that_the_stand_in_has(monkeypatch):
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
     assert cupy.get_default_memory_pool().free_bytes
     assert cupy.cuda.Stream.synchronize
-    compare(cupy_stand_in.DeviceArray, cupy.ndarray)
+    assert all(hasattr(cupy.ndarray, name) for name in (*cupy_stand_in.METHODS, "data", "get"))
+    assert all(hasattr(cupy, name) for name in cupy_stand_in.FUNCTIONS)
     compare(cupy_stand_in.install(monkeypatch), cupy)
 
 
@@ -289,3 +418,19 @@ def test_a_missing_compiler_is_refused_with_a_remedy(monkeypatch):
     cupy_stand_in.install(monkeypatch).cuda.nvrtc.getVersion = missing
     with pytest.raises(ph.InputError, match=r"NVRTC, was not found\.\nRun pip install"):
         ph.simulate("hover", device="cuda")
+
+
+def test_the_command_that_checks_a_gpu_passes_a_sound_one_and_fails_another(monkeypatch, capsys):
+    cupy_stand_in.install(monkeypatch)
+    for name, small in {"RUNS": 64, "STEPS": 10, "CHECKED_RUNS": 3}.items():
+        monkeypatch.setattr(gpu, name, small)
+    monkeypatch.setattr(gpu, "examples", lambda: ["flip"])
+    monkeypatch.setattr(gpu, "jax_forms", lambda _: {})
+    assert gpu.main() == 0
+    assert "Closed loop with rotors, at 500 Hz | float32" in capsys.readouterr().out
+
+    get = cupy_stand_in.DeviceArray.get
+    monkeypatch.setattr(gpu, "PRECISIONS", ["float64"])
+    monkeypatch.setattr(cupy_stand_in.DeviceArray, "get", lambda x: get(x) * (1 + 1e-15))
+    assert gpu.main() == 1
+    assert "| flip | float64 | DIFFERS" in capsys.readouterr().out

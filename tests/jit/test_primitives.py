@@ -28,6 +28,9 @@ SMOOTH = {
     "log": lambda x: mp.log(x),
     "log_of_normal": lambda x: mp.log(x),
     "norm": lambda x, y, z: mp.sqrt(x * x + y * y + z * z),
+    "exact": lambda x: x,
+    "rough": lambda x: x,
+    "suited": lambda like, double, single: double,
 }
 POSITIVE = {"sqrt", "gamma_p3", "log", "log_of_normal"}
 

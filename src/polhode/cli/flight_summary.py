@@ -35,6 +35,7 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
         "runs": len(finished),
         "seed": run.seed,
         "replay": run.replay,
+        "precision": run.precision,
         "duration": run.time[-1],
         "rows": len(run.time),
         "diverged": [{"run": number, "time": time} for number, time in run.diverged.items()],
@@ -74,6 +75,13 @@ def _event(event: Event) -> dict[str, Any]:
 
 def _print_error(error: dict[str, Any]) -> None:
     print(f"Estimated error, at most, from a second run with {error['against']}:")
+    _print_differences(error)
+    if error["from_float64"]:
+        print("Distance from float64 at the same step, at most:")
+        _print_differences(error["from_float64"])
+
+
+def _print_differences(error: dict[str, Any]) -> None:
     sizes = {name.replace("_", " "): (error[name], unit) for name, unit in _ERROR_UNITS.items()}
     sizes |= {f"time of {name}": (size, "s") for name, size in error["event_times"].items()}
     for name, (size, unit) in sizes.items():
@@ -88,7 +96,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     runs, lost = summary["runs"], len(summary["diverged"])
     count = "1 run" if runs == 1 else f"{runs:,} runs"
     count = f"run {summary['replay']}" if summary["replay"] else count
-    print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {summary['rows']:,} rows")
+    rows = f"{summary['rows']:,} rows" + ", in float32" * (summary["precision"] == "float32")
+    print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {rows}")
     if lost:
         print(f"Diverged: {lost:,}")
     if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:

@@ -38,6 +38,10 @@ def simulate(
             "it by a column: 'control.position.kp=[[4],[6],[8]]'.",
         ),
     ] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(help="float64, or float32 for speed.  [default: the scenario's, or float64]"),
+    ] = None,
     runs: Annotated[int | None, typer.Option(help="Fly an ensemble of this many runs.")] = None,
     seed: Annotated[int, typer.Option(help="The seed of dispersion and noise.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: all cores]")] = None,
@@ -62,7 +66,9 @@ def simulate(
     check: Annotated[
         bool,
         typer.Option(
-            "--check", help="Estimate the error, by half the step or a tighter tolerance."
+            "--check",
+            help="Estimate the error, by half the step or a tighter tolerance. In float32, also "
+            "say how far it is from float64.",
         ),
     ] = False,
     json: Json = False,
@@ -78,7 +84,7 @@ def simulate(
     writers = {name: _writer_for(path) for name, path in logs.items() if path}
     if report:
         check_page(report)
-    source = load(scenario, overrides_of(settings) if settings else None)
+    source = load(scenario, overrides_of(settings) if settings else None, precision)
     runs = source.runs(runs)
     options, error = Options.of(runs, seed, workers, device, replay), None
     if summary and replay is None:

@@ -53,7 +53,9 @@ class Gpu(BackEnd):
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         bodies, outputs = len(self.states), list(self._outputs(whole))
         numbers = self.parameters.numbers
-        own = {at: getattr(x, "rows", x) for at, x in enumerate(numbers) if type(x) is not float}
+        own: dict[int, Any] = {
+            at: getattr(x, "rows", x) for at, x in enumerate(numbers) if type(x) is not float
+        }
         copied = (x for x in (*own.values(), self.states, *outputs) if type(x) is np.ndarray)
         size = sum(each.nbytes for each in copied) + 8 * bodies * self.scratch_width
         with devices.room_for(size) as cupy:
@@ -63,7 +65,7 @@ class Gpu(BackEnd):
             rows = [x if devices.is_on_gpu(x) else devices.empty("cuda", x.shape) for x in outputs]
             words = [[shared.data.ptr + 8 * at, 0, 0, 0] for at in range(len(numbers))]
             for at, each in own.items():
-                last_row = len(numbers[at]) - 1 if isinstance(numbers[at], Table) else 0
+                last_row = each.shape[1] - 1 if isinstance(numbers[at], Table) else 0
                 words[at] = [*_words(each)[:2], last_row, 0]
             words += map(_words, (states, scratch, *rows))
             due = [_sent(each, "C") for each in (np.array(words, np.int64), *self._due(whole))]

@@ -11,6 +11,7 @@ from polhode.jit.backends.base import (
     BackEnd,
     Kernel,
     Parameters,
+    Plans,
     Recording,
     Scratch,
     Stretch,
@@ -52,6 +53,10 @@ def stay(parameters: Any, state: T, number: float) -> T:
 def first_body(item: T) -> T:
     """A value with plain floats in place of arrays."""
     return rebuild(item, [x if type(x) is float else of_body(column(x), 0) for x in leaves(item)])
+
+
+def _usual_size(plans: Plans) -> int:
+    return plans.step.usual_size()
 
 
 def _back_end(compiled: bool, device: str) -> type[BackEnd]:
@@ -132,6 +137,11 @@ class Stepper:
         for bodies, rows in self.back_end.kept:
             table[bodies] = rows
         return table
+
+    @property
+    def operations(self) -> int:
+        """How many a step has, but for those that it seldom reaches."""
+        return self.back_end.written(_usual_size)
 
     @property
     def text(self) -> str:

@@ -116,6 +116,11 @@ class Trajectory(Log):
     }
 
     @property
+    def precision(self) -> str | None:
+        """That it was simulated in, "float64" or "float32". Its arrays are float64 either way."""
+        return None if self.scenario is None else precision_of(self.scenario)
+
+    @property
     def tracking_rmse(self) -> Array | Any:
         """The RMS distance in metres from a simulated mission, for each run. None without one.
 
@@ -235,7 +240,14 @@ class Trajectory(Log):
 
     def _about(self) -> dict[str, Any]:
         simulated = {"scenario": self.scenario, "seed": self.seed, "replay": self.replay}
+        arithmetic = {"precision": self.precision} if self.scenario else {}
         endings = {"diverged": dict(self.diverged), "crashed": dict(self.crashed)}
         origin = {"origin": None if self.origin is None else self.origin.tolist()}
         legend = {"legend": self._legend.stored(self._featured)} if self._legend else {}
-        return super()._about() | origin | simulated | endings | legend
+        return super()._about() | origin | simulated | arithmetic | endings | legend
+
+
+def precision_of(scenario: Mapping[str, Any]) -> str:
+    """Of a scenario as it was written, in any letter case."""
+    given = {str(key).lower(): each for key, each in scenario.items()}
+    return str(given.get("precision", "float64")).strip().lower()

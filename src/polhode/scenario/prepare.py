@@ -27,6 +27,7 @@ from polhode.scenario.checks import Checks
 from polhode.scenario.equipment import Equipment
 from polhode.scenario.inputs import Inputs
 from polhode.scenario.known import Known
+from polhode.scenario.precision import tolerances
 from polhode.scenario.rates import every
 from polhode.scenario.schema import Scenario
 from polhode.scenario.tables.control import Seat
@@ -148,8 +149,8 @@ def _integrator(
     pulses = any(each.pulses for each in traits) or (
         isinstance(wind, Polyline) and wind.has_corners
     )
-    tolerances = scenario.rtol, scenario.atol, scenario.max_step or math.inf
-    return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *tolerances, pulses))
+    limits = *tolerances(scenario), scenario.max_step or math.inf
+    return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *limits, pulses))
 
 
 def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:

@@ -55,19 +55,32 @@ def estimated_error(
 
     Runs that diverge, or crash in only one of the two, have no such error. They are counted.
     """
-    finer_source, how, gain = _finer(source)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The first run gave them, and what differs is counted.
-        finer = Job(finer_source, options).run(progress)
+
+    def flown(source: ScenarioSource) -> Trajectory:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The first run gave them, and what differs is counted.
+            return Job(source, options).run(progress)
+
+    double = replace(source, scenario=source.scenario.model_copy(update={"precision": "float64"}))
+    finer, how, gain = _finer(double)
+    is_single = source.scenario.precision == "float32"
+    return {
+        "against": how + " in float64" * is_single,
+        **_differences(run, flown(finer), gain),
+        "from_float64": _differences(run, flown(double), 1.0) if is_single else None,
+    }
+
+
+def _differences(run: Trajectory, finer: Trajectory, gain: float) -> dict[str, Any]:
     diverged = run.diverged.keys() | finer.diverged.keys()
     differ = (run.diverged.keys() ^ finer.diverged.keys()) | (
         run.crashed.keys() ^ finer.crashed.keys()
     )
-    alike = np.ones(options.bodies, bool)
+    alike = np.ones(run.runs or 1, bool)
     alike[list(differ | diverged)] = False
 
     def greatest(differences: Any) -> float:
-        by_run = np.abs(differences).reshape(options.bodies, -1)[alike]
+        by_run = np.abs(differences).reshape(len(alike), -1)[alike]
         return gain * float(np.fmax.reduce(by_run, axis=None, initial=np.nan))
 
     rows = min(len(run), len(finer))  # A lone run's last row is where it ended.
@@ -83,7 +96,6 @@ def estimated_error(
     errors["attitude"] = greatest(run.attitude[..., ours].angle_to(finer.attitude[..., theirs]))
     times = {name: greatest(e.time - finer.events[name].time) for name, e in run.events.items()}
     return {
-        "against": how,
         **errors,
         "event_times": times,
         "outcomes_that_differ": len(differ),

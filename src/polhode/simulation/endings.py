@@ -69,7 +69,9 @@ def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flig
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
         + ("Look for a NaN command or force from your function, with compiled=False. " * own)
-        + "Shorten the step, or check the size of the drag, torque and rates.",
+        + "Shorten the step, or check the size of the drag, torque and rates."
+        + " If float64 flies it, a number has outgrown float32."
+        * (source.scenario.precision == "float32"),
         DivergenceWarning,
     )
 

@@ -23,15 +23,15 @@ _DOUBLE = np.dtype(np.float64)
 Checker = Callable[[str, ArrayLike, int], Array]  # From a name, what is given and a width, to rows.
 
 
-def floats_on(device: str, given: Any, name: str) -> Array:
+def floats_on(device: str, given: Any, name: str) -> Any:
     """In float64. What is on the GPU already, in any library that has DLPack, stays there."""
-    if type(given) is np.ndarray and given.dtype is _DOUBLE and device == "cpu":
-        return given
-    floats = given if device != "cpu" and is_on_gpu(given) else as_floats(given, name)
+    if device == "cpu":
+        is_ready = type(given) is np.ndarray and given.dtype is _DOUBLE
+        return given if is_ready else as_floats(given, name).astype(_DOUBLE, copy=False)
+    floats = given if is_on_gpu(given) else as_floats(given, name)
     if (floats := on_device(device, floats)).dtype.kind not in "fiub":
         raise InputError(f"{name} must be real numbers, but got {floats.dtype} values.")
-    doubles: Array = floats.astype(np.float64, copy=False)
-    return doubles
+    return floats.astype(_DOUBLE, copy=False)
 
 
 class Orders:

@@ -31,6 +31,7 @@ from polhode.scenario.dispersion import key_of
 from polhode.scenario.draws import Draws
 from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal
+from polhode.scenario.precision import require_float32
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.tables.control import Geometric
 from polhode.scenario.tables.mission import planned
@@ -78,6 +79,8 @@ class Setup:
             draws.of(nominal.source.scenario) if nominal.varies else nominal.scenario
         )
         self.drawn, control = draws.drawn, scenario.control
+        if scenario.precision == "float32":
+            require_float32(scenario, compiled, checks)
 
         binder = Binder(nominal.source.traced, compiled, checks)
         mission = self._mission()

@@ -289,7 +289,8 @@ class Simulation:
 
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
         """A row for each run or one for all, which must be finite unless the run has diverged."""
-        rows, bodies = floats_on(self._options.device, given, name), len(self._states)
+        rows: Array = floats_on(self._options.device, given, name)
+        bodies = len(self._states)
         if rows.shape not in ((width,), (1, width), (bodies, width)):
             raise InputError(
                 f"{name} has the shape {rows.shape}. Give ({bodies}, {width}), a row for each run, "

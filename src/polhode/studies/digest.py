@@ -76,6 +76,7 @@ def digest(study: Study) -> dict[str, Any]:
         return {
             "runs": study.runs,
             "seed": study.seed,
+            "precision": study.precision,
             "outcomes": study.outcomes,
             "inaccurate": int(study["inaccurate"].sum()) if "inaccurate" in study else None,
             "exceeded": _exceeded(study),

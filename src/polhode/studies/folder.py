@@ -87,6 +87,7 @@ class Folder:
                 "scenario": plan.source.written,
                 "overrides": plan.source.overrides,
                 "seed": plan.seed,
+                "precision": plan.source.scenario.precision,
                 "device": plan.device,
                 "runs": runs,
                 "impact": plan.impact,

@@ -12,6 +12,7 @@ from pyarrow import compute
 
 from polhode import memory
 from polhode.errors import InputError, suggestion
+from polhode.logs.trajectory import precision_of
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
 from polhode.studies.folder import Folder, runs_reached
@@ -39,7 +40,7 @@ class Study:
 
     Attributes:
         folder: Where its parts are.
-        runs, seed, scenario: What was flown.
+        runs, seed, scenario, precision: What was flown.
         columns: The names in its table.
         parameters: Those of them that were drawn or swept, which are their keys in the scenario.
     """
@@ -49,6 +50,7 @@ class Study:
         self.runs: int = folder.about["runs"]
         self.seed: int = folder.about["seed"]
         self.scenario: dict[str, Any] = folder.about["scenario"]
+        self.precision = precision_of(self.scenario)
         self._parts = folder.parts()
         if lacking := sum(map(len, folder.missing())):
             least = runs_reached(folder.path)
