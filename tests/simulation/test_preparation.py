@@ -1,6 +1,7 @@
 """A second call does not set up again, and gives what a first call would."""
 
 import collections
+import dataclasses
 import gc
 import sys
 import tomllib
@@ -193,6 +194,12 @@ def test_results_share_nothing_that_can_be_changed(runs):
         for theirs in second:
             are_arrays = isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)
             assert not (np.shares_memory(ours, theirs) if are_arrays else ours is theirs)
+
+
+@pytest.mark.parametrize("runs", [None, 3])
+def test_a_result_is_what_the_checked_constructor_would_make(runs):
+    run = ph.simulate(hop() | {"world": {"type": "wgs84"}, "epoch": "2030-01-01T00:00:00Z"}, runs)
+    assert dataclasses.replace(run).to_arrow().equals(run.to_arrow(), check_metadata=True)
 
 
 def test_a_simulation_that_redraws_its_runs_changes_no_later_call():

@@ -115,6 +115,13 @@ class Trajectory(Log):
         ),
     }
 
+    @staticmethod
+    def _of(origin: ArrayLike | None, **fields: Any) -> "Trajectory":
+        """Adopt fields that are known to be sound, among them all that have a default factory."""
+        log = object.__new__(Trajectory)
+        vars(log).update(fields if origin is None else fields | {"origin": np.array(origin)})
+        return log
+
     @property
     def tracking_rmse(self) -> Array | Any:
         """The RMS distance in metres from a simulated mission, for each run. None without one.

@@ -47,7 +47,7 @@ class Job:
             options.shaped(output[:, kept]) for output in self._rows.outputs
         )
         self._setup.warn()
-        return Trajectory(
+        return Trajectory._of(
             time=time,
             epoch_ns=source.scenario.epoch or 0,
             origin=self._ready.origin,

@@ -23,7 +23,7 @@ class Outcome:
     stopped: Flags  # By an event.
     inaccurate: Flags  # The step was too long for it.
     occurred: tuple[Occurrence, ...]
-    last: Any  # The `Flight` after the last whole step.
+    last: Any  # The `Flight` after the last whole step, without what its integrator carries.
 
     @property
     def cut_short(self) -> Flags:

@@ -106,7 +106,7 @@ class Recorder:
         """The rows of a run that diverges are made NaN from then on."""
         step, steps = self._schedule.step, int(self._after_step[-1])
         stepper.advance(steps, workers, progress)
-        last: Any = rebuild(self.setup.start, stepper.states.T)
+        last = _flights(self.setup.start, stepper.states)
         if (monitors := stepper.kept_scratch()) is not None:
             last.monitor = _monitor(self._like, monitors)
         status, occurred = last.status, last.occurred
@@ -153,6 +153,16 @@ class Recorder:
             for output in outputs:
                 output[run, first_rows[run] :] = np.nan
         return times
+
+
+def _flights(like: Any, states: Array) -> Any:
+    """Without what an integrator carries, which lies after the motion and is most of a row."""
+    if not like.carried:
+        return rebuild(like, states.T)
+    rest = replace(like, motion=None, carried=None)
+    flights = rebuild(rest, states.T[-len(leaves(rest)) :])
+    flights.motion = rebuild(like.motion, states.T)
+    return flights
 
 
 def _monitor(like: Flight, rows: Array) -> Any:
