@@ -52,6 +52,7 @@ nav:
       - Point a satellite: wheels.md
       - Add your own model: own-models.md
       - Run a Monte Carlo study: studies.md
+      - Fly in float32: precision.md
       - Use a GPU: gpu.md
       - Train a policy: learning.md
       - Pick an integrator: integrators.md

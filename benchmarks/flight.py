@@ -114,13 +114,14 @@ def race(
     ways: dict[str, Callable[[int], float]],
     *,
     nudged: bool = False,
+    precision: str = "float64",
 ) -> list[str]:
     """Our flight against the fastest of the peer's ways, which each take a number of steps.
 
     If it is `nudged`, our vehicle has another mass at each call, as in an optimiser's loop.
     """
     masses = (vehicle["mass"] * (1 + 1e-9 * call) for call in itertools.count(1))
-    flight, misses = scenario(vehicle, rate, steps), dict[str, float]()
+    flight, misses = scenario(vehicle, rate, steps) | {"precision": precision}, dict[str, float]()
 
     def us(_: int) -> float:
         overrides = {"vehicle.mass": next(masses)} if nudged else None
@@ -131,11 +132,13 @@ def race(
         assert misses[name] < ARRIVED, f"A flight ended short of the target: {misses}"
 
     jobs = {name: partial(fly, name, way) for name, way in {"": us, **ways}.items()}
-    times = best_times(jobs, rounds=3 if runs else 7)  # The first round may compile.
+    # The first round may compile. A short flight is repeated, since a turn starts with cold caches.
+    times = best_times(jobs, rounds=4 if runs else 7, calls=1 if runs or steps > STEPS else 10)
     best, work = min(ways, key=times.__getitem__), (runs or 1) * steps / 1e6
     return [
         f"{runs or 1:,} for {steps / PHYSICS_RATE:g} s" + ", another mass each time" * nudged,
         f"{rate} Hz",
+        precision,
         f"{work / times['']:.3g}",
         f"{work / times[best]:.3g}",
         f"{times[best] / times['']:.3g}",
@@ -170,17 +173,27 @@ def against_crazyflow(python: str) -> None:
         trials = [[name, f"{RUNS * TRIAL_STEPS / times[name] / 1e6:.3g}"] for name in ranked]
         # Its own loop does the same work at any rate, so it cannot gain from the lower one.
         lean = next(name for name in ranked if not forms[name][1])
-        for rate, name in ((500, lean), (100, lean), (500, next(iter(forms)))):
-            peer, stock = forms[name]
-            rows.append(race(vehicle, RUNS, rate, STEPS, {name: partial(peer.fly, rate, stock)}))
+        races = [(500, lean, "float32"), (500, lean, "float64"), (100, lean, "float32")]
+        for rate, name, precision in (*races, (500, next(iter(forms)), "float32")):
+            ways = {name: partial(forms[name][0].fly, rate, forms[name][1])}
+            rows.append(race(vehicle, RUNS, rate, STEPS, ways, precision=precision))
     with crazyflow(python, {"vehicles": 1}) as peer:
         for rate, steps in ((500, SINGLE_STEPS), (100, SINGLE_STEPS), (500, STEPS)):
             ways = {name: partial(peer.fly, rate, stock) for name, stock in loops.items()}
             rows.append(race(vehicle, None, rate, steps, ways))
         rows.append(race(vehicle, None, rate, steps, ways, nudged=True))
     print_table(
-        f"Millions of steps a second: polhode in float64, Crazyflow {version} in float32",
-        ("Vehicles", "Control", "polhode", "Crazyflow", "Ratio", "Its fastest way", "Misses, mm"),
+        f"Millions of steps a second: polhode, and Crazyflow {version} in float32",
+        (
+            "Vehicles",
+            "Control",
+            "Ours in",
+            "polhode",
+            "Crazyflow",
+            "Ratio",
+            "Its fastest way",
+            "Misses, mm",
+        ),
         rows,
     )
     header = ("Way", "Millions of steps a second")
@@ -205,6 +218,13 @@ def own_model() -> list[str]:
     assert np.abs(ours(own, 8) - ours(plain, 8)).max() > 1e-6, "The drag has no effect."
     title = "Body drag as a `[model]` function, against `vehicle.drag`"
     return cost(title, partial(ours, own), partial(ours, built_in))
+
+
+def in_float32() -> list[str]:
+    double = scenario(CRAZYFLIE, 500)
+    single = double | {"precision": "float32"}
+    np.testing.assert_allclose(ours(single, 8), ours(double, 8), rtol=0, atol=1e-6)
+    return cost("Float32, against float64", partial(ours, single), partial(ours, double))
 
 
 def noise() -> list[str]:
@@ -244,7 +264,7 @@ def main() -> None:
     print_table(
         f"What each part costs: millions of steps a second with {RUNS:,} Crazyflies",
         ("Job", "Its rate", "The other's", "Ratio"),
-        [own_model(), noise(), stepped()],
+        [in_float32(), own_model(), noise(), stepped()],
     )
 
 

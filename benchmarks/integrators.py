@@ -162,7 +162,7 @@ def case_nine() -> None:
         f"Each of {RUNS:,} runs, one worker": (partial(ours, RUNS, 1), RUNS),
         f"Each of {RUNS:,} runs, all cores": (partial(ours, RUNS), RUNS),
     }
-    spent = best_times(jobs | {name: job for name, (job, _) in ways.items()})
+    spent = best_times(jobs | {name: job for name, (job, _) in ways.items()}, calls=3)
     rows = [
         [
             name,

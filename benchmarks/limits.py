@@ -15,7 +15,7 @@ RUNS, STEPS, CHAINS, LINKS = 1024, 2000, 6, 32
 
 
 def busy(gains: tuple[float, float], chains: tuple[float, ...], _: float) -> tuple[float, ...]:
-    """Independent multiplications and additions, as many of each, that all fit in registers twice."""
+    """Independent multiplications and additions, as many of each, that fit in registers twice."""
     for _ in range(LINKS):
         chains = tuple(x * gains[0] + gains[1] for x in chains)
     return chains

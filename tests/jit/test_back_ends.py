@@ -9,6 +9,7 @@ from random_programs import random_start, random_step
 from support import same_bits
 
 from polhode.jit import Table, leaves, rebuild
+from polhode.jit.backends.numpy import function as on_arrays
 from polhode.jit.elementwise import Elementwise, Form
 from polhode.jit.nodes import INTEGER
 from polhode.jit.primitives import PRIMITIVES
@@ -92,7 +93,7 @@ def test_a_random_program_gives_the_same_bits_everywhere(seed, monkeypatch):
         assert same_bits(results, truth[:, 1])
 
     if not any(node.operation == "loop" for node in program.nodes) and given.shared is None:
-        results = program.on_arrays([*leaves((given, start)), 0.0])
+        results = on_arrays(program)(*[*leaves((given, start)), 0.0])
         assert same_bits(columns(tuple(results), BODIES), truth[:, 0])
 
     cupy_stand_in.install(monkeypatch)

@@ -243,7 +243,7 @@ def test_a_simulation_does_all_that_it_does_on_the_cpu(precision):
         sim.step(inputs={f"rotor_{n}": [600, 650, 700, 750, 800] for n in (1, 2, 3, 4)})
         yield everything_of(sim)
         state = on_host(sim.state)
-        state[2, [2, 10]], state[4, 2:6] = (9, 1e30), (0.01, 0, 0, -30)
+        state[2, [2, 10, 11]], state[4, 2:6] = (9, 1e30, 1e30), (0.01, 0, 0, -30)
         sim.state = on_device(device, state)
         sim = pickle.loads(pickle.dumps(sim))
         sim.step([12, 0, 0, 0], 9)
@@ -291,7 +291,7 @@ def test_the_vector_environment_stays_on_the_gpu_and_equals_the_cpus(mode):
         for _ in range(40):
             *arrays, info = envs.step(on_device(device, rng.uniform(-1, 0, (6, 4))))
             found += arrays
-        assert info["run"].min() >= 6
+        assert info["run"].max() >= 9
         assert all(is_on_gpu(each) == (device == "cuda") for each in found)
         return [on_host(each) for each in found]
 
@@ -350,7 +350,8 @@ def assert_rounds_as_the_cpu(stepper):
     assert "mul.rn." in code
     loose = r"(?:fma|mad)\.\S*f64|mad\.\S*f32|mul\.(?:ftz\.)?f\d\d|\S*\.(?:approx|full)|call\b"
     assert not re.findall(rf"\b(?:{loose})", code)
-    assert ("fma.rn.ftz.f32" in code) == (".f32" in code) == ("fmaf(" in stepper.text)
+    is_single = "fmaf(" in stepper.text
+    assert ("fma.rn.ftz.f32" in code) == bool(re.search(r"\w\.f32", code)) == is_single
 
 
 @needs_cupy

@@ -18,7 +18,7 @@ LOOPS = {
     "open loop": (quadrotor.scenario(10), 453, 398),
     "closed loop": (CLOSED, 1744, 1411),
     "closed loop with an IMU and gusts": (CLOSED | flight.NOISE, 2786, 2238),
-    "dopri5 on a round Earth": ("nasa-9", 0, 0),
+    "dopri5 on a round Earth": ("nasa-9", 8015, 7331),
 }
 
 

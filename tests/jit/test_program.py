@@ -10,6 +10,7 @@ from support import python, same_bits
 
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.jit import Lookup, branches, repeat, select, sqrt, to_integer, value
+from polhode.jit.backends.numpy import function as on_arrays
 from polhode.jit.loops import Map, Scan
 from polhode.jit.program import Program
 from polhode.jit.stepping import Recording, Stepper
@@ -85,7 +86,7 @@ def test_a_stored_program_is_plain_and_its_digest_is_the_same_in_another_process
 def test_on_arrays_gives_floats_for_what_no_array_enters():
     program = Program.of(lambda x: (x[0] / x[1], sqrt(x[1]), 3.0, x[0]), 2)
     given = np.array([1.0, -2.0])
-    ratio, root, constant, same = program.on_arrays([given, 0.0])
+    ratio, root, constant, same = on_arrays(program)(*[given, 0.0])
     assert (ratio.tolist(), root, constant) == ([math.inf, -math.inf], 0.0, 3.0)
     assert type(root) is type(constant) is float
     assert not np.shares_memory(same, given)
@@ -98,7 +99,7 @@ def test_on_arrays_needs_little_more_memory_than_its_results():
 
     given = np.arange(1e6)
     tracemalloc.start()
-    (found,) = Program.of(kernel, 1).on_arrays([given])
+    (found,) = on_arrays(Program.of(kernel, 1))(*[given])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.array_equal(found, given * 1225)
@@ -108,7 +109,7 @@ def test_on_arrays_needs_little_more_memory_than_its_results():
 def test_on_arrays_refuses_a_loop():
     program = Program.of(lambda x: repeat(lambda y: y < 1.0, lambda y: y + 1.0, x[0]), 1)
     with pytest.raises(ValueError, match="loop"):
-        program.on_arrays([np.zeros(2)])
+        on_arrays(program)(*[np.zeros(2)])
 
 
 @pytest.mark.parametrize(("count", "traced"), [(1, False), (100_000, False), (1000, True)])
@@ -134,7 +135,7 @@ def test_a_lookup_gives_the_entry_at_the_nearest_index_in_range(count, traced, r
         stepper.advance(1, 1)
         assert same_bits(stepper.states[:, 0], truth)
     program = Program.of(lambda x: look((x[1], x[2:]), x[0], 0.0), 2 + len(given[1]))
-    assert same_bits(program.on_arrays([index, gain, *given[1]])[0], truth)
+    assert same_bits(on_arrays(program)(*[index, gain, *given[1]])[0], truth)
 
 
 def test_a_lookup_of_parameters_is_filled_ahead_of_the_steps_and_rows():

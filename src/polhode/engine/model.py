@@ -18,7 +18,7 @@ from polhode.engine.monitor import StepMonitor
 from polhode.engine.motion import Motion
 from polhode.engine.rates import Every
 from polhode.integrators.system import Integrator
-from polhode.jit import leaves, rebuild, value
+from polhode.jit import Exact, leaves, rebuild, value
 from polhode.physics.atmosphere import Atmosphere
 from polhode.physics.body import Body
 from polhode.physics.effector import Effector, Numbers, Output, Traits
@@ -149,7 +149,7 @@ class Flight:
     """A pickled `Simulation` holds these numbers in this order."""
 
     motion: Motion
-    carried: Any  # By the integrator.
+    carried: Exact  # By the integrator.
     status: float | Any  # If there is ground, or an event.
     weighing: Weighing | Any  # If the mass can change.
     occurred: tuple[Occurrence, ...]

@@ -18,7 +18,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
 from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
-from polhode.jit import Exact, branches, exact, leaves, repeat, rough, select, value
+from polhode.jit import branches, exact, leaves, repeat, rough, select, value
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
@@ -43,11 +43,11 @@ DENSE = (
 class Solver:
     """Its last accepted step."""
 
-    end: Exact
-    length: Exact
-    proposal: Exact  # For the next length.
-    reached: Exact
-    dense: Exact
+    end: float
+    length: float
+    proposal: float  # For the next length.
+    reached: Any
+    dense: tuple[Any, ...]
 
     @branches
     def at(self, t: float) -> Any:
@@ -102,12 +102,11 @@ class Dopri5(Integrator):
 
         def behind(trial: tuple[Solver, float]) -> bool:
             solver, attempts = trial
-            is_behind: bool = (
+            return (
                 (solver.end < target - slack)
                 & (solver.proposal > slack)
                 & (attempts < MAX_ATTEMPTS)
             )
-            return is_behind
 
         def caught_up(solver: Solver, until: float) -> Solver:
             def attempt(trial: tuple[Solver, float]) -> tuple[Solver, float]:

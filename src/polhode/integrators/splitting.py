@@ -21,7 +21,7 @@ from polhode.algebra.state import State
 from polhode.algebra.symmetric import principal_axes
 from polhode.algebra.vector import ZERO, Vec3, dot
 from polhode.integrators.system import Derivative, Integrator, M, Problem
-from polhode.jit import branches, select, value
+from polhode.jit import branches, exact, rough, select, value
 
 _LOOSE = 2e-14
 _OUTER = 1.0 / (2.0 - 2.0 ** (1.0 / 3.0))
@@ -71,10 +71,12 @@ class Splitting(Integrator):
     def advance(
         self, derivative: Derivative[M], t: float, now: M, dt: float, carried: Any, horizon: float
     ) -> tuple[M, Any]:
-        position, velocity, q = now.state.position, now.state.velocity, now.state.attitude
-        momentum = self._momentum(now.state, carried)
+        """In float32 only the forces are rounded, or the energy would drift."""
+        position, velocity, q = exact((now.state.position, now.state.velocity, now.state.attitude))
+        momentum = self._momentum(exact(now.state), carried)
         for kick, drift in zip(_KICKS, (*_DRIFTS, None), strict=True):
-            slope = derivative(t, now.with_state(State(position, ZERO, q, ZERO))).state
+            pose = now.with_state(rough(State(position, ZERO, q, ZERO)))
+            slope = exact(derivative(t, pose).state)
             velocity += slope.velocity * (kick * dt)
             momentum += rotate(q, self.inertia @ slope.angular_velocity) * (kick * dt)
             if drift is None:

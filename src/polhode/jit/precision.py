@@ -46,7 +46,8 @@ class Format(NamedTuple):
 
 
 FLOAT64, FLOAT32 = Format(52, 1023, np.float64), Format(23, 127, np.float32)
-FLOAT32_RANGE = f"{FLOAT32.least:.2g} to {np.finfo(np.float32).max:.2g}"
+MOST_FLOAT32 = float(np.finfo(np.float32).max)
+FLOAT32_RANGE = f"{FLOAT32.least:.2g} to {MOST_FLOAT32:.2g}"
 
 
 def in_each_format(constant: Callable[[Format], T]) -> tuple[T, T]:

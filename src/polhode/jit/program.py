@@ -105,15 +105,6 @@ class Program:
 
         return python.function(self)
 
-    def on_arrays(self, inputs: Sequence[Any]) -> list[Any]:
-        """The outputs by NumPy, which compiles nothing. There may be no `repeat` and no `Table`.
-
-        Each input is a float or a 1-D array. An output that depends on no array is a float.
-        """
-        from polhode.jit.backends import numpy
-
-        return numpy.function(self)(*inputs)
-
     def stored(self) -> Any:
         """In Python's own types."""
         nodes = tuple(map(tuple, self.nodes))

@@ -42,7 +42,7 @@ class Scenario(TomlTable):
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
     """The method that takes each step."""
     precision: Annotated[str, one_of("float64", "float32")] = "float64"
-    """Of a step's arithmetic. float32 is about twice as fast, and good to about six digits."""
+    """Of a step's arithmetic. In ensembles float32 is up to twice as fast, and good to 7 digits."""
     sampling: Annotated[str, one_of("random", "sobol")] = "random"
     """Scrambled Sobol points cover the distributions more evenly, so statistics settle sooner."""
     rtol: Annotated[float, fixed(units.RATIO)] = 1e-9

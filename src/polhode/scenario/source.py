@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from polhode.errors import InputError, counted
@@ -96,7 +97,9 @@ def load(
     return _SOURCES.put(key if source.stands_alone else None, source)
 
 
-def _in_precision(source: ScenarioSource, precision: str | None) -> ScenarioSource:
+def _in_precision(source: ScenarioSource, precision: Any) -> ScenarioSource:
+    if isinstance(precision, np.dtype | type):
+        precision = np.dtype(precision).name
     if precision is None or precision == source.scenario.precision:
         return source
     changed = load(source, {"precision": precision})

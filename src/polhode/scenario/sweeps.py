@@ -53,7 +53,7 @@ def is_array(value: Any) -> bool:
         return any(hasattr(value, name) for name in names)
 
     is_plain = has("__array__") and has("tolist", "to_numpy") and not has("unit", "units")
-    return is_plain or isinstance(value, range)
+    return (is_plain and not isinstance(value, type)) or isinstance(value, range)
 
 
 def shape_of(value: Any, as_held: bool = False) -> tuple[int, ...]:

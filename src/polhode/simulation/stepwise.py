@@ -22,6 +22,7 @@ from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
 from polhode.jit.devices import empty, on_host, total
 from polhode.jit.elementwise import Array
+from polhode.jit.precision import MOST_FLOAT32
 from polhode.jit.stepping import Kernel, Recording, Stepper, stay
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
@@ -87,6 +88,7 @@ class Simulation:
         spans = self._spans | {"state": self._state_columns}
         self._views = {name: options.shaped(self._states[:, span]) for name, span in spans.items()}
         self._orders = Orders(slots)
+        self._greatest = MOST_FLOAT32 if source.scenario.precision == "float32" else math.inf
         self._steppers: dict[Hashable, Stepper] = {}
         self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
@@ -296,15 +298,17 @@ class Simulation:
                 f"{name} has the shape {rows.shape}. Give ({bodies}, {width}), a row for each run, "
                 f"or ({width},) for all."
             )
-        if not math.isfinite(total(rows)):
-            bad = not_finite(each := np.broadcast_to(on_host(rows), (bodies, width)), 1)
+        if not abs(total(rows)) < self._greatest:
+            each = np.broadcast_to(on_host(rows), (bodies, width))
+            bad = ~(np.abs(each) < self._greatest).all(axis=1)
             bad[list(self._diverged)] = False  # What was computed from their NaN is NaN.
             if bad.any():
                 (run,) = first_index(bad)
-                raise InputError(
-                    f"{name} for run {run} at t = {self.time:g} s: {each[run].tolist()} is not "
-                    "finite. Replace the NaN or infinity."
-                )
+                fault = "is not finite. Replace the NaN or infinity."
+                if np.isfinite(each[run]).all():
+                    fault = 'is too large for float32. Check the units, or use precision="float64".'
+                place = f"{name} for run {run} at t = {self.time:g} s"
+                raise InputError(f"{place}: {each[run].tolist()} {fault}")
         return rows
 
     @property

@@ -24,7 +24,11 @@ class _Call(NamedTuple):
 
 @lru_cache(maxsize=64)
 def function(program: Program) -> Callable[..., list[Any]]:
-    """Both sides of each fork are worked out."""
+    """From the inputs to the outputs. There may be no `repeat` and no `Table`.
+
+    Each input is a float or a 1-D array, and an output that depends on no array is a float. Both
+    sides of each fork are worked out.
+    """
     program = expanded(program)
     nodes, needed, calls = program.nodes, set(program.outputs), list[_Call]()
     constants, inputs, chunk = dict[int, Any](), dict[int, int](), _CHUNK
