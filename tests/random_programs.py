@@ -60,7 +60,7 @@ REALS = [
     *(("r", each) for each in (exponential.exp, exponential.expm1, exponential.log)),
     ("r", lambda x: operator.sub(*elementary.sin_cos(x))),
     ("r", elementary.nearest_integer),
-    ("rr", lambda a, b: jit.exact(a) * jit.suited(b, 0.75, 0.5) - jit.rough(b)),
+    ("rr", lambda a, b: jit.exact(a) * jit.suited(b, 0.75, 0.5) - jit.summed(jit.rough(b))),
     ("r", exponential.gamma_p3),
     ("c", lambda count: exponential.log_of_normal(abs(count) + 0.5)),
     ("rr", elementary.atan2),

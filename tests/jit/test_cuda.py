@@ -325,6 +325,12 @@ def test_too_little_memory_is_refused_with_a_remedy(monkeypatch):
     with pytest.raises(ph.InputError, match=r"of the GPU's memory, and 8\.0 GB is free"):
         on_device("cuda", np.broadcast_to(0.0, (10**8, 13)))
 
+    sim = ph.Simulation("hover", device="cuda")
+    with monkeypatch.context() as patched:
+        patched.setattr(cupy_stand_in.DeviceArray, "copy", full, raising=False)
+        with pytest.raises(ph.InputError, match="would take more of the GPU's memory"):
+            sim.step()
+
     cupy.empty = full
     with pytest.raises(ph.InputError, match=r"could not allocate that\.\nLower sample_rate"):
         small("cuda").advance(7, 1)

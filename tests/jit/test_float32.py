@@ -115,6 +115,30 @@ def test_small_increments_are_not_lost_on_a_large_sum(device):
     assert same_bits(scanned(step, 2.0**-20, start, 2**16, device, calls=4), whole)
 
 
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda x, a: (x + a * 100.1) / (1 + a),
+        lambda x, a: x * (1 - 1e-3 * a),
+        lambda x, a: -abs(x + 0.1 * a) * -1,
+    ],
+)
+def test_a_state_keeps_its_digits_through_any_arithmetic(update):
+    wanted = 100.0
+    for _ in range(1000):
+        wanted = update(wanted, 1e-5)
+    (found,) = scanned(lambda a, x, _: update(x, a), 1e-5, 100.0, 1000)
+    assert found - 100 == pytest.approx(wanted - 100, rel=1e-6)
+
+
+def test_a_product_that_is_compared_is_not_fused(rng):
+    def kernel(a, b):
+        return select(a * b <= 1.0, sqrt(1.0 - a * b), 0.0)
+
+    a = rng.uniform(1, 2, 99)
+    assert np.isfinite(mapped(kernel, a, 1 / a)).all()
+
+
 @value
 class Clock:
     ticks: int

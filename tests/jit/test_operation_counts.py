@@ -15,10 +15,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*float32 cannot meet")
 
 CLOSED = flight.scenario(flight.CRAZYFLIE, 500, 10)
 LOOPS = {
-    "open loop": (quadrotor.scenario(10), 453, 398),
-    "closed loop": (CLOSED, 1744, 1411),
-    "closed loop with an IMU and gusts": (CLOSED | flight.NOISE, 2786, 2238),
-    "dopri5 on a round Earth": ("nasa-9", 8015, 7331),
+    "open loop": (quadrotor.scenario(10), 453, 395),
+    "closed loop": (CLOSED, 1744, 1401),
+    "closed loop with an IMU and gusts": (CLOSED | flight.NOISE, 2786, 2240),
+    "dopri5 on a round Earth": ("nasa-9", 8015, 7266),
 }
 
 

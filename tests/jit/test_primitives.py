@@ -30,6 +30,7 @@ SMOOTH = {
     "norm": lambda x, y, z: mp.sqrt(x * x + y * y + z * z),
     "exact": lambda x: x,
     "rough": lambda x: x,
+    "summed": lambda x: x,
     "suited": lambda like, double, single: double,
 }
 POSITIVE = {"sqrt", "gamma_p3", "log", "log_of_normal"}

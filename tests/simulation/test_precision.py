@@ -11,6 +11,7 @@ from support import ROTORS, cli, flight, same_bits, scenario, states
 import polhode as ph
 from polhode.examples import examples
 from polhode.gym import FlightEnv
+from polhode.gym.scenarios import REGISTERED
 from polhode.integrators import INTEGRATORS
 
 FREE = {"vehicle": {"type": "rigid_body", "mass": 2, "inertia": [1, 1, 1]}, "precision": "float32"}
@@ -58,6 +59,32 @@ def test_a_slow_drift_far_away_and_a_slow_turn_are_not_lost(integrator):
     assert 2 * (np.arctan2(z, w) - np.arctan2(0.8, 0.6)) == pytest.approx(1e-6, rel=1e-2)
 
 
+@pytest.mark.parametrize("integrator", ["rk4", "rkmk4", "dopri5"])
+def test_events_and_rows_between_steps_keep_the_sums(integrator):
+    def chute(opened):
+        return {"force_world": [0, 0, 3.0 * opened]}
+
+    given = FREE | {"initial": {"position": [1e5, 0, 0], "velocity": [1e-3, 0, 20]}}
+    events = [{"type": "apogee"}, {"name": "opened", "function": lambda t: t - 3.0005}]
+    given |= {"events": [*events, {"type": "impact", "height": -9}], "model": {"function": chute}}
+    run = ph.simulate(
+        given | {"duration": 9, "step": 0.001, "sample_rate": 7, "integrator": integrator}
+    )
+    np.testing.assert_allclose(run.position[:, 0], 1e5 + 1e-3 * run.time, rtol=0, atol=1e-7)
+    for event in run.events.values():
+        assert event.position[0] == pytest.approx(1e5 + 1e-3 * event.time, rel=0, abs=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:.*float32 cannot meet")
+@pytest.mark.parametrize("name", ["flip", "dispersion", "tumbling-brick", "mission"])
+def test_single_steps_give_the_bits_of_simulate(name):
+    sim = ph.Simulation(name, 3, precision="float32")
+    for _ in range(300):
+        sim.step()
+    run = ph.simulate(name, 3, precision="float32", overrides={"duration": sim.time})
+    assert same_bits(sim.state, states(run)[:, -1])
+
+
 @pytest.mark.parametrize("integrator", ["rk4", "rkmk4", "semi_implicit_euler", "splitting"])
 def test_a_spin_of_an_hour_keeps_its_unit_length(integrator):
     spin = {"initial": {"angular_velocity": [0.6, 0, 0.8]}, "world": {"gravity": 0}}
@@ -98,7 +125,7 @@ def test_an_event_on_high_ground_is_not_taken_to_be_below_it():
     given |= {"initial": {"position": [0, 0, {"min": 3001, "max": 3009}]}}
     run = ph.simulate(given | {"events": [{"type": "impact", "height": 3000.1}]}, 200)
     fall = run.parameters["initial.position[2]"] - 3000.1
-    np.testing.assert_allclose(run.events["impact"].time, np.sqrt(2 * fall / 9.81), atol=1e-4)
+    np.testing.assert_allclose(run.events["impact"].time, np.sqrt(2 * fall / 9.81), atol=2e-7)
 
 
 def test_a_hexarotor_recovers_from_a_failure_as_in_float64():
@@ -139,12 +166,12 @@ def test_the_argument_takes_the_place_of_the_key():
 
 def test_an_environment_takes_a_precision():
     def flown(precision):
-        env = FlightEnv(scenario="figure-eight", precision=precision)
+        env = FlightEnv(scenario=REGISTERED["polhode/Hover-v0"], precision=precision)
         env.reset(seed=0)
         [env.step([0.9, 0.02, 0.03, 0.04]) for _ in range(9)]
         return env.simulation.state
 
-    assert 0 < np.abs(flown("float32") - flown(None)).max() < 1e-6
+    assert 0 < np.abs(flown("float32") - flown(None)).max() < 1e-5
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
@@ -168,6 +195,7 @@ def test_a_study_is_not_added_to_in_another_precision(tmp_path):
         ({}, {"precision": "half"}, r"precision: 'half' is not known.\nChoose from: float64, fl"),
         ({}, {"precision": np.float16}, "precision: 'float16' is not known"),
         ({"precision": 32}, {}, "precision: "),
+        ({}, {"precision": np.ones(2)}, "precision must be"),
         ({}, {"compiled": False}, "precision: plain Python has no float32"),
         ({"vehicle__mass": 1e39}, {}, r"vehicle.mass: float32 cannot hold 1e\+39, only zero"),
         ({"initial": {"velocity": [0, 1e-40, 0]}}, {}, r"initial.velocity\[1\]: .* hold 1e-40"),
@@ -193,7 +221,7 @@ def test_a_tolerance_that_float32_cannot_meet_is_loosened_with_a_warning():
 
 def test_a_command_that_float32_cannot_hold_is_refused():
     with pytest.raises(ph.InputError, match=r"commands for run 0 .* is too large for float32"):
-        ph.Simulation("hover", precision="float32").step([1e39, 0, 0, 0])
+        ph.Simulation("hover", precision="float32").step([1e39, -1e39, 0, 0])
 
 
 def test_a_run_that_outgrows_float32_says_so():

@@ -14,7 +14,7 @@ from polhode.engine.motion import Motion
 from polhode.jit import Exact, branches, exact, repeat, select, suited, value
 from polhode.physics.effector import Instant
 
-_TOLERANCE = 1e-11, 1e-8  # In seconds, in each precision.
+_TOLERANCE = 1e-11, 1e-9  # In seconds, in each precision.
 _MOST_ITERATIONS = 100
 
 
@@ -49,7 +49,7 @@ class Crossing(Event):
     altitude: float
 
     def measure(self, now: Instant) -> float:
-        return now.altitude - self.altitude
+        return now.world.altitude(exact(now.state.position)) - self.altitude
 
 
 @value
@@ -79,7 +79,7 @@ def _root(
     at: Callable[[float], Motion], margin: Callable[[float, Motion], float], first: RootBracket
 ) -> RootBracket:
     """By the Illinois method (Dowell and Jarratt, BIT 11, 1971)."""
-    tolerance = suited(first.below, *_TOLERANCE)
+    tolerance = suited(first.motion.state.position.z, *_TOLERANCE)
 
     def is_wide(b: RootBracket) -> bool:
         return (b.late - b.early > tolerance) & (b.below < 0.0) & (b.iterations < _MOST_ITERATIONS)
@@ -189,7 +189,7 @@ def search(
             missed = left > 0.0
             if watch.floor is not None:
                 height = now.state.position.z
-                sunk = height < watch.floor - suited(height, 1e-6, 1e-4 + 1e-6 * abs(watch.floor))
+                sunk = exact(height) < watch.floor - suited(height, 1e-6, 1e-4)
                 missed |= sunk & watch.crashes if event.IS_GENERAL else sunk
             records.append(select(missed, past, now))
             stopped += select(missed, 0.0, event.stops)

@@ -6,7 +6,7 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine import dynamics
 from polhode.engine.model import FIXES, IMU_NOISE, IMU_WALK, Flight, Model, Task
 from polhode.engine.rates import Every
-from polhode.jit import select, value
+from polhode.jit import select, summed, value
 from polhode.physics.ground import RESTING
 from polhode.physics.sensors import Imu, Receiver
 
@@ -30,7 +30,8 @@ class ImuSampler(Task):
             triads = self.sensor.triads
             normals = model.noise.vectors(IMU_WALK, flight.steps, len(triads))
             each = zip(triads, flight.biases, normals, strict=True)
-            flight = replace(flight, biases=tuple(triad.walked(*parts) for triad, *parts in each))
+            walked = tuple(triad.walked(*parts) for triad, *parts in each)
+            flight = replace(flight, biases=summed(walked))
         return self.begin(model, flight)
 
 

@@ -51,17 +51,18 @@ def observe(state: Array, wanted: Array, rotors: list[Array]) -> Observations:
     return rows
 
 
-def _length(rows: Observations) -> Array:
-    lengths: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows)).astype(np.float64)
+def length(rows: Any) -> Array:
+    x, y, z = rows.T
+    lengths: Array = np.sqrt(x * x + y * y + z * z).astype(np.float64)
     return lengths
 
 
 def usual_reward(observations: Observations, actions: Array, terminated: Flags) -> Array:
     """From 0 to 1. It is never negative, so that nothing is gained by ending an episode early."""
     cost = (
-        2.0 * _length(observations[:, POSITION_ERROR])
-        + 0.2 * _length(observations[:, VELOCITY_ERROR])
-        + 0.05 * _length(observations[:, RATE])
+        2.0 * length(observations[:, POSITION_ERROR])
+        + 0.2 * length(observations[:, VELOCITY_ERROR])
+        + 0.05 * length(observations[:, RATE])
         + 0.5 * (1.0 - observations[:, ATTITUDE.start])
         + 0.1 * np.square(actions).mean(axis=1)
     )

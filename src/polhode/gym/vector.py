@@ -16,12 +16,13 @@ from polhode.gym.observations import (
     POSITION_ERROR,
     Flags,
     Observations,
+    length,
     limits,
     observe,
     usual_reward,
 )
 from polhode.gym.task import Task, lagging_speeds, positive
-from polhode.jit.devices import on_device, on_host
+from polhode.jit.devices import on_device, on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
@@ -136,6 +137,10 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
 
     def step(self, actions: ArrayLike) -> tuple[Observations, Array, Flags, Flags, Info]:
         """Hold the actions, (num_envs, 4) or a column for each rotor, clipped to [−1, 1]."""
+        with running_on(self._device):
+            return self._step(actions)
+
+    def _step(self, actions: ArrayLike) -> tuple[Observations, Array, Flags, Flags, Info]:
         if not self._begun:
             raise ResetNeeded("Call reset() before the first step().")
         restarting = self._ended
@@ -181,7 +186,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
             seen = np.where(lost.any(axis=1, keepdims=True), self._seen, seen)
         error = seen[:, POSITION_ERROR].astype(np.float64)
         self._seen = np.clip(seen, -self._limits, self._limits)
-        too_far: Flags = on_host(np.sqrt(np.einsum("ij,ij->i", error, error)) > self._max_distance)
+        too_far: Flags = on_host(length(error) > self._max_distance)
         return too_far
 
     def _facts(self) -> Info:

@@ -6,7 +6,7 @@ end writes out. LLVM and CuPy are imported only then.
 """
 
 from polhode.jit.operations import copysign, rarely, select, sqrt, to_integer
-from polhode.jit.precision import exact, rough, suited
+from polhode.jit.precision import exact, rough, suited, summed
 from polhode.jit.tables import Lookup, Table
 from polhode.jit.tracing import branches, repeat
 from polhode.jit.values import Exact, leaves, rebuild, value
@@ -26,6 +26,7 @@ __all__ = [
     "select",
     "sqrt",
     "suited",
+    "summed",
     "to_integer",
     "value",
 ]

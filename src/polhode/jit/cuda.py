@@ -9,6 +9,7 @@ import numpy as np
 from polhode.jit import devices, threads
 from polhode.jit.backends import c
 from polhode.jit.backends.base import BackEnd, Stretch
+from polhode.jit.devices import on_device
 from polhode.jit.tables import Table
 
 # For NVRTC. CuPy adds -ftz=true, so subnormal singles are zero, as they are in the lanes.
@@ -48,7 +49,9 @@ class Gpu(BackEnd):
     @cached_property
     def _shared(self) -> tuple[Any, Any]:
         """What all bodies share: as an argument of the kernel, and in the GPU's memory."""
-        return self._source.constants(self.parameters.shared), _sent(self.parameters.shared)
+        return self._source.constants(self.parameters.shared), on_device(
+            "cuda", self.parameters.shared
+        )
 
     def advance(self, whole: Stretch, workers: int, progress: threads.Progress | None) -> None:
         bodies, outputs = len(self.states), list(self._outputs(whole))
@@ -116,10 +119,7 @@ class Gpu(BackEnd):
 
 
 def _sent(array: Any, order: str = "F") -> Any:
-    """Without the checks of `on_device`, which a call makes once for all its arrays."""
-    import cupy
-
-    return cupy.asarray(array, order=order) if type(array) is np.ndarray else array
+    return on_device("cuda", array, order) if type(array) is np.ndarray else array
 
 
 def _words(array: Any) -> list[int]:

@@ -17,7 +17,6 @@ DEVICES = ("cpu", "cuda")
 
 _DLPACK_CUDA = 2
 _WORTH_ASKING = 1 << 24  # Bytes. For fewer, the driver's answer takes longer than the copy.
-_FEW = 32  # Numbers, which Python adds up sooner than NumPy starts.
 _ON_THE_CPU = 'or run on the CPU with device="cpu" (--device cpu).'
 _INSTALL = f'Run pip install ".[cuda]" in a clone of polhode, {_ON_THE_CPU}'
 
@@ -59,8 +58,9 @@ def room_for(size: int) -> Iterator[Any]:
 
 
 def _too_large(size: int, cause: str) -> InputError:
+    amount = f"{size / 1e9:,.1f} GB" if size else "more"
     return InputError(
-        f'device "cuda": the runs and their rows would take {size / 1e9:,.1f} GB of the '
+        f'device "cuda": the runs and their rows would take {amount} of the '
         f"GPU's memory, and {cause}.\n"
         "Lower sample_rate (1 / duration keeps the start and the end) and the sensors' rates, "
         "or ask for fewer runs at a time."
@@ -100,9 +100,6 @@ def empty(device: str, shape: Sequence[int]) -> Array:
         return made
 
 
-def total(array: Array) -> float:
-    """The sum of all its numbers, which is quick also where they are few."""
-    if array.size <= _FEW:
-        return sum(array.ravel().tolist())
-    with np.errstate(all="ignore"):
-        return float(array.sum())
+def running_on(device: str) -> contextlib.AbstractContextManager[Any]:
+    """For work whose arrays in passing may not fit a GPU."""
+    return room_for(0) if device == "cuda" else contextlib.nullcontext()

@@ -7,8 +7,7 @@ worked out in float32 and added in float64, so that it is not lost however large
 """
 
 import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from polhode.errors import InputError
@@ -16,9 +15,9 @@ from polhode.jit.nodes import ARRAY, BOOLEAN, REAL, SHORT, SINGLE, WORD, Kind, N
 from polhode.jit.plan import Plan
 from polhode.jit.precision import FLOAT32, FLOAT32_RANGE
 from polhode.jit.program import Program
+from polhode.jit.roughness import copies, rough_nodes, running_sums
 from polhode.jit.transforms import expanded
 
-_SUMS = ("add", "subtract")
 _NARROW: dict[Kind, Kind] = {REAL: SINGLE, WORD: SHORT}
 
 
@@ -26,83 +25,15 @@ def in_float32(step: Program, observers: Sequence[Program]) -> list[Program]:
     """A scan's programs, as the back ends take them. They agree on how the state is held."""
     rough_inputs = {at for at in step.carried if step.inputs[at][1] == REAL}
     step, *observers = (expanded(each, keeps_marks=True) for each in (step, *observers))
-    rough, sums = _rough(step, rough_inputs), _running_sums(step)
-    replaced = {each for each in rough - sums if step.nodes[each].operation != "input"}
+    rough, sums = rough_nodes(step, rough_inputs), running_sums(step, rough_inputs)
+    replaced = {x for x in rough - copies(step.nodes, sums) if step.nodes[x].operation != "input"}
     singles = {at for at, new in zip(step.carried, step.outputs, strict=True) if new in replaced}
     singles &= rough_inputs
-    return [
-        _Rounding(step, rough, sums, singles).program(),
-        *(_Rounding(p, _rough(p, rough_inputs), (), singles).program() for p in observers),
-    ]
-
-
-def _sources(nodes: Sequence[Node], index: int) -> Sequence[int]:
-    """The operands that a node's value is made of, and not just chosen by."""
-    operation, operands, detail, _ = nodes[index]
-    if operation == "result":
-        parent, (_, *values), _, _ = nodes[operands[0]]
-        return values[detail :: len(values) // (2 if parent == "fork" else 3)]
-    if operation == "gather":
-        return operands[:1]
-    return () if operation in ("exact", "row", "fork", "loop", "number") else operands
-
-
-def _rough(program: Program, inputs: Collection[int]) -> set[int]:
-    """The nodes that depend on the state."""
-    nodes, rough, count = program.nodes, set[int](), -1
-    while count < (count := len(rough)):  # A loop's state may turn rough in a later turn.
-        for index, (operation, operands, detail, kind) in enumerate(nodes):
-            if operation == "loop":
-                size = len(operands) // 3
-                each = (operands[1 + at :: size] for at in range(size))
-                rough.update(state for state, *values in each if not rough.isdisjoint(values))
-            elif operation == "suited":
-                rough.update([index] * (operands[1 + (operands[0] in rough)] in rough))
-            elif kind != BOOLEAN and (
-                operation == "rough"
-                or (operation == "input" and detail in inputs)
-                or not rough.isdisjoint(_sources(nodes, index))
-            ):
-                rough.add(index)
-    return rough
-
-
-def _running_sums(step: Program) -> set[int]:
-    """The nodes that take a number of the state to its next value, where that adds to it.
-
-    Of the ways there through sums, products and choices, it is the one with the least arithmetic.
-    """
-    nodes, carried = step.nodes, set(step.carried)
-    lengths: list[dict[int, int]] = []  # For each node, of the way from each input.
-
-    def ways(index: int) -> Sequence[int]:
-        operation, operands, _, _ = nodes[index]
-        is_choice = operation == "result" and nodes[operands[0]].operation == "fork"
-        is_way = is_choice or operation in (*_SUMS, "multiply", "suited")
-        return (operands[1:] if operation == "suited" else _sources(nodes, index)) if is_way else ()
-
-    def is_arithmetic(index: int) -> bool:
-        return nodes[index].operation not in ("result", "suited")
-
-    for index, node in enumerate(nodes):
-        found = {node.detail: 0} if node.operation == "input" and node.detail in carried else {}
-        for operand in ways(index):
-            for at, length in lengths[operand].items():
-                found[at] = min(found.get(at, len(nodes)), length + is_arithmetic(index))
-        lengths.append(found)
-
-    def along(at: int, output: int) -> Iterator[int]:
-        waiting, seen = [output] * (at in lengths[output]), set[int]()
-        while waiting:
-            if (index := waiting.pop()) not in seen:
-                seen.add(index)
-                yield index
-                onward = [each for each in ways(index) if at in lengths[each]]
-                onward.sort(key=lambda each: lengths[each][at])
-                waiting += onward[:1] if is_arithmetic(index) else onward
-
-    paths = ({*along(*pair)} for pair in zip(step.carried, step.outputs, strict=True))
-    return set[int]().union(*(p for p in paths if any(nodes[i].operation in _SUMS for i in p)))
+    programs = [_Rounding(step, rough, sums, singles).program()]
+    for each in observers:
+        rough, sums = rough_nodes(each, rough_inputs), running_sums(each, rough_inputs)
+        programs.append(_Rounding(each, rough, sums, singles).program())
+    return programs
 
 
 class _Rounding:
@@ -113,11 +44,8 @@ class _Rounding:
     ) -> None:
         """`singles` has the positions of the inputs that are held in float32."""
         self._source, self._rough, self._sums, self._singles = source, rough, sums, singles
-        self._uses = Counter(Plan(source).uses())
-        # What a later step or an `if` takes over must be the sum itself, rounded, or an event
-        # could fall between the end of one step and the start of the next.
-        chosen = (_sources(source.nodes, i) for i in sums if source.nodes[i].operation == "result")
-        self._settled = set(source.outputs).union(*chosen)
+        compared = (node.operands for node in source.nodes if node.kind == BOOLEAN)
+        self._unfused = set(sums).union(*compared)
         self._nodes: dict[Node, int] = {}
         self._unheld: dict[int, float] = {}
         self._double: list[int] = []
@@ -161,7 +89,7 @@ class _Rounding:
         doubles, singles = ([form[x] for x in operands] for form in (self._double, self._single))
         if operation == "constant":
             return self._place(operation, (), kind, detail), self._constant(node)
-        if operation == "exact":
+        if operation in ("exact", "summed"):
             return self._from_double(doubles[0])
         if operation == "rough":
             return self._from_single(singles[0])
@@ -172,11 +100,8 @@ class _Rounding:
             cut = 1 + len(operands) // 2
             sides = [*doubles[:cut], *singles[1:cut], *doubles[cut:], *singles[cut:]]
             return (self._place(operation, sides, kind),) * 2
-        if operation == "loop":
-            state = operands[1 : 1 + len(operands) // 3]
-            forms = (self._single if x in self._rough else self._double for x in state * 3)
-            values = [form[x] for form, x in zip(forms, operands[1:], strict=True)]
-            return (self._place(operation, [doubles[0], *values], kind),) * 2
+        if operation == "loop":  # It may hand on a running sum, so its state is in float64.
+            return (self._place(operation, doubles, kind),) * 2
         if operation == "result" and (fork := self._source.nodes[operands[0]]).operation == "fork":
             double = self._place(operation, doubles, kind, detail)
             if kind == BOOLEAN or index in self._sums:
@@ -189,13 +114,12 @@ class _Rounding:
             compared = doubles if self._rough.isdisjoint(operands) else singles
             return (self._place(operation, compared, kind, detail),) * 2
         is_single = detail in self._singles if operation == "input" else index in self._rough
-        if not is_single or kind == ARRAY or operation == "gather":
+        if not is_single or kind == ARRAY or operation in ("gather", "carried", "result"):
             return self._from_double(self._place(operation, doubles, kind, detail), kind)
         single = self._fused(node) or self._place(operation, singles, _NARROW[kind], detail)
         if index not in self._sums:
             return self._from_single(single, kind)
-        double, rounded = self._from_double(self._place(operation, doubles, kind))
-        return double, rounded if index in self._settled else single
+        return self._place(operation, doubles, kind), single
 
     def _constant(self, node: Node) -> int:
         if node.kind == BOOLEAN:
@@ -210,19 +134,20 @@ class _Rounding:
         return self._place("constant", (), SINGLE, nearest.hex())
 
     def _fused(self, node: Node) -> int | None:
-        """A sum and the product that only it uses, as one multiply-add."""
+        """A sum with a product in it, as one multiply-add.
+
+        That goes by the sum alone, so a step rounds alike whatever else a program does with it.
+        But a product that is compared stays as it was then: if p ≤ 1, 1 − p must not be negative.
+        """
         nodes, single = self._source.nodes, self._single
-        products = [
-            (operand, side)
-            for side, operand in enumerate(node.operands * (node.operation in _SUMS))
-            if nodes[operand].operation == "multiply"
-            and self._uses[operand] == 1
-            and operand in self._rough
-            and operand not in self._settled
+        sides = [
+            side
+            for side, x in enumerate(node.operands * (node.operation in ("add", "subtract")))
+            if nodes[x].operation == "multiply" and x in self._rough and x not in self._unfused
         ]
-        if not products:
+        if not sides or node.operands[0] == node.operands[1]:
             return None
-        product, side = max(products)
+        product = node.operands[side := sides[-1]]
         terms = [*(single[x] for x in nodes[product].operands), single[node.operands[1 - side]]]
         if node.operation == "subtract":
             terms[-1 + side] = self._place("negate", [terms[-1 + side]], SINGLE)

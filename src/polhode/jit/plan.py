@@ -1,7 +1,7 @@
 """Decides which operations of a program are needed, and inside which `if` each belongs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -70,13 +70,6 @@ class Plan:
         if operation == "fork":
             return [operands[0], *self.side(index, True), *self.side(index, False)]
         return operands
-
-    def uses(self) -> Iterator[int]:
-        """Each node, as often as an operation or an output takes it."""
-        yield from self.outputs
-        for work in self.work.values():
-            for index in work:
-                yield from self.needs(index)
 
     def depth(self) -> int:
         """The length of the longest chain of operations."""

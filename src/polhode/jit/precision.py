@@ -16,7 +16,7 @@ from polhode.jit.values import leaves, rebuild
 T = TypeVar("T")
 
 PRECISIONS = ("float64", "float32")
-MARKS = ("exact", "rough", "suited")
+MARKS = ("exact", "rough", "summed", "suited")
 
 
 class Format(NamedTuple):
@@ -72,6 +72,15 @@ def exact(item: T) -> T:
 def rough(item: T) -> T:
     """Rounded as if it depended on the state, so that what follows from it is in float32."""
     return _marked("rough", item)
+
+
+def summed(item: T) -> T:
+    """A later value of some of the state, whose increments are to be added in float64.
+
+    The next value in a scan's step is known for one without this. What follows from it stays rough,
+    and sees the whole sum rounded, just as the next step will.
+    """
+    return _marked("summed", item)
 
 
 def _marked(mark: str, item: T) -> T:

@@ -98,6 +98,7 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
 
     "exact": Composite(lambda x: x, lambda _, x: (1.0,)),
     "rough": Composite(lambda x: x, lambda _, x: (1.0,)),
+    "summed": Composite(lambda x: x, lambda _, x: (1.0,)),
     "suited": Composite(lambda like, double, single: double, lambda *_: (0.0, 1.0, 0.0)),
 
     "word_add": _infix("+", np.add, "add {word}"),

@@ -3,7 +3,7 @@
 from polhode.algebra.quaternion import Quat, rotate, rotate_z, unit
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, dot
-from polhode.jit import branches, select, value
+from polhode.jit import branches, exact, select, value
 from polhode.physics.world import World
 
 FLYING, RESTING, CRASHED, STOPPED = 0.0, 1.0, 2.0, 3.0  # The last is by an event.
@@ -27,14 +27,14 @@ class Pad:
     altitude: float
 
     def is_under(self, world: World, state: State) -> bool:
-        return abs(world.altitude(state.position) - self.altitude) <= ON_THE_PAD
+        return abs(world.altitude(exact(state.position)) - self.altitude) <= ON_THE_PAD
 
     @branches
     def meet(self, world: World, before: State, after: State) -> tuple[State, float]:
         """What becomes of a step of free flight, and the status at its end."""
         if not is_still(before):
             return after, FLYING
-        rise = world.altitude(after.position) - world.altitude(before.position)
+        rise = world.altitude(exact(after.position)) - world.altitude(exact(before.position))
         sinks = (rise < 0.0) | ((rise == 0.0) & (world.climb(after) < 0.0))  # By Euler's method.
         if sinks & self.is_under(world, before):
             return _at_rest(before.position, before.attitude, world.spin), RESTING
@@ -52,8 +52,9 @@ class Ground:
     @branches
     def meet(self, before: State, after: State) -> tuple[State, float]:
         """What becomes of a step of free flight, and the status at its end."""
-        rises = (after.position.z == self.height) & (after.velocity.z > 0.0)  # By Euler's method.
-        if after.position.z <= self.height and not rises:
+        height = exact(after.position.z)
+        rises = (height == self.height) & (after.velocity.z > 0.0)  # By Euler's method.
+        if height <= self.height and not rises:
             return self._touch(before, after)
         return after, FLYING
 
@@ -63,7 +64,7 @@ class Ground:
         q, upright = before.attitude, rotate_z(before.attitude, 1.0).z
         stood = (
             is_still(before)
-            & (before.position.z == self.height)
+            & (exact(before.position.z) == self.height)
             & (upright >= self.cos_launch_tilt)
         )
         fast = dot(after.velocity, after.velocity) > self.crash_speed * self.crash_speed

@@ -10,6 +10,7 @@ from polhode.formats.toml_tables import Choice, Optional, Refusal, TomlTable, de
 from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
+from polhode.jit.precision import PRECISIONS
 from polhode.scenario.tables import control, controller, sensors, surroundings
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
 from polhode.scenario.tables.initial import Initial
@@ -41,7 +42,7 @@ class Scenario(TomlTable):
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
     """The method that takes each step."""
-    precision: Annotated[str, one_of("float64", "float32")] = "float64"
+    precision: Annotated[str, one_of(*PRECISIONS)] = "float64"
     """Of a step's arithmetic. In ensembles float32 is up to twice as fast, and good to 7 digits."""
     sampling: Annotated[str, one_of("random", "sobol")] = "random"
     """Scrambled Sobol points cover the distributions more evenly, so statistics settle sooner."""

@@ -100,7 +100,9 @@ def load(
 def _in_precision(source: ScenarioSource, precision: Any) -> ScenarioSource:
     if isinstance(precision, np.dtype | type):
         precision = np.dtype(precision).name
-    if precision is None or precision == source.scenario.precision:
+    if not isinstance(precision, str | None):
+        raise InputError(f'precision must be "float64" or "float32", not {precision!r:.40}.')
+    if precision in (None, source.scenario.precision):
         return source
     changed = load(source, {"precision": precision})
     return replace(changed, overrides=source.overrides | changed.overrides)

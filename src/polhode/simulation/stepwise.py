@@ -20,7 +20,7 @@ from polhode.errors import InputError, warn
 from polhode.groups.arrays import first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
-from polhode.jit.devices import empty, on_host, total
+from polhode.jit.devices import empty, on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.jit.precision import MOST_FLOAT32
 from polhode.jit.stepping import Kernel, Recording, Stepper, stay
@@ -160,17 +160,24 @@ class Simulation:
         """
         if type(steps) is not int or not 0 <= steps <= MAX_STEPS:
             steps = whole_number("steps", steps, 0, MAX_STEPS)
+        if self._options.device == "cpu":
+            self._step(steps, commands, rotor_speeds, inputs)
+            return
+        with running_on(self._options.device):
+            self._step(steps, commands, rotor_speeds, inputs)
+
+    def _step(self, steps: int, commands: Any, rotor_speeds: Any, inputs: Any) -> None:
         orders, checks, workers = self._orders, self._spot_checks, self._options.workers
         orders.give(self._rows, commands, rotor_speeds, inputs)
         # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
         saved, taken = self._states.copy("K"), self._flights.steps
-        expected = total(taken) + steps * len(saved)
+        expected = _magnitude(taken) + steps * len(saved)
         checks.steered |= orders.kind is not None or orders.imposes
         is_checked = checks.is_due(self._steps_done, steps)
         try:
             if not is_checked:
                 self._stepper().advance(steps, workers)
-                if total(taken) == expected:  # No run has stopped, and so no alarm went off.
+                if _magnitude(taken) == expected:  # No run has stopped, and so no alarm went off.
                     self._steps_done += steps
                     return
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
@@ -298,7 +305,7 @@ class Simulation:
                 f"{name} has the shape {rows.shape}. Give ({bodies}, {width}), a row for each run, "
                 f"or ({width},) for all."
             )
-        if not abs(total(rows)) < self._greatest:
+        if not _magnitude(rows) < self._greatest:
             each = np.broadcast_to(on_host(rows), (bodies, width))
             bad = ~(np.abs(each) < self._greatest).all(axis=1)
             bad[list(self._diverged)] = False  # What was computed from their NaN is NaN.
@@ -404,7 +411,7 @@ class Simulation:
     def extras(self) -> dict[str, Array]:
         """What `simulate` records besides the state, such as `rotor_1`, as it is now."""
         names = self._extra_names
-        seen = self._seen(readout.extras, len(names)).T if names else ()
+        seen = self._seen(readout.extras, len(names)).T.copy() if names else ()
         return {name: self._options.shaped(each) for name, each in zip(names, seen, strict=True)}
 
     @cached_property
@@ -457,6 +464,14 @@ class Simulation:
     def __repr__(self) -> str:
         runs = "" if self._options.runs is None else f", {self._options.runs} runs"
         return f"<Simulation: {self._source.name}{runs}, t = {self.time:g} s>"
+
+
+def _magnitude(array: Array) -> float:
+    """Σ |x|. Python adds up a few numbers sooner than NumPy starts."""
+    if array.size <= 32:
+        return sum(map(abs, array.ravel().tolist()))
+    with np.errstate(over="ignore"):
+        return float(np.abs(array).sum())
 
 
 def _slope(model: Model, flight: Flight, _: float) -> State:

@@ -42,7 +42,7 @@ def summed(values: Array) -> Array:
         most = np.where(count > 0, np.where(gaps, -np.inf, values).max(axis=0), np.nan)
     offsets = values - (mean := total / np.maximum(count, 1.0))
     offsets = offsets if gaps is None else np.where(gaps, 0.0, offsets)
-    sums = np.stack([count, least, most, mean, np.einsum("rtq,rtq->tq", offsets, offsets)])
+    sums = np.stack([count, least, most, mean, np.square(offsets, out=offsets).sum(axis=0)])
     on_the_host: Array = on_host(sums)
     return on_the_host
 

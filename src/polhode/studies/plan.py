@@ -19,7 +19,7 @@ from polhode.errors import InputError
 from polhode.formats.toml import key_of
 from polhode.formats.toml_tables import Refusal
 from polhode.jit import leaves
-from polhode.jit.devices import on_host
+from polhode.jit.devices import on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
 from polhode.logs.legend import METRICS
@@ -137,7 +137,7 @@ class StudyPlan:
         outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
         position, velocity, *_, others, _ = rows.outputs
         *state, others_last, geodetic = (on_host(output[:, -1]) for output in rows.outputs)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), running_on(self.device):
             sums = np.concatenate(
                 [envelopes.summed(x) for x in (position, velocity, others)], axis=-1
             )

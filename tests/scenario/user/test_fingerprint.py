@@ -19,6 +19,7 @@ from support import toml
 
 import polhode as ph
 from polhode import recent
+from polhode.jit import branches
 from polhode.scenario.user import binder
 from polhode.scenario.user.fingerprint import fingerprint
 from polhode.scenario.user.loader import found
@@ -235,3 +236,20 @@ def test_a_program_is_hashed_anew_in_another_process():
     sim.step()
     (traced,) = sim._source.traced.values()
     assert vars(pickle.loads(pickle.dumps(traced))).keys() == {"program", "key_sets"}
+
+
+def test_a_users_module_with_the_name_of_one_of_pythons_is_followed():
+    names = {"__name__": "copy"}
+    exec("K = 1.0\ndef push(): return {'force_world': [K, 0, 0]}", names)
+    assert mean_force(names["push"]) == pytest.approx(1)
+    names["K"] = 2.0
+    assert mean_force(names["push"]) == pytest.approx(2)
+
+
+def test_an_attribute_on_one_of_our_wrappers_is_followed():
+    @branches
+    def gain():
+        return gain.k
+
+    for gain.k in (1.0, 2.0):
+        assert mean_force(lambda: {"force_world": [gain(), 0, 0]}) == pytest.approx(gain.k)

@@ -23,7 +23,7 @@ Programs = dict[tuple[str, int], Traced]  # By the key of the table, and the cou
 CALLING = threading.RLock()  # Two threads that set up one function would see each other's calls.
 
 _TRACED = Recent[Traced](32)  # By a function's fingerprint and signature.
-_VERIFIED = Recent[bool](32)  # By its those, and what it was compared on.
+_VERIFIED = Recent[bool](32)  # By those too, with its program and what that was tried on.
 
 
 class Scope(NamedTuple):

@@ -41,7 +41,7 @@ _PURE = (
 _IMPURE = frozenset(
     {"__import__", "breakpoint", "compile", "eval", "exec", "globals", "id", "input", "open"}
     | {"print", "datetime64", "empty", "empty_like", "fromfile", "fromregex", "genfromtxt"}
-    | {"geterr", "load", "loadtxt", "memmap", "get_type_hints"}
+    | {"geterr", "load", "loadtxt", "memmap", "get_type_hints", "fields"}
 )
 _BACK_DOORS = frozenset(
     {"__annotations__", "__builtins__", "__dataclass_fields__", "__globals__", "__self__"}
@@ -164,8 +164,10 @@ class _Walk:
         # `functools.wraps` passes `__module__` on. NumPy sets it to where a function is public.
         module = str(names.get("__name__"))
         module = function.__module__ if module.startswith("numpy.") else module
-        if _is_pure(module, code.co_name):  # Its cells may hold a function of the user's.
-            return [module, code.co_qualname, code.co_firstlineno, *cells.values()]
+        is_own = getattr(sys.modules.get(str(names.get("__name__"))), "__dict__", None) is names
+        if is_own and _is_pure(module, code.co_name):  # It may wrap a function of the user's.
+            added = {k: x for k, x in vars(function).items() if not k.startswith("__")}
+            return [module, code.co_qualname, code.co_firstlineno, added, *cells.values()]
         reads = _reads(code)
         self._words |= reads.words
         parts = [reads.digest, function.__name__, function.__doc__, vars(function)]
