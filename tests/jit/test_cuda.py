@@ -243,7 +243,7 @@ def test_a_simulation_does_all_that_it_does_on_the_cpu(precision):
         sim.step(inputs={f"rotor_{n}": [600, 650, 700, 750, 800] for n in (1, 2, 3, 4)})
         yield everything_of(sim)
         state = on_host(sim.state)
-        state[2, [2, 10, 11]], state[4, 2:6] = (9, 1e30, 1e30), (0.01, 0, 0, -30)
+        state[2, [2, 10, 11, 12]], state[4, 2:6] = (9, 1e30, 1e30, 1e30), (0.01, 0, 0, -30)
         sim.state = on_device(device, state)
         sim = pickle.loads(pickle.dumps(sim))
         sim.step([12, 0, 0, 0], 9)
