@@ -2,8 +2,10 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from array import array as Words
 from collections.abc import Callable, Collection, Sequence
+from ctypes import addressof, c_char
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,8 +24,10 @@ from polhode.jit.transforms import expanded
 Array = NDArray[np.float64]
 
 # In operations, with moving a number counted as four.
-_WORTH_A_THREAD = 4_500_000
+_WORTH_A_THREAD = 2_000_000
 _CLAIM = 100_000
+
+_LONG_CHAIN = 25  # Operations. A processor overlaps the shorter chains of two blocks by itself.
 
 _FAULTS = 2  # The words start with three counters: rows taken, rows done, and faults.
 
@@ -50,12 +54,10 @@ class Form:
         return self.build(numbers if self.shape else numbers[0])
 
 
-class Elementwise:
-    """A kernel over float64 arrays whose leading axes broadcast.
+class RowKernel(ABC):
+    """A kernel on the numbers of rows, run as it is, flattened, or in a compiled loop.
 
-    Each call also says whether all is well. If it says so, every number of the `untrusted` inputs
-    is finite, and so is every number that was computed, unless the kernel is `bounded` and cannot
-    fail. Finding that out here saves a pass through memory.
+    `untrusted` and `bounded` are as for `Elementwise`.
     """
 
     def __init__(
@@ -72,59 +74,50 @@ class Elementwise:
         self._seen = self._calls = 0
         self._loops: dict[Strides, Any] = {}
 
-    def __call__(self, arrays: Sequence[Array], batch: tuple[int, ...]) -> tuple[Array, bool]:
-        """Apply the kernel to arrays whose leading axes broadcast to `batch`."""
-        if not batch:
-            numbers: list[float] = []
-            for array in arrays:
-                numbers += (array if array.ndim == 1 else array.ravel()).tolist()
-            *results, zero_or_nan = self._one(numbers)
-            result = np.array(results, np.float64)
-            if len(self.output.shape) != 1:
-                result = result.reshape(self.output.shape)
-            return result, zero_or_nan == 0.0
-        count = math.prod(batch)
-        result = np.empty((count, self.output.size))
-        tables = [
-            _as_rows(a, form, batch, count) for a, form in zip(arrays, self.inputs, strict=True)
-        ]
+    @abstractmethod
+    def text(self, strides: Strides) -> str:
+        """The loop for LLVM."""
+
+    def _compiles(self, count: int) -> bool:
+        """Whether so many more calls of the kernel are to be compiled."""
         self._seen += count if count > policy.HANDFUL else 0
-        in_lanes = self._seen > policy.PLAIN_ELEMENTS and count >= LANES
-        finite = (self.compiled if in_lanes else self.plain)(tables, result)
-        return result.reshape(batch + self.output.shape), finite
+        return self._seen > policy.PLAIN_ELEMENTS
+
+    def _launch(self, tables: Sequence[NDArray[Any]], free: int, count: int, calls: int) -> bool:
+        """Run the loop for `count` results, which take `calls` of the kernel. False for a fault.
+
+        The strides of the first `free` tables are not compiled in.
+        """
+        known: list[int | None] = []
+        numbers, copies = [0, 0, 0], []
+        for table in tables:
+            if table.flags.carray:  # Its address takes a quarter of the time that `ctypes` does.
+                address = addressof(c_char.from_buffer(table))  # type: ignore[arg-type]
+            else:
+                copies.append(table := _adjacent(table))
+                address = table.ctypes.data
+            stride = table.strides[0] // 8 if len(table) > 1 else 0
+            numbers += address, stride
+            known.append(None if len(known) < free or stride not in (0, table.shape[1]) else stride)
+        if (loop := self._loops.get(strides := tuple(known))) is None:
+            from polhode.jit.machine import load
+
+            loop = self._loops[strides] = load(self.text(strides))
+        words = Words("q", numbers)
+
+        def work(alive: object = (tables, copies)) -> None:  # A helper may start late.
+            loop(words.buffer_info()[0], 0, count)
+
+        if helpers := min(calls * self._cost // _WORTH_A_THREAD, (count - 1) // LANES):
+            threads.offer(work, helpers)
+        work()
+        return not words[_FAULTS]
 
     def _one(self, numbers: list[float]) -> Sequence[float]:
         self._calls += 1
         if self._calls <= policy.DIRECT_CALLS:
             return run_plain(self._checked, *numbers)
         return self._flattened(*numbers)
-
-    def plain(self, tables: Sequence[Array], result: Array) -> bool:
-        finite = True
-        for row, numbers in enumerate(np.hstack(tables).tolist()):
-            *result[row], zero_or_nan = self._one(numbers)
-            finite = finite and zero_or_nan == 0.0
-        return finite
-
-    def compiled(self, tables: Sequence[Array], result: Array) -> bool:
-        """There must be at least `LANES` rows."""
-        words, known, count = Words("q", (0, 0, 0)), [], len(result)
-        for table in (*tables, result):
-            stride = table.strides[0] // 8
-            words.extend((table.ctypes.data, stride))
-            known.append(stride if stride in (0, table.shape[1]) else None)
-        if (loop := self._loops.get(strides := tuple(known))) is None:
-            from polhode.jit.machine import load
-
-            loop = self._loops[strides] = load(self.text(strides))
-
-        def work(alive: object = (words, tables, result)) -> None:  # A helper may start late.
-            loop(words.buffer_info()[0], 0, count)
-
-        if helpers := count * self._cost // _WORTH_A_THREAD:
-            threads.offer(work, helpers)
-        work()
-        return not words[_FAULTS]
 
     def _checked(self, *numbers: Any) -> tuple[Any, ...]:
         """The kernel on flat numbers. After its results comes zero if all is well, or else NaN."""
@@ -149,26 +142,74 @@ class Elementwise:
     def _cost(self) -> int:
         return self._plan.size() + 4 * (self._width + self.output.size)
 
+
+class Elementwise(RowKernel):
+    """A kernel over float64 arrays whose leading axes broadcast.
+
+    Each call also says whether all is well. If it says so, every number of the `untrusted` inputs
+    is finite, and so is every number that was computed, unless the kernel is `bounded` and cannot
+    fail. Finding that out here saves a pass through memory.
+    """
+
+    def __call__(self, arrays: Sequence[Array], batch: tuple[int, ...]) -> tuple[Array, bool]:
+        """Apply the kernel to arrays whose leading axes broadcast to `batch`."""
+        if not batch:
+            numbers: list[float] = []
+            for array in arrays:
+                numbers += (array if array.ndim == 1 else array.ravel()).tolist()
+            *results, zero_or_nan = self._one(numbers)
+            result = np.array(results, np.float64)
+            if len(self.output.shape) != 1:
+                result = result.reshape(self.output.shape)
+            return result, zero_or_nan == 0.0
+        count = math.prod(batch)
+        result = np.empty((count, self.output.size))
+        tables = [_as_rows(a, form, batch) for a, form in zip(arrays, self.inputs, strict=True)]
+        in_lanes = self._compiles(count) and count >= LANES
+        finite = (self.compiled if in_lanes else self.plain)(tables, result)
+        return result.reshape(batch + self.output.shape), finite
+
+    def plain(self, tables: Sequence[Array], result: Array) -> bool:
+        finite = True
+        for row, numbers in enumerate(side_by_side(tables, len(result))):
+            *result[row], zero_or_nan = self._one(numbers)
+            finite = finite and zero_or_nan == 0.0
+        return finite
+
+    def compiled(self, tables: Sequence[Array], result: Array) -> bool:
+        """There must be at least `LANES` rows."""
+        return self._launch([*tables, result], 0, len(result), len(result))
+
     def text(self, strides: Strides) -> str:
-        """The loop for LLVM."""
         from polhode.jit.backends import llvm
 
         # One long chain, as in a polynomial, leaves room for a second register's worth of lanes.
-        chained = 5 * self._plan.depth() > self._plan.size() > 30
+        chained = self._plan.depth() > max(_LONG_CHAIN, self._plan.size() / 5)
         claim = max(1, _CLAIM // self._cost // LANES) * LANES
         sizes = [form.size for form in self.inputs]
         return llvm.elementwise(self._plan.program, sizes, strides, chained, claim)
 
 
-def _as_rows(array: Array, form: Form, batch: tuple[int, ...], count: int) -> Array:
-    """One row for each element of the batch, its numbers adjacent. Copies only if it must."""
-    if array.size != count * form.size:
-        if array.size == form.size:
-            array = np.ascontiguousarray(array).reshape(array.shape)
+def _as_rows(array: Array, form: Form, batch: tuple[int, ...]) -> Array:
+    """One row for each element of the batch, or one row for all."""
+    if array.size not in (form.size, form.size * math.prod(batch)):
         array = np.broadcast_to(array, batch + form.shape)
-    rows = array.reshape(count, form.size)
-    adjacent = form.size == 1 or rows.strides[1] == 8
-    return rows if adjacent and rows.flags.aligned else rows.copy()
+    return array.reshape(-1, form.size)
+
+
+def _adjacent(rows: NDArray[Any]) -> NDArray[Any]:
+    """With the numbers of each row next to one another. Copies only if it must."""
+    is_adjacent = rows.strides[-1] == 8 or rows.shape[1:] in ((), (1,))
+    return rows if is_adjacent and rows.flags.aligned else rows.copy()
+
+
+def side_by_side(tables: Sequence[Array], count: int) -> list[list[float]]:
+    """The numbers in each of `count` rows of tables, of which any may have one row for all."""
+    rows: list[list[float]] = [[] for _ in range(count)]
+    for table in tables:
+        for row, numbers in zip(rows, itertools.cycle(table.tolist())):
+            row += numbers
+    return rows
 
 
 def _computed(results: Sequence[Any]) -> list[Symbol]:

@@ -4,7 +4,7 @@ Each change of gear waits until the slower way has cost about as much as the cha
 waits more than twice what they had to.
 """
 
-# The small kernel of an `Elementwise` is called as it is, then flattened, then compiled.
+# The kernel of an `Elementwise` or a `Fold` is called as it is, then flattened, then compiled.
 DIRECT_CALLS = 100
 PLAIN_ELEMENTS = 4000
 HANDFUL = 16  # Batches up to this size are not counted, so they never wait for the compiler.

@@ -1,10 +1,11 @@
 """Shares work among threads, so that it can still be watched and interrupted."""
 
-import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from queue import SimpleQueue
 
 # A task does its work in short slices, and yields the size of each when it is done.
 Task = Iterator[float]
@@ -26,11 +27,26 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="polhode")
 
 
+@functools.cache
+def _standby(process: int, index: int) -> SimpleQueue[Callable[[], object]]:
+    """A thread that calls what is put in its queue. A pool's futures would cost 30 µs a call."""
+
+    def serve() -> None:
+        while True:
+            offers.get()()
+
+    offers: SimpleQueue[Callable[[], object]] = SimpleQueue()
+    threading.Thread(target=serve, name="polhode_standby", daemon=True).start()
+    return offers
+
+
 def offer(work: Callable[[], object], helpers: int) -> None:
     """Have up to this many other cores call `work`, which must not depend on their doing so."""
-    with contextlib.suppress(RuntimeError):  # No threads can start, as while Python exits.
-        for _ in range(min(helpers, available() - 1)):
-            _pool(os.getpid()).submit(work)
+    try:
+        for index in range(min(helpers, available() - 1)):
+            _standby(os.getpid(), index).put(work)
+    except RuntimeError:  # No threads can start, as while Python exits.
+        return
 
 
 def share(tasks: Iterable[Task], workers: int, progress: Progress | None = None) -> None:
