@@ -64,6 +64,53 @@ def test_a_transposed_pose_is_refused(group):
         group.from_matrix(group.random(rng=0).as_matrix().T)
 
 
+@pytest.mark.parametrize("group", [ph.SO2, ph.SO3], ids=["SO2", "SO3"])
+@pytest.mark.parametrize("count", [1, 5000])
+def test_a_stretch_that_keeps_the_trace_is_refused(group, count):
+    """The identity's own estimate is then exact, and only the matrix's size gives it away."""
+    matrices = group.identity(count).as_matrix()
+    matrices[-1, [0, 1], [0, 1]] = 1.001, 0.999
+    with pytest.raises(ph.InputError, match=f"at index {count - 1}: .*sheared"):
+        group.from_matrix(matrices)
+
+
+@pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.__name__)
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200])
+def test_no_entry_of_a_matrix_goes_unchecked(group, bad):
+    good = group.random(5000, rng=0).as_matrix()
+    for row, column in np.argwhere(np.tri(good.shape[-1], dtype=bool) | np.isnan(bad * 0)):
+        matrices = good.copy()
+        matrices[77, row, column] = bad
+        with pytest.raises(ph.InputError, match="at index 77"):
+            group.from_matrix(matrices)
+
+
+def with_missing(group, count, index):
+    numbers = group.random(rng=0).plus(np.zeros((count, group.dof)))._numbers
+    numbers[index] = np.nan
+    return group._of(numbers, numbers.dtype)
+
+
+@every_group
+@pytest.mark.parametrize("count", [3, 5000])  # The second's sample does not have the element.
+def test_a_missing_element_has_no_mean_and_ends_a_cumulative_product(group, count):
+    x = with_missing(group, count, 1)
+    for weights in (None, np.arange(count) != 1):
+        with pytest.raises(ph.InputError, match="element at index 1 is missing"):
+            x.mean(weights)
+    missing = np.isnan(x.cumulative_product().log_map()).all(axis=-1)
+    assert missing.tolist() == [False] + [True] * (count - 1)
+
+
+@pytest.mark.parametrize("group", [ph.SE2, ph.SE3, ph.Rn[3], PAIR])
+@pytest.mark.parametrize("rows", [[0, 1, 2], [0, 4000, 4001], [4000, 4001, 4002]])
+def test_a_cumulative_product_that_overflows_on_the_way_is_refused(group, rows):
+    matrices = group.identity(5000).as_matrix()
+    matrices[rows, -2, -1] = 1e308, 1e308, -1e308
+    with pytest.raises(ph.InputError, match=r"cumulative_product: .*too large"):
+        group.from_matrix(matrices).cumulative_product()
+
+
 def mixed(coupling):
     zeros = np.zeros(9)
     return ph.SE23.identity().exp_mixed(

@@ -74,6 +74,18 @@ def test_a_rounded_matrix_becomes_the_nearest_rotation(digits, rng):
         assert np.abs(group.from_matrix(printed).as_matrix() - nearest).max() <= 32 * EPS
 
 
+@pytest.mark.parametrize("size", np.logspace(-15, -4, 23))
+def test_a_stretch_of_any_small_size_is_taken_out(size, rng):
+    """R (I + S) has the polar factor R for any symmetric S. One with no trace is hard to see."""
+    for group, axes in ((ph.SO2, 2), (ph.SO3, 3)):
+        half = rng.uniform(-size, size, (2, 100, axes, axes))
+        half[1] -= np.trace(half[1], axis1=1, axis2=2)[:, None, None] * np.eye(axes) / axes
+        angles = rng.normal(size=(100, group.dof)) * np.logspace(-9, 0, 100)[:, None]
+        rotations = group.exp_map(angles).as_matrix()
+        found = group.from_matrix(rotations @ (np.eye(axes) + half + half.mT))
+        assert np.abs(found.as_matrix() - rotations).max() <= 8 * EPS
+
+
 def test_nearest_repairs_a_shear_and_keeps_the_translation():
     matrix = np.array([[2, 0.5, 0, 7], [0, 1, 0, 8], [0, 0.1, 3, 9], [0, 0, 0, 1]])
     pose = ph.SE3.nearest(matrix)

@@ -103,6 +103,15 @@ def bordered(corner: Block, columns: Sequence[Iterable[float]], diagonal: float)
     return Matrix(rows)
 
 
+def border_defects(rows: Rows, size: int) -> list[float]:
+    """How far the rows below a corner of this size are from those of the identity."""
+    return [e - float(i == j) for i in range(size, len(rows)) for j, e in enumerate(rows[i])]
+
+
+def sum_of_squares(numbers: Iterable[float]) -> float:
+    return total(each * each for each in numbers)
+
+
 def one_if_rigid(rows: Rows, size: int) -> float:
     """1 if a homogeneous matrix has a rotation of this size in its corner, to rounding. Else NaN.
 
@@ -110,6 +119,6 @@ def one_if_rigid(rows: Rows, size: int) -> float:
     """
     axes = list(zip(*(row[:size] for row in rows[:size]), strict=True))
     defects = [_dot(axes[i], axes[j]) - float(i == j) for i in range(size) for j in range(i + 1)]
-    defects += [e - float(i == j) for i in range(size, len(rows)) for j, e in enumerate(rows[i])]
+    defects += border_defects(rows, size)
     within = functools.reduce(operator.and_, (abs(each) <= MATRIX_TOLERANCE for each in defects))
     return select(within, 1.0, math.nan)

@@ -1,10 +1,12 @@
 """Symmetric matrices, and the algebra of a Kalman filter on them."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polhode.algebra.blocks import Matrix, total
 from polhode.jit import sqrt, value
@@ -22,19 +24,21 @@ class Symmetric:
         )
 
     def matrix(self) -> Matrix:
-        return Matrix([[self.lower[at] for at in row] for row in _places(len(self.lower))])
+        places = _places(len(self.lower)).tolist()
+        return Matrix([[self.lower[at] for at in row] for row in places])
 
 
-def _places(count: int) -> list[list[int]]:
-    size = math.isqrt(2 * count)
-    return [
-        [max(i, j) * (max(i, j) + 1) // 2 + min(i, j) for j in range(size)] for i in range(size)
-    ]
+@functools.cache
+def _places(count: int) -> NDArray[np.intp]:
+    """Where each entry of the matrix is in its lower triangle."""
+    i, j = np.indices((math.isqrt(2 * count),) * 2)
+    row = np.maximum(i, j)
+    return np.asarray(row * (row + 1) // 2 + np.minimum(i, j))
 
 
 def unpacked(lower: Any) -> Any:
     """(..., n, n) from an array with a `Symmetric` along its last axis."""
-    return np.take(lower, _places(lower.shape[-1]), axis=-1)
+    return lower.take(_places(lower.shape[-1]), axis=-1)
 
 
 def lower_product(a: Matrix, b: Matrix) -> Matrix:

@@ -3,11 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from polhode.algebra.blocks import Matrix, column, one_if_rigid, zeros
+from polhode.algebra.blocks import (
+    Matrix,
+    border_defects,
+    column,
+    one_if_rigid,
+    sum_of_squares,
+    zeros,
+)
 from polhode.algebra.elementary import atan2, sin_cos
 from polhode.algebra.lie import LieGroup
 from polhode.algebra.matrix import Rows
-from polhode.jit import select, sqrt, value
+from polhode.jit import branches, select, sqrt, value
 
 
 @value
@@ -79,9 +86,14 @@ class PlanarRotations(LieGroup[Complex, Angle, Complex]):
     def as_matrix(self, z: Complex) -> Complex:
         return z
 
+    @branches
     def from_matrix(self, rows: Rows) -> Complex:
         """The rotation nearest to the corner of a matrix that is rigid to rounding, or else NaN."""
-        z = Complex(rows[0][0] + rows[1][1], rows[1][0] - rows[0][1])
+        (a, b, *_), (c, d, *_) = rows[:2]
+        z = Complex(a + d, c - b)
+        excess = z.squared_norm() - 4.0
+        if sum_of_squares([excess, a - d, c + b, *border_defects(rows, 2)]) < 1e-16:
+            return z * (0.5 - 0.0625 * excess)  # So near that 1 / |z| is linear to rounding.
         length = sqrt(z.squared_norm())  # Near 2 for a rotation, and near 0 for a reflection.
         return z * (one_if_rigid(rows, 2) / select(length > 1.0, length, math.nan))
 

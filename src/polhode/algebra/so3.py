@@ -1,16 +1,17 @@
 """Rotations in space, as unit quaternions."""
 
 import math
+from collections.abc import Sequence
 
 from polhode.algebra import skew_functions
-from polhode.algebra.blocks import one_if_rigid
+from polhode.algebra.blocks import border_defects, one_if_rigid, sum_of_squares
 from polhode.algebra.elementary import polynomial
 from polhode.algebra.lie import LieGroup
 from polhode.algebra.matrix import Mat3, Rows, skew, skew_times, unskew
 from polhode.algebra.quaternion import Quat, as_matrix, normalized, rotate, squared_norm, unit
 from polhode.algebra.stumpff import Stumpff
 from polhode.algebra.vector import Vec3, cross, dot
-from polhode.jit import branches, copysign, select
+from polhode.jit import branches, copysign, select, value
 
 _HALF_ANGLE = Stumpff("c0 c1", half_angle=True)
 
@@ -47,10 +48,8 @@ class Rotations(LieGroup[Quat, Vec3, Vec3]):
 
     def from_matrix(self, rows: Rows) -> Quat:
         """The rotation nearest to the corner of a matrix that is rigid to rounding, or else NaN."""
-        m = Mat3.of(rows)
-        q = _nearest(m)
-        proper = dot(m.x, cross(m.y, m.z)) > 0.0
-        return q * (select(proper, copysign(1.0, q.w), math.nan) * one_if_rigid(rows, 3))
+        q = _nearest(rows)
+        return unit(q) * copysign(1.0, q.w)
 
     def adjoint(self, q: Quat) -> Mat3:
         return self.as_matrix(q)
@@ -89,17 +88,56 @@ def step_constant_rate(q: Quat, rate_body: Vec3, dt: float) -> Quat:
     return ROTATIONS.plus(normalized(q), rate_body * dt)
 
 
+@value
+class Pull:
+    """What Newton's method on Σ w θ² / 2 needs of rotations that lie at angles θ from a centre.
+
+    Let centre⁻¹ q = (c, v) and f(c) = arccos c / |v|, so that its logarithm is 2 f v. With
+    G = −Σ w f′ v vᵀ and weights that sum to one, the Hessian is (1 − tr G) I + G.
+    """
+
+    half_log: Vec3  # Σ w f v.
+    diagonal: Vec3  # Of G.
+    others: Vec3  # Its entries xy, yz and zx.
+
+    def including(self, centre: Quat, q: Quat, weight: float) -> "Pull":
+        offset = centre.conjugate() @ q
+        c, v = abs(offset.w), offset.vector
+        arc = _paired(_ARC, 1.0 - c)
+        # Little is left to do once the polynomial is known, so the processor does not wait for it.
+        signed, share = copysign(weight, offset.w), weight / (1.0 + c)
+        g = v * (share - (share * c) * arc)
+        return Pull(
+            self.half_log + v * (signed + (signed * (1.0 - c)) * arc),
+            self.diagonal + Vec3(g.x * v.x, g.y * v.y, g.z * v.z),
+            self.others + Vec3(g.x * v.y, g.y * v.z, g.z * v.x),
+        )
+
+    def newton_step(self) -> Vec3:
+        (xx, yy, zz), (xy, yz, zx) = self.diagonal, self.others
+        rows = (1.0 - (yy + zz), xy, zx), (xy, 1.0 - (zz + xx), yz), (zx, yz, 1.0 - (xx + yy))
+        return Mat3.of(rows).inverse() @ (self.half_log * 2.0)
+
+
+def _paired(coefficients: Sequence[float], x: float) -> float:
+    """`polynomial` by Estrin's scheme, whose longest chain of operations is much shorter."""
+    pairs = [polynomial(coefficients[at : at + 2], x) for at in range(0, len(coefficients), 2)]
+    return _paired(pairs, x * x) if len(pairs) > 1 else pairs[0]
+
+
 def _polished(q: Quat) -> Quat:
     """One Newton step towards unit length, so that long chains of products do not drift."""
     return q * (1.5 - 0.5 * squared_norm(q))
 
 
-def _nearest(m: Mat3) -> Quat:
+@branches
+def _nearest(rows: Rows) -> Quat:
     """The dominant eigenvector of Davenport's matrix K + I, which is 4qqᵀ for an exact rotation.
 
     Its column with the largest diagonal entry is Shepperd's estimate. The other eigenvalues are as
     small as the matrix's defect, so each power iteration gains three digits or more.
     """
+    m = Mat3.of(rows)
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = m.rows
     k = (
         Quat((1.0 + xx) + (yy + zz), zy - yz, xz - zx, yx - xy),
@@ -107,19 +145,18 @@ def _nearest(m: Mat3) -> Quat:
         Quat(xz - zx, xy + yx, (1.0 - xx) + (yy - zz), yz + zy),
         Quat(yx - xy, xz + zx, yz + zy, (1.0 - xx) - (yy - zz)),
     )
-    _, q = _larger(_larger((k[0].w, k[0]), (k[1].x, k[1])), _larger((k[2].y, k[2]), (k[3].z, k[3])))
-    return unit(_refined(k, q))
 
-
-@branches
-def _refined(k: tuple[Quat, ...], estimate: Quat) -> Quat:
     def iterate(q: Quat) -> Quat:
         return (k[0] * q.w + k[1] * q.x) + (k[2] * q.y + k[3] * q.z)
 
-    better = iterate(estimate)
-    if squared_norm(better - estimate * 4.0) < 1e-18:  # What is left is the square of that change.
+    _, q = _larger(_larger((k[0].w, k[0]), (k[1].x, k[1])), _larger((k[2].y, k[2]), (k[3].z, k[3])))
+    better = iterate(q)
+    # The eigenvalues' squares sum to 4 + 4 |M|². So if one is 4 and |M|² is 3, the others vanish.
+    excess = dot(m.x, m.x) + dot(m.y, m.y) + dot(m.z, m.z) - 3.0
+    if sum_of_squares([excess, *border_defects(rows, 3), *(better - q * 4.0)]) < 1e-22:
         return better
-    return iterate(iterate(iterate(iterate(better))))
+    one = select(dot(m.x, cross(m.y, m.z)) > 0.0, one_if_rigid(rows, 3), math.nan)
+    return iterate(iterate(iterate(iterate(better)))) * one
 
 
 @branches

@@ -10,7 +10,7 @@ from polhode.errors import InputError
 Floats = NDArray[Any]  # Of float64, or of float32 where that is what the caller gave.
 
 
-_DOUBLE = np.dtype(np.float64)
+_DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def as_floats(given: Any, name: str, trailing: tuple[int, ...] = ()) -> Floats:
@@ -21,6 +21,8 @@ def as_floats(given: Any, name: str, trailing: tuple[int, ...] = ()) -> Floats:
         and given.shape[-len(trailing) :] == trailing
     ):
         return given
+    if type(given) is float and not trailing:
+        return np.array(given)
     if hasattr(given, "mask") and isinstance(given, np.ma.MaskedArray):
         given = np.where(np.ma.getmaskarray(given), np.nan, given.data)
     try:
@@ -36,7 +38,7 @@ def as_floats(given: Any, name: str, trailing: tuple[int, ...] = ()) -> Floats:
         if array.shape != (0,) and (array.shape, trailing) != ((), (1,)):
             raise InputError(_shape_message(name, array.shape, trailing))
         array = array.reshape(array.shape + trailing)  # An empty list, or a number for one entry.
-    if array.dtype not in (np.float64, np.float32):
+    if array.dtype not in (_DOUBLE, _SINGLE):
         return array.astype(np.float32 if array.itemsize <= 4 else np.float64)
     return array
 
@@ -64,8 +66,13 @@ def not_finite(array: Floats, trailing: int) -> NDArray[np.bool_]:
     return np.asarray(~np.isfinite(array).all(axis=tuple(range(-trailing, 0))))
 
 
+def is_finite(array: Floats) -> bool:
+    """Counting takes half the time of `all` for a small array, and no longer for a large one."""
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)
+
+
 def require_finite(array: Floats, name: str, trailing: int) -> None:
-    if not np.isfinite(array).all():
+    if not is_finite(array):
         index = first_index(not_finite(array, trailing))
         raise InputError(
             f"{name}{at(index)} is {array[index].tolist()}, which is not finite. "

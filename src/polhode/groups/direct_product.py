@@ -11,10 +11,11 @@ import numpy as np
 from polhode.algebra.blocks import MATRIX_TOLERANCE
 from polhode.errors import InputError
 from polhode.groups.actions import TransformGroup
+from polhode.groups.arrays import is_finite
 from polhode.groups.family import Family, Unnamed
 from polhode.groups.group import Group, operation
 from polhode.groups.operation import Engine, require_member
-from polhode.groups.signatures import MATRIX, SIGNATURES, Axes, Definition, all_finite
+from polhode.groups.signatures import MATRIX, SIGNATURES, Axes, Definition
 from polhode.jit.elementwise import Array
 
 Factors = tuple[type[Group], ...]
@@ -50,10 +51,15 @@ def _define(factors: Factors) -> Definition:
                     outside[part(index, MATRIX)] = 0.0
                 result[~(outside.max(axis=(-1, -2)) <= MATRIX_TOLERANCE)] = np.nan
             if "matrix" in inputs:
-                finite = all_finite(*arrays, result)
+                finite = all(map(is_finite, (*arrays, result)))
             return result, finite
 
         return run
+
+    def running_products(numbers: Array) -> Array:
+        pairs = zip(factors, spans["element"], strict=True)
+        parts = [factor._definition.running_products(numbers[..., span]) for factor, span in pairs]
+        return np.concatenate(parts, axis=-1)
 
     def shifted(axis: str, parts: Callable[[Definition], Sequence[slice]]) -> tuple[slice, ...]:
         return tuple(
@@ -65,6 +71,7 @@ def _define(factors: Factors) -> Definition:
     definition = Definition(
         {axis: spans[axis][-1].stop for axis in _AXES},
         engine,
+        running_products,
         shifted("element", lambda each: each.unit_parts),
         shifted("matrix", lambda each: each.rotation_blocks),
     )

@@ -13,9 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode.errors import InputError
-from polhode.groups import matrices, reductions
-from polhode.groups.arrays import Floats, as_floats, at, first_index, require_finite
+from polhode.groups import matrices
+from polhode.groups.arrays import (
+    Floats,
+    as_floats,
+    at,
+    first_index,
+    is_finite,
+    not_finite,
+    require_finite,
+)
 from polhode.groups.batch import Batch, batch_axis
+from polhode.groups.mean import checked_weights, mean
 from polhode.groups.operation import Operation, Slot, too_large
 from polhode.groups.signatures import ELEMENT, SIGNATURES, Definition
 from polhode.jit.elementwise import Array
@@ -310,13 +319,16 @@ class Group(Batch):
         """
         name = f"{type(self).__name__}.mean"
         axis = None if axis is None else batch_axis(name, axis, self.ndim)
-        shares = reductions.checked_weights(name, weights, self.shape, axis)
+        shares = checked_weights(name, weights, self.shape, axis)
         if axis is None:
-            numbers, shares = self.reshape(-1)._numbers, shares.reshape(-1)
+            numbers, shares = self._numbers.reshape(-1, self._numbers.shape[-1]), shares.reshape(-1)
         else:
             numbers, shares = np.moveaxis(self._numbers, axis, -2), np.moveaxis(shares, axis, -1)
-        middle = reductions.mean(name, self._apply, self._definition, numbers, shares)
-        return self._of(middle, self._dtype)
+        return self._of(self._mean(name, numbers, shares), self._dtype)
+
+    @classmethod
+    def _mean(cls, name: str, numbers: Array, weights: Array) -> Array:
+        return mean(name, cls._apply, cls._definition, numbers, weights)
 
     def cumulative_product(self, axis: int | None = None) -> Self:
         """X₀, X₀ X₁, X₀ X₁ X₂, … along an axis, which a batch of one axis need not name."""
@@ -324,5 +336,14 @@ class Group(Batch):
         if axis is None and self.ndim > 1:
             raise InputError(f"{name}: the batch has the shape {self.shape}, so give the axis.")
         axis = batch_axis(name, axis or 0, self.ndim)
-        products = reductions.cumulative_product(self._apply, self._numbers.swapaxes(0, axis))
-        return self._of(products.swapaxes(0, axis), self._dtype)
+        numbers, sizes = self._numbers.swapaxes(axis, -2), self._definition.sizes
+        if not numbers.size:
+            return self
+        sequences = numbers.reshape(-1, *numbers.shape[-2:])
+        products = self._definition.running_products(sequences)
+        may_overflow = sizes["matrix"] > sizes["point"]  # Rotations alone cannot.
+        if may_overflow and not is_finite(products):
+            missing = np.logical_or.accumulate(not_finite(sequences, 1), axis=1)
+            if (not_finite(products, 1) & ~missing).any():
+                raise InputError(f"{name}: {too_large()}")
+        return self._of(products.reshape(numbers.shape).swapaxes(axis, -2), self._dtype)

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from polhode.algebra.blocks import MATRIX_TOLERANCE
 from polhode.errors import InputError
 from polhode.groups.actions import TransformGroup
-from polhode.groups.arrays import Floats, as_floats, call_text, require_finite
+from polhode.groups.arrays import Floats, as_floats, call_text, is_finite, require_finite
+from polhode.groups.cumulative import running_sums
 from polhode.groups.family import Family, Unnamed
 from polhode.groups.operation import Engine
-from polhode.groups.signatures import SIGNATURES, Definition, all_finite
+from polhode.groups.signatures import SIGNATURES, Definition
 from polhode.jit.elementwise import Array
 
 MAX_DIMENSION = 10**6
@@ -69,12 +70,12 @@ def _define(dimension: int) -> Definition:
                 else:
                     multiple = _MULTIPLES[name](*arrays) if name in _MULTIPLES else 1.0
                     np.einsum("...ii->...i", result)[...] = multiple
-            return result, all_finite(*arrays, result)
+            return result, all(map(is_finite, (*arrays, result)))
 
         return run
 
     sizes = dict.fromkeys(("element", "tangent", "point"), dimension) | {"matrix": dimension + 1}
-    definition = Definition(sizes, engine)
+    definition = Definition(sizes, engine, running_sums)
     return definition
 
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from polhode.algebra.lie import LieGroup
+from polhode.groups.cumulative import RunningProducts
 from polhode.groups.forms import SCALAR, matrix_form
 from polhode.groups.operation import Engine
 from polhode.jit.elementwise import Array, Elementwise, Form
@@ -64,6 +63,7 @@ class Definition:
 
     sizes: Mapping[str, int]  # Of the axes "element", "tangent", "point" and "matrix".
     engine: Callable[[str], Engine]  # For each name in `SIGNATURES`.
+    running_products: Callable[[Array], Array]  # As in `cumulative.py`.
     unit_parts: tuple[slice, ...] = ()  # Of an element: rotations, (1, 0, …) for the identity.
     rotation_blocks: tuple[slice, ...] = ()  # Of the matrix, along its diagonal.
 
@@ -76,6 +76,7 @@ def kernel_group(
 ) -> Definition:
     """A group of rigid motions, whose elements and matrices start with their rotation."""
     forms = {ELEMENT: element, TANGENT: tangent, POINT: point, (): SCALAR}
+    only_rotations = matrix_size == point.size
 
     def form(axes: Axes) -> Form:
         return forms.get(axes) or matrix_form(*definition.shape(axes))
@@ -83,17 +84,16 @@ def kernel_group(
     def engine(name: str) -> Elementwise:
         inputs, output = SIGNATURES[name]
         arrays = [index for index, axes in enumerate(inputs.values()) if axes != ELEMENT]
-        bounded = not arrays and matrix_size == point.size  # Rotations alone cannot overflow.
+        bounded = not arrays and only_rotations  # They cannot overflow.
+        if name == "from_matrix" and only_rotations:
+            arrays = []  # The kernel itself checks every entry.
         forms = list(map(form, inputs.values()))
         return Elementwise(getattr(kernels, name), forms, form(output), arrays, bounded)
 
     sizes = {"element": element.size, "tangent": tangent.size, "point": point.size}
     rotation = slice({2: 2, 3: 4}[point.size])
+    running = RunningProducts(kernels.product, element)
     definition = Definition(
-        sizes | {"matrix": matrix_size}, engine, (rotation,), (slice(point.size),)
+        sizes | {"matrix": matrix_size}, engine, running, (rotation,), (slice(point.size),)
     )
     return definition
-
-
-def all_finite(*arrays: Array) -> bool:
-    return all(np.isfinite(array).all() for array in arrays)

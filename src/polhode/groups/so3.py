@@ -16,6 +16,7 @@ from polhode.errors import InputError
 from polhode.groups.actions import RotationGroup
 from polhode.groups.arrays import Floats, call_text, require_finite
 from polhode.groups.forms import SCALAR, VEC3, WXYZ, XYZW
+from polhode.groups.mean import rotation_mean
 from polhode.groups.operation import Operation, Refusal, too_large
 from polhode.groups.signatures import kernel_group
 from polhode.groups.wahba import best_rotations
@@ -139,6 +140,10 @@ class SO3(RotationGroup):
     def angle_to(self, other: Self) -> Floats:
         """The angle of the smallest turn from this to `other`: (...), in [0, π]."""
         return _ANGLE_TO(self, other)
+
+    @classmethod
+    def _mean(cls, name: str, numbers: Array, weights: Array) -> Array:
+        return rotation_mean(name, numbers, weights)
 
     def __repr__(self) -> str:
         return call_text("SO3.from_wxyz", self.as_wxyz())

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, at, first_index, require_finite
 from polhode.groups.matrices import nearest_rotations
+from polhode.groups.mean import checked_weights
 from polhode.groups.operation import broadcast_batches, common_type
-from polhode.groups.reductions import checked_weights
 from polhode.jit.elementwise import Array
 
 _NAME = "SO3.from_vector_pairs"
