@@ -8,7 +8,7 @@ from lane_code import faults
 
 import polhode as ph
 from polhode.inertial import preintegrate, preintegration_loop, strapdown
-from polhode.jit import policy, stepping
+from polhode.jit import policy
 
 RNG = np.random.default_rng(0)
 GYRO, ACCEL = RNG.normal(size=(600, 3)), RNG.normal([0, 0, 9.81], 2, (600, 3))
@@ -149,17 +149,24 @@ def test_joined_pieces_are_one_pass(monkeypatch):
 
 
 def test_both_loops_are_in_lanes_with_the_bits_of_plain_python(monkeypatch):
-    loops, advance = [], stepping.Stepper.advance
-    monkeypatch.setattr(
-        stepping.Stepper, "advance", lambda s, *a: (loops.append(s), advance(s, *a))
-    )
     monkeypatch.setattr(preintegration_loop, "_PIECE", 4)
     results = []
     for threshold in (0, np.inf):
-        monkeypatch.setattr(policy, "PLAIN_CALLS", threshold)
+        monkeypatch.setattr(policy, "PLAIN_ELEMENTS", threshold)
         results.append(parts(preintegrate(GYRO, ACCEL, DT, keyframes=[0, 0.01, 0.05, 0.1])))
     assert all(map(np.array_equal, *results))
-    assert [faults(loop.text) for loop in loops[:2]] == [set(), set()]
+    for loop in (preintegration_loop._SAMPLES, preintegration_loop._PIECES):
+        assert [faults(loop.text(strides)) for strides in loop._loops] == [set()]
+
+
+@pytest.mark.parametrize("steps", [4, 5, 16, 17, 200])  # Joined in up to three rounds.
+def test_an_interval_is_cut_alike_alone_and_among_others(steps, monkeypatch):
+    monkeypatch.setattr(preintegration_loop, "_PIECE", 4)
+    among = preintegrate(GYRO, ACCEL, 0.25, keyframes=[0, 1, 1 + steps / 4, 150])[1]
+    alone = preintegrate(GYRO, ACCEL, 0.25, keyframes=[1, 1 + steps / 4])[0]
+    whole = preintegrate(GYRO[4 : 4 + steps], ACCEL[4 : 4 + steps], 0.25)
+    for other in (alone, whole):
+        assert all(map(np.array_equal, parts(among), parts(other)))
 
 
 def test_float32_gives_float32_and_survives_pickling():

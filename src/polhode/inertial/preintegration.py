@@ -1,16 +1,16 @@
 """Sums up an IMU's readings between keyframes, for an optimiser."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.groups.arrays import as_floats, not_finite, require_finite
+from polhode.groups.arrays import as_floats, is_finite, not_finite, require_finite
 from polhode.inertial import preintegration_spans
 from polhode.inertial.preintegration_loop import intervals
 from polhode.inertial.preintegration_result import Preintegration
 from polhode.inertial.readings import checked_readings, magnitude
-from polhode.jit.elementwise import Array
+
+_NO_BIAS = (0.0, 0.0, 0.0)
 
 
 def preintegrate(
@@ -20,8 +20,8 @@ def preintegrate(
     *,
     gyro_noise: float | str = 2e-4,
     accel_noise: float | str = 2e-3,
-    gyro_bias: ArrayLike = (0.0, 0.0, 0.0),
-    accel_bias: ArrayLike = (0.0, 0.0, 0.0),
+    gyro_bias: ArrayLike = _NO_BIAS,
+    accel_bias: ArrayLike = _NO_BIAS,
     keyframes: ArrayLike | None = None,
 ) -> Preintegration:
     """The motion that readings imply, with its covariance and its rules in the biases.
@@ -58,27 +58,27 @@ def preintegrate(
         spans = preintegration_spans.whole(readings)
     else:
         spans = preintegration_spans.between(readings, keyframes)
-    count = len(spans.first)
-    biases = np.hstack(
-        [_bias("gyro_bias", gyro_bias, count), _bias("accel_bias", accel_bias, count)]
-    )
+    first, end, _ = spans.samples
+    biases = _bias("gyro_bias", gyro_bias, len(first)), _bias("accel_bias", accel_bias, len(first))
     variances = gyro_density * gyro_density, accel_density * accel_density
-    rows = np.hstack([intervals(readings, spans, variances, biases), biases])
-    if not np.isfinite(rows).all():
+    rows = intervals(readings, spans, variances, biases)
+    if not is_finite(rows):
         at = not_finite(rows, 1).argmax()
         raise InputError(
-            f"preintegrate: the samples from index {spans.first[at]} to {spans.last[at]} overflow. "
+            f"preintegrate: the samples from index {first[at]} to {end[at] - 1} overflow. "
             "Check the units."
         )
     return Preintegration._of(rows[0] if keyframes is None else rows, readings.dtype)
 
 
-def _bias(name: str, given: ArrayLike, count: int) -> Array:
-    bias = as_floats(given, f"preintegrate: {name}", (3,)).astype(np.float64, copy=False)
+def _bias(name: str, given: ArrayLike, count: int) -> ArrayLike:
+    if given is _NO_BIAS:
+        return given
+    bias = as_floats(given, f"preintegrate: {name}", (3,))
     if bias.shape not in ((3,), (count, 3)):
         raise InputError(
             f"preintegrate: {name} has the shape {bias.shape}. Give (3,), or ({count}, 3) with a "
             "row for each interval."
         )
     require_finite(bias, f"preintegrate: {name}", 1)
-    return np.broadcast_to(bias, (count, 3))
+    return bias

@@ -10,20 +10,19 @@ from polhode.algebra.covariance import unpacked
 from polhode.algebra.vector import ZERO
 from polhode.groups.arrays import Floats
 from polhode.groups.batch import Batch
-from polhode.groups.forms import VEC3, matrix_form
+from polhode.groups.forms import VEC3, matrix_form, value_form
 from polhode.groups.operation import Operation, Slot, common_type
 from polhode.groups.se23 import _POSE, _TWIST, SE23
 from polhode.inertial.preintegration_factor import Factor, Measured
 from polhode.inertial.readings import gravity_vector
 from polhode.inertial.step import EMPTY
-from polhode.jit import leaves, rebuild
-from polhode.jit.elementwise import Array, Elementwise, Form
+from polhode.jit.elementwise import Array, Elementwise
 from polhode.units import USUAL_GRAVITY
 
 # Where the fields of a `Measured` are among its numbers.
 _DELTA, _COVARIANCE, _BY_BIAS = slice(1, 11), slice(11, 56), slice(56, 110)
 _GYRO_BIAS, _ACCEL_BIAS = slice(110, 113), slice(113, 116)
-_MEASURED = Form((116,), functools.partial(rebuild, Measured(EMPTY, ZERO, ZERO)), leaves)
+_MEASURED = value_form(Measured(EMPTY, ZERO, ZERO))
 
 Bias = ArrayLike | None
 

@@ -4,28 +4,27 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.inertial.readings import Readings
 from polhode.jit.elementwise import Array
+from polhode.jit.fold import Runs
 
 _NAME = "preintegrate: keyframes"
 _ROUNDING = 4.0 * sys.float_info.epsilon
 
 
 class Spans(NamedTuple):
-    """Each field has an entry for each interval."""
-
-    first: NDArray[np.intp]
-    last: NDArray[np.intp]
-    early: Array  # Seconds of the first sample that come before the interval.
-    late: Array  # Seconds of the last that come after it.
+    samples: Runs
+    # For each interval: its first sample and the seconds of it that come before the interval, then
+    # its last and the seconds that come after. None if no sample is split.
+    trims: Array | None
 
 
 def whole(readings: Readings) -> Spans:
-    return Spans(np.array([0]), np.array([readings.steps - 1]), np.zeros(1), np.zeros(1))
+    return Spans(Runs.one(readings.steps), None)
 
 
 def between(readings: Readings, keyframes: ArrayLike) -> Spans:
@@ -52,7 +51,8 @@ def between(readings: Readings, keyframes: ArrayLike) -> Spans:
             f"{given[at - 1]:.17g}. Sort them, and keep one of each time."
         )
     first, end = edges.searchsorted(times[:-1], "right") - 1, edges.searchsorted(times[1:])
-    return Spans(first, end - 1, times[:-1] - edges[first], edges[end] - times[1:])
+    trims = np.column_stack([first, times[:-1] - edges[first], end - 1, edges[end] - times[1:]])
+    return Spans(Runs(first, end, int((end - first).sum())), trims)
 
 
 def _snapped(times: Array, edges: Array) -> Array:
