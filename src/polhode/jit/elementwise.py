@@ -89,14 +89,15 @@ class RowKernel(ABC):
         The strides of the first `free` tables are not compiled in.
         """
         known: list[int | None] = []
-        numbers, copies = [0, 0, 0], []
+        numbers, held = [0, 0, 0], []
         for table in tables:
             if table.flags.carray:  # Its address takes a quarter of the time that `ctypes` does.
                 address = addressof(c_char.from_buffer(table))  # type: ignore[arg-type]
             else:
-                copies.append(table := _adjacent(table))
+                table = _adjacent(table)
                 address = table.ctypes.data
             stride = table.strides[0] // 8 if len(table) > 1 else 0
+            held.append(table)
             numbers += address, stride
             known.append(None if len(known) < free or stride not in (0, table.shape[1]) else stride)
         if (loop := self._loops.get(strides := tuple(known))) is None:
@@ -105,12 +106,15 @@ class RowKernel(ABC):
             loop = self._loops[strides] = load(self.text(strides))
         words = Words("q", numbers)
 
-        def work(alive: object = (tables, copies)) -> None:  # A helper may start late.
+        def work(alive: object = held) -> None:  # A helper may start late.
             loop(words.buffer_info()[0], 0, count)
 
         if helpers := min(calls * self._cost // _WORTH_A_THREAD, (count - 1) // LANES):
             threads.offer(work, helpers)
         work()
+        # By now it would read only the rows that serve all. Holding a result any longer would keep
+        # the next call from reusing its memory while that is in the cache.
+        held[:] = [table for table, stride in zip(held, known, strict=True) if stride == 0]
         return not words[_FAULTS]
 
     def _one(self, numbers: list[float]) -> Sequence[float]:
