@@ -18,7 +18,7 @@ LOOPS = {
     "open loop": (quadrotor.scenario(10), 453, 395),
     "closed loop": (CLOSED, 1744, 1401),
     "closed loop with an IMU and gusts": (CLOSED | flight.NOISE, 2786, 2240),
-    "dopri5 on a round Earth": ("nasa-9", 8015, 7266),
+    "dopri5 on a round Earth": ("nasa-9", 8019, 7302),
 }
 
 

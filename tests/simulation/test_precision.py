@@ -128,6 +128,42 @@ def test_an_event_on_high_ground_is_not_taken_to_be_below_it():
     np.testing.assert_allclose(run.events["impact"].time, np.sqrt(2 * fall / 9.81), atol=2e-7)
 
 
+@pytest.mark.parametrize("integrator", ["rk4", "dopri5"])
+@pytest.mark.parametrize("height", [100.1, 500.3, 3000.1])
+def test_a_flight_from_high_ground_takes_off_and_lands(integrator, height):
+    given = flight(vehicle__rotors=ROTORS, control={"type": "pid", "rate": 100}, step=0.01)
+    climb = {"type": "line", "to": [0, 0, height + 5], "duration": 4}
+    given |= {"ground": {"height": height}, "initial": {"position": [0, 0, height]}}
+    given |= {"mission": [climb, {"type": "land", "duration": 5}], "duration": 12}
+    double, single = both(given | {"integrator": integrator})
+    assert single.position[:, 2].max() == pytest.approx(height + 5, abs=0.1)
+    assert single.position[-1, 2] == height
+    assert np.abs(single.position - double.position).max() < 2e-3
+
+
+@pytest.mark.parametrize("integrator", ["rk4", "dopri5", "splitting"])
+def test_a_shot_from_a_pad_on_the_earth_meets_its_events(integrator):
+    def motor(t):
+        return {"force_world": [9, 0, 60 * ph.math.exp(-t)]}
+
+    events = [{"type": "impact"}, {"name": "far", "function": lambda state: state.position.x - 9}]
+    given = FREE | {"world": {"type": "wgs84", "latitude_deg": 45, "longitude_deg": 7}}
+    given |= {"model": {"function": motor}, "events": events, "integrator": integrator}
+    double, single = both(given | {"duration": 20, "step": 0.01})
+    for name in ("impact", "far"):
+        assert single.events[name].time == pytest.approx(double.events[name].time, abs=1e-5)
+
+
+def test_a_controllers_timer_ticks_as_in_float64():
+    def timer(t, last, ticks):
+        is_due = t - last >= 0.1 - 1e-6
+        return {"thrust": 0, "last": t if is_due else last, "ticks": ticks + is_due}
+
+    control = {"function": timer, "state": {"last": 0, "ticks": 0}}
+    run = ph.simulate(flight(control=control, precision="float32", **HOUR | {"step": 0.01}))
+    assert run.extras["control_ticks"][-1] == 36000
+
+
 def test_a_hexarotor_recovers_from_a_failure_as_in_float64():
     rotors = ROTORS | {"count": 6, "time_constant": 0.02}
     rotors |= {"failure": {"rotor": 2, "time": 1}}

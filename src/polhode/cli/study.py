@@ -26,7 +26,10 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
             }
         )
         return
-    print(f"{name}: {study.runs:,} runs in {study.folder}")
+    print(
+        f"{name}: {study.runs:,} runs in {study.folder}"
+        + ", in float32" * (study.precision == "float32")
+    )
     for title, fact in facts_of(figures).items():
         print(f"{title + ':':<13}{fact}")
     print(f"\n{'Percentile, ± 95% confidence':<28}" + "".join(f"{f'{p}%':>18}" for p in PERCENTS))

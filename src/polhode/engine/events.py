@@ -182,11 +182,13 @@ def search(
         )
         now, signs, records = Occurrence(t + found.late, found.motion.state), [], []
         stopped, flagged, measures = 0.0, search.flagged, watch.measures(found.late, found.motion)
+        # The nearest has occurred however it is rounded here, so that the search must end.
+        reached = greatest(functools.reduce(least, lefts := margins(measures)), 0.0)
+        reached = select(reached == reached, reached, 0.0)
         for event, sign, past, left in zip(
-            watch.events, search.signs, search.occurred, margins(measures), strict=True
+            watch.events, search.signs, search.occurred, lefts, strict=True
         ):
-            signs.append(select(left > 0.0, sign, 0.0))
-            missed = left > 0.0
+            signs.append(select(missed := left > reached, sign, 0.0))
             if watch.floor is not None:
                 height = now.state.position.z
                 sunk = exact(height) < watch.floor - suited(height, 1e-6, 1e-4)

@@ -15,7 +15,7 @@ from polhode.engine import balance, dynamics, events
 from polhode.engine.model import Flight, Model, Peaks, Task
 from polhode.engine.monitor import is_jolted, monitored, poisoned
 from polhode.engine.motion import Motion
-from polhode.jit import branches, leaves, rarely, repeat, select, summed
+from polhode.jit import branches, exact, leaves, rarely, repeat, select, summed
 from polhode.physics.ground import CRASHED, FLYING, RESTING, STOPPED
 
 
@@ -68,7 +68,7 @@ def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, flo
         return slope
 
     def advance(part: float) -> tuple[Motion, Any]:
-        motion, carried = integrator.advance(noted, t, before, part, flight.carried, horizon)
+        motion, carried = integrator.advance(noted, t, before, part, exact(flight.carried), horizon)
         return summed(motion), carried
 
     (motion, carried), monitor = advance(dt), flight.monitor

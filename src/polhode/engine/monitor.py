@@ -19,7 +19,7 @@ from polhode.algebra.elementary import greatest, least
 from polhode.engine.motion import Motion
 from polhode.integrators.rk4 import rk4_end, rk4_slopes
 from polhode.integrators.system import Derivative
-from polhode.jit import Exact, branches, leaves, rarely, select, sqrt, value
+from polhode.jit import Exact, branches, leaves, rarely, select, sqrt, summed, value
 
 # A defect of this share of the greatest size so far, in each channel. A user's state often follows
 # a command that jumps, which no step resolves, and soon forgets that.
@@ -101,7 +101,8 @@ def is_jolted(alarms: Numbers, taken: Iterable[Sequence[Numbers]]) -> Any:
 
 def poisoned(motion: Motion, factor: float) -> Motion:
     """With a `factor` of NaN, the run has diverged."""
-    return motion.with_state(replace(motion.state, position=motion.state.position * factor))
+    position = summed(motion.state.position * factor)
+    return motion.with_state(replace(motion.state, position=position))
 
 
 @branches

@@ -15,7 +15,7 @@ from polhode.jit.nodes import ARRAY, BOOLEAN, REAL, SHORT, SINGLE, WORD, Kind, N
 from polhode.jit.plan import Plan
 from polhode.jit.precision import FLOAT32, FLOAT32_RANGE
 from polhode.jit.program import Program
-from polhode.jit.roughness import copies, rough_nodes, running_sums
+from polhode.jit.roughness import copies, rough_nodes, running_sums, stamps
 from polhode.jit.transforms import expanded
 
 _NARROW: dict[Kind, Kind] = {REAL: SINGLE, WORD: SHORT}
@@ -25,10 +25,11 @@ def in_float32(step: Program, observers: Sequence[Program]) -> list[Program]:
     """A scan's programs, as the back ends take them. They agree on how the state is held."""
     rough_inputs = {at for at in step.carried if step.inputs[at][1] == REAL}
     step, *observers = (expanded(each, keeps_marks=True) for each in (step, *observers))
-    rough, sums = rough_nodes(step, rough_inputs), running_sums(step, rough_inputs)
+    stepped = rough_inputs.difference(stamps(step, rough_nodes(step, rough_inputs)))
+    rough, sums = rough_nodes(step, stepped), running_sums(step, stepped)
     replaced = {x for x in rough - copies(step.nodes, sums) if step.nodes[x].operation != "input"}
     singles = {at for at, new in zip(step.carried, step.outputs, strict=True) if new in replaced}
-    singles &= rough_inputs
+    singles &= stepped
     programs = [_Rounding(step, rough, sums, singles).program()]
     for each in observers:
         rough, sums = rough_nodes(each, rough_inputs), running_sums(each, rough_inputs)

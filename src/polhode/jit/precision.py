@@ -77,7 +77,7 @@ def rough(item: T) -> T:
 def summed(item: T) -> T:
     """A later value of some of the state, whose increments are to be added in float64.
 
-    The next value in a scan's step is known for one without this. What follows from it stays rough,
+    The next value in a scan's step is known for one without this. What follows from it is rough,
     and sees the whole sum rounded, just as the next step will.
     """
     return _marked("summed", item)

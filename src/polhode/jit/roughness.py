@@ -32,7 +32,7 @@ def rough_nodes(program: Program, inputs: Collection[int]) -> set[int]:
             elif operation == "suited":
                 rough.update([index] * (operands[1 + (operands[0] in rough)] in rough))
             elif kind != BOOLEAN and (
-                operation == "rough"
+                operation in ("rough", "summed")
                 or (operation == "input" and detail in inputs)
                 or not rough.isdisjoint(_sources(nodes, index))
             ):
@@ -53,7 +53,7 @@ def running_sums(program: Program, state: Collection[int]) -> set[int]:
         return _sources(nodes, index)[: 1 if operation == "divide" else None] if is_way else ()
 
     for index, (operation, _, detail, _) in enumerate(nodes):
-        is_start = operation == "carried" or (operation == "input" and detail in state)
+        is_start = operation in ("carried", "summed") or (operation == "input" and detail in state)
         lengths.append(found := {index: 0} if is_start else {})
         for operand in ways(index):
             for start, length in lengths[operand].items():
@@ -73,10 +73,25 @@ def running_sums(program: Program, state: Collection[int]) -> set[int]:
 
     # A program's first nodes are its inputs, in order.
     ends = [*zip(program.carried, program.outputs, strict=False)]
-    marked = (at for at, node in enumerate(nodes) if node.operation == "summed" and lengths[at])
-    ends += [(min(lengths[at], key=lengths[at].__getitem__), at) for at in marked]
+    marked = {at for at, node in enumerate(nodes) if node.operation == "summed"}
+    for end in (nodes[at].operands[0] for at in marked):
+        ends += [(min(lengths[end], key=lengths[end].__getitem__), end)] if lengths[end] else []
     paths = ({*along(*pair)} for pair in ends)
-    return set[int]().union(*(p for p in paths if any(nodes[x][0] in _ARITHMETIC for x in p)))
+    return marked.union(*(p for p in paths if any(nodes[x][0] in _ARITHMETIC for x in p)))
+
+
+def stamps(step: Program, rough: Collection[int]) -> Iterator[int]:
+    """The positions of the state's numbers that only ever note one that is not rough, as a time."""
+    nodes = step.nodes
+    for at, output in zip(step.carried, step.outputs, strict=True):
+        waiting, seen = [output], {at}
+        while waiting:
+            if (index := waiting.pop()) not in seen:
+                seen.add(index)
+                waiting += _sources(nodes, index) if nodes[index].operation == "result" else ()
+        noted = [x for x in seen - {at} if nodes[x].operation not in ("result", "constant")]
+        if noted and not any(each in rough for each in noted):
+            yield at
 
 
 def copies(nodes: Sequence[Node], originals: Collection[int]) -> set[int]:

@@ -9,6 +9,8 @@ from polhode.jit.primitives import PRIMITIVES, Composite
 from polhode.jit.program import Program
 from polhode.jit.tracing import Trace, current_trace
 
+_ONE = Node.constant(1.0, REAL)
+
 
 def _held(kind: Kind) -> Kind:
     return REAL if kind in (INTEGER, EXACT) else kind
@@ -27,6 +29,8 @@ class _Expanding(Trace):
 
 class _KeepingMarks(_Expanding):
     def place(self, node: Node) -> int:
+        if node.operation == "multiply" and self.nodes[node.operands[1]] == _ONE:
+            return node.operands[0]  # Which would hide that a user's function hands a number on.
         return Trace.place(self, node) if node.operation in MARKS else super().place(node)
 
 

@@ -66,12 +66,12 @@ def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flig
         warn(_collapse_message(source, times), DivergenceWarning)
         return
     count, own = counted(len(times), "run"), bool(source.scenario.functions)
+    is_single = source.scenario.precision == "float32"
     warn(
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
-        + ("Look for a NaN command or force from your function, with compiled=False. " * own)
-        + "Shorten the step, or check the size of the drag, torque and rates."
-        + " If float64 flies it, a number has outgrown float32."
-        * (source.scenario.precision == "float32"),
+        + "If float64 flies it, a number has outgrown float32. If not, go on in that. " * is_single
+        + "Look for a NaN command or force from your function, with compiled=False. " * own
+        + "Shorten the step, or check the size of the drag, torque and rates.",
         DivergenceWarning,
     )
 

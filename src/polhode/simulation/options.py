@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass
 from typing import Any, cast
 
-from polhode.errors import InputError, suggestion
+from polhode.errors import InputError
 from polhode.jit import threads
 from polhode.jit.devices import DEVICES, require_gpu
 from polhode.jit.elementwise import Array
@@ -39,7 +39,7 @@ class Options:
         if workers is None:
             workers = threads.available()
         if (name := str(device).strip().lower()) not in DEVICES:
-            raise InputError(f"There is no device {device!r}. {suggestion(name, DEVICES)}")
+            raise InputError(f'There is no device {device!r}. Give "cpu", or "cuda" for a GPU.')
         if replay is not None:  # It is flown alone, whatever the size of its ensemble.
             most = MAX_RUNS if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
             runs, replay = None, whole_number("replay", replay, 0, most - 1)

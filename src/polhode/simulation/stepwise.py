@@ -388,6 +388,11 @@ class Simulation:
         return self._model.step
 
     @property
+    def precision(self) -> str:
+        """Of its arithmetic, "float64" or "float32". Its arrays are float64 either way."""
+        return self._source.scenario.precision
+
+    @property
     def position(self) -> Array:
         """In metres east, north and up."""
         return self._views["position"].copy()
