@@ -52,3 +52,12 @@ def test_a_vehicle_lighter_than_its_controller_thinks_still_lands_and_takes_off_
     assert run.crashed == {}
     assert not run.between(5.5, 5.9).position[..., 2].any()
     assert (run.position[:, -1, 2] > 0.8).all()
+
+
+@pytest.mark.filterwarnings("ignore::polhode.InputWarning")
+def test_a_run_that_blows_up_downwards_has_diverged_and_not_landed():
+    start = {"position": [0, 0, 9], "angular_velocity": {"mean": [1e30] * 3, "std": 1e29}}
+    given = flight(vehicle__drag=0.01, control={"thrust": 12}, ground={"height": 0}, initial=start)
+    with pytest.warns(ph.DivergenceWarning):
+        run = ph.simulate(given | {"step": 0.005}, 50)
+    assert len(run.diverged) + len(run.crashed) == 50

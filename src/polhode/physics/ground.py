@@ -1,5 +1,7 @@
 """Level ground, on which a vehicle sticks where it touches down until it is lifted off; a pad."""
 
+import math
+
 from polhode.algebra.quaternion import Quat, rotate, rotate_z, unit
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, dot
@@ -67,7 +69,9 @@ class Ground:
             & (exact(before.position.z) == self.height)
             & (upright >= self.cos_launch_tilt)
         )
-        fast = dot(after.velocity, after.velocity) > self.crash_speed * self.crash_speed
+        if not (squared := dot(after.velocity, after.velocity)) < math.inf:
+            return after, FLYING  # It has diverged, which rest would hide.
+        fast = squared > self.crash_speed * self.crash_speed
         if select(stood, False, fast | (upright < self.cos_crash_tilt)):
             where = Vec3(after.position.x, after.position.y, self.height)
             return State(where, after.velocity, after.attitude, after.angular_velocity), CRASHED
