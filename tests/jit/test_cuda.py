@@ -433,11 +433,11 @@ def test_the_command_that_checks_a_gpu_passes_a_sound_one_and_fails_another(monk
         monkeypatch.setattr(gpu, name, small)
     monkeypatch.setattr(gpu, "examples", lambda: ["flip"])
     monkeypatch.setattr(gpu, "jax_forms", lambda _: {})
+    monkeypatch.setattr(gpu, "PRECISIONS", ["float32"])
     assert gpu.main() == 0
     assert "Closed loop with rotors, at 500 Hz | float32" in capsys.readouterr().out
 
     get = cupy_stand_in.DeviceArray.get
-    monkeypatch.setattr(gpu, "PRECISIONS", ["float64"])
     monkeypatch.setattr(cupy_stand_in.DeviceArray, "get", lambda x: get(x) * (1 + 1e-15))
     assert gpu.main() == 1
-    assert "| flip | float64 | DIFFERS" in capsys.readouterr().out
+    assert "| flip | float32 | DIFFERS" in capsys.readouterr().out

@@ -7,6 +7,7 @@ from polhode.jit.program import Program
 
 _PASSING = ("result", "suited", "summed")  # They hand an operand on as it is.
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negate", "abs")
+_TOO_LONG = 12  # Operations, for a way by which a number is updated.
 
 
 def _sources(nodes: Sequence[Node], index: int) -> Sequence[int]:
@@ -55,11 +56,11 @@ def running_sums(program: Program, state: Collection[int]) -> set[int]:
     for index, (operation, _, detail, _) in enumerate(nodes):
         is_start = operation in ("carried", "summed") or (operation == "input" and detail in state)
         lengths.append(found := {index: 0} if is_start else {})
+        added = operation in _ARITHMETIC
         for operand in ways(index):
             for start, length in lengths[operand].items():
-                found[start] = min(
-                    found.get(start, len(nodes)), length + (operation in _ARITHMETIC)
-                )
+                if length + added < found.get(start, _TOO_LONG):
+                    found[start] = length + added
 
     def along(start: int, end: int) -> Iterator[int]:
         waiting, seen = [end] * (start in lengths[end]), set[int]()

@@ -195,10 +195,11 @@ def _written(
     return write(planned(precision, step, observers, parameters, state), *options)
 
 
+@lru_cache(maxsize=2)  # For the same scan with other lanes, or on another device.
 def planned(
     precision: str,
     step: Kernel,
-    observers: Sequence[tuple[Kernel, tuple[int, ...]]],
+    observers: tuple[tuple[Kernel, tuple[int, ...]], ...],
     parameters: Structure,
     state: Structure,
 ) -> Plans:
