@@ -91,14 +91,10 @@ class RowKernel(ABC):
         known: list[int | None] = []
         numbers, held = [0, 0, 0], []
         for table in tables:
-            if table.flags.carray:  # Its address takes a quarter of the time that `ctypes` does.
-                address = addressof(c_char.from_buffer(table))  # type: ignore[arg-type]
-            else:
-                table = _adjacent(table)
-                address = table.ctypes.data
+            table = table if table.flags.carray else _adjacent(table)
             stride = table.strides[0] // 8 if len(table) > 1 else 0
             held.append(table)
-            numbers += address, stride
+            numbers += start_of(table), stride
             known.append(None if len(known) < free or stride not in (0, table.shape[1]) else stride)
         if (loop := self._loops.get(strides := tuple(known))) is None:
             from polhode.jit.machine import load
@@ -199,6 +195,12 @@ def _as_rows(array: Array, form: Form, batch: tuple[int, ...]) -> Array:
     if array.size not in (form.size, form.size * math.prod(batch)):
         array = np.broadcast_to(array, batch + form.shape)
     return array.reshape(-1, form.size)
+
+
+def start_of(array: NDArray[Any]) -> int:
+    """Its address. That of a buffer takes a quarter of the time that NumPy's `ctypes` does."""
+    is_buffer = array.size and array.flags.carray
+    return addressof(c_char.from_buffer(array)) if is_buffer else array.ctypes.data  # type: ignore[arg-type]
 
 
 def _adjacent(rows: NDArray[Any]) -> NDArray[Any]:

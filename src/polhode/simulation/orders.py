@@ -83,9 +83,10 @@ class Orders:
                     f"commands: a rigid_body takes no thrust{' or torque' * (not self._obeyed)}. "
                     'Leave that out, or set vehicle.type = "quadrotor".'
                 )
-            self.arrays[kind][:] = rows
-        for column, name in enumerate(self._inputs.others if others else ()):
-            self.arrays["inputs"][:, column] = others.get(name, np.nan)
+            self.arrays[kind][...] = rows
+        if others:
+            for column, name in enumerate(self._inputs.others):
+                self.arrays["inputs"][:, column] = others.get(name, np.nan)
         self.kind, self.imposes = None if given is None else kind, bool(others)
 
     def _by_name(self, checked: Checker, inputs: Any) -> tuple[tuple[Array, ...], dict[str, Array]]:

@@ -1,6 +1,7 @@
 """Arranges what is recorded of some runs, flies them, and works out how each ended."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -51,7 +52,7 @@ class Recorder:
         What the flights start from is worked out once.
         """
         if self._begun is None:
-            _, self._begun = self._taken_apart, self.setup.begun()
+            _, _, self._begun = self._taken_apart, self._uncarried, self.setup.begun()
         other = copy.copy(self)
         other.setup, other._recordings, other.time = self.setup.again(), [], self.time.copy()
         return other
@@ -122,7 +123,7 @@ class Recorder:
         """The rows of a run that diverges are made NaN from then on."""
         step, steps = self._schedule.step, int(self._after_step[-1])
         stepper.advance(steps, workers, progress)
-        last = _flights(self.setup.start, stepper.states)
+        last = self._flights(stepper.states)
         if (monitors := stepper.kept_scratch()) is not None:
             last.monitor = _monitor(self._like, monitors)
         status, occurred = last.status, last.occurred
@@ -151,6 +152,15 @@ class Recorder:
         )
         return Outcome(end, diverged, crashed, stopped, inaccurate, occurred, last)
 
+    @cached_property
+    def _uncarried(self) -> tuple[Flight, list[int]]:
+        """The start without what an integrator carries, which is most of a row, and its columns."""
+        places = replace(rebuild(self.setup.start, itertools.count()), carried=None)
+        return places, leaves(places)
+
+    def _flights(self, states: Array) -> Any:
+        return rebuild(self._uncarried[0], [states[:, at] for at in self._uncarried[1]])
+
     def _blank(self, first_bad_step: Array) -> Array:
         """It gives the time at which each run diverged, or infinity."""
         outputs = self._recordings[0].outputs
@@ -172,16 +182,6 @@ class Recorder:
             for output in outputs:
                 np.copyto(output, np.nan, where=blank)
         return times
-
-
-def _flights(like: Any, states: Array) -> Any:
-    """Without what an integrator carries, which lies after the motion and is most of a row."""
-    if not like.carried:
-        return rebuild(like, states.T)
-    rest = replace(like, motion=None, carried=None)
-    flights = rebuild(rest, states.T[-len(leaves(rest)) :])
-    flights.motion = rebuild(like.motion, states.T)
-    return flights
 
 
 def _monitor(like: Flight, rows: Array) -> Any:

@@ -39,6 +39,8 @@ from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.spot_checks import SpotChecks
 
+_FEW = 32  # Numbers, which Python adds up sooner than NumPy starts.
+
 
 class Simulation:
     """One run or an ensemble, advanced by `step` under your own controller.
@@ -87,7 +89,7 @@ class Simulation:
         self._spans = {name: _span(getattr(state, name)) for name in state.__dataclass_fields__}
         spans = self._spans | {"state": self._state_columns}
         self._views = {name: options.shaped(self._states[:, span]) for name, span in spans.items()}
-        self._orders = Orders(slots)
+        self._orders, self._taken = Orders(slots), self._flights.steps
         self._greatest = MOST_FLOAT32 if source.scenario.precision == "float32" else math.inf
         self._steppers: dict[Hashable, Stepper] = {}
         self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
@@ -160,33 +162,28 @@ class Simulation:
         """
         if type(steps) is not int or not 0 <= steps <= MAX_STEPS:
             steps = whole_number("steps", steps, 0, MAX_STEPS)
-        if self._options.device == "cpu":
-            self._step(steps, commands, rotor_speeds, inputs)
-            return
-        with running_on(self._options.device):
-            self._step(steps, commands, rotor_speeds, inputs)
-
-    def _step(self, steps: int, commands: Any, rotor_speeds: Any, inputs: Any) -> None:
-        orders, checks, workers = self._orders, self._spot_checks, self._options.workers
-        orders.give(self._rows, commands, rotor_speeds, inputs)
-        # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
-        saved, taken = self._states.copy("K"), self._flights.steps
-        expected = _magnitude(taken) + steps * len(saved)
-        checks.steered |= orders.kind is not None or orders.imposes
-        is_checked = checks.is_due(self._steps_done, steps)
+        orders, checks, states, taken = self._orders, self._spot_checks, self._states, self._taken
+        saved = None
         try:
-            if not is_checked:
-                self._stepper().advance(steps, workers)
-                if _magnitude(taken) == expected:  # No run has stopped, and so no alarm went off.
+            orders.give(self._rows, commands, rotor_speeds, inputs)
+            # Ctrl-C would leave some runs ahead of others, so it leaves them all where they were.
+            saved, expected = states.copy("K"), _total(taken) + steps * len(taken)
+            checks.steered |= orders.kind is not None or orders.imposes
+            if not (is_checked := checks.is_due(self._steps_done, steps)):
+                stepper = self._steppers.get(orders.key) or self._new_stepper()
+                stepper.advance(steps, self._options.workers)
+                if _total(taken) == expected:  # No run has stopped, and so no alarm went off.
                     self._steps_done += steps
                     return
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
-                    self._states[:] = saved
+                    states[:] = saved
             if is_checked:
-                checks.step(orders.key, orders.model, steps, workers)
+                checks.step(orders.key, orders.model, steps, self._options.workers)
         except BaseException:
-            self._states[:] = saved
-            raise
+            if saved is not None:
+                states[:] = saved
+            with running_on(self._options.device):  # Which explains a lack of memory there.
+                raise
         self._steps_done += steps
         self._note_divergence(saved[:, self._places.steps] + steps)
         if is_checked:
@@ -274,14 +271,11 @@ class Simulation:
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
 
-    def _stepper(self) -> Stepper:
+    def _new_stepper(self) -> Stepper:
         """Under the present kind of order."""
-        if (key := self._orders.key) not in self._steppers:
-            model = self._spot_checks.with_alarms(self._orders.model())
-            self._steppers[key] = self._slots.setup.stepper(
-                model, self._states, (), self._slots.device
-            )
-        return self._steppers[key]
+        slots, model = self._slots, self._spot_checks.with_alarms(self._orders.model())
+        made = slots.setup.stepper(model, self._states, (), slots.device)
+        return self._steppers.setdefault(self._orders.key, made)
 
     def _seen(self, kernel: Kernel, width: int) -> Array:
         if (key := (kernel, self._orders.key)) not in self._maps:
@@ -471,10 +465,14 @@ class Simulation:
         return f"<Simulation: {self._source.name}{runs}, t = {self.time:g} s>"
 
 
+def _total(counts: Array) -> float:
+    return sum(counts.tolist()) if len(counts) <= _FEW else float(counts.sum())
+
+
 def _magnitude(array: Array) -> float:
-    """Σ |x|. Python adds up a few numbers sooner than NumPy starts."""
-    if array.size <= 32:
-        return sum(map(abs, array.ravel().tolist()))
+    """At least that of its largest number, and NaN or infinity if any is."""
+    if array.size <= _FEW:
+        return math.hypot(*array.ravel().tolist())
     with np.errstate(over="ignore"):
         return float(np.abs(array).sum())
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polhode.jit import devices, threads
-from polhode.jit.elementwise import Array
+from polhode.jit.elementwise import Array, start_of
 from polhode.jit.float32 import in_float32
 from polhode.jit.plan import Plan
 from polhode.jit.program import Program
@@ -58,7 +58,7 @@ def column(leaf: Any) -> Any:
 def address(array: Any, axes: int = 1) -> list[int]:
     """Where an array starts, and the strides of its first axes in words. One entry serves all."""
     sizes = zip(array.strides[:axes], array.shape, strict=False)
-    return [array.ctypes.data, *[stride // 8 * (size > 1) for stride, size in sizes]]
+    return [start_of(array), *[stride // 8 * (size > 1) for stride, size in sizes]]
 
 
 @dataclass(frozen=True)
@@ -246,7 +246,10 @@ class OnThreads(BackEnd):
         workers = max(1, min(workers, bodies * length // WORTH_A_THREAD))
         size = min(-(-bodies // workers), max(budget // length, bodies >> 12, 1), budget)
         size = min(size, _SCRATCH_ROWS) if self.scratch else size
-        size += -size % _BLOCK
+        # As many for each worker, in whole blocks that are shared out evenly.
+        count, blocks = -(-bodies // size), -(-bodies // _BLOCK)
+        count = min(count + -count % workers, blocks)
+        edges = [min(bodies, _BLOCK * (blocks * each // count)) for each in range(count + 1)]
 
         def task(first: int, last: int) -> threads.Task:
             scratch = np.zeros((last - first, self.scratch_width))
@@ -255,5 +258,4 @@ class OnThreads(BackEnd):
                 yield stretch.length * (last - first) / (length * bodies)
             self.keep(first, scratch)
 
-        tasks = (task(first, min(first + size, bodies)) for first in range(0, bodies, size))
-        threads.share(tasks, workers, progress)
+        threads.share(itertools.starmap(task, itertools.pairwise(edges)), workers, progress)

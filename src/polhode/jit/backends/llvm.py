@@ -12,7 +12,7 @@ from polhode.jit import machine
 from polhode.jit.backends.base import OnThreads, Plans, Stretch, address
 from polhode.jit.backends.llvm_function import LANES, SCALARS, Function
 from polhode.jit.backends.order import interleaved
-from polhode.jit.elementwise import Array
+from polhode.jit.elementwise import Array, start_of
 from polhode.jit.nodes import ARRAY, REAL, SINGLE, Node, is_narrow
 from polhode.jit.plan import Place, Plan
 from polhode.jit.primitives import NATIVE
@@ -360,7 +360,7 @@ class Lanes(OnThreads):
     def _loop(self) -> tuple[Any, "Words[int]", tuple[int, int, int]]:
         """The machine code, its words in the order in which `scan` reads them, and a whole call."""
         stops, words = self.stops, Words("q", [0] * (len(Stretch._fields) + 1))
-        words.extend([array.ctypes.data for array in (stops.after_step, stops.row, stops.argument)])
+        words.extend(map(start_of, (stops.after_step, stops.row, stops.argument)))
         words.fromlist(address(self.states) + self.parameters.words)
         for first_row, recording in zip(stops.first_rows, self.recordings, strict=False):
             words.extend([first_row, len(recording.after_step)])
