@@ -46,7 +46,9 @@ def row(count: int, length: int) -> list[str]:
         "exact": partial(theirs, EXACT, count, length),
         "default": partial(theirs, DEFAULT, count, length),
     }
-    us, *others = (time * 1e9 / (count * length) for time in best_times(jobs, rounds=5).values())
+    # A short job is repeated, since a turn starts with cold caches.
+    best = best_times(jobs, rounds=7, calls=max(1, 10_000 // (count * length)))
+    us, *others = (time * 1e9 / (count * length) for time in best.values())
     times = [f"{time:,.0f}" for time in (us, *others)]
     return [f"{count:,} × {length:,}", *times, f"{min(others) / us:.1f}", f"{difference:.0e}"]
 
