@@ -2,6 +2,7 @@ import math
 
 import mpmath as mp
 import pytest
+from exact_programs import POSITIVE, SMOOTH
 
 from polhode.algebra import elementary, exponential
 from polhode.algebra.vector import Vec3, norm
@@ -9,31 +10,6 @@ from polhode.jit import Lookup
 from polhode.jit.primitives import PRIMITIVES, Composite, stepwise
 from polhode.jit.program import Program
 from polhode.jit.transforms import expanded
-
-SMOOTH = {
-    "add": lambda a, b: a + b,
-    "subtract": lambda a, b: a - b,
-    "multiply": lambda a, b: a * b,
-    "divide": lambda a, b: a / b,
-    "negate": lambda x: -x,
-    "abs": lambda x: abs(x),
-    "sqrt": lambda x: mp.sqrt(x),
-    "copysign": lambda x, sign: abs(x) * mp.sign(sign),
-    "sin": lambda x: mp.sin(x),
-    "cos": lambda x: mp.cos(x),
-    "atan2": lambda y, x: mp.atan2(y, x),
-    "exp": lambda x: mp.exp(x),
-    "expm1": lambda x: mp.expm1(x),
-    "gamma_p3": lambda x: mp.gammainc(3, 0, x, regularized=True),
-    "log": lambda x: mp.log(x),
-    "log_of_normal": lambda x: mp.log(x),
-    "norm": lambda x, y, z: mp.sqrt(x * x + y * y + z * z),
-    "exact": lambda x: x,
-    "rough": lambda x: x,
-    "summed": lambda x: x,
-    "suited": lambda like, double, single: double,
-}
-POSITIVE = {"sqrt", "gamma_p3", "log", "log_of_normal"}
 
 
 @pytest.mark.parametrize("name", SMOOTH)
@@ -51,7 +27,8 @@ def test_partials_are_the_derivatives_of_the_function(name, rng):
 
 def test_every_other_primitive_is_stepwise_or_has_no_derivative():
     others = {name: row.partials for name, row in PRIMITIVES.items() if name not in SMOOTH}
-    assert {name for name, rule in others.items() if rule is not stepwise} == {"bits", "from_bits"}
+    special = {name for name, rule in others.items() if rule is not stepwise}
+    assert special == {"bits", "from_bits", "moving_as"}
     assert others["bits"] is others["from_bits"] is None
 
 
@@ -59,7 +36,8 @@ def test_every_other_primitive_is_stepwise_or_has_no_derivative():
     ("name", "point", "wanted"),
     [
         ("norm", (0.0, 0.0, 0.0), (0, 0, 0)),
-        ("abs", (0.0,), (0,)),
+        ("abs", (0.0,), (1,)),
+        ("abs", (-0.0,), (-1,)),
         ("atan2", (0.0, 0.0), (0, 0)),
         ("atan2", (0.0, -2.0), (-0.5, 0)),
         ("atan2", (2.0**-600, 0.0), (0, -(2.0**600))),

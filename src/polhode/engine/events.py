@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from polhode.algebra.elementary import clip, greatest, least, tiny
@@ -12,6 +13,7 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.engine.motion import Motion
 from polhode.jit import Exact, branches, exact, repeat, select, suited, value
+from polhode.jit.tangents import at_root
 from polhode.physics.effector import Instant
 
 _TOLERANCE = 1e-11, 1e-9  # In seconds, in each precision.
@@ -98,7 +100,12 @@ def _root(
             RootBracket(b.early, above, time, found, motion, -1.0, count),
         )
 
-    return repeat(is_wide, narrowed, first)
+    def near(time: float) -> tuple[float, Motion]:
+        return margin(time, motion := at(time)), motion
+
+    found = repeat(is_wide, narrowed, first)
+    late, motion = at_root((found.late, found.motion), near, first.late)
+    return replace(found, late=late, motion=motion)
 
 
 class Watch(NamedTuple):

@@ -19,6 +19,7 @@ from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
 from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
 from polhode.jit import branches, exact, leaves, repeat, rough, select, value
+from polhode.jit.tangents import frozen
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
@@ -87,6 +88,10 @@ class Dopri5(Integrator):
     def of(cls, problem: Problem) -> "Dopri5":
         defect = DEFECT if problem.has_pulses else None
         return cls(problem.rtol, problem.atol, problem.max_step, defect)
+
+    def for_derivatives(self, step: float) -> "Dopri5":
+        """Its error control is blind to the tangents, and at an equilibrium sees no error."""
+        return replace(self, max_step=least(self.max_step, step))
 
     def carried(self, now: Any) -> Solver:
         return Solver(-math.inf, 1.0, 0.0, now, (now,) * 5)
@@ -160,7 +165,8 @@ class Dopri5(Integrator):
 
         squared = self._squared(_weighted(ERROR, slopes, length), start, reached)
         squared = select(squared < 1e20, greatest(squared, 1e-20), 1e20)  # NaN is a large error.
-        proposal = length * exact(clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0))
+        growth = exact(clip(0.9 * exp(-0.1 * log_of_normal(squared)), 0.2, 10.0))
+        proposal = frozen(length * growth)  # The choice of steps is no part of the motion.
 
         first = slopes[0] * length + change * -1.0
         second = change + (slopes[-1] * length + first) * -1.0

@@ -57,7 +57,8 @@ class Splitting(Integrator):
     def _momentum(self, state: State, carried: Vec3) -> Vec3:
         """What was carried, unless the state has not come from it."""
         off = self._rate(state.attitude, carried) - state.angular_velocity
-        if (off.x == 0.0) & (off.y == 0.0) & (off.z == 0.0):
+        is_set = dot(carried, carried) > 0.0  # The zero of a fresh start has no tangent.
+        if (off.x == 0.0) & (off.y == 0.0) & (off.z == 0.0) & is_set:
             return carried
         return rotate(state.attitude, self.inertia @ state.angular_velocity)
 

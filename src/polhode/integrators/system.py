@@ -62,6 +62,10 @@ class Integrator:
     def of(cls, problem: Problem) -> "Integrator":
         return cls()
 
+    def for_derivatives(self, step: float) -> "Integrator":
+        """As it flies when tangents are carried too."""
+        return self
+
     def amplification(self, z: Any) -> Any:
         """R(z): what one step does to y' = λy, for z = hλ. This is an explicit method's."""
         return sum(z**power / math.factorial(power) for power in range(self.ORDER + 1))

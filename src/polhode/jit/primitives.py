@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from polhode.jit.operations import copysign, floor, select
+from polhode.jit.operations import copysign, floor
 from polhode.jit.tracing import Symbol
 from polhode.jit.words import mantissa_of_whole, whole_of_mantissa
 
@@ -19,7 +19,7 @@ Partials = Callable[..., tuple[float, ...]]
 class Primitive(NamedTuple):
     """An operation that every back end has. Its meaning is the expression in Python.
 
-    None of them may be fused or approximated, so that all round alike.
+    None that a kernel can write may be fused or approximated, so that all round alike.
     """
 
     python: str
@@ -59,7 +59,8 @@ def _view(dtype: type) -> Callable[[Any], Any]:
 
 
 def _sign(x: float) -> float:
-    return select(x == 0.0, 0.0, copysign(1.0, x))
+    """A zero counts for the side of its sign, so that copysign(f(|x|), x) has its slope there."""
+    return copysign(1.0, x)
 
 
 PRIMITIVES: dict[str, Primitive | Composite] = {
@@ -74,7 +75,13 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
     "abs": _call("fabs", np.fabs, lambda _, x: (_sign(x),)),
     "sqrt": _call("sqrt", np.sqrt, lambda root, x: (0.5 / root,)),
     "floor": _call("floor", np.floor, stepwise),
-    "copysign": _call("copysign", np.copysign, lambda _, x, s: (_sign(x) * copysign(1.0, s), 0.0)),
+    "copysign": _call("copysign", np.copysign, lambda _, x, s: (_sign(x) * _sign(s), 0.0)),
+    # Only tangents have it, since it is rounded once or twice as a back end finds quicker.
+    "multiply_add": Primitive(
+        "{0} * {1} + {2}", lambda a, b, c: a * b + c, "fma{f}({0}, {1}, {2})",
+        "call {real} @llvm.fmuladd({real} {0}, {real} {1}, {real} {2})",
+        lambda _, a, b, c: (b, a, 1.0),
+    ),
 
     "less": _infix("<", np.less, "fcmp olt {real}"),
     "less_equal": _infix("<=", np.less_equal, "fcmp ole {real}"),
@@ -100,6 +107,11 @@ PRIMITIVES: dict[str, Primitive | Composite] = {
     "rough": Composite(lambda x: x, lambda _, x: (1.0,)),
     "summed": Composite(lambda x: x, lambda _, x: (1.0,)),
     "suited": Composite(lambda like, double, single: double, lambda *_: (0.0, 1.0, 0.0)),
+
+    # For `tangents.py`. The last has the value of one number and the tangent of another.
+    "varied": Composite(lambda x: x, lambda _, x: (1.0,)),
+    "frozen": Composite(lambda x: x, stepwise),
+    "moving_as": Composite(lambda x, like: x, lambda *_: (0.0, 1.0)),
 
     "word_add": _infix("+", np.add, "add {word}"),
     "word_multiply": _infix("*", np.multiply, "mul {word}"),

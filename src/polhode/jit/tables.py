@@ -72,7 +72,7 @@ class Table(Generic[T]):
         return self._with(rows=np.ascontiguousarray(rows, np.float64)[None])
 
     def moved(self, rows: Any) -> Self:
-        """With a copy of its rows that is on a GPU."""
+        """With other rows of the same length, such as a copy that is on a GPU."""
         return self._with(rows=rows)
 
     def in_step(self) -> Self:
@@ -98,6 +98,11 @@ class Table(Generic[T]):
 
     def of_body(self, body: int) -> Self:
         return self._with(rows=self.rows[body % len(self.rows), None])
+
+    @property
+    def symbol(self) -> Symbol | None:
+        """What stands for it in a trace."""
+        return self._input
 
     def traced(self, symbol: Symbol) -> Self:
         return self._with(_input=symbol)
