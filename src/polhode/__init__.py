@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from polhode.algebra.quaternion import Quat
     from polhode.algebra.state import State
     from polhode.algebra.vector import Vec3
+    from polhode.analysis.fit import fit
+    from polhode.analysis.gains import gains
+    from polhode.analysis.linearize import linearize
+    from polhode.analysis.margins import margins
+    from polhode.analysis.sensitivity import sensitivity
+    from polhode.analysis.trim import trim
+    from polhode.analysis.tune import tune
     from polhode.comparison.comparing import compare
     from polhode.formats.reader import read_imu, read_trajectory
     from polhode.formats.writers import write
@@ -53,14 +60,21 @@ __all__ = [
     "attitude",
     "compare",
     "conventions",
+    "fit",
+    "gains",
     "inertial",
+    "linearize",
+    "margins",
     "math",
     "pointing",
     "read_imu",
     "read_study",
     "read_trajectory",
+    "sensitivity",
     "simulate",
     "study",
+    "trim",
+    "tune",
     "write",
 ]
 
@@ -88,6 +102,10 @@ _HOMES = {
     "compare": "comparison.comparing",
     "simulate": "simulation.simulate",
     "write": "formats.writers",
+    **{
+        name: f"analysis.{name}"
+        for name in ("fit", "gains", "linearize", "margins", "sensitivity", "trim", "tune")
+    },
 }
 
 

@@ -56,7 +56,9 @@ class FaultDetector:
 
     def reading(self, now: Situation, given: Actuation) -> Reading:
         velocity, rate = now.state.velocity, now.state.angular_velocity
-        return Reading(now.t, velocity, rate, now.rotor_speeds, given.inputs, given.command.torque)
+        aims = zip(given.inputs, *now.arriving, strict=False)
+        slowest = tuple(functools.reduce(least, each) for each in aims)
+        return Reading(now.t, velocity, rate, now.rotor_speeds, slowest, given.command.torque)
 
     @branches
     def updated(self, health: Health, last: Reading, now: Situation) -> Health:

@@ -59,7 +59,9 @@ class Mixer:
         for base, turn in zip(bases, turns, strict=True):
             room = select(turn > 0.0, high - base, base - low)
             kept = least(kept, room / greatest(abs(turn), tiny(turn)))
-        return tuple(clip(b + t * kept, low, high) for b, t in zip(bases, turns, strict=True)), 1.0
+        turned = (base + turn * kept for base, turn in zip(bases, turns, strict=True))
+        # One that is on its lower limit has the limit's slope, as the root would magnify rounding.
+        return tuple(select(x <= low, low, least(x, high)) for x in turned), 1.0
 
 
 def _within(numbers: Sequence[float], low: float, high: float) -> bool:

@@ -1,10 +1,12 @@
 """Joins the segments of a mission into pieces, each starting from where the last left off.
 
-Vectors are (runs, 3) arrays and numbers (runs, 1), where 1 stands for all runs.
+Vectors are (runs, 3) arrays and numbers (runs, 1), where 1 stands for all runs. They may be
+complex, since a mission is differentiated by a complex step (Martins, Sturdza and Alonso, ACM TOMS
+29, 2003). Choices then go by the real part.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +63,15 @@ def _waving(wave: Any, elapsed: Array) -> Any:
 
 
 def length(vector: Array) -> Any:
-    return np.linalg.norm(vector, axis=-1, keepdims=True)
+    return np.sqrt((vector * vector).sum(axis=-1, keepdims=True))
+
+
+def bearing(east: Array, north: Array) -> Any:
+    angle = np.arctan2(north.real, east.real)
+    if not np.iscomplexobj(east):
+        return angle
+    squared = east.real**2 + north.real**2
+    return angle + 1j * (east.real * north.imag - north.real * east.imag) / (squared + (squared == 0))
 
 
 class Route:
@@ -100,7 +110,7 @@ class Route:
             for_distance = np.sqrt(_PEAK_FOR_DISTANCE * length(lack[0]) / _JOINING)
             ramp = np.maximum(for_distance, _PEAK_FOR_SPEED * length(lack[1]) / _JOINING).clip(1.0)
         ramp = np.minimum(ramp, duration)
-        if jumps := not ramp.all():
+        if jumps := not ramp.real.all():
             self._yaw = self._yaw if yaw is None else yaw
         (turn,) = self._turn([yaw], [duration])
         landed: Any = 0.0
@@ -124,8 +134,8 @@ class Route:
         self.legs.append(Leg(self.time, duration, *shape))
         self.time = self.time + duration
 
-    def finished(self) -> Mission:
-        """The table, with a last hover that never ends."""
+    def finished(self, part: Callable[[Any], Any] = np.real) -> Mission:
+        """The table of that part of the numbers, with a last hover that never ends."""
         self.around(self.position, None, _NONE + _LONGEST_STOP, None, None)
         waves = any(leg.wave for leg in self.legs)
         pieces = [_piece(leg, waves) for leg in self.legs]
@@ -136,7 +146,7 @@ class Route:
         rows = np.empty((runs, len(pieces), len(numbers[0])))
         for index, row in enumerate(numbers):
             for column, number in enumerate(row):
-                rows[:, index, column] = np.ravel(number)
+                rows[:, index, column] = part(np.ravel(number))
         return Table(pieces[0], rows)
 
 

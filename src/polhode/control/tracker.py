@@ -29,6 +29,7 @@ class Situation:
     instant: Callable[[], Instant]  # For all else that can be known.
     resting: bool
     saturated: bool  # Whether the last command was more than the rotors could give.
+    arriving: tuple[Numbers, ...] = ()  # Earlier inputs, which a delay brings in this period.
 
     @property
     def rotor_speeds(self) -> Speeds:

@@ -27,11 +27,11 @@ class Held:
 
 
 def held(model: Model, flight: Flight) -> Held:
-    actuation = model.pilot.actuation(flight)
-    inputs = iter(actuation.inputs + model.pilot.other_inputs(flight))
+    arrived = model.pilot.arrived(flight)
+    inputs = iter(arrived.inputs)
     middle = (flight.steps + 0.5) * model.step  # So that a jump comes at the nearest step.
     return Held(
-        actuation.command,
+        arrived.command,
         tuple([e.held(tuple(islice(inputs, len(e.limits()))), middle) for e in model.effectors]),
         model.gusts.dryden.velocity(flight.gusts) if model.gusts else None,
         tuple([past.time for past in flight.occurred]),

@@ -13,12 +13,13 @@ from polhode.algebra.noise import Noise
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, dot
 from polhode.control.mixer import Actuation
+from polhode.engine.delay import Issued
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.monitor import StepMonitor
 from polhode.engine.motion import Motion
 from polhode.engine.rates import Every
 from polhode.integrators.system import Integrator
-from polhode.jit import Exact, leaves, rebuild, value
+from polhode.jit import Exact, leaves, rebuild, sqrt, value
 from polhode.physics.atmosphere import Atmosphere
 from polhode.physics.body import Body
 from polhode.physics.effector import Effector, Numbers, Output, Traits
@@ -109,6 +110,10 @@ class Score:
     squared_error: float
     worst: float  # The greatest of those squares.
 
+    @property
+    def rms(self) -> float:
+        return sqrt(self.squared_error / greatest(self.updates, 1))
+
 
 @value
 class Peaks:
@@ -156,6 +161,7 @@ class Flight:
     measures: tuple[float | Any, ...]  # The last of each event whose measure may jump.
     actuation: Actuation | Any  # A controller's last command.
     memory: Any  # And its own state.
+    pending: tuple[Issued, ...]  # Its earlier commands, the latest first, if they are delayed.
     score: Score | Any
     peaks: Peaks | Any  # Only in a study.
     gusts: Lags | Any

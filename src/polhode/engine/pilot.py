@@ -10,11 +10,12 @@ from polhode.control.mission import Mission, Wanted, wanted_at
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation
 from polhode.engine import dynamics
+from polhode.engine.delay import Delay, Issued
 from polhode.engine.model import Flight, Model, Score, Task
 from polhode.engine.rates import Every
-from polhode.jit import Table, rough, select, sqrt, value
+from polhode.jit import Table, rough, select, value
 from polhode.logs.legend import COMMANDS, SATURATED, TRACKING_RMS, WANTED_POSITION, WANTED_YAW
-from polhode.physics.effector import Command, Numbers, Output
+from polhode.physics.effector import Command, Instant, Numbers, Output
 from polhode.physics.ground import RESTING
 
 
@@ -27,6 +28,7 @@ class Pilot(Task):
     mixer: Mixer | None
     mission: Mission | None
     inputs: Numbers  # Those that the mixer does not set, unless the controller does.
+    delay: Delay | None = None  # Of the controller's commands.
     imposed: Numbers | None = None  # In their place, from outside, where these are not NaN.
     outside: Every | None = None  # When an order or an input from outside may change.
     timetable: Table[Wanted] | None = None  # The mission at each update, where that saves time.
@@ -36,6 +38,8 @@ class Pilot(Task):
 
     @property
     def changes(self) -> Every | None:
+        if self.delay and self.delay.rest is not None:
+            return Every(1)
         return self.outside or (self.every if self.controller else None)
 
     def _actuated(self, order: Command | Numbers | Actuation) -> Actuation:
@@ -48,17 +52,39 @@ class Pilot(Task):
         held: Actuation = flight.actuation if self.order is None else self._actuated(self.order)
         return held
 
-    def other_inputs(self, flight: Flight) -> Numbers:
-        inputs = (self.controller and self.controller.inputs(flight.memory)) or self.inputs
+    def _imposed(self, inputs: Numbers) -> Numbers:
         if self.imposed is None:
             return inputs
         return tuple(
             select(x == x, x, usual) for x, usual in zip(self.imposed, inputs, strict=True)
         )
 
+    def other_inputs(self, flight: Flight) -> Numbers:
+        own = self.controller and self.controller.inputs(flight.memory)
+        return self._imposed(own or self.inputs)
+
+    def issued(self, flight: Flight) -> Issued:
+        actuation = self.actuation(flight)
+        return Issued(actuation.command, actuation.inputs + self.other_inputs(flight))
+
+    def arrived(self, flight: Flight) -> Issued:
+        """What the effectors are given. What comes from outside is not delayed."""
+        if self.delay is None or self.order is not None:
+            return self.issued(flight)
+        late = self.delay.arrived((self.issued(flight), *flight.pending), self.every, flight.steps)
+        mixed = len(late.inputs) - len(self.inputs)
+        return Issued(late.command, late.inputs[:mixed] + self._imposed(late.inputs[mixed:]))
+
     def wanted(self, model: Model, flight: Flight, extra_time: float) -> Wanted:
         assert self.mission is not None
         return wanted_at(self.mission, flight.steps * model.step + extra_time)
+
+    def begin(self, model: Model, flight: Flight) -> Flight:
+        """The first command is taken to have stood since before the start."""
+        flight = self.update(model, flight)
+        if not flight.pending:
+            return flight
+        return replace(flight, pending=(self.issued(flight),) * len(flight.pending))
 
     def update(self, model: Model, flight: Flight) -> Flight:
         assert self.mission is not None
@@ -73,25 +99,31 @@ class Pilot(Task):
         flight = replace(flight, score=Score(past.updates + 1, past.squared_error + squared, worst))
         if self.order is not None or self.controller is None:
             return flight
+        return self.commanded(model, flight, wanted)
+
+    def commanded(self, model: Model, flight: Flight, wanted: Wanted) -> Flight:
+        """After one update of the controller."""
+        assert self.controller is not None
+        pending = flight.pending and (self.issued(flight), *flight.pending[:-1])
         now = Situation(
-            t,
+            flight.steps * model.step,
             self.every.steps * model.step,
-            state,
+            flight.motion.state,
             wanted,
-            functools.partial(dynamics.present, model, flight),
+            functools.partial(_before_update, model, flight),
             resting=flight.status == RESTING,
             saturated=flight.actuation.saturated > 0.0,
+            arriving=tuple(each.inputs for each in pending[-2:]),
         )
         order, memory = self.controller.update(now, flight.memory)
-        return replace(flight, actuation=self._actuated(order), memory=memory)
+        return replace(flight, actuation=self._actuated(order), memory=memory, pending=pending)
 
     def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
         if self.mission is not None:
             wanted, score = self.wanted(model, flight, extra_time), flight.score
             yield Output(*WANTED_POSITION, "m", "wanted_p", wanted.position, "")
             yield Output(*WANTED_YAW, "rad", "wanted_yaw", wanted.yaw)
-            rms = sqrt(score.squared_error / greatest(score.updates, 1))
-            yield Output(*TRACKING_RMS, "m", "tracking_rmse", rms)
+            yield Output(*TRACKING_RMS, "m", "tracking_rmse", score.rms)
         if self.controller or self.mixer:
             command = self.actuation(flight).command
             yield Output(COMMANDS, "Thrust", "N", "thrust", command.thrust)
@@ -103,3 +135,11 @@ class Pilot(Task):
             yield Output(*SATURATED, "", "saturated", self.actuation(flight).saturated)
         if self.controller:
             yield from self.controller.outputs(flight.memory)
+
+
+def _before_update(model: Model, flight: Flight) -> Instant:
+    """With the inputs of the step that has just ended."""
+    delay = model.pilot.delay
+    if delay and delay.rest is not None:
+        model = replace(model, pilot=replace(model.pilot, delay=delay.at_the_end(model.pilot.every)))
+    return dynamics.present(model, flight)

@@ -1,6 +1,6 @@
 """Users' functions as kernel values: what they are offered, and an event and a controller."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Protocol
 
 from polhode.algebra.vector import ZERO
@@ -18,7 +18,7 @@ class Names(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
-    def __call__(self, numbers: Sequence[float]) -> dict[str, Any]: ...
+    def __call__(self, numbers: Iterable[float]) -> dict[str, Any]: ...
 
 
 NUMBER = "value"  # The key of the result of a function that returns a bare number.

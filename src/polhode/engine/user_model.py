@@ -1,6 +1,7 @@
 """A user's model, as an effector."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -68,6 +69,10 @@ class UserModel(Effector):
 
     def limits(self) -> Mapping[str, tuple[float, float]]:
         return dict(zip(map(self.outside, self.input_names), self.input_limits, strict=True))
+
+    def states(self) -> tuple[str, ...]:
+        found = state_outputs(self.name or "model", self.state_names(itertools.repeat(0.0)))
+        return tuple(name for each in found for name in each.columns)
 
     def _own_names(self, own: Own) -> dict[str, Any]:
         return self.state_names(own.states) | dict(zip(self.input_names, own.inputs, strict=True))

@@ -48,6 +48,21 @@ class Map:
         return mapped
 
 
+def by_column(
+    kernel: Callable[..., Any], arguments: tuple[Any, ...], bodies: int, rows: int, columns: int
+) -> tuple[Array, Array]:
+    """Values and Jacobians, from a kernel that gives a `jacobian` for its last argument's column."""
+    found = [np.empty((bodies, columns, rows)) for _ in range(2)]
+    seen = Recording(_numbered(kernel), np.zeros(columns, np.int64), np.arange(columns) * 1.0, found)
+    Stepper(stay, arguments, (), bodies, recordings=[seen]).advance(0, threads.available())
+    return found[0][:, 0].copy(), found[1].swapaxes(1, 2)
+
+
+@cache
+def _numbered(kernel: Callable[..., Any]) -> Kernel:
+    return lambda arguments, _state, number: kernel(*arguments, number)
+
+
 def _bodies(item: Any) -> int:
     return max((len(x) for x in leaves(item) if isinstance(x, np.ndarray) and x.ndim), default=1)
 

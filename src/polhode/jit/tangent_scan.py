@@ -57,8 +57,9 @@ class TangentScan:
         return self._programs.reached(self._bits())[1]
 
     def smooth(self) -> list[bool]:
-        """For each, whether it has a slope in any parameter or any number of the start."""
-        return [*map(bool, self._programs.reached((1,) * len(self._bits()))[1])]
+        """For each, whether it has a slope in any parameter at all."""
+        seeds = (1,) * len(leaves(self._parameters)) + (0,) * len(leaves(self._start))
+        return [*map(bool, self._programs.reached(seeds)[1])]
 
     def rows(
         self,

@@ -81,14 +81,24 @@ def differentiated(
     return [trace.result(forward.new(x)) for x in indices], [*map(forward.rates, indices)]
 
 
-def jacobian(kernel: Callable[[T], Any], point: T) -> tuple[Any, tuple[tuple[float, ...], ...]]:
-    """`kernel(point)`, and for each of its numbers a row of slopes in those of the point."""
+def jacobian(
+    kernel: Callable[[T], Any], point: T, column: float | None = None
+) -> tuple[Any, tuple[tuple[float, ...], ...]]:
+    """`kernel(point)`, and for each of its numbers a row of slopes in those of the point.
+
+    With a `column`, which may be traced, the rows hold only that one. Asking for each in turn is
+    slower, since no zeros are known, but the code is far shorter and soon compiled.
+    """
     variables = varied(leaves(point))
     with differentiating():
         result = _trace().explore(lambda: kernel(rebuild(point, variables)))
-    seeds = [(x, {at: 1.0}) for at, x in enumerate(variables)]
+    seeds = [
+        (x, {at: 1.0} if column is None else {0: select(column == at, 1.0, 0.0)})
+        for at, x in enumerate(variables)
+    ]
     values, rates = differentiated(leaves(result), seeds)
-    rows = tuple(tuple(each.get(at, 0.0) for at in range(len(variables))) for each in rates)
+    columns = range(len(variables) if column is None else 1)
+    rows = tuple(tuple(each.get(at, 0.0) for at in columns) for each in rates)
     return rebuild(result, values), rows
 
 

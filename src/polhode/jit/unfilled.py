@@ -1,5 +1,6 @@
 """Tables that a traced kernel makes, for a later one to look in."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
@@ -20,6 +21,10 @@ class Unfilled:
 
     def __len__(self) -> int:
         return self._count
+
+    def holding(self, numbers: Sequence[Any]) -> "Unfilled":
+        (other := copy.copy(self)).numbers = list(numbers)
+        return other
 
     def filled(self, numbers: Sequence[Any]) -> Table[Any]:
         """Any of them may be an array with an entry for each body."""

@@ -104,6 +104,10 @@ class Effector:
         """The least and the greatest of each of its inputs, by name."""
         return {}
 
+    def states(self) -> tuple[str, ...]:
+        """The names of its states, but for any last ones that follow from the rest."""
+        return ()
+
     def held(self, inputs: Numbers, t: float) -> Numbers:
         """What it makes of its inputs, through the step whose middle is at `t`."""
         return tuple(clip(x, *ends) for x, ends in zip(inputs, self.limits().values(), strict=True))

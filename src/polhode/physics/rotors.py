@@ -52,6 +52,10 @@ class Rotors(Effector):
     def limits(self) -> Mapping[str, tuple[float, float]]:
         return {f"rotor_{n + 1}": (self.slowest, self.fastest) for n in range(len(self.each))}
 
+    def states(self) -> tuple[str, ...]:
+        count = 0 if self.time_constant is None else len(self.each)
+        return tuple(f"rotor_speed_{n + 1}" for n in range(count))
+
     def held(self, inputs: Speeds, t: float) -> Speeds:
         """The speeds that the rotors tend to. A failed one runs down."""
         return tuple(

@@ -52,6 +52,9 @@ class Wheels(Effector):
         numbered = enumerate(self.each, 1)
         return {f"wheel_torque_{n}": (-w.max_torque, w.max_torque) for n, w in numbered}
 
+    def states(self) -> tuple[str, ...]:
+        return tuple(f"wheel_momentum_{n + 1}" for n in range(len(self.each)))
+
     def share(self, now: Instant, own: Own) -> Share:
         return Share(inertia=total([outer(w.axis, w.axis * -w.inertia) for w in self.each]))
 

@@ -1,6 +1,6 @@
 """The scenario with every distribution at its middle, which is what a controller knows."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -110,8 +110,10 @@ def _mission(
     return route.finished(), peak, end
 
 
-def _known(scenario: Scenario, checks: Checks) -> Known:
-    def known(vehicle: Any, world: Any, step: float) -> Known:
-        return checks.recalled(Known.of, vehicle, world.build(checks).gravity, step)
+def known_of(checks: Checks, vehicle: Any, world: Any, step: float) -> Known:
+    return checks.recalled(Known.of, vehicle, world.build(checks).gravity, step)
 
+
+def _known(scenario: Scenario, checks: Checks) -> Known:
+    known = partial(known_of, checks)
     return by_run(known, checks, scenario.vehicle, scenario.world, scenario.step, name=Known)

@@ -66,6 +66,14 @@ def overridden(name: str, given: dict[str, Any], overrides: Any) -> tuple[dict[s
     return tree, placed
 
 
+def path_of(key: Any) -> list[Any] | None:
+    """The steps of a key, or None if it is none."""
+    if not (isinstance(key, str) and len(key) <= 200 and _KEY.fullmatch(key)):
+        return None
+    steps = _STEP.findall(key)
+    return [int(index) if index else re.sub("[- ]", "_", word.strip()) for index, word in steps]
+
+
 def attributed(refusal: str, placed: Mapping[Path, Any]) -> str:
     """A refusal that starts with its place, which is said to be an override if one is there."""
     place = refusal.partition(": ")[0]
@@ -115,13 +123,11 @@ class _Override:
 
     @staticmethod
     def of(name: str, key: Any, value: Any) -> "_Override":
-        if not (isinstance(key, str) and len(key) <= 200 and _KEY.fullmatch(key)):
+        if (path := path_of(key)) is None:
             raise InputError(
                 f"{name}, override {reprlib.repr(key)}: this is no key.\n"
                 "Write it as vehicle.mass, or as wind.velocity[0]."
             )
-        steps = _STEP.findall(key)
-        path = [int(index) if index else re.sub("[- ]", "_", word.strip()) for index, word in steps]
         return _Override(name, path, value)
 
     @property

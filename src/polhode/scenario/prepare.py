@@ -12,6 +12,7 @@ from polhode.algebra.vector import ZERO
 from polhode.control.mission import ANYWHERE
 from polhode.control.mixer import Actuation
 from polhode.engine.balance import Balance
+from polhode.engine.delay import Issued
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.metrics import Metrics
 from polhode.engine.model import Flight, Model, Peaks, Score, Weighing
@@ -59,7 +60,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     equipment = Equipment(scenario, site, world, occasion.binder)
     effectors, own, first_inputs, _ = zip(*equipment.fitted, strict=True)
     traits = [effector.traits() for effector in effectors]
-    pilot, memory = _pilot(occasion, scenario, told or actual, equipment, traits)
+    pilot, memory, delayed = _pilot(occasion, scenario, told or actual, equipment, traits)
     observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
     events = tuple(
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
@@ -101,6 +102,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         measures=tuple(math.nan if event.IS_GENERAL else None for event in events),
         actuation=pilot.controller and Actuation(IDLE, first_inputs[0], 0.0),
         memory=memory,
+        pending=(Issued(IDLE, first_inputs[0] + pilot.inputs),) * delayed,
         score=Score(0, 0.0, 0.0) if occasion.has_mission else None,
         peaks=Peaks.at(world, state, state) if occasion.keeps_peaks else None,
         gusts=model.gusts and Lags(ZERO, ZERO),
@@ -114,8 +116,8 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
 
 def _pilot(
     occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
-) -> tuple[Pilot, Any]:
-    """With the controller's memory at the start."""
+) -> tuple[Pilot, Any, int]:
+    """With the controller's memory at the start, and how many of its commands are on their way."""
     control, checks = scenario.control, occasion.binder.checks
     when = every("control.rate", control.rate, scenario.step, checks)
     effectors = [each.effector for each in equipment.fitted]
@@ -135,7 +137,10 @@ def _pilot(
         seat.require_thrust(checks)
     order, controller, memory = control.build(seat, checks)
     held = tuple(inputs.others.values())
-    return Pilot(when, order, controller, known.mixer, None, held), memory
+    message = "it has no effect, since the command never changes. Give [control] a type."
+    checks.doubt("control.delay", bool(control.delay) and not controller, message)
+    delay, delayed = control.delayed(when, scenario.step, checks) if controller else (None, 0)
+    return Pilot(when, order, controller, known.mixer, None, held, delay), memory, delayed
 
 
 def _integrator(

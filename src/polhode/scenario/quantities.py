@@ -29,6 +29,20 @@ class Number:
     doubt: str = ""
 
 
+@dataclass(frozen=True)
+class Offset:
+    """In the place of a drawn number that is left to its default: so much more than that."""
+
+    by: Any
+
+    def __add__(self, more: Any) -> "Offset":
+        return Offset(self.by + more)
+
+
+def or_default(drawn: Any, default: Any) -> Any:
+    return default if drawn is None else default + drawn.by if type(drawn) is Offset else drawn
+
+
 def _sweep(given: Any, dimension: Dimension, sign: Sign) -> Sweep:
     has_units = given.dtype == object
     values = np.empty(len(given)) if has_units else given

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode.algebra.vector import Vec3
+from polhode.engine.linear import COMMAND
 from polhode.engine.model import Model
 from polhode.engine.rates import Every
 from polhode.errors import InputError
@@ -61,11 +62,23 @@ class Orders:
             pilot = replace(pilot, imposed=tuple(self.arrays["inputs"].T), outside=Every(1))
         return replace(self._model, pilot=pilot)
 
+    def jacobian_columns(self, inputs: Any) -> list[int]:
+        """Among those of the present order and all other inputs, the ones that were just given."""
+        order = self.kind or ("commands" if isinstance(self._model.pilot.order, Command) else "")
+        names = [*(COMMAND if order == "commands" else self._inputs.mixed), *self._inputs.others]
+        by_name = [names.index(str(name).lower()) for name in inputs or ()]
+        count = len(names) - len(self._inputs.others)
+        is_whole = (self.kind or not by_name) and all(at >= count for at in by_name)
+        return [*range(count if is_whole else 0), *by_name]
+
     def give(self, checked: Checker, commands: Any, rotor_speeds: Any, inputs: Any) -> None:
         """Nothing changes unless all is sound."""
         others: dict[str, Array] = {}
         if inputs is not None:
-            speeds, others = self._by_name(checked, inputs)
+            command, speeds, others = self._by_name(checked, inputs)
+            if command and commands is not None:
+                raise InputError("inputs: thrust and torque are given twice. Keep one.")
+            commands = np.stack(command, axis=-1) if command else commands
             if speeds and rotor_speeds is not None:
                 raise InputError("inputs: the rotors' speeds are given twice. Keep one.")
             rotor_speeds = np.stack(speeds, axis=-1) if speeds else rotor_speeds
@@ -89,7 +102,8 @@ class Orders:
                 self.arrays["inputs"][:, column] = others.get(name, np.nan)
         self.kind, self.imposes = None if given is None else kind, bool(others)
 
-    def _by_name(self, checked: Checker, inputs: Any) -> tuple[tuple[Array, ...], dict[str, Array]]:
+    def _by_name(self, checked: Checker, inputs: Any) -> tuple[Any, Any, dict[str, Array]]:
+        """The parts of a command or none, the rotors' speeds or none, and other inputs."""
         if not isinstance(inputs, Mapping):
             raise InputError('inputs is a dict, such as {"throttle": 0.5}.')
         bodies, columns = len(self.arrays["commands"]), {}
@@ -100,7 +114,10 @@ class Orders:
                 raise InputError(f"{place} has the shape {values.shape}. {remedy}")
             column = checked(place, values.reshape(-1, 1), 1)[:, 0]
             columns[str(name).lower()] = np.broadcast_to(column, (bodies,))
+        parts = {k: columns.pop(k) for k in COMMAND if k in columns and k not in self._inputs.others}
+        zero = parts and np.zeros_like(next(iter(parts.values())))
+        command = [parts.get(name, zero) for name in COMMAND] if parts else []
         try:
-            return self._inputs.sorted(columns)
+            return command, *self._inputs.sorted(columns)
         except ValueError as error:
             raise InputError(f"inputs: {error}") from None

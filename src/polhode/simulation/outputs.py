@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from polhode.algebra.vector import ZERO
 from polhode.engine import metrics, readout
 from polhode.engine.metrics import Metrics
 from polhode.engine.model import Flight, Model
-from polhode.errors import suggestion
+from polhode.errors import InputError, suggestion
+from polhode.formats.toml import key_of
+from polhode.formats.toml_tables import Refusal
 from polhode.jit import leaves
 from polhode.jit.operations import run_lenient
 from polhode.logs.legend import EVENTS, METRICS, MISSION, FreeBody, Signal
@@ -17,6 +19,9 @@ from polhode.physics.effector import Effector, Output
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import stacked
 from polhode.scenario.schema import Scenario
+from polhode.scenario.source import ScenarioSource
+
+T = TypeVar("T")
 
 _TAKEN = {"t", "t_ns", "run", *(c for q in Trajectory._QUANTITIES.values() for c in q.columns)}
 
@@ -27,11 +32,12 @@ def has_none(model: Model) -> bool:
     return is_silent and len(model.tasks) == 1 and not (model.pilot.mission or model.events)
 
 
-def _at_the_start(kernel: Callable[..., list[Output]], model: Model, start: Flight) -> list[Output]:
+def leniently(kernel: Callable[..., T], *arguments: Any) -> T:
+    """As plain Python, for the names in its result."""
     try:
-        return kernel(model, start, 0.0)
+        return kernel(*arguments)
     except (ZeroDivisionError, OverflowError):
-        return run_lenient(kernel, model, start, 0.0)
+        return run_lenient(kernel, *arguments)
 
 
 def names(outputs: Iterable[Output]) -> list[str]:
@@ -39,7 +45,7 @@ def names(outputs: Iterable[Output]) -> list[str]:
 
 
 def checked(model: Model, start: Flight, checks: Checks) -> list[Output]:
-    found, taken = _at_the_start(readout.outputs, model, start), set(_TAKEN)
+    found, taken = leniently(readout.outputs, model, start, 0.0), set(_TAKEN)
     for output in found:
         for name in output.columns:
             key = {METRICS: "metrics", EVENTS: "events"}.get(output.section, "model")
@@ -51,7 +57,7 @@ def checked(model: Model, start: Flight, checks: Checks) -> list[Output]:
 def checked_metrics(model: Model, start: Flight, checks: Checks) -> Metrics:
     """With the units of the columns that they are of."""
     assert model.metrics is not None
-    found = _at_the_start(metrics.measurable, model, start)
+    found = leniently(metrics.measurable, model, start, 0.0)
     units, each = {name: o.unit for o in found for name in o.columns}, list[Any]()
     spellings = {name.lower(): name for name in units} | {name: name for name in units}
     for metric in model.metrics.each:
@@ -62,6 +68,21 @@ def checked_metrics(model: Model, start: Flight, checks: Checks) -> Metrics:
             metric = replace(metric, of=column, unit=units[column])
         each.append(metric)
     return Metrics(None, tuple(each))
+
+
+def bounds_of(
+    source: ScenarioSource, model: Model, found: Iterable[Output]
+) -> dict[str, tuple[float, float]]:
+    """The least and the greatest of each column that `[limits]` names."""
+    if not (limits := source.scenario.limits):
+        return {}
+    if model.pilot.mission is None:
+        limits.require_no_tracking(source.name)
+    try:
+        bounds: dict[str, tuple[float, float]] = limits.bounds({o.name: o.unit for o in found})
+    except Refusal as error:
+        raise InputError(source.about(key_of(("limits", *error.below)), str(error))) from None
+    return bounds
 
 
 def rotors_of(nominal: Scenario) -> tuple[tuple[float, ...], ...]:

@@ -5,9 +5,9 @@ Each number in those values is a float if all runs share it, or else an array wi
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,8 @@ from polhode.scenario.tables.mission import planned
 from polhode.scenario.user.binder import Binder
 from polhode.simulation import accuracy, outputs, surprises
 
+T = TypeVar("T")
+
 _LEAST_BYTES_A_RUN = 500
 _ADAPTIVE_WEIGHT = 16  # One step of the scenario may hide many of the integrator.
 _OPEN_ENDED = 100.0  # Seconds, for a scenario with no duration.
@@ -57,14 +59,14 @@ def bytes_a_run(nominal: Nominal, runs: int, compiled: bool = True) -> int:
 class Setup:
     """The model and the start of some runs, and in `drawn` their dispersed numbers by key.
 
-    Runs that are `stepped` from outside hold their IMU's last sample.
+    With no seed they are nominal. Runs that are `stepped` from outside hold their IMU's last sample.
     """
 
     @np.errstate(all="ignore")
     def __init__(
         self,
         nominal: Nominal,
-        seed: int,
+        seed: int | None,
         runs: range,
         compiled: bool = True,
         *,
@@ -78,7 +80,7 @@ class Setup:
         self.scenario = scenario = (
             draws.of(nominal.source.scenario) if nominal.varies else nominal.scenario
         )
-        self.drawn, control = draws.drawn, scenario.control
+        self.drawn = draws.drawn
         if scenario.precision == "float32":
             require_float32(scenario, compiled, checks)
 
@@ -88,33 +90,43 @@ class Setup:
         self.model, self.start, self.vehicle = self._prepared(occasion)
         self.model.pilot.mission = mission
         if scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts):
-            self.model.noise = _noise(seed, runs)
+            self.model.noise = _noise(seed or 0, runs)
 
-        if self.vehicle.mixer:
-            known = nominal.known if self.drawn else self.vehicle
-            feasibility.check_thrust(nominal.peak, known, self.vehicle, checks)
-            if isinstance(control, Geometric):  # Either built-in controller.
-                duration = nominal.duration or np.inf
-                feasibility.check_failure(known, self.vehicle, duration, checks)
-        surprises.before(self.model, self.start, checks)
-        state = self.start.motion.state
-        self.coarse_start = self.judge(accuracy.at_a_state(self.model, state, "at the start"))
+        self.coarse_start = self._foresee()
         if self.model.metrics:
             self.model.metrics = outputs.checked_metrics(*self._first, checks)
         binder.verify(
             lambda: run_plain(_first_calls, *self._first), nominal.duration or _OPEN_ENDED
         )
 
+    def _foresee(self) -> Any:
+        """Check what the flight has in store. It gives the runs whose step is too long already."""
+        nominal, checks = self.nominal, self.checks
+        if self.vehicle.mixer:
+            known = nominal.known if self.drawn else self.vehicle
+            feasibility.check_thrust(nominal.peak, known, self.vehicle, checks)
+            if isinstance(self.scenario.control, Geometric):  # Either built-in controller.
+                duration = nominal.duration or np.inf
+                feasibility.check_failure(known, self.vehicle, duration, checks)
+        surprises.before(self.model, self.start, checks)
+        state = self.start.motion.state
+        return self.judge(accuracy.at_a_state(self.model, state, "at the start"))
+
     def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
-        scenario, control = self.scenario, self.scenario.control
+        scenario = self.scenario
         if not self.drawn:
             return prepare(occasion, scenario, None)
-        has_say = control.FOLLOWS_MISSION or scenario.vehicle.has_mixer
-        told = self.nominal.known_in(self.runs) if has_say and not control.knows_draws else None
+        told = self.nominal.known_in(self.runs) if self._is_told_nominal else None
         unplanned = scenario.model_copy(update={"mission": ()})
         # A user's function is bound as `prepare` is traced, so that cannot then be passed over.
         name = None if scenario.functions else (prepare, *occasion[1:])
         return by_run(functools.partial(prepare, occasion), self.checks, unplanned, told, name=name)
+
+    @property
+    def _is_told_nominal(self) -> bool:
+        control = self.scenario.control
+        has_say = control.FOLLOWS_MISSION or self.scenario.vehicle.has_mixer
+        return bool(self.drawn) and has_say and not control.knows_draws
 
     def again(self) -> Self:
         """For another flight of the same runs, with the doubts so far. It shares their numbers."""
@@ -126,6 +138,10 @@ class Setup:
     @property
     def _first(self) -> tuple[Model, Flight]:
         return first_body((self.model, replace(self.start, carried=None)))
+
+    def look(self, kernel: Callable[..., T], *arguments: Any) -> T:
+        """What a kernel of the model and the start gives in the first run, as plain Python."""
+        return outputs.leniently(kernel, *self._first, *arguments)
 
     @functools.cached_property
     def outputs(self) -> list[Output]:
@@ -231,6 +247,16 @@ class Setup:
             flags = flags if self.runs != range(1) else True  # A lone run needs no number.
             self.checks.doubt("step", flags, f"{message}.{others}{remedy}", *numbers)
         return flagged
+
+
+class Unflown(Setup):
+    """Of runs that are looked at, and need not be able to fly their scenario."""
+
+    def _foresee(self) -> Any:
+        return False
+
+    def doubts(self) -> list[str]:
+        return [doubt for doubt in super().doubts() if doubt not in self.nominal.doubts]
 
 
 def _noise(seed: int, runs: range) -> Noise:

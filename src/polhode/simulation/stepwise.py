@@ -38,6 +38,7 @@ from polhode.simulation.orders import Orders, floats_on
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.spot_checks import SpotChecks
+from polhode.simulation.step_jacobians import StepJacobians
 
 _FEW = 32  # Numbers, which Python adds up sooner than NumPy starts.
 
@@ -92,6 +93,7 @@ class Simulation:
         self._orders, self._taken = Orders(slots), self._flights.steps
         self._greatest = MOST_FLOAT32 if source.scenario.precision == "float32" else math.inf
         self._steppers: dict[Hashable, Stepper] = {}
+        self._jacobians: dict[Hashable, StepJacobians] = {}
         self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
@@ -270,6 +272,43 @@ class Simulation:
         ).any():
             raise InputError(f"The derivative overflows in run {bad.argmax()}. Check the units.")
         return self._options.shaped(slopes)
+
+    def step_jacobian(
+        self,
+        commands: ArrayLike | None = None,
+        steps: int = 1,
+        *,
+        rotor_speeds: ArrayLike | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+    ) -> tuple[Array, Array]:
+        """A and B: the exact Jacobians of what `step` would do with these arguments. It does not.
+
+        A is (runs, n, n), of the next state in the present one. The states are those of
+        `linearize`: position, velocity, the attitude error on the right, angular velocity, and
+        then the effectors'. B has a column for each of `commands` or `rotor_speeds`, and then for
+        each of `inputs`. They are worked out in float64, and are NaN for a run that has diverged.
+
+        >>> A, B = ph.Simulation("hover").step_jacobian([12.753, 0, 0, 0], steps=100)
+        >>> A.shape, round(float(B[5, 0]), 6)  # t / m
+        ((12, 12), 0.076923)
+        """
+        steps, orders = whole_number("steps", steps, 1, MAX_STEPS), self._orders
+        if not self._compiled:
+            raise InputError("step_jacobian differentiates compiled code. Leave out compiled=False.")
+        orders.give(self._rows, commands, rotor_speeds, inputs)
+        if (model := orders.model()).pilot.order is None:
+            raise InputError(
+                "step_jacobian is of the vehicle without its controller. Give commands or "
+                "rotor_speeds. For the closed loop, use ph.margins or ph.sensitivity."
+            )
+        if orders.key not in self._jacobians:
+            self._jacobians[orders.key] = StepJacobians(self._slots, model)
+        a, b = self._jacobians[orders.key](steps, self._options.workers)
+        if (columns := orders.jacobian_columns(inputs)) != [*range(b.shape[-1])]:
+            b = b[..., columns]
+        if lost := [*self._diverged]:
+            a[lost] = b[lost] = np.nan
+        return self._options.shaped(a), self._options.shaped(b)
 
     def _new_stepper(self) -> Stepper:
         """Under the present kind of order."""

@@ -13,8 +13,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import polhode
-from polhode.engine import readout
+from polhode.engine import readout, summary
 from polhode.engine.model import Flight, Model
+from polhode.engine.summary import GEODETIC, STATE
 from polhode.errors import InputError
 from polhode.formats.toml import key_of
 from polhode.formats.toml_tables import Refusal
@@ -39,7 +40,6 @@ from polhode.studies import envelopes
 
 OUTCOMES = ("completed", "stopped", "exceeded", "crashed", "diverged")
 FAILURES = OUTCOMES[2:]
-STATE = ("px", "py", "pz", "vx", "vy", "vz", "qw", "qx", "qy", "qz", "wx", "wy", "wz")
 UNITS = {
     "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
     "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
@@ -67,14 +67,8 @@ def _row_between(model: Model, flight: Flight, extra_time: float) -> Any:
     return _row(model, *readout.later(model, flight, extra_time))
 
 
-def _kept(found: Iterable[Output]) -> list[Output]:
-    """Those whose last values are columns of a study, with the metrics first."""
-    kept = (each for each in found if each.section not in readout.USUAL_SECTIONS)
-    return sorted(kept, key=lambda each: each.section != METRICS)
-
-
 def _ends(model: Model, flight: Flight, extra_time: float) -> Any:
-    return tuple(each.value for each in _kept(readout.outputs(model, flight, extra_time)))
+    return tuple(summary.measures(model, flight, extra_time).values())
 
 
 def _ends_between(model: Model, flight: Flight, extra_time: float) -> Any:
@@ -92,27 +86,16 @@ class StudyPlan:
         self.schedule = replace(
             schedule, sample_rate=schedule.physics_rate / math.ceil(steps / rows)
         )
-        self._first = Setup(self._nominal, seed, range(1))
-        model, limits = self._first.model, source.scenario.limits
-        if limits and model.pilot.mission is None:
-            limits.require_no_tracking(source.name)
-        self.code, self._kept = binder.digest(source.traced), _kept(self._first.outputs)
-        self.bounds = self._bounds()
+        self._first = Setup(self._nominal, seed, range(1), peaks=True)
+        model = self._first.model
+        self.code, self._kept = binder.digest(source.traced), summary.kept(self._first.outputs)
+        self.bounds, self._extremes = outputs.bounds_of(source, model, self._kept), [*self._first.look(summary.extremes)]
         at_events = (f"{event.name}_{key}" for event in model.events for key in STATE[:6])
         for name in {*UNITS, *_OTHERS, *at_events}.intersection(outputs.names(self._kept)):
             message = f"a study has a column '{name}' of its own.\nRename yours."
             raise InputError(
                 source.about("metrics" if name in source.scenario.metrics else "model", message)
             )
-
-    def _bounds(self) -> dict[str, tuple[float, float]]:
-        limits = self.source.scenario.limits
-        try:
-            return limits.bounds({each.name: each.unit for each in self._kept}) if limits else {}
-        except Refusal as error:
-            raise InputError(
-                self.source.about(key_of(("limits", *error.below)), str(error))
-            ) from None
 
     @functools.cached_property
     def bytes_a_run(self) -> int:
@@ -131,37 +114,31 @@ class StudyPlan:
         )
         recorder = Recorder(setup, self.schedule, rows_on=self.device)
         rows = recorder.rows(_row, _row_between, (*STATE_WIDTHS, 1 + has_mission, 3 * on_earth))
-        own = outputs.names(self._kept)
+        names = [*self._extremes, *outputs.names(self._kept)]
         observe = _ends if recorder.ends_on_a_step else _ends_between
-        own_last = recorder.end(observe, len(own)).outputs[0][:, 0].T if own else ()
+        measured = recorder.end(observe, len(names)).outputs[0][:, 0].T
         outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
         position, velocity, *_, others, _ = rows.outputs
-        *state, others_last, geodetic = (on_host(output[:, -1]) for output in rows.outputs)
+        *state, _, geodetic = (on_host(output[:, -1]) for output in rows.outputs)
         with np.errstate(all="ignore"), running_on(self.device):
             sums = np.concatenate(
                 [envelopes.summed(x) for x in (position, velocity, others)], axis=-1
             )
-            last = np.hstack(state)
-            metrics = _metrics(outcome, last, others_last[:, 0])
-            if on_earth:
-                metrics["peak_altitude"] = np.maximum(outcome.last.peaks.altitude, geodetic[:, 2])
-            elif self.source.scenario.limits and self.source.scenario.limits.peak_altitude:
-                metrics["peak_altitude"] = metrics["peak_height"] + setup.model.world.elevation
+        last, ends = np.hstack(state), np.where(outcome.diverged, np.nan, measured)
+        own = dict(zip(names, ends, strict=True))
+        metrics = {name: own.pop(name) for name in self._extremes}
+        if not on_earth and "peak_altitude" not in self.bounds:
+            del metrics["peak_altitude"]
         columns: dict[str, Any] = {"run": np.arange(runs.start, runs.stop), **setup.drawn}
-        ends = {
-            k: np.where(outcome.diverged, np.nan, x) for k, x in zip(own, own_last, strict=True)
-        }
-        columns["outcome"] = self._outcomes(outcome, metrics | ends)
+        columns["outcome"] = self._outcomes(outcome, metrics | own)
         columns |= {"t": outcome.end, **dict(zip(STATE, last.T, strict=True))}
-        columns |= dict(
-            zip(("latitude_deg", "longitude_deg", "altitude"), geodetic.T, strict=False)
-        )
+        columns |= dict(zip(GEODETIC, geodetic.T, strict=False))
         for event, past in zip(setup.model.events, outcome.occurred, strict=True):
             columns |= {
                 f"{event.name}_{key}": each
                 for key, each in zip(("time", *STATE[:6]), leaves(past), strict=False)
             }
-        columns |= metrics | {"inaccurate": outcome.inaccurate} | ends
+        columns |= metrics | {"inaccurate": outcome.inaccurate} | own
         if weighing := outcome.last.weighing:
             columns["massless"] = weighing.is_massless & outcome.diverged
             gone = {runs[run]: time for run, time in outcome.times(columns["massless"]).items()}
@@ -208,20 +185,6 @@ class StudyPlan:
             [self.source.written, self.seed, self.code, self.device], sort_keys=True
         )
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
-
-
-def _metrics(outcome: Outcome, last: Array, last_tilt: Array) -> dict[str, Array]:
-    """A run that diverged has none."""
-    peaks, score = outcome.last.peaks, outcome.last.score
-    metrics = {
-        "peak_tilt": np.fmax(2.0 * np.arcsin(np.sqrt(peaks.tilt.clip(0.0, 1.0))), last_tilt),
-        "peak_speed": np.fmax(np.sqrt(peaks.speed), np.linalg.norm(last[:, 3:6], axis=1)),
-        "peak_height": np.fmax(peaks.height, last[:, 2]),
-    }
-    if score:
-        metrics["tracking_rmse"] = np.sqrt(score.squared_error / score.updates)
-        metrics["peak_tracking_error"] = np.sqrt(score.worst)
-    return {name: np.where(outcome.diverged, np.nan, each) for name, each in metrics.items()}
 
 
 def written(columns: dict[str, Any], about: dict[str, Any]) -> bytes:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from polhode import units
@@ -17,10 +18,13 @@ from polhode.control import geometric, pid, tracker
 from polhode.control.faults import FaultDetector
 from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
+from polhode.engine.delay import Delay
+from polhode.engine.rates import Every
 from polhode.errors import InputError
 from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, flag
 from polhode.jit import sqrt
+from polhode.logs.timing import snapped
 from polhode.physics.effector import Command, Instant, Numbers
 from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks
@@ -31,6 +35,7 @@ from polhode.scenario.quantities import (
     is_zero,
     number,
     one_or_each,
+    or_default,
     some_axes,
     vec3,
     vector,
@@ -39,6 +44,7 @@ from polhode.scenario.tables.effector import for_each
 from polhode.scenario.user.binder import Binder, Scope
 from polhode.scenario.user.readers import VALUES
 
+MAX_DELAYED = 500
 _DETECTOR_SECONDS = 0.025  # Over which a disturbance is averaged.
 
 
@@ -75,6 +81,8 @@ class Built(NamedTuple):
 class Control(TomlTable):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """How often the command is updated: by default every step."""
+    delay: Annotated[float, fixed(units.TIME, "zero or positive")] = 0.0
+    """From the state that a controller sees to its command reaching the actuators."""
     knows_draws: Annotated[bool, flag()] = False
     """Whether it is told each run's vehicle and start. Otherwise it knows the nominal ones."""
     inputs: Annotated[Any, VALUES] = default({})
@@ -84,7 +92,7 @@ class Control(TomlTable):
 
     @property
     def is_idle(self) -> bool:
-        return not (self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "knows_draws"})
+        return not (self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "delay", "knows_draws"})
 
     def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
         """The rotors' speeds if they are given by name, and the others with their values."""
@@ -100,6 +108,18 @@ class Control(TomlTable):
         message = "the rotors are commanded in another way too.\nKeep one."
         checks.refuse("control.inputs", bool(speeds and commands), message)
         return speeds, inputs._replace(others=inputs.others | given)
+
+    def delayed(self, every: Every, step: float, checks: Checks) -> tuple[Delay | None, int]:
+        """With the number of commands that are on their way."""
+        updates, rest = divmod(float(snapped(np.array(self.delay / step))), every.steps)
+        checks.refuse(
+            "control.delay",
+            updates + bool(rest) > MAX_DELAYED,
+            f"it is over {MAX_DELAYED} updates of the controller, the limit.\n"
+            'Lower control.rate, or check the units: milliseconds are written as "20 ms".',
+        )
+        count = int(updates) + bool(rest)
+        return Delay(rest or None) if count else None, count
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         raise NotImplementedError
@@ -142,8 +162,7 @@ class PdGains(TomlTable):
         """The arguments are the defaults."""
         usual = {"kp": kp, "kd": kd, "ki": ki, "max_integral": most}
         for key, given in vars(self).items():
-            pairs = zip(vec3(given), usual[key], strict=True)
-            usual[key] = Vec3(*(other if each is None else each for each, other in pairs))
+            usual[key] = Vec3(*map(or_default, vec3(given), usual[key]))
         kp, kd, ki, most = usual.values()
         return tracker.Gains(Diagonal(kp), Diagonal(kd), Diagonal(ki), most)
 

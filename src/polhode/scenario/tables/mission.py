@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.control.mission import Wave
-from polhode.control.route import Route, length
+from polhode.control.route import Route, bearing, length
 from polhode.control.splines import JERK, SNAP
 from polhode.errors import InputError
 from polhode.formats.toml_tables import Refusal, TomlTable, default
@@ -79,9 +79,9 @@ class Circle(_Joined):
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         east, north, _ = (route.position - (centre := _rows(self.center))).T
-        bearing, level = np.arctan2(north, east)[:, None], np.array([1.0, 1.0, 0.0])
+        level = np.array([1.0, 1.0, 0.0])
         rate = (-2.0 if self.clockwise else 2.0) * math.pi / _rows(self.period)
-        phase = bearing + np.array([0.5 * math.pi, 0.0, 0.0])
+        phase = bearing(east, north)[:, None] + np.array([0.5 * math.pi, 0.0, 0.0])
         self._follow(route, centre, Wave(_rows(self.radius) * level, rate * level, phase))
 
 
@@ -135,7 +135,7 @@ class Waypoints(Segment):
         durations = self._for_each(self.durations)
         if self.durations is None:
             legs = [length(b - a) for a, b in zip([route.position, *places], places, strict=False)]
-            if len(legs) > 1 and not legs[0].any():  # The list starts where the vehicle is.
+            if len(legs) > 1 and not legs[0].real.any():  # The list starts where the vehicle is.
                 places, yaws, legs = places[1:], yaws[1:], legs[1:]
             message = "this is where the vehicle already is.\nRemove it, or give durations."
             for index, leg in enumerate(legs, len(self.points) - len(legs)):
@@ -164,19 +164,28 @@ SEGMENTS: dict[str, type[Segment]] = {
 }
 
 
-def planned(
-    segments: Sequence[Segment], initial: Initial, ground: Ground | None, checks: Checks
-) -> Route:
-    """Without segments, the vehicle is to hold still where it starts."""
+def start_yaw(initial: Initial, checks: Checks) -> Any:
+    """The twist about the vertical."""
     try:
         attitude = by_run(lambda a: a.build("initial.attitude", checks), checks, initial.attitude)
-        yaw = 2.0 * np.arctan2(attitude.z, attitude.w)  # The twist about the vertical.
     except InputError:  # Quaternions that are drawn around zero have no middle.
-        yaw = 0.0
+        return 0.0
+    yaw = 2.0 * np.arctan2(attitude.z, attitude.w)
+    return yaw - math.tau * np.round(yaw / math.tau)
+
+
+def planned(
+    segments: Sequence[Segment],
+    initial: Initial,
+    ground: Ground | None,
+    checks: Checks,
+    yaw: Any = None,
+) -> Route:
+    """Without segments, the vehicle is to hold still where it starts. `yaw` is the start's."""
     route = Route(
         _rows(initial.position),
         _rows(initial.velocity if segments else (0.0, 0.0, 0.0)),
-        _rows(yaw - math.tau * np.round(yaw / math.tau)),
+        _rows(start_yaw(initial, checks) if yaw is None else yaw),
         _rows(ground and ground.height),
     )
     for index, segment in enumerate(segments):

@@ -1,7 +1,7 @@
 """Gives a user's flat numbers their names and shapes."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +65,7 @@ class Layout:
     def names(self) -> tuple[str, ...]:
         return tuple(name for name, _ in self.shapes)
 
-    def __call__(self, numbers: Sequence[float]) -> dict[str, Any]:
+    def __call__(self, numbers: Iterable[float]) -> dict[str, Any]:
         """From the first of these."""
         remaining = iter(numbers)
 

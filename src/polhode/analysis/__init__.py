@@ -1,0 +1,1 @@
+"""What follows from a scenario's derivatives: trim, linear models, margins, tuning and fitting."""

@@ -1,0 +1,47 @@
+"""The margins that tuning must keep, as constraints."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polhode.analysis.closed_loop import ClosedLoop
+from polhode.analysis.crossings import Crossings, is_stable
+from polhode.analysis.margins import KINDS
+from polhode.analysis.plant import Plant
+from polhode.analysis.trim import point_of, trim_of
+from polhode.errors import InputError, choice
+from polhode.jit.elementwise import Array
+
+_AMPLE = 3.0  # Of what is asked for. A margin may be infinite.
+
+
+def checked(given: Any) -> dict[str, float]:
+    if not isinstance(given, Mapping):
+        raise InputError('margins is a dict, such as {"phase_deg": 45, "gain_db": 6}.')
+    for kind, least in given.items():
+        if not (isinstance(least, Real) and 0.0 < least < math.inf):
+            raise InputError(f"margins: {kind} must be a number above zero, not {least!r:.40}.")
+    return {choice("The margin", kind, KINDS): float(least) for kind, least in given.items()}
+
+
+def measured(plant: Plant, kinds: Mapping[str, float]) -> tuple[Array, tuple[str, ...]]:
+    """(runs, kinds, inputs), with the inputs' names.
+
+    An unstable run's are below zero by its rate of growth, which shows the way back.
+    """
+    at = trim_of(plant, plant.at_the_start().state[:, 3:6])
+    loop = ClosedLoop(plant, point_of(plant, at))
+    figures = Crossings(loop).figures(kinds)
+    growth = np.log(np.abs(loop.poles[:, :1, None])) / loop.period
+    found = np.abs(np.stack([figures[kind] for kind in kinds], axis=1))
+    unstable = -growth * np.array([*kinds.values()])[:, None]
+    return np.where(is_stable(loop)[:, None, None], found, unstable), loop.inputs
+
+
+def spare(found: Array, kinds: Mapping[str, float]) -> Array:
+    """Of each margin, as a share of what is asked for: (runs, kinds × inputs)."""
+    shares = found / np.array([*kinds.values()])[:, None]
+    return shares.clip(max=_AMPLE).reshape(len(found), -1) - 1.0

@@ -1,0 +1,203 @@
+"""Some runs of a scenario as systems with named states and inputs, to be looked at anywhere."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polhode import memory
+from polhode.control.mission import Wanted
+from polhode.engine import linear
+from polhode.engine.model import Flight, Model
+from polhode.engine.user_model import UserModel
+from polhode.errors import InputError, suggestion
+from polhode.groups.arrays import as_floats
+from polhode.jit import Table, leaves, rebuild
+from polhode.jit.elementwise import Array
+from polhode.jit.loops import Map, by_column
+from polhode.jit.stepping import first_body
+from polhode.physics.actuators import IdealActuators
+from polhode.scenario.checks import Checks
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.overrides import Overrides
+from polhode.scenario.source import ScenarioLike, load
+from polhode.simulation.options import Options
+from polhode.simulation.outputs import leniently
+from polhode.simulation.setup import Setup, Unflown
+
+_BYTES_A_RUN = 20_000  # For a few Jacobians.
+
+
+class Point(NamedTuple):
+    """Each has a row for each run."""
+
+    state: Array  # The 13 numbers.
+    states: Array  # Of the effectors.
+    inputs: Array  # For all of `Plant.inputs`.
+
+
+@dataclass(frozen=True)
+class Plant:
+    model: Model
+    start: Flight
+    hover_speeds: tuple[Any, ...]
+    checks: Checks
+    options: Options
+
+    @staticmethod
+    def of(
+        scenario: ScenarioLike, runs: Any, seed: Any, overrides: Overrides | None, time: Any = 0.0
+    ) -> "Plant":
+        """With no `runs` it is the nominal vehicle."""
+        source = load(scenario, overrides, "float64")
+        options = Options.of(source.runs(runs), seed, None)
+        memory.require(options.bodies * _BYTES_A_RUN, f"{options.bodies:,} runs", "Ask for fewer.")
+        if not (isinstance(time, Real) and 0.0 <= time < math.inf):
+            raise InputError(f"time must be seconds from the start, and not {time!r:.40}.")
+        setup = Unflown(Nominal(source), options.seed if options.runs else None, range(options.bodies))
+        setup.warn()
+        return Plant.flown_in(setup, options, float(time))
+
+    @staticmethod
+    def flown_in(setup: Setup, options: Options, time: float = 0.0) -> "Plant":
+        start = replace(setup.start, steps=round(time / setup.model.step))
+        checks = Checks(setup.checks.name, setup.runs)
+        return Plant(setup.model, start, setup.vehicle.hover_speeds, checks, options)
+
+    def of_runs(self, runs: Sequence[int]) -> "Plant":
+        def chosen(leaf: Any) -> Any:
+            if isinstance(leaf, Table):
+                return leaf.moved(leaf.rows[list(runs)]) if len(leaf.rows) > 1 else leaf
+            return leaf[list(runs)] if np.size(leaf) > 1 else leaf
+
+        whole = self.model, self.start, self.hover_speeds
+        model, start, speeds = rebuild(whole, map(chosen, leaves(whole)))
+        return Plant(model, start, speeds, Checks(self.checks.name, range(len(runs))), self.options)
+
+    @property
+    def bodies(self) -> int:
+        return len(self.checks.runs)
+
+    @functools.cached_property
+    def states(self) -> tuple[str, ...]:
+        return linear.state_names(self.model)
+
+    @functools.cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return linear.input_names(self.model)
+
+    @functools.cached_property
+    def own_inputs(self) -> tuple[str, ...]:
+        """Those that are independent: a command's parts only if an effector takes them as they are."""
+        commanded = self.model.pilot.mixer is None and any(
+            isinstance(each, IdealActuators)
+            or (isinstance(each, UserModel) and "command" in each.function.code.arguments)
+            for each in self.model.effectors
+        )
+        return self.inputs if commanded else self.inputs[len(linear.COMMAND) :]
+
+    @functools.cached_property
+    def outputs(self) -> tuple[str, ...]:
+        model, start = first_body((self.model, replace(self.start, carried=None)))
+        return tuple(leniently(linear.observed, model, start))
+
+    def table(self, numbers: Any) -> Array:
+        """A value's numbers as a row for each run."""
+        found = np.empty((self.bodies, len(flat := leaves(numbers))))
+        for column, each in enumerate(flat):
+            found[:, column] = each
+        return found
+
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        ends = [(-math.inf, math.inf)] * len(linear.COMMAND)
+        ends += [each for effector in self.model.effectors for each in effector.limits().values()]
+        low, high = zip(*ends, strict=True)
+        return self.table(low), self.table(high)
+
+    def at_the_start(self) -> Point:
+        """With the inputs that `[control]` holds, or else those of a hover."""
+        model, pilot, order = self.model, self.model.pilot, self.model.pilot.order
+        if order is None or not any(np.any(x) for x in leaves(order)):
+            lifts = "thrust" in self.own_inputs or pilot.mixer
+            weight = model.body.mass * model.world.gravity if lifts else 0.0
+            inputs = self.table((weight, 0.0, 0.0, 0.0, *self.hover_speeds, *pilot.inputs))
+        else:
+            inputs = self.mapped(_issued, len(self.inputs), compiled=None)
+        own = linear.named_states(model, self.start.motion)
+        return Point(self.table(self.start.motion.state), self.table(own), inputs.clip(*self.limits))
+
+    def mapped(
+        self, kernel: Callable[..., Any], width: int, *more: Any, compiled: bool | None = True
+    ) -> Array:
+        """`kernel(model, start, *more)` in each run."""
+        rows = Map(kernel, width, compiled)(self.model, self.start, *more)
+        return np.array(np.broadcast_to(rows, (self.bodies, width)))
+
+    def linearized(
+        self,
+        point: Point,
+        outputs: tuple[str, ...] = (),
+        wanted: Wanted | None = None,
+        memory: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """The values and the Jacobians of `linear.linearized`."""
+        kept = () if memory is None else tuple(memory.T)
+        columns = len(self.states) + len(self.inputs) + len(kept)
+        rows = len(outputs) + (columns if wanted else len(self.states))
+        numbers = (tuple(each.T) for each in point)
+        arguments = self.model, self.start, *numbers, kept, outputs, wanted
+        return by_column(_linearized, arguments, self.bodies, rows, columns)
+
+    def named(self, given: Any, known: Iterable[str], argument: str) -> list[str]:
+        """Names as they are spelled among those that are known."""
+        names = [given] if isinstance(given, str) else given
+        if not isinstance(names, Iterable):
+            raise InputError(f"{argument} must be a list of names, and not {given!r:.40}.")
+        spellings, found = {name.lower(): name for name in known} | {k: k for k in known}, []
+        for name in map(str, names):
+            if not (spelled := spellings.get(name) or spellings.get(name.lower())):
+                message = f"there is no '{name[:80]}'.\n{suggestion(name[:80], spellings.values())}"
+                raise InputError(self.checks.worded(argument, True, message))
+            if spelled in found:
+                raise InputError(f"{argument}: '{spelled}' is named twice. Keep one.")
+            found.append(spelled)
+        return found
+
+    def values(self, given: Any, known: Iterable[str], argument: str) -> dict[str, Array]:
+        if not isinstance(given, Mapping):
+            raise InputError(f"{argument} must be a dict of values by name, not {given!r:.40}.")
+        pairs = zip(self.named(given, known, argument), given.values(), strict=True)
+        return {name: self.by_run(each, f"{argument}['{name}']") for name, each in pairs}
+
+    def by_run(self, given: Any, name: str, *shape: int) -> Array:
+        """From one for all runs, or one for each."""
+        numbers = as_floats(given, name).astype(float)
+        if numbers.shape not in (shape, (self.bodies, *shape)):
+            one = f"{shape[0]} numbers" if shape else "one number"
+            each = f", or that for each of the {self.bodies:,} runs" if self.options.runs else ""
+            raise InputError(f"{name} has the shape {numbers.shape}. Give {one}{each}.")
+        if not np.isfinite(numbers).all():
+            raise InputError(f"{name} is not finite. Replace the NaN or infinity.")
+        return np.broadcast_to(numbers, (self.bodies, *shape))
+
+    def shaped(self, by_run: Array) -> Any:
+        """Without the axis of runs unless they were asked for, and then a float if it can be."""
+        found = self.options.shaped(by_run)
+        return found if found.ndim else found.item()
+
+
+def _issued(model: Model, start: Flight) -> Any:
+    return model.pilot.issued(start)
+
+
+def _linearized(
+    model: Model, start: Flight, state: Any, states: Any, inputs: Any, kept: Any, *more: Any
+) -> Any:
+    flight = linear.placed(model, start, rebuild(start.motion.state, state), states)
+    flight = replace(flight, memory=rebuild(flight.memory, kept)) if kept else flight
+    return linear.linearized(model, flight, inputs, *more)

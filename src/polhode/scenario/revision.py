@@ -1,0 +1,74 @@
+"""A scenario with numbers that were found for it, as a dict or as its own file."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from polhode.errors import InputError
+from polhode.formats import toml
+from polhode.formats.atomic import check_writable, replacing
+from polhode.scenario.source import ScenarioLike, ScenarioSource
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """
+    Attributes:
+        values: By the keys that were varied, as floats and lists. They can be `overrides`.
+    """
+
+    values: dict[str, Any]
+    _source: ScenarioSource = field(repr=False)
+    _text: str = field(repr=False)
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        """With the values and any overrides in it. Its files are named from any folder."""
+        found: dict[str, Any] = _relocated(self._source.given, self._source.folder.joinpath)
+        return found
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As TOML. A scenario that came from a file keeps its comments and its layout."""
+        from polhode.formats.toml_rewrite import rewritten
+
+        check_destination(path := Path(path))
+        source, folder = self._source, path.absolute().parent
+
+        def moved(file: str) -> str:
+            is_kept = os.path.isabs(file) or folder == source.folder
+            return file if is_kept else Path(os.path.relpath(source.folder / file, folder)).as_posix()
+
+        text = rewritten(source.name, self._text, _relocated(source.given, moved, writes=True))
+        with replacing(path) as file:
+            file.write(text.encode())
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path}: a scenario is written as TOML. End its name in .toml.")
+    check_writable(path)
+
+
+def text_of(scenario: ScenarioLike) -> str:
+    is_named = isinstance(scenario, str | os.PathLike)
+    return toml.read(os.fspath(scenario), "simulate") if is_named else ""  # type: ignore[arg-type]
+
+
+def _relocated(item: Any, moved: Callable[[str], Any], writes: bool = False) -> Any:
+    """With each file that it names moved: that of a "file.py:name", and an IMU's."""
+    if isinstance(item, dict):
+        kept = {key: each for key, each in item.items() if each is not None}
+        kept |= {"kalibr": str(moved(str(kept["kalibr"])))} if "kalibr" in kept else {}
+        return {key: _relocated(each, moved, writes) for key, each in kept.items()}
+    if isinstance(item, list):
+        return [_relocated(each, moved, writes) for each in item]
+    if writes and (item is None or callable(item)):
+        cause = "a function" if item else "a list of gains that is set only in part"
+        raise InputError(
+            f"The scenario holds {cause}, which TOML cannot.\n"
+            'Name functions as "file.py:name", and give all three gains.'
+        )
+    file, _, name = item.strip().rpartition(":") if isinstance(item, str) else ("", "", "")
+    return f"{moved(file)}:{name}" if file.lower().endswith(".py") else item
