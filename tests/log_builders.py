@@ -151,6 +151,8 @@ def ulog(folder, formats, topics, **parameters):
 _FILTER = "QBffffff", "TimeUS,C,VN,VE,VD,PN,PE,PD"
 _DATAFLASH = {
     "ATT": ("QfffB", "TimeUS,Roll,Pitch,Yaw,AEKF"),
+    "IMU": ("Qffffff", "TimeUS,GyrX,GyrY,GyrZ,AccX,AccY,AccZ"),
+    "RCOU": ("QHHHH", "TimeUS,C1,C2,C3,C4"),
     "XKF1": _FILTER,
     "NKF1": _FILTER,
     "NKF6": ("Qffffff", "TimeUS,VN,VE,VD,PN,PE,PD"),

@@ -27,8 +27,8 @@ def test_a_hover_has_the_closed_form():
     a[:3, 3:6] = a[6:9, 9:] = np.eye(3)
     a[3, 7], a[4, 6], b[5, 0], b[9:, 1:] = GRAVITY, -GRAVITY, 1 / MASS, np.linalg.inv(TENSOR)
     assert " ".join(model.states) == "px py pz vx vy vz rx ry rz wx wy wz"
-    assert (model.A, model.B) == (pytest.approx(a, abs=1e-14), pytest.approx(b, rel=1e-14))
-    assert (model.C == np.eye(12)).all()
+    assert (pytest.approx(a, abs=1e-14), pytest.approx(b, rel=1e-14)) == (model.A, model.B)
+    assert (np.eye(12) == model.C).all()
     assert not model.D.any()
 
 
@@ -39,7 +39,12 @@ def test_jacobians_at_any_state_are_casadis():
     x, u = ca.SX.sym("x", 17), ca.SX.sym("u", 4)
     rate = peer.derivative(x, u, tree["vehicle"], (1, 2, 0))
     basis = peer.tangent_basis(x)
-    a, b = map(np.array, ca.Function("f", [x, u], [ca.jtimes(rate, x, basis), ca.jacobian(rate, u)])([*state, *SPEEDS], SPEEDS))
+    a, b = map(
+        np.array,
+        ca.Function("f", [x, u], [ca.jtimes(rate, x, basis), ca.jacobian(rate, u)])(
+            [*state, *SPEEDS], SPEEDS
+        ),
+    )
     turning = np.hstack([np.zeros((3, 6)), -np.cross(np.eye(3), state[10:]), np.eye(3, 7)])
     assert close(model.A, np.vstack([a[:6], turning, a[10:]]))
     assert close(model.B, np.delete(b, 6, axis=0))
@@ -68,7 +73,9 @@ def test_a_step_through_the_mixer_or_by_name_has_the_slopes_of_differences():
 
     def after(numbers):
         (sim := ph.Simulation(tree)).step(numbers[:4], 20, inputs={"power": numbers[4]})
-        return np.r_[sim.state[3:6], sim.state[10:], [sim.extras[f"rotor_{n}"] for n in (1, 2, 3, 4)]]
+        return np.r_[
+            sim.state[3:6], sim.state[10:], [sim.extras[f"rotor_{n}"] for n in (1, 2, 3, 4)]
+        ]
 
     u = np.array([13, 0.01, 0.02, 0.003, 1.0])
     _, b = ph.Simulation(tree).step_jacobian(u[:4], 20, inputs={"power": 1.0})
@@ -85,7 +92,9 @@ def test_step_jacobian_is_not_of_a_controller():
 
 def test_commands_reach_rotors_through_the_mixer_and_any_column_is_an_output():
     tree = flight(vehicle__rotors=ROTORS, initial__velocity=[3, 0, 0])
-    model = ph.linearize(tree, inputs=["thrust", "torque_z"], outputs=["vz", "pitch", "airspeed", "rotor_1"])
+    model = ph.linearize(
+        tree, inputs=["thrust", "torque_z"], outputs=["vz", "pitch", "airspeed", "rotor_1"]
+    )
     assert model.B[5, 0] == pytest.approx(1 / MASS)
     assert model.B[9:, 1] == pytest.approx(np.linalg.inv(TENSOR)[2])
     assert model.C[:3] == pytest.approx(np.eye(12)[[5, 7, 3]], abs=1e-14)
@@ -98,13 +107,21 @@ def test_a_sampled_model_is_scipys():
     wanted = signal.cont2discrete((model.A, model.B, model.C, model.D), 0.02)
     assert close(sampled.A, wanted[0])
     assert close(sampled.B, wanted[1])
-    assert (sampled.to_scipy().dt, sampled.to_control().dt, model.to_control().dt) == (0.02, 0.02, 0)
+    assert (sampled.to_scipy().dt, sampled.to_control().dt, model.to_control().dt) == (
+        0.02,
+        0.02,
+        0,
+    )
     assert model.to_control().state_labels[-1] == "rotor_speed_4"
 
 
 def test_modes_have_the_closed_form_and_integrators_stay_at_the_origin():
     def spring(state):
-        return {"force_world": ph.Vec3(0, 0, -9 * MASS * (state.position.z - 2) - 1.2 * MASS * state.velocity.z)}
+        return {
+            "force_world": ph.Vec3(
+                0, 0, -9 * MASS * (state.position.z - 2) - 1.2 * MASS * state.velocity.z
+            )
+        }
 
     rotors = ROTORS | {"time_constant": 0.05}
     modes = ph.linearize(flight(vehicle__rotors=rotors, model={"function": spring})).modes()
@@ -119,7 +136,9 @@ def test_modes_have_the_closed_form_and_integrators_stay_at_the_origin():
 def test_a_spin_about_the_middle_axis_is_unstable_at_eulers_rate():
     body = {"type": "rigid_body", "mass": 1, "inertia": MOMENTS}
     tree = flight(vehicle=body, world={"gravity": 0}, initial__angular_velocity=[0, 3, 0])
-    worst = max(ph.linearize(tree, ph.Simulation(tree).state).modes(), key=lambda m: m.eigenvalue.real)
+    worst = max(
+        ph.linearize(tree, ph.Simulation(tree).state).modes(), key=lambda m: m.eigenvalue.real
+    )
     assert worst.eigenvalue == pytest.approx(3 * np.sqrt(0.005 * 0.015 / (0.02 * 0.04)))
     assert set(worst.states) == {"wx", "wz"}
 
@@ -127,8 +146,12 @@ def test_a_spin_about_the_middle_axis_is_unstable_at_eulers_rate():
 def test_the_modes_of_a_turn_are_those_of_a_whole_lap():
     tree = flight(vehicle__drag=0.1, step=np.pi / 1000)
     point = ph.trim(tree, [4, 0, 0], 2.0)
-    lap, _ = ph.Simulation(tree, overrides={"initial": point.initial}).step_jacobian(point.command, 1000)
-    modes = [m.eigenvalue for m in ph.linearize(tree, point).modes() if {*m.states} & {"vx", "vy", "vz"}]
+    lap, _ = ph.Simulation(tree, overrides={"initial": point.initial}).step_jacobian(
+        point.command, 1000
+    )
+    modes = [
+        m.eigenvalue for m in ph.linearize(tree, point).modes() if {*m.states} & {"vx", "vy", "vz"}
+    ]
     decays = np.log(np.abs(np.linalg.eigvals(lap[3:6, 3:6]))) / np.pi
     assert np.unique(np.real(modes).round(7)) == pytest.approx(np.unique(decays.round(7)))
 

@@ -13,12 +13,16 @@ ATTITUDE = {"kp": 2.0, "kd": 0.4, "ki": 0.0}
 
 def hovering(rate=100, delay=0.0, **changes):
     pid = {"type": "pid", "rate": rate, "delay": delay, "position": POSITION, "attitude": ATTITUDE}
-    return flight(**{"vehicle__inertia": MOMENTS, "vehicle__rotors": LAGGING, "control": pid} | changes)
+    return flight(
+        **{"vehicle__inertia": MOMENTS, "vehicle__rotors": LAGGING, "control": pid} | changes
+    )
 
 
 def height_loop(dt, updates):
     """Force to height and climb through a lag, under PID, from python-control's own parts."""
-    plant = control.ss([[0, 1, 0], [0, 0, 1], [0, 0, -1 / 0.03]], [[0], [0], [1 / 0.03]], np.eye(2, 3), 0)
+    plant = control.ss(
+        [[0, 1, 0], [0, 0, 1], [0, 0, -1 / 0.03]], [[0], [0], [1 / 0.03]], np.eye(2, 3), 0
+    )
     pid = control.ss([[1.0]], [[dt, 0]], [[POSITION["ki"]]], [[POSITION["kp"], POSITION["kd"]]], dt)
     return pid * control.c2d(plant, dt) * control.ss(control.tf([1], [1] + [0] * updates, dt))
 
@@ -28,10 +32,14 @@ def test_margins_are_python_controls(updates):
     found = ph.margins(hovering(rate=50, delay=updates / 50))
     ours, loop = found["thrust"], height_loop(0.02, updates)
     rates = np.geomspace(0.1, 157, 4000)
-    assert ours.response(rates[::100]) == pytest.approx(loop(np.exp(0.02j * rates[::100])), rel=1e-7)
+    assert ours.response(rates[::100]) == pytest.approx(
+        loop(np.exp(0.02j * rates[::100])), rel=1e-7
+    )
     gain, phase, _, at_gain, at_phase, _ = control.stability_margins(control.frd(loop, rates))
     assert (ours.gain_db, ours.phase_deg) == pytest.approx((20 * np.log10(gain), phase), rel=1e-5)
-    assert (ours.phase_crossover, ours.gain_crossover) == pytest.approx((at_gain, at_phase), rel=1e-5)
+    assert (ours.phase_crossover, ours.gain_crossover) == pytest.approx(
+        (at_gain, at_phase), rel=1e-5
+    )
     assert ours.delay == pytest.approx(np.radians(phase) / at_phase, rel=1e-5)
     assert ours.disc == pytest.approx(control.disk_margins(loop, rates)[0], rel=1e-5)
     for pole in control.feedback(loop).poles():
@@ -41,7 +49,9 @@ def test_margins_are_python_controls(updates):
 @pytest.mark.parametrize("name", ["torque_y", "rotor_2"])
 def test_the_state_space_of_a_broken_loop_has_its_response(name):
     margin, rates = ph.margins(hovering(delay=0.0234))[name], np.array([0.5, 7.0, 200.0])
-    assert margin.to_control()(np.exp(0.01j * rates)) == pytest.approx(margin.response(rates), rel=1e-6)
+    assert margin.to_control()(np.exp(0.01j * rates)) == pytest.approx(
+        margin.response(rates), rel=1e-6
+    )
 
 
 def grows(tree, overrides):
@@ -77,10 +87,14 @@ def test_a_users_controller_with_a_state_and_a_set_point_of_its_own():
 
     found = ph.margins(flight(control={"function": lead, "rate": 100, "state": {"seen": 0}}))
     law = control.ss([[0.9]], [[0.1]], [[-36]], [[40]], 0.01)
-    loop = control.frd(law * control.c2d(control.ss(control.tf(1, [1, 0, 0])), 0.01), np.geomspace(0.1, 300, 3000))
+    loop = control.frd(
+        law * control.c2d(control.ss(control.tf(1, [1, 0, 0])), 0.01), np.geomspace(0.1, 300, 3000)
+    )
     gain, phase, *_ = control.stability_margins(loop)
     assert [*found] == ["thrust"]
-    assert (found["thrust"].gain_db, found["thrust"].phase_deg) == pytest.approx((20 * np.log10(gain), phase), rel=1e-5)
+    assert (found["thrust"].gain_db, found["thrust"].phase_deg) == pytest.approx(
+        (20 * np.log10(gain), phase), rel=1e-5
+    )
 
 
 def test_a_heavier_run_than_the_controller_knows_has_a_lower_loop_gain():
@@ -104,4 +118,10 @@ def test_what_has_no_margins_is_refused():
     with pytest.raises(ph.InputError, match="in a turn"):
         ph.margins(hovering(), ph.trim(hovering(), [3, 0, 0], 0.5))
     with pytest.raises(ph.InputError, match="no steady state"):
-        ph.margins(flight(control={"function": lambda state: {"thrust": 3.0, "torque": -state.angular_velocity}}))
+        ph.margins(
+            flight(
+                control={
+                    "function": lambda state: {"thrust": 3.0, "torque": -state.angular_velocity}
+                }
+            )
+        )

@@ -123,7 +123,9 @@ def test_slopes_pass_through_a_users_model_and_the_event_that_switches_it():
 def test_still_air_has_a_slope_in_a_wind_that_the_scenario_leaves_out():
     tree = scenario()
     slope = ph.sensitivity(tree, "px", "wind.velocity[0]")["px"]["wind.velocity[0]"]
-    assert slope == pytest.approx(differences(tree, ["px"], {"wind.velocity[0]": 0})["wind.velocity[0]"].item(), rel=1e-5)
+    assert slope == pytest.approx(
+        differences(tree, ["px"], {"wind.velocity[0]": 0})["wind.velocity[0]"].item(), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,13 +47,17 @@ def test_flight_over_a_round_earth_keeps_its_altitude():
     assert np.ptp(run.geodetic[:, 2]) < 1e-4  # A straight line would rise by 78 mm.
 
 
-def wing(air_velocity_body, angle_of_attack, dynamic_pressure, state, throttle, elevator, flap, fuel):
+def wing(
+    air_velocity_body, angle_of_attack, dynamic_pressure, state, throttle, elevator, flap, fuel
+):
     lift = dynamic_pressure * 0.3 * (0.2 + 5 * angle_of_attack)
     drag = dynamic_pressure * 0.3 * (0.03 + angle_of_attack**2)
     sin, cos = ph.math.sin(angle_of_attack), ph.math.cos(angle_of_attack)
     nose_up = dynamic_pressure * 0.05 * (0.02 - 0.8 * angle_of_attack + flap)
     return {
-        "force_body": ph.Vec3(8 * throttle**2 - drag * cos + lift * sin, 0, lift * cos + drag * sin),
+        "force_body": ph.Vec3(
+            8 * throttle**2 - drag * cos + lift * sin, 0, lift * cos + drag * sin
+        ),
         "torque_body": ph.Vec3(0, -nose_up, 0) - state.angular_velocity * 0.1,
         "flap_rate": ph.math.clip((elevator - flap) / 0.02, -1, 1),
         "fuel_rate": -0.001 * throttle,
@@ -73,11 +77,15 @@ def test_an_aeroplane_of_the_users_trims_with_its_servo_settled_and_its_fuel_hel
     assert thrust * np.cos(alpha) == pytest.approx(pressure * 0.3 * (0.03 + alpha**2))
     assert pressure * 0.3 * (0.2 + 5 * alpha) + thrust * np.sin(alpha) == pytest.approx(WEIGHT)
     assert point.inputs["elevator"] == pytest.approx(0.8 * alpha - 0.02)
-    assert point.effector_states == pytest.approx({"model_flap": 0.8 * alpha - 0.02, "model_fuel": 0.1})
+    assert point.effector_states == pytest.approx(
+        {"model_flap": 0.8 * alpha - 0.02, "model_fuel": 0.1}
+    )
 
 
 def test_what_is_held_and_free_can_be_chosen():
-    glide = ph.trim(aeroplane(), [15, 0, 0], hold={"throttle": 0, "airspeed": 14}, free=["vx", "vz"])
+    glide = ph.trim(
+        aeroplane(), [15, 0, 0], hold={"throttle": 0, "airspeed": 14}, free=["vx", "vz"]
+    )
     (east, _, up), alpha = glide.state.velocity, glide.outputs["angle_of_attack"]
     assert np.hypot(east, up) == pytest.approx(14)
     assert -up / east == pytest.approx((0.03 + alpha**2) / (0.2 + 5 * alpha))
@@ -101,7 +109,9 @@ def test_each_dispersed_run_has_its_own_trim():
 def test_a_hover_stays_where_it_is_put():
     tree = flight(vehicle__rotors=LAGGING, wind={"velocity": [4, 2, 0]})
     point = ph.trim(tree)
-    assert states(flown_from(tree, point, 500)) == pytest.approx(states(flown_from(tree, point, 0)), abs=1e-11)
+    assert states(flown_from(tree, point, 500)) == pytest.approx(
+        states(flown_from(tree, point, 0)), abs=1e-11
+    )
 
 
 @pytest.mark.parametrize(

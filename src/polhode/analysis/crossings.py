@@ -62,7 +62,10 @@ class Crossings:
         if not len(run):
             return (run, broken), ends[0], ends[0] + 0j
         found = find_root(
-            lambda *each: part(self._at(*each)), ends, args=(run, broken), tolerances={"xrtol": 1e-11}
+            lambda *each: part(self._at(*each)),
+            ends,
+            args=(run, broken),
+            tolerances={"xrtol": 1e-11},
         ).x
         found = np.where(np.isfinite(found), found, ends[0])
         return (run, broken), found, self._at(found, run, broken)
@@ -87,10 +90,14 @@ class Crossings:
         places = np.r_[run, all_runs, all_runs], np.r_[broken, all_inputs, all_inputs]
         frequency = np.r_[frequency, 0.0 * all_runs, self._grid[all_runs, -1]]
         factor = 1.0 + 1.0 / np.r_[t, self._t[..., 0].ravel(), self._t[..., -1].ravel()]
-        db = 20.0 * np.log10(np.where(np.abs(factor.imag) < 1e-3 * factor.real, factor.real, np.nan))
+        db = 20.0 * np.log10(
+            np.where(np.abs(factor.imag) < 1e-3 * factor.real, factor.real, np.nan)
+        )
         db[np.abs(db) > 20.0 * math.log10(_FARTHEST)] = np.nan
         nearest, crossover = self._nearest(places, np.abs(db), db, frequency)
-        down, up = (self._nearest(places, np.where(s * db > 0, s * db, np.inf), db)[0] for s in (-1, 1))
+        down, up = (
+            self._nearest(places, np.where(s * db > 0, s * db, np.inf), db)[0] for s in (-1, 1)
+        )
         return {
             "gain_db": _or(nearest, np.inf),
             "gain_range_db": np.stack([_or(down, -np.inf), _or(up, np.inf)], axis=-1),
@@ -128,10 +135,19 @@ class Crossings:
 
     def figures(self, kinds: Collection[str]) -> dict[str, Array]:
         """With these among them. An unstable loop has no delay or disc to spare."""
-        ways = {"gain_db": self.gain, "phase_deg": self.phase, "delay": self.phase, "disc": self.disc}
-        found = {k: x for way in dict.fromkeys(map(ways.__getitem__, kinds)) for k, x in way().items()}
+        ways = {
+            "gain_db": self.gain,
+            "phase_deg": self.phase,
+            "delay": self.phase,
+            "disc": self.disc,
+        }
+        found = {
+            k: x for way in dict.fromkeys(map(ways.__getitem__, kinds)) for k, x in way().items()
+        }
         stable = is_stable(self._loop)[:, None]
-        return found | {k: np.where(stable, found[k], 0.0) for k in found.keys() & {"delay", "disc"}}
+        return found | {
+            k: np.where(stable, found[k], 0.0) for k in found.keys() & {"delay", "disc"}
+        }
 
 
 def _or(numbers: Array, otherwise: float) -> Array:

@@ -30,17 +30,24 @@ NO_SLOPE = (
 
 def checked_columns(setup: Setup, given: Any, argument: str) -> tuple[str, ...]:
     """As a study spells them."""
-    names = [given] if isinstance(given, str) else list(given) if isinstance(given, Iterable) else []
+    names = (
+        [given] if isinstance(given, str) else list(given) if isinstance(given, Iterable) else []
+    )
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f'{argument} must name columns of a study, such as "pz".')
     known = [*setup.look(summary.columns, 0.0)]
-    spellings, about = {k.lower(): k for k in known} | {k: k for k in known}, setup.nominal.source.about
+    spellings, about = (
+        {k.lower(): k for k in known} | {k: k for k in known},
+        setup.nominal.source.about,
+    )
     for name in (name for name in names if name not in spellings and name.lower() not in spellings):
         place = f"{argument} '{name[:80]}'"
         if name.lower() in _COUNTS:
             raise InputError(about(place, NO_SLOPE))
         if name.lower() in ("tracking_rmse", "peak_tracking_error"):
-            raise InputError(about(place, "there is no mission to track.\nAdd one, or a controller."))
+            raise InputError(
+                about(place, "there is no mission to track.\nAdd one, or a controller.")
+            )
         remedy = f"{suggestion(name[:80], known)} Any column of a log can be made one in [metrics]."
         raise InputError(about(place, f"a study has no such column.\n{remedy}"))
     return tuple(spellings.get(name) or spellings[name.lower()] for name in names)

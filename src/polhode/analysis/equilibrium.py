@@ -14,7 +14,7 @@ from polhode.control.mission import ANYWHERE, Wanted
 from polhode.engine import steady
 from polhode.engine.steady import MOTION, Condition
 from polhode.groups.so3 import SO3
-from polhode.jit import leaves, rebuild
+from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import by_column
 
@@ -22,7 +22,10 @@ TOLERANCE = 1e-7  # In m/s² and rad/s².
 _SETTLES = 0.1  # The least rate of decay, in 1/s, of a state that trim waits for.
 _WEIGHT = 100.0  # Of other equations against an acceleration, so that it is those that are left.
 _ACCELERATIONS = (
-    *(f"{{:.4g}} m/s² of acceleration along {axis}" for axis in ("x (east)", "y (north)", "z (up)")),
+    *(
+        f"{{:.4g}} m/s² of acceleration along {axis}"
+        for axis in ("x (east)", "y (north)", "z (up)")
+    ),
     *(f"{{:.4g}} rad/s² of angular acceleration about body {axis}" for axis in "xyz"),
 )
 
@@ -170,7 +173,9 @@ class Equilibrium:
         """With the acceleration of the steady flight, and all outputs."""
         plant = self.plant
         ends = np.cumsum([13, 3, len(plant.inputs), len(plant.outputs)])
-        found = plant.mapped(steady.described, ends[-1], replace(self.condition(self.numbers), memory=()))
+        found = plant.mapped(
+            steady.described, ends[-1], replace(self.condition(self.numbers), memory=())
+        )
         state, acceleration, inputs, outputs = np.split(found, ends[:-1], axis=1)
         point = Point(state, self.numbers[:, self._own].copy(), inputs)
         return point, acceleration, dict(zip(plant.outputs, outputs.T, strict=True))
@@ -178,5 +183,3 @@ class Equilibrium:
     @property
     def memory(self) -> Array:
         return self.numbers[:, len(self.names) :]
-
-

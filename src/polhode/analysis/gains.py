@@ -13,7 +13,9 @@ from polhode.scenario.tables.control import Geometric
 from polhode.simulation.setup import Unflown
 
 
-def gains(scenario: ScenarioLike | ScenarioSource, *, overrides: Overrides | None = None) -> dict[str, list[float]]:
+def gains(
+    scenario: ScenarioLike | ScenarioSource, *, overrides: Overrides | None = None
+) -> dict[str, list[float]]:
     """The gains of a "pid" or "geometric" controller by key, with those left to their defaults.
 
     They are the nominal vehicle's. The result can be passed as `overrides`.

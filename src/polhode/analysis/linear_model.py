@@ -114,7 +114,9 @@ def state_space(*arguments: Any, **names: Any) -> Any:
     try:
         import control
     except ImportError:
-        raise InputError('to_control needs python-control: pip install "polhode[control]"') from None
+        raise InputError(
+            'to_control needs python-control: pip install "polhode[control]"'
+        ) from None
     return control.ss(*arguments, **names)
 
 

@@ -56,12 +56,16 @@ def linearize(
     >>> model.A[model.states.index("vx"), model.states.index("ry")].round(9)
     np.float64(9.81)
     """
-    if sample_time is not None and not (isinstance(sample_time, Real) and 0 < sample_time < math.inf):
-        raise InputError(f"sample_time must be seconds above zero, or None, not {sample_time!r:.40}.")
+    if sample_time is not None and not (
+        isinstance(sample_time, Real) and 0 < sample_time < math.inf
+    ):
+        raise InputError(
+            f"sample_time must be seconds above zero, or None, not {sample_time!r:.40}."
+        )
     plant, at = trimmed(scenario, at, runs, seed, overrides)
     point = point_of(plant, at) if isinstance(at, Trim) else _at_a_state(plant, at)
     if isinstance(inputs, Mapping):
-        point = _with_inputs(plant, point, plant.values(inputs, plant.inputs, "inputs"))
+        point = with_inputs(plant, point, plant.values(inputs, plant.inputs, "inputs"))
     if not isinstance(at, Trim):
         _spin_up(plant, point)
     chosen = plant.own_inputs if inputs is None else plant.named(inputs, plant.inputs, "inputs")
@@ -80,7 +84,10 @@ def linearize(
     a, b = slopes[:, :count, :count], slopes[:, :count, count:]
     turn = SO3.from_wxyz(point.state[:, 6:10]).rotate(point.state[:, 10:])
     expected = at._acceleration if isinstance(at, Trim) else np.cross(turn, point.state[:, 3:6])
-    matrices = *(held_for(a, b, sample_time) if sample_time else (a, b)), *np.split(read, [count], 2)
+    matrices = (
+        *(held_for(a, b, sample_time) if sample_time else (a, b)),
+        *np.split(read, [count], 2),
+    )
     model: Any = LinearModel
     return model(  # type: ignore[no-any-return]
         *(plant.shaped(np.ascontiguousarray(each)) + 0.0 for each in matrices),
@@ -161,7 +168,8 @@ def _mixed(model: Any, start: Any, inputs: Any, by_command: str | None) -> Any:
     return found.command, found.inputs
 
 
-def _with_inputs(plant: Plant, point: Point, given: Mapping[str, Array]) -> Point:
+def with_inputs(plant: Plant, point: Point, given: Mapping[str, Array]) -> Point:
+    """The command and the rotors' speeds are made to agree with whichever was given."""
     for name, values in given.items():
         point.inputs[:, plant.inputs.index(name)] = values
     if plant.model.pilot.mixer:
@@ -175,10 +183,14 @@ def _spin_up(plant: Plant, point: Point) -> None:
     """Rotors that lag are at the speeds that they are asked for."""
     if "rotor_speed_1" in plant.states:
         count = len(plant.hover_speeds)
-        point.states[:, :count] = point.inputs.clip(*plant.limits)[:, len(linear.COMMAND) :][:, :count]
+        point.states[:, :count] = point.inputs.clip(*plant.limits)[:, len(linear.COMMAND) :][
+            :, :count
+        ]
 
 
-def require_finite(plant: Plant, slopes: Array, rows: Sequence[str], columns: Sequence[str]) -> None:
+def require_finite(
+    plant: Plant, slopes: Array, rows: Sequence[str], columns: Sequence[str]
+) -> None:
     is_bad = ~(np.abs(slopes) < STEEP)
     if is_bad.any():
         run, row, column = np.unravel_index(is_bad.argmax(), is_bad.shape)

@@ -77,7 +77,9 @@ class Margins(Mapping[str, Margin]):
         self.stable, self.poles = plant.shaped(is_stable(loop)), plant.shaped(loop.poles)
         self.sample_time, self.runs, self._loop = loop.period, plant.options.runs, loop
         self._each = {
-            name: Margin(**{k: plant.shaped(x[:, at]) for k, x in figures.items()}, _loop=loop, _input=at)
+            name: Margin(
+                **{k: plant.shaped(x[:, at]) for k, x in figures.items()}, _loop=loop, _input=at
+            )
             for at, name in enumerate(loop.inputs)
         }
 
@@ -98,7 +100,9 @@ class Margins(Mapping[str, Margin]):
         lines = [f"{title:<{width}}  gain (dB)  phase (deg)  delay (ms)   disc"]
         for name, each in self.items():
             gain, phase, delay, disc = (least(getattr(each, kind)) for kind in KINDS)
-            lines.append(f"{name:<{width}}{gain:>11.1f}{phase:>13.1f}{1e3 * delay:>12.1f}{disc:>7.2f}")
+            lines.append(
+                f"{name:<{width}}{gain:>11.1f}{phase:>13.1f}{1e3 * delay:>12.1f}{disc:>7.2f}"
+            )
         unstable = np.size(self.stable) - np.count_nonzero(self.stable)
         where = f" in {unstable:,} of them" if self.runs else ""
         return "\n".join(lines + [f"The closed loop is unstable{where}."] * bool(unstable))

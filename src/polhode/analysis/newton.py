@@ -49,7 +49,11 @@ def least_squares(
         new_left, new_slopes = evaluate(trial)
         before, after = np.vecdot(left, left), np.vecdot(new_left, new_left)
         is_new = is_open & (after < before) & np.isfinite(new_slopes).all(axis=(1, 2))
-        now[is_new], left[is_new], slopes[is_new] = trial[is_new], new_left[is_new], new_slopes[is_new]
+        now[is_new], left[is_new], slopes[is_new] = (
+            trial[is_new],
+            new_left[is_new],
+            new_slopes[is_new],
+        )
         length = np.where(is_new, 1.0, 0.25 * length)
         is_open &= (length > _SHORTEST) & (is_new | (before > 1e-22))
         is_new &= is_open

@@ -24,7 +24,7 @@ from polhode.physics.actuators import IdealActuators
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
-from polhode.scenario.source import ScenarioLike, load
+from polhode.scenario.source import ScenarioLike, ScenarioSource, load
 from polhode.simulation.options import Options
 from polhode.simulation.outputs import leniently
 from polhode.simulation.setup import Setup, Unflown
@@ -50,7 +50,11 @@ class Plant:
 
     @staticmethod
     def of(
-        scenario: ScenarioLike, runs: Any, seed: Any, overrides: Overrides | None, time: Any = 0.0
+        scenario: ScenarioLike | ScenarioSource,
+        runs: Any,
+        seed: Any,
+        overrides: Overrides | None,
+        time: Any = 0.0,
     ) -> "Plant":
         """With no `runs` it is the nominal vehicle."""
         source = load(scenario, overrides, "float64")
@@ -58,7 +62,9 @@ class Plant:
         memory.require(options.bodies * _BYTES_A_RUN, f"{options.bodies:,} runs", "Ask for fewer.")
         if not (isinstance(time, Real) and 0.0 <= time < math.inf):
             raise InputError(f"time must be seconds from the start, and not {time!r:.40}.")
-        setup = Unflown(Nominal(source), options.seed if options.runs else None, range(options.bodies))
+        setup = Unflown(
+            Nominal(source), options.seed if options.runs else None, range(options.bodies)
+        )
         setup.warn()
         return Plant.flown_in(setup, options, float(time))
 
@@ -129,7 +135,9 @@ class Plant:
         else:
             inputs = self.mapped(_issued, len(self.inputs), compiled=None)
         own = linear.named_states(model, self.start.motion)
-        return Point(self.table(self.start.motion.state), self.table(own), inputs.clip(*self.limits))
+        return Point(
+            self.table(self.start.motion.state), self.table(own), inputs.clip(*self.limits)
+        )
 
     def mapped(
         self, kernel: Callable[..., Any], width: int, *more: Any, compiled: bool | None = True

@@ -24,19 +24,25 @@ class SearchSpace:
         if isinstance(vary, Mapping):
             vary, bounds = list(vary), {**vary, **(bounds or {})}
         for key in source.sweeps:
-            raise InputError(source.about(key, "a sweep has no one answer.\nGive it a distribution."))
+            raise InputError(
+                source.about(key, "a sweep has no one answer.\nGive it a distribution.")
+            )
         each = (found := Variables(source, vary, "vary")).each
         if defaults := {key_of(x.path[:-1]) for x in each if x.number is None}:
             given = {key: numbers for key, numbers in gains(source).items() if key in defaults}
             found = Variables(load(found.source, given), found.given, "vary")
         self.variables, each = found, found.each
         self.start = np.array([value_of(x) for x in each], float)
-        is_signed = np.array([x.number.sign == "finite" and x.part != "std" for x in each if x.number])
+        is_signed = np.array(
+            [x.number.sign == "finite" and x.part != "std" for x in each if x.number]
+        )
         self._low, self._high = np.where(is_signed, -np.inf, 0.0), np.full(len(each), np.inf)
         self._bound({} if bounds is None else bounds)
         self.start = self.start.clip(self._low, self._high)
         self.is_logarithmic = (self._low >= 0.0) & (self.start > 0.0)
-        self._low = np.where(self.is_logarithmic & (self._low == 0), self.start / _FARTHEST, self._low)
+        self._low = np.where(
+            self.is_logarithmic & (self._low == 0), self.start / _FARTHEST, self._low
+        )
         is_open = self.is_logarithmic & np.isinf(self._high)
         self._high = np.where(is_open, self.start * _FARTHEST, self._high)
         span = np.nan_to_num(0.25 * (self._high - self._low), posinf=1.0)
@@ -49,7 +55,9 @@ class SearchSpace:
         for key, ends in ((key, ends) for key, ends in bounds.items() if ends is not None):
             own = [(x.path, x.part) for x in Variables(source, [key], "bounds").each]
             if not set(own) <= set(known):
-                raise InputError(source.about(key, "it has bounds, but is not varied.\nAdd it to vary."))
+                raise InputError(
+                    source.about(key, "it has bounds, but is not varied.\nAdd it to vary.")
+                )
             places = [*map(known.index, own)]
             try:
                 low, high = (
@@ -59,7 +67,9 @@ class SearchSpace:
             except (TypeError, ValueError):
                 low = high = np.zeros(1)
             if not (np.maximum(low, self._low[places]) < high).all():
-                message = "its bounds must be (least, greatest), in SI units.\nWrite them so, as (1, 20)."
+                message = (
+                    "its bounds must be (least, greatest), in SI units.\nWrite them so, as (1, 20)."
+                )
                 raise InputError(source.about(key, message))
             self._low[places], self._high[places] = np.maximum(low, self._low[places]), high
 
@@ -83,7 +93,9 @@ class SearchSpace:
 
     def rounded(self, x: Array, digits: int) -> Array:
         """The numbers as one would write them."""
-        return np.clip([float(f"{each:.{digits}g}") for each in self.numbers(x)], self._low, self._high)
+        return np.clip(
+            [float(f"{each:.{digits}g}") for each in self.numbers(x)], self._low, self._high
+        )
 
     def starts(self) -> list[Array]:
         """The scenario's, and that with any gains at their defaults."""
@@ -92,7 +104,9 @@ class SearchSpace:
             return [np.zeros(len(keys))]
         usual = gains(load(source, dict.fromkeys(loops)))
         numbers = [
-            np.mean(usual[key_of(x.path[:3])][x.path[3] if x.path[3:] else slice(None)]) if x.is_gain else start
+            np.mean(usual[key_of(x.path[:3])][x.path[3] if x.path[3:] else slice(None)])
+            if x.is_gain
+            else start
             for x, start in zip(self.variables.each, self.start, strict=True)
         ]
         return [np.zeros(len(keys)), self.coordinates(np.clip(numbers, self._low, self._high))]
@@ -106,4 +120,6 @@ class SearchSpace:
         return load(self.variables.source, changes)
 
     def varied(self, x: Array) -> Variables:
-        return Variables(load(self.source(self.numbers(x)), precision="float64"), self.variables.keys, "vary")
+        return Variables(
+            load(self.source(self.numbers(x)), precision="float64"), self.variables.keys, "vary"
+        )

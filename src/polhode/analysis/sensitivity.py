@@ -58,7 +58,9 @@ def sensitivity(
     variables = Variables(source := load(scenario, overrides, "float64"), to, "to")
     options = Options.of(source.runs(runs), seed, workers)
     each = bytes_a_run(nominal := Nominal(source), options.bodies) * (2 + 2 * len(variables.each))
-    memory.require(options.bodies * each, f"The slopes of {options.bodies:,} runs", "Ask for fewer.")
+    memory.require(
+        options.bodies * each, f"The slopes of {options.bodies:,} runs", "Ask for fewer."
+    )
     plain = Setup(nominal, options.seed, range(options.bodies), peaks=True)
     names = checked_columns(plain, of, "of")
     setup = VariedSetup(variables, options.seed, plain.runs, peaks=True)

@@ -103,7 +103,11 @@ def trim(
 
 
 def trim_of(
-    plant: Plant, velocity: Array, turn_rate: Any = 0.0, hold: Any = {}, free: Any = ()  # noqa: B006
+    plant: Plant,
+    velocity: Array,
+    turn_rate: Any = 0.0,
+    hold: Any = {},
+    free: Any = (),
 ) -> Trim:
     own = (*MOTION, *plant.states[12:], *plant.own_inputs)
     held = plant.values(hold, (*own, *plant.outputs), "hold")
@@ -180,7 +184,9 @@ def point_of(plant: Plant, at: Trim) -> Point:
         message = "the trim has other inputs or states than this vehicle.\nTrim this scenario."
         raise InputError(plant.checks.worded("at", True, message))
     if at.runs not in (None, plant.bodies):
-        raise InputError(f"at is a trim of {at.runs:,} runs. Give the same runs, or leave that out.")
+        raise InputError(
+            f"at is a trim of {at.runs:,} runs. Give the same runs, or leave that out."
+        )
     inputs = dict(zip(COMMAND, at.command.T, strict=True)) | at.inputs
     parts = leaves(at.state), at.effector_states.values(), map(inputs.get, plant.inputs)
     return Point(*(plant.table(tuple(each)) for each in parts))

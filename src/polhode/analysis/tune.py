@@ -154,7 +154,10 @@ class _Tuning:
         return Slopes(setup, self._names)
 
     def _require_slopes(self) -> None:
-        slopes, about = self._varied(np.zeros(len(self._space.start))), self._space.variables.source.about
+        slopes, about = (
+            self._varied(np.zeros(len(self._space.start))),
+            self._space.variables.source.about,
+        )
         slopes.require_smooth("minimize", self._names[:1])
         if len(unreached := slopes.unreached()) == len(self._space.start):
             raise InputError(about(unreached[0], UNREACHED))
@@ -198,7 +201,10 @@ class _Tuning:
                 values = self._values(self._setup(self._space.source(self._space.numbers(x))))
                 margins = self._margins_at(x) if count else []
             except InputError:  # These numbers make no scenario.
-                values, margins = np.full((len(self.runs), len(self._names)), np.nan), [-10.0] * count
+                values, margins = (
+                    np.full((len(self.runs), len(self._names)), np.nan),
+                    [-10.0] * count,
+                )
             limits = np.nan_to_num(np.fmin.reduce(self._spare(values)), nan=-10.0)
             lost = int(np.isnan(values[:, 0]).sum())
             found = Trial(x.copy(), lost, self._cost(values)[0], np.r_[limits, margins])
@@ -226,8 +232,13 @@ class _Tuning:
     def review(self, x: Array) -> bool:
         if not self._margins:
             return False
-        spare = self._spare_margins(self._setup(self._space.source(self._space.numbers(x))), self.runs)
-        worst = {int(spare.min(axis=1).argmin()), *spare.argmin(axis=0)[spare.min(axis=0) < 0.0].tolist()}
+        spare = self._spare_margins(
+            self._setup(self._space.source(self._space.numbers(x))), self.runs
+        )
+        worst = {
+            int(spare.min(axis=1).argmin()),
+            *spare.argmin(axis=0)[spare.min(axis=0) < 0.0].tolist(),
+        }
         if not (new := worst - set(self._watched)) or (self._watched and spare.min() >= 0.0):
             return False
         self._watched += sorted(new, key=lambda run: spare[run].min())[:2]
@@ -239,21 +250,31 @@ class _Tuning:
         names = [f"limits.{self._names[column]}" for column, *_ in self._ends]
         names += [f"the margin {kind}" for kind in self._margins for _ in self._inputs]
         broken = [name for name, each in zip(names, trial.spare, strict=True) if each < 0.0]
-        return tuple(dict.fromkeys(["the need not to crash or diverge"] * bool(trial.lost) + broken))
+        return tuple(
+            dict.fromkeys(["the need not to crash or diverge"] * bool(trial.lost) + broken)
+        )
 
-    def judged(self, source: ScenarioSource, warns: bool = False) -> tuple[float, int, dict[str, float]]:
+    def judged(
+        self, source: ScenarioSource, warns: bool = False
+    ) -> tuple[float, int, dict[str, float]]:
         """On the next runs: the mean of the metric, how many fail, and the least margins."""
         setup = self._setup(source, range(len(self.runs), 2 * len(self.runs)))
         values, outcome = flown(setup, self._names, self._options.workers)
         is_lost = np.isnan(values[:, 0])
-        failed = np.count_nonzero(is_lost | outcome.crashed | (self._spare(values) < 0.0).any(axis=1))
+        failed = np.count_nonzero(
+            is_lost | outcome.crashed | (self._spare(values) < 0.0).any(axis=1)
+        )
         if warns:
             setup.warn()
         margins = {}
         if self._margins:
             least = self._least_margins(setup)
             margins = dict(zip(self._margins, least.tolist(), strict=True))
-        return float(values[~is_lost, 0].mean()) if not is_lost.all() else np.nan, int(failed), margins
+        return (
+            float(values[~is_lost, 0].mean()) if not is_lost.all() else np.nan,
+            int(failed),
+            margins,
+        )
 
     def _least_margins(self, setup: Setup) -> Array:
         try:

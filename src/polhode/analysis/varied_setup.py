@@ -20,7 +20,7 @@ from polhode.scenario.nominal import Nominal, known_of
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.tables.mission import planned, start_yaw
 from polhode.scenario.variables import Variables, drawn_at, shifted
-from polhode.simulation.setup import Setup
+from polhode.simulation.setup import Setup, Unflown
 
 _TINY = 2.0**-200  # A complex step.
 _MISSION = "model.pilot.mission"
@@ -108,6 +108,10 @@ class VariedSetup(Setup):
             Direction(self.tangents(at, model=model), self.tangents(at, start=self.start))
             for at in range(len(self.variables.each))
         ]
+
+
+class UnflownVariedSetup(Unflown, VariedSetup):
+    pass
 
 
 def _quiet(checks: Checks) -> Checks:

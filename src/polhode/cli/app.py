@@ -11,13 +11,20 @@ from polhode.cli.compare import compare
 from polhode.cli.convert import convert
 from polhode.cli.detect import detect
 from polhode.cli.example import example
+from polhode.cli.fit import fit
+from polhode.cli.linearize import linearize
 from polhode.cli.navigate import navigate
 from polhode.cli.point import point
 from polhode.cli.report import report
 from polhode.cli.simulate import simulate
 from polhode.cli.terminal import reporting
+from polhode.cli.trim import trim
+from polhode.cli.tune import tune
 
-COMMANDS = (simulate, example, convert, report, detect, navigate, compare, point)
+COMMANDS = (
+    *(simulate, example, trim, linearize, tune, fit),
+    *(convert, report, detect, navigate, compare, point),
+)
 
 app = typer.Typer(
     add_completion=False,

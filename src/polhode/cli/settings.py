@@ -1,28 +1,49 @@
-"""Reads --set KEY=VALUE."""
+"""Reads the values of options, such as --set KEY=VALUE."""
 
 import json
 import re
 import tomllib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from polhode.errors import InputError
+
+if TYPE_CHECKING:
+    from polhode.units import Dimension
 
 # A quoted string, or else all that stands between the punctuation of lists and tables.
 _WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|([^\s\[\]{},="'][^\[\]{},=]*+)(?!=)""")
 
 
-def overrides_of(settings: Iterable[str]) -> dict[str, Any]:
+def overrides_of(settings: Iterable[str], option: str = "--set") -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     for setting in settings:
         key, _, text = (part.strip() for part in setting.partition("="))
-        place = f"--set {setting[:80]}"
+        place = f"{option} {setting[:80]}"
         if not (key and text):
-            raise InputError(f"{place}: it needs a key and a value.\nWrite --set vehicle.mass=1.4.")
+            example = "vehicle.mass=1.4" if option == "--set" else "NAME=VALUE"
+            raise InputError(f"{place}: it needs a key and a value.\nWrite {option} {example}.")
         if key in overrides:
             raise InputError(f"{place}: {key} is set twice.\nKeep one, or sweep it: [1, 2].")
         overrides[key] = _value(place, text)
     return overrides
+
+
+def quantity(option: str, text: str, dimension: "Dimension") -> float:
+    from polhode import units
+
+    try:
+        return units.read(text if (value := _parsed(text)) is None else value, dimension)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def quantities(option: str, text: str, dimension: "Dimension", count: int) -> list[float]:
+    if len(parts := text.strip("[]() ").split(",")) != count:
+        raise InputError(
+            f"{option} {text[:80]}: give {count} numbers with commas between, as 5,0,0."
+        )
+    return [quantity(option, part.strip(), dimension) for part in parts]
 
 
 def _value(place: str, text: str) -> Any:

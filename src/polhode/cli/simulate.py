@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from polhode.cli.options import Report, Scenario, Seed
 from polhode.cli.settings import overrides_of
 from polhode.cli.terminal import (
     FAILED,
@@ -18,13 +19,11 @@ from polhode.errors import InputError
 
 
 def simulate(
-    scenario: Annotated[
-        str, typer.Argument(metavar="SCENARIO", help="A TOML file, or the name of an example.")
-    ],
+    scenario: Scenario,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a .csv or .parquet table.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
+    report: Report = None,
     imu: Annotated[Path | None, typer.Option(help="Write the log of the scenario's IMU.")] = None,
     fixes: Annotated[Path | None, typer.Option(help="Write its position fixes.")] = None,
     settings: Annotated[
@@ -43,7 +42,7 @@ def simulate(
         typer.Option(help="float64, or float32 for speed.  [default: the scenario's, or float64]"),
     ] = None,
     runs: Annotated[int | None, typer.Option(help="Fly an ensemble of this many runs.")] = None,
-    seed: Annotated[int, typer.Option(help="The seed of dispersion and noise.")] = 0,
+    seed: Seed = 0,
     workers: Annotated[int | None, typer.Option(help="Threads.  [default: all cores]")] = None,
     summary: Annotated[
         Path | None,

@@ -71,7 +71,9 @@ def bearing(east: Array, north: Array) -> Any:
     if not np.iscomplexobj(east):
         return angle
     squared = east.real**2 + north.real**2
-    return angle + 1j * (east.real * north.imag - north.real * east.imag) / (squared + (squared == 0))
+    return angle + 1j * (east.real * north.imag - north.real * east.imag) / (
+        squared + (squared == 0)
+    )
 
 
 class Route:

@@ -14,7 +14,14 @@ from polhode.engine.delay import Delay, Issued
 from polhode.engine.model import Flight, Model, Score, Task
 from polhode.engine.rates import Every
 from polhode.jit import Table, rough, select, value
-from polhode.logs.legend import COMMANDS, SATURATED, TRACKING_RMS, WANTED_POSITION, WANTED_YAW
+from polhode.logs.legend import (
+    COMMANDS,
+    ROTOR_COMMANDS,
+    SATURATED,
+    TRACKING_RMS,
+    WANTED_POSITION,
+    WANTED_YAW,
+)
 from polhode.physics.effector import Command, Instant, Numbers, Output
 from polhode.physics.ground import RESTING
 
@@ -135,11 +142,16 @@ class Pilot(Task):
             yield Output(*SATURATED, "", "saturated", self.actuation(flight).saturated)
         if self.controller:
             yield from self.controller.outputs(flight.memory)
+        if self.mixer and self.mixer.rotors.time_constant is not None:
+            speeds = self.actuation(flight).inputs
+            yield Output(ROTOR_COMMANDS, "Commanded speeds", "rad/s", "command_rotor", speeds)
 
 
 def _before_update(model: Model, flight: Flight) -> Instant:
     """With the inputs of the step that has just ended."""
     delay = model.pilot.delay
     if delay and delay.rest is not None:
-        model = replace(model, pilot=replace(model.pilot, delay=delay.at_the_end(model.pilot.every)))
+        model = replace(
+            model, pilot=replace(model.pilot, delay=delay.at_the_end(model.pilot.every))
+        )
     return dynamics.present(model, flight)

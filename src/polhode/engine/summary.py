@@ -7,7 +7,7 @@ from polhode.algebra.vector import norm
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model
 from polhode.jit import leaves, sqrt
-from polhode.logs.legend import METRICS
+from polhode.logs.legend import METRICS, ROTOR_COMMANDS
 from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 
@@ -17,7 +17,7 @@ GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 
 def kept(found: Iterable[Output]) -> list[Output]:
     """The outputs whose last values are columns, with the metrics first."""
-    own = (each for each in found if each.section not in readout.USUAL_SECTIONS)
+    own = (each for each in found if each.section not in (*readout.USUAL_SECTIONS, ROTOR_COMMANDS))
     return sorted(own, key=lambda each: each.section != METRICS)
 
 

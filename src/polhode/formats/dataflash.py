@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from polhode.formats import motors
 from polhode.formats.messages import ardupilot
 from polhode.formats.stored import Candidate, File, cut_off_at
 
@@ -12,28 +13,43 @@ MAGIC = b"\xa3\x95"
 _KEPT = ardupilot.FIELDS | {"HAcc", "VAcc", "VV"}
 
 
-def candidates(file: File) -> list[Candidate]:
+def _opened(file: File) -> Any:
     module = file.library("pymavlink.DFReader", "logs")
+    kind = module.DFReader_binary if file.start.startswith(MAGIC) else module.DFReader_text
     with file.through_library("a DataFlash log"):
-        binary = file.start.startswith(MAGIC)
-        reader = (module.DFReader_binary if binary else module.DFReader_text)(str(file.path))
-        file.resources.callback(reader.close)
-        topics, parameters = _messages(reader)
+        file.resources.callback((reader := kind(str(file.path))).close)
+    return reader
+
+
+def motors_in(file: File) -> motors.Motors | None:
+    reader = _opened(file)
+    with file.through_library("a DataFlash log"):
+        topics, parameters = _messages(reader, {"RCOU"}, None)
+    return motors.of_ardupilot(topics["RCOU"].to_pydict(), parameters) if topics else None
+
+
+def candidates(file: File) -> list[Candidate]:
+    reader = _opened(file)
+    with file.through_library("a DataFlash log"):
+        topics, parameters = _messages(reader, ardupilot.TYPES, _KEPT)
         notes = [cut_off_at("the last message")]
-        notes *= file.cut_off or (binary and _ends_early(reader))
+        notes *= file.cut_off or (file.start.startswith(MAGIC) and _ends_early(reader))
         return ardupilot.streams(topics, "dataflash", notes, parameters)
 
 
-def _messages(reader: Any) -> tuple[dict[str, pa.Table], dict[str, float]]:
+def _messages(
+    reader: Any, types: set[str], kept: set[str] | None
+) -> tuple[dict[str, pa.Table], dict[str, float]]:
     """A table for each type of message, and the parameters."""
     messages: dict[str, dict[str, list[Any]]] = {}
-    parameters, wanted = {}, {*ardupilot.TYPES, "PARM"}
+    parameters, wanted = {}, {*types, "PARM"}
     while message := reader.recv_match(type=wanted):
         if (name := message.get_type()) == "PARM":
             parameters[message.Name] = message.Value
             continue
         if name not in messages:
-            messages[name] = {field: [] for field in message.get_fieldnames() if field in _KEPT}
+            names = message.get_fieldnames()
+            messages[name] = {field: [] for field in names if kept is None or field in kept}
         for field, column in messages[name].items():
             column.append(getattr(message, field))
     return {name: pa.table(fields) for name, fields in messages.items() if fields}, parameters

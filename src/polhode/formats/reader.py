@@ -18,6 +18,7 @@ from polhode.formats import delimited
 from polhode.formats.assembly import assemble
 from polhode.formats.clock import Times
 from polhode.formats.log_file import opened
+from polhode.formats.motors import Motors
 from polhode.formats.omissions import why_not
 from polhode.formats.quantities import Quantities
 from polhode.formats.registry import FORMATS, format_named, format_of
@@ -124,6 +125,11 @@ class LogReader:
     def kinds(self) -> list[str]:
         """The kinds of log on offer, the likelier first."""
         return list(dict.fromkeys(kind for each in self.offered(None) for kind in each.kinds))
+
+    def motors(self) -> Motors | None:
+        """Of a format that has them apart from its streams."""
+        read = FORMATS[self.file.format or format_of(self.file)].motors
+        return read(self.file) if read else None
 
     def stored(self, kind: str) -> tuple[str, Stored]:
         """The name and the columns of the one stream that is meant."""

@@ -25,6 +25,7 @@ from polhode.formats import (
     tlog,
     ulog,
 )
+from polhode.formats.motors import Motors
 from polhode.formats.stored import Candidate, File
 from polhode.jit.threads import Progress
 
@@ -36,6 +37,7 @@ class Format(NamedTuple):
     recognises: Test | None = None
     write: Callable[[Any, BinaryIO, Progress | None], None] | None = None
     suffix: str = ""  # That picks it for writing.
+    motors: Callable[[File], Motors | None] | None = None
 
 
 def _starts(*magic: bytes) -> Test:
@@ -71,8 +73,12 @@ FORMATS = {
     "folder": Format(_in_folder, _starts(b"PK\x03\x04", b"PK\x05\x06")),
     "mat": Format(arrays.mat_candidates, _starts(b"MATLAB")),
     "hdf5": Format(arrays.hdf5_candidates, _starts(b"\x89HDF")),
-    "ulog": Format(ulog.candidates, _starts(b"ULog\x01\x12\x35")),
-    "dataflash": Format(dataflash.candidates, _starts(dataflash.MAGIC, b"FMT, 128", b"FMT,128")),
+    "ulog": Format(ulog.candidates, _starts(b"ULog\x01\x12\x35"), motors=ulog.motors_in),
+    "dataflash": Format(
+        dataflash.candidates,
+        _starts(dataflash.MAGIC, b"FMT, 128", b"FMT,128"),
+        motors=dataflash.motors_in,
+    ),
     "rosbag": Format(ros.candidates, _starts(*ros.SUFFIXES)),
     "crazyflie": Format(crazyflie.candidates, _starts(*crazyflie.MAGIC)),
     "tlog": Format(tlog.candidates, tlog.recognises),

@@ -26,10 +26,14 @@ def _update(node: Any, old: Any, new: Any, depth: int) -> None:
         if key in old and old[key] == entry:
             continue
         is_alike = key in old and type(old[key]) is type(entry)
-        if is_alike and (type(entry) is dict or (type(entry) is list and len(entry) == len(old[key]))):
+        if is_alike and (
+            type(entry) is dict or (type(entry) is list and len(entry) == len(old[key]))
+        ):
             _update(node[spelled[key]], old[key], entry, depth + 1)
         else:
-            is_inline = isinstance(node, InlineTable | Array) or (depth and not isinstance(node, AoT))
+            is_inline = isinstance(node, InlineTable | Array) or (
+                depth and not isinstance(node, AoT)
+            )
             node[spelled.get(key, key)] = _inline(entry) if is_inline else entry
     for key in old.keys() - new.keys():
         del node[spelled[key]]

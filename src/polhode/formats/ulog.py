@@ -1,20 +1,33 @@
 """PX4's ULog, through pyulog."""
 
 import struct
+from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 
+from polhode.formats import motors
 from polhode.formats.messages import px4
 from polhode.formats.stored import Candidate, File, cut_off_at
 
 _TOPICS = [topic for topic in px4.TOPICS if topic != "vehicle_odometry"]
 
 
-def candidates(file: File) -> list[Candidate]:
+def _read(file: File, names: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+    """With the first instance of each of these topics."""
     pyulog = file.library("pyulog", "logs")
     with file.through_library("a ULog"), file.path.open("rb") as stream:
-        log = pyulog.ULog(stream, _TOPICS)
-    topics = {each.name: each.data for each in reversed(log.data_list)}  # The first instances.
+        log = pyulog.ULog(stream, list(names))
+    return log, {each.name: each.data for each in reversed(log.data_list)}
+
+
+def motors_in(file: File) -> motors.Motors | None:
+    log, topics = _read(file, motors.PX4_TOPICS)
+    return motors.of_px4(topics, log.initial_parameters)
+
+
+def candidates(file: File) -> list[Candidate]:
+    log, topics = _read(file, _TOPICS)
     notes = px4.tailsitter_notes(log.initial_parameters.get("MAV_TYPE"))
     if log.dropouts:
         lost = sum(dropout.duration for dropout in log.dropouts)

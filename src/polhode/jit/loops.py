@@ -53,7 +53,9 @@ def by_column(
 ) -> tuple[Array, Array]:
     """Values and Jacobians, from a kernel that gives a `jacobian` for its last argument's column."""
     found = [np.empty((bodies, columns, rows)) for _ in range(2)]
-    seen = Recording(_numbered(kernel), np.zeros(columns, np.int64), np.arange(columns) * 1.0, found)
+    seen = Recording(
+        _numbered(kernel), np.zeros(columns, np.int64), np.arange(columns) * 1.0, found
+    )
     Stepper(stay, arguments, (), bodies, recordings=[seen]).advance(0, threads.available())
     return found[0][:, 0].copy(), found[1].swapaxes(1, 2)
 

@@ -38,7 +38,9 @@ class Revision:
 
         def moved(file: str) -> str:
             is_kept = os.path.isabs(file) or folder == source.folder
-            return file if is_kept else Path(os.path.relpath(source.folder / file, folder)).as_posix()
+            return (
+                file if is_kept else Path(os.path.relpath(source.folder / file, folder)).as_posix()
+            )
 
         text = rewritten(source.name, self._text, _relocated(source.given, moved, writes=True))
         with replacing(path) as file:

@@ -166,12 +166,16 @@ class _Search:
         if steps:
             return self._within(node, path, steps)
         if node is None and isinstance(path[-1], str):
-            return [Variable(key_of((*path, axis)), (*path, axis), None, "", 3) for axis in range(3)]
+            return [
+                Variable(key_of((*path, axis)), (*path, axis), None, "", 3) for axis in range(3)
+            ]
         return self._all_of(node, path)
 
     @staticmethod
     def _is_mirrored(rows: tuple[Any, ...], i: Any, j: Any) -> bool:
-        is_inside = i in range(len(rows)) and isinstance(rows[i], tuple) and j in range(len(rows[i]))
+        is_inside = (
+            i in range(len(rows)) and isinstance(rows[i], tuple) and j in range(len(rows[i]))
+        )
         return is_inside and rows[i][j] is None
 
     def _spelled(self, node: Any, step: Any, above: Path) -> Any:
@@ -204,6 +208,10 @@ class _Search:
         if not isinstance(node, tuple):
             if not isinstance(node, Number | None):
                 raise self._refusal(self._no_number(node))
+            if path[1:] == ("rotors", "time_constant") and node and node.given == 0.0:
+                raise self._refusal(
+                    "it is zero, which is a model with no lag.\nStart it at a guess, as 0.05."
+                )
             return Variable(key_of(path), path, node)
         if node and isinstance(node[-1], tuple) and node[-1][0] is None:  # A symmetric tensor.
             pairs: Iterator[Any] = ([sorted((i, j)) for j in range(3)] for i in range(3))

@@ -114,7 +114,9 @@ class Orders:
                 raise InputError(f"{place} has the shape {values.shape}. {remedy}")
             column = checked(place, values.reshape(-1, 1), 1)[:, 0]
             columns[str(name).lower()] = np.broadcast_to(column, (bodies,))
-        parts = {k: columns.pop(k) for k in COMMAND if k in columns and k not in self._inputs.others}
+        parts = {
+            k: columns.pop(k) for k in COMMAND if k in columns and k not in self._inputs.others
+        }
         zero = parts and np.zeros_like(next(iter(parts.values())))
         command = [parts.get(name, zero) for name in COMMAND] if parts else []
         try:

@@ -294,7 +294,9 @@ class Simulation:
         """
         steps, orders = whole_number("steps", steps, 1, MAX_STEPS), self._orders
         if not self._compiled:
-            raise InputError("step_jacobian differentiates compiled code. Leave out compiled=False.")
+            raise InputError(
+                "step_jacobian differentiates compiled code. Leave out compiled=False."
+            )
         orders.give(self._rows, commands, rotor_speeds, inputs)
         if (model := orders.model()).pilot.order is None:
             raise InputError(

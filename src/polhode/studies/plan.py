@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,14 +16,10 @@ from polhode.engine import readout, summary
 from polhode.engine.model import Flight, Model
 from polhode.engine.summary import GEODETIC, STATE
 from polhode.errors import InputError
-from polhode.formats.toml import key_of
-from polhode.formats.toml_tables import Refusal
 from polhode.jit import leaves
 from polhode.jit.devices import on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
-from polhode.logs.legend import METRICS
-from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.schedule import Schedule
@@ -89,7 +84,10 @@ class StudyPlan:
         self._first = Setup(self._nominal, seed, range(1), peaks=True)
         model = self._first.model
         self.code, self._kept = binder.digest(source.traced), summary.kept(self._first.outputs)
-        self.bounds, self._extremes = outputs.bounds_of(source, model, self._kept), [*self._first.look(summary.extremes)]
+        self.bounds, self._extremes = (
+            outputs.bounds_of(source, model, self._kept),
+            [*self._first.look(summary.extremes)],
+        )
         at_events = (f"{event.name}_{key}" for event in model.events for key in STATE[:6])
         for name in {*UNITS, *_OTHERS, *at_events}.intersection(outputs.names(self._kept)):
             message = f"a study has a column '{name}' of its own.\nRename yours."

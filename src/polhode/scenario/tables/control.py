@@ -92,7 +92,9 @@ class Control(TomlTable):
 
     @property
     def is_idle(self) -> bool:
-        return not (self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "delay", "knows_draws"})
+        return not (
+            self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "delay", "knows_draws"}
+        )
 
     def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
         """The rotors' speeds if they are given by name, and the others with their values."""

@@ -1,0 +1,226 @@
+"""Finds a scenario's numbers from the commands and the measured motion in a log."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from polhode.analysis.matching import Estimate, Matching
+from polhode.analysis.plant import Plant
+from polhode.analysis.record import LogLike, Record
+from polhode.analysis.search_space import SearchSpace
+from polhode.analysis.timeline import FEWEST_SEGMENTS, Timeline
+from polhode.errors import InputError, warn
+from polhode.formats.reader import ReadOptions
+from polhode.jit.elementwise import Array
+from polhode.jit.threads import Progress
+from polhode.scenario.overrides import Overrides
+from polhode.scenario.revision import Revision, text_of
+from polhode.scenario.source import ScenarioLike, ScenarioSource, load
+from polhode.scenario.variables import Variables, value_of
+
+_HELD_OUT = 0.2  # Of the flight, at its end.
+_VAGUE = 0.25  # A sigma of more than this share of a number leaves it undetermined.
+_MISLEADING = 0.3  # Of a channel, if the model misses so much.
+_LEAD = 2.0  # Seconds before the start, in which the effectors catch up.
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The model against the log, on the stretch that was not fitted.
+
+    Attributes:
+        time: (n,), on the log's clock.
+        channels: The six names, with their units: an accelerometer's or the velocity, and the rates.
+        measured: (n, 6).
+        fitted: What the model gives with the values that were found. A velocity or a rate starts
+            from the log's in each segment of up to 0.25 s.
+        start: What it gave as the scenario was.
+    """
+
+    time: Array
+    channels: dict[str, str]
+    measured: Array
+    fitted: Array
+    start: Array
+
+    @property
+    def rms(self) -> dict[str, tuple[float, float]]:
+        """By channel, the error as the scenario was and as it is fitted."""
+        both = (
+            np.sqrt(((x - self.measured) ** 2).mean(axis=0)).tolist()
+            for x in (self.start, self.fitted)
+        )
+        return dict(zip(self.channels, zip(*both, strict=True), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Revision):
+    """What `fit` found.
+
+    Attributes:
+        values: By the keys that were varied, as floats and lists. They can be `overrides`.
+        sigmas: Their standard deviations, in the same shapes. They allow for coloured residuals,
+            but not for a model of the wrong form, or for errors in the numbers that were not varied.
+        start: The values as they were.
+        undetermined: The keys that the log cannot tell, or tell apart. A sigma may be infinite.
+        seconds: How much of the log was fitted.
+        held_out: The model against the rest.
+    """
+
+    sigmas: dict[str, Any]
+    start: dict[str, Any]
+    undetermined: tuple[str, ...]
+    seconds: float
+    held_out: HeldOut = field(repr=False)
+
+
+def fit(
+    scenario: ScenarioLike,
+    log: LogLike | Sequence[LogLike],
+    vary: Sequence[str] | Mapping[str, Any],
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Fit:
+    """Find the numbers with which the vehicle answers a log's commands as the log says it did.
+
+    It works on an unstable vehicle, and with an IMU alone. Time on the ground, gaps and knocks are
+    left out, and the last fifth of the flight is kept to judge the result.
+
+    Args:
+        scenario: As for `simulate`, and so are `overrides` and `progress`. Its numbers are the first
+            guesses, and its `[imu]` gives the sensor's mounting and biases.
+        log: A file, a log that was read or simulated, or a list of them on one clock. It needs an
+            IMU or a pose, and commands: an autopilot's motor channels, or columns such as
+            `command_rotor_1`.
+        vary: Keys of the scenario's numbers. Each entry of a list is fitted.
+        start: In seconds on the log's clock, and so is `end`.
+        bounds: (least, greatest) by key.
+        reading: The options of `read_imu`, such as `columns`.
+    """
+    source, text = _with_one_value(load(scenario, overrides), vary), text_of(scenario)
+    span = _span(start, end)
+    sensed = source if source.scenario.imu else load(source, {"imu": {}})
+    space, plant = SearchSpace(sensed, vary, bounds), Plant.of(sensed, None, 0, None)
+    if plant.model.flags:
+        message = f"a fit does not replay events, so '{plant.model.flags[0]}' never occurs in it."
+        warn(source.about("events", f"{message} Give an end from before it."))
+    record = Record.of(log, plant, dict(reading)).between(span[0] - _LEAD, span[1])
+    timeline = Timeline(record, plant)
+    flying = timeline.whole(span[0])
+    flying &= ~timeline.grounded(flying)
+    if np.count_nonzero(flying) < FEWEST_SEGMENTS - 2:
+        raise InputError(
+            f"{record.name}: it has too little flight, since for most of it the motors are idle, "
+            "or the commands or the motion are not logged.\nGive a log of a flight, or a wider start and end."
+        )
+    is_held_out = flying & (np.cumsum(flying) > (1.0 - _HELD_OUT) * np.count_nonzero(flying))
+    matching, report = (
+        Matching(space, timeline, flying & ~is_held_out),
+        progress or (lambda _: None),
+    )
+    at, found, is_converged = matching.solved(matching.start, matching.fitted, report)
+    if ((is_outlying := matching.outlying(found)) & matching.fitted).any():
+        matching = Matching(space, timeline, matching.fitted & ~is_outlying)
+        at, found, is_converged = matching.solved(at, matching.fitted, report)
+    if (is_sound := is_held_out & ~matching.outlying(found)).sum() > 0.5 * is_held_out.sum():
+        is_held_out = is_sound
+    if not is_converged:
+        warn(source.about("fit", "it has not converged. Start nearer, or vary fewer numbers."))
+    covariance, is_null = matching.covariance(at, found)
+    numbers = space.rounded(at.shared[:-1], 8)
+    sigmas = np.where(is_null, np.inf, np.sqrt(np.diag(covariance)))
+    is_misled = (misfit := matching.misfit(found)) > _MISLEADING
+    sigmas = np.fmax(sigmas, is_misled * misfit * np.abs(numbers))
+    keys, variables = space.variables.keys, space.variables
+    sizes = np.where(space.is_logarithmic, numbers, np.maximum(np.abs(numbers), space.scale))
+    vague = [key for key, each in zip(keys, sigmas > _VAGUE * sizes, strict=True) if each]
+    _doubt(source, vague, space.on_a_bound(at.shared[:-1]))
+    has_imu_keys = any(each.path[0] == "imu" for each in variables.each)
+    revised = space.source(numbers)
+    return Fit(
+        variables.as_written(numbers),
+        revised if source.scenario.imu or has_imu_keys else load(revised, {"imu": None}),
+        text,
+        variables.as_written(sigmas),
+        variables.as_written(space.start),
+        _by_given_key(variables, vague),
+        float(np.count_nonzero(matching.fitted) * np.median(np.diff(timeline.time[:, 0]))),
+        _held_out(matching, at, is_held_out),
+    )
+
+
+def _with_one_value(source: ScenarioSource, vary: Any) -> ScenarioSource:
+    """The vehicle that flew had one of each, so a distribution gives way to its middle."""
+    sensed = source if source.scenario.imu else load(source, {"imu": {}})
+    each = Variables(sensed, vary, "vary").each
+    for variable in (x for x in each if x.part or x.path[0] in ("control", "initial", "mission")):
+        message = (
+            "a log of the commands cannot tell this.\nVary a number of the vehicle or the wind."
+        )
+        raise InputError(source.about(variable.key, message))
+    return load(source, {x.key: value_of(x) for x in each if x.is_dispersed})
+
+
+def _span(start: Any, end: Any) -> tuple[float, float]:
+    span = -math.inf if start is None else start, math.inf if end is None else end
+    if not (all(isinstance(each, Real) for each in span) and span[0] < span[1]):
+        raise InputError(
+            f"start and end must be seconds that rise, not {start!r:.40} and {end!r:.40}."
+        )
+    return span
+
+
+def _by_given_key(variables: Variables, keys: Sequence[str]) -> tuple[str, ...]:
+    """A key whose entries are all among them stands for those."""
+    found = []
+    for given in variables.given:
+        own = [variables.keys[at] for at in variables.under(given)]
+        found += [given] if set(own) <= set(keys) else [key for key in own if key in keys]
+    return tuple(dict.fromkeys(found))
+
+
+def _doubt(source: ScenarioSource, vague: Sequence[str], bounded: Sequence[str]) -> None:
+    if vague:
+        message = (
+            "the log does not determine this. If numbers act only together, as the mass and the "
+            "thrust coefficient do, measure one and vary the others. Otherwise fly a manoeuvre that "
+            "excites it more, or model what else moves the vehicle."
+        )
+        warn(source.about(", ".join(vague), message))
+    if bounded := [key for key in bounded if key not in vague]:
+        warn(
+            source.about(", ".join(bounded), "it ends on a bound, so the best fit may lie beyond.")
+        )
+
+
+def _held_out(matching: Matching, at: Estimate, segments: Array) -> HeldOut:
+    """The motion at the start of each window is still fitted there, where it was not measured."""
+    timeline, models = matching.timeline, []
+    for shared in (at.shared, matching.start.shared):
+        each = Estimate(shared, at.local)
+        if at.local.size:
+            found = matching.solved(each, segments | matching.fitted, lambda _: None, False)[1]
+        else:
+            found = matching.linearized(each)
+        models.append((timeline.measured - found.errors)[segments].reshape(-1, 6))
+    record = timeline.record
+    names = [
+        ("v", "m/s") if record.force is None else ("a", "m/s²"),
+        ("g" if record.has_gyro else "w", "rad/s"),
+    ]
+    channels = {letter + axis: unit for letter, unit in names for axis in "xyz"}
+    return HeldOut(
+        timeline.time[segments].ravel(),
+        channels,
+        timeline.measured[segments].reshape(-1, 6),
+        *models,
+    )

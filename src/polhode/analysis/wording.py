@@ -1,0 +1,55 @@
+"""Results in words, for the terminal and for pages alike."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polhode.analysis.modes import Mode
+
+if TYPE_CHECKING:
+    from polhode.analysis.fit import Fit
+
+
+def numbers(given: Any) -> str:
+    if isinstance(given, list | tuple | np.ndarray):
+        return f"[{', '.join(map(numbers, given))}]"
+    return f"{round(given, 12) + 0.0:.6g}" if abs(given) > 1e-6 else f"{given + 0.0:.4g}"
+
+
+def _entries(key: str, *values: Any) -> Iterator[tuple[Any, ...]]:
+    if isinstance(values[0], list):
+        for at, each in enumerate(zip(*values, strict=True)):
+            yield from _entries(f"{key}[{at}]", *each)
+    else:
+        yield key, *values
+
+
+def fitted_numbers(fit: "Fit") -> dict[str, str]:
+    each = (x for k in fit.values for x in _entries(k, fit.values[k], fit.sigmas[k], fit.start[k]))
+    return {
+        key: f"{value:.5g} ± {sigma:.2g}, from {start:.5g}"
+        + " (undetermined)" * key.startswith(fit.undetermined)
+        for key, value, sigma, start in each
+    }
+
+
+def modes_in_words(modes: Sequence[Mode]) -> dict[str, str]:
+    """By their leading states. Those at the origin share a line."""
+    still = [mode.states[0] for mode in modes if not mode.frequency]
+    found = {f"{len(still)} at the origin": ", ".join(still)} if still else {}
+    for number, mode in enumerate((each for each in modes if each.frequency), 1):
+        if mode.eigenvalue.imag:
+            kind = f"damping ratio {mode.damping:.3g}"
+        else:
+            kind = f"{'decays' if mode.damping > 0 else 'grows'} in {mode.time_constant:.3g} s"
+        unstable = ", unstable" * (mode.damping < 0.0)
+        found[f"{number}. {mode.frequency:.4g} rad/s"] = (
+            f"{kind}{unstable}: {', '.join(mode.states)}"
+        )
+    return found
+
+
+def aligned(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts), default=0)
+    return "\n".join(f"  {key:<{width}}  {said}" for key, said in facts.items())

@@ -1,0 +1,93 @@
+"""polhode fit"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from polhode.cli.options import (
+    Bounds,
+    Columns,
+    From,
+    MoreKeys,
+    Rate,
+    Report,
+    Revised,
+    Scenario,
+    Select,
+    Settings,
+    Vary,
+)
+from polhode.cli.settings import overrides_of
+from polhode.cli.terminal import Json, check_page, print_json, progress_bar, require_distinct
+
+
+def fit(
+    scenario: Scenario,
+    log: Annotated[
+        Path, typer.Argument(metavar="LOG", help="With commands, and an IMU or a pose.")
+    ],
+    vary: Vary,
+    more: MoreKeys = None,
+    output: Revised = None,
+    report: Report = None,
+    imu: Annotated[
+        Path | None, typer.Option(help="The IMU's log, if it is a file of its own.")
+    ] = None,
+    start: Annotated[float | None, typer.Option(help="Seconds, on the log's clock.")] = None,
+    end: Annotated[float | None, typer.Option(help="Seconds, on the log's clock.")] = None,
+    bounds: Bounds = None,
+    settings: Settings = None,
+    select: Select = None,
+    columns: Columns = None,
+    source: From = None,
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """Find a scenario's numbers from a log's commands and measured motion, with their sigmas."""
+    from polhode.analysis import fit
+    from polhode.analysis.wording import aligned, fitted_numbers
+    from polhode.scenario.revision import check_destination
+
+    require_distinct(log, imu, output, report)
+    if output:
+        check_destination(output)
+    if report:
+        check_page(report)
+    how: dict[str, Any] = {"select": select, "columns": columns, "convention": source, "rate": rate}
+    how |= {
+        "bounds": overrides_of(bounds or (), "--bounds"),
+        "overrides": overrides_of(settings or ()),
+    }
+    with progress_bar("Fitting") as progress:
+        logs, keys = [*filter(None, (log, imu))], [*vary, *(more or ())]
+        found = fit.fit(scenario, logs, keys, start=start, end=end, progress=progress, **how)
+    if output:
+        found.write(output)
+    if report:
+        from polhode.report.fit import fit_page
+
+        fit_page(Path(scenario).name, log.name, found).write(report)
+    held = found.held_out
+    if json:
+        said = {
+            key: getattr(found, key)
+            for key in ("values", "sigmas", "start", "undetermined", "seconds")
+        }
+        files = {"output": output and str(output), "report": report and str(report)}
+        print_json(
+            {"scenario": scenario, "log": str(log), **said, "held_out_rms": held.rms, **files}
+        )
+        return
+    print(f"From {found.seconds:.3g} s of flight:\n{aligned(fitted_numbers(found))}")
+    print(f"RMS error from {held.time[0]:.1f} to {held.time[-1]:.1f} s, which was not fitted:")
+    print(
+        aligned(
+            {
+                k: f"{new:.3g} {held.channels[k]}, from {old:.3g}"
+                for k, (old, new) in held.rms.items()
+            }
+        )
+    )
+    for path in filter(None, (output, report)):
+        print(f"Wrote {path}")

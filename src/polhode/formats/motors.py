@@ -1,0 +1,105 @@
+"""The motor channels of PX4, ArduPilot and Crazyflie logs."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polhode.jit.elementwise import Array
+
+# Degrees clockwise from the nose, in the order of the motors. Both autopilots number an X alike
+# (ArduPilot, libraries/AP_Motors/AP_MotorsMatrix.cpp).
+_X = {4: (45, -135, -45, 135), 6: (90, -90, -30, 150, 30, -150)}
+_PLUS = {4: (90, -90, 0, 180), 6: (0, 180, -120, 60, -60, 120)}
+_CLOCKWISE_X = {4: (45, 135, -135, -45)}
+_FRAME_TYPES = {
+    0: _PLUS,
+    1: _X,
+    3: _X,
+    12: {4: (135, 45, -135, -45)},
+    13: {4: (45, -45, -135, 135)},
+}
+_FRAME_TYPES[14] = _CLOCKWISE_X
+_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
+PX4_TOPICS = ("actuator_motors", "actuator_outputs")
+
+
+class Motors(NamedTuple):
+    time: Array  # In seconds, on the log's own clock.
+    shares: Array  # (rows, channels), from 0 to 1 of the range of the signal to each motor.
+    bearings: Mapping[int, tuple[float, ...]]  # For each count of motors that they are known for.
+    source: str
+
+
+def of_px4(topics: Mapping[str, Mapping[str, Any]], parameters: Mapping[str, Any]) -> Motors | None:
+    """A control c is a thrust, which PX4 takes to be (1 − k) s + k s² of the signal s."""
+    if not (name := next((name for name in PX4_TOPICS if name in topics), None)):
+        return None
+    fields, get = topics[name], parameters.get
+    rows = np.stack([x for k, x in fields.items() if re.match(r"(control|output)\[", k)], -1)
+    if name == "actuator_motors":
+        k, thrust = get("THR_MDL_FAC", 0.0), np.nan_to_num(rows.astype(float)).clip(0.0, 1.0)
+        half = 0.5 * (1.0 - k)
+        shares = thrust / (half + np.sqrt(half * half + k * thrust)).clip(1e-300)
+    else:
+        low, high = (
+            [
+                next(
+                    x
+                    for x in (
+                        get(f"PWM_MAIN_{end}{n + 1}"),
+                        get(f"PWM_MAIN_{end}"),
+                        get(f"PWM_{end}"),
+                        usual,
+                    )
+                    if x and x > 0
+                )
+                for n in range(rows.shape[1])
+            ]
+            for end, usual in (("MIN", 1000), ("MAX", 2000))
+        )
+        shares = _shares(rows, low, high)
+    bearings = _X
+    if count := get("CA_ROTOR_COUNT"):
+        places = [(get(f"CA_ROTOR{n}_PY", 0.0), get(f"CA_ROTOR{n}_PX", 0.0)) for n in range(count)]
+        bearings = {count: tuple(np.degrees(np.arctan2(*np.transpose(places))))}
+    return Motors(fields["timestamp"] * 1e-6, shares, bearings, name)
+
+
+def of_ardupilot(fields: Mapping[str, Any], parameters: Mapping[str, float]) -> Motors | None:
+    """From the messages RCOU."""
+    numbered = ((re.fullmatch(r"C(?:h|han)?(\d+)", name), x) for name, x in fields.items())
+    if not (channels := {int(match[1]): x for match, x in numbered if match}):
+        return None
+    get = parameters.get
+    by_function = {get(f"SERVO{n}_FUNCTION"): n for n in channels}
+    order = [by_function[each] for each in _MOTOR_FUNCTIONS if each in by_function] or [*channels]
+    low, high = (
+        get(f"MOT_PWM_{end}") or get(f"Q_M_PWM_{end}") or get(f"RC3_{end}") or usual
+        for end, usual in (("MIN", 1000), ("MAX", 2000))
+    )
+    time = (
+        np.array(fields["TimeUS"]) * 1e-6
+        if "TimeUS" in fields
+        else np.array(fields["TimeMS"]) * 1e-3
+    )
+    frame = int(get("Q_FRAME_TYPE", get("FRAME_TYPE", get("FRAME", 1.0))))
+    shares = _shares(np.transpose([channels[n] for n in order]), low, high)
+    return Motors(time, shares, _FRAME_TYPES.get(frame, {}), "RCOU")
+
+
+def _shares(pulses: Any, low: Any, high: Any) -> Array:
+    """A pulse that is under the least is that of a motor which is disarmed."""
+    found: Array = ((pulses.astype(float) - low) / np.subtract(high, low)).clip(0.0, 1.0)
+    return found
+
+
+def of_crazyflie(time: Array, columns: Mapping[str, Any]) -> Motors | None:
+    """From motor.m1 to motor.m4, which are out of 2¹⁶, however an export has spelled them."""
+    named = ((re.search(r"motor[._ ]m([1-4])$", name.lower()), x) for name, x in columns.items())
+    found = {match[1]: x for match, x in named if match and x.dtype.kind in "fiu"}
+    if len(found) < 4:
+        return None
+    shares = np.stack([found[n] for n in "1234"], axis=-1) / 2.0**16
+    return Motors(time, shares, _CLOCKWISE_X, "motor.m1 to motor.m4")
