@@ -1,6 +1,7 @@
 """The open-loop flight in JAX, in the precision of the masses that it is given."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,9 +15,11 @@ jax.config.update("jax_enable_x64", True)
 FORMS = {"13 arrays": tuple, "one array": jnp.array}  # Of the state.
 
 
-def derivative(mass: Any, state: Any) -> tuple[Any, ...]:
+def derivative(library: Any, mass: Any, command: Any, state: Any) -> tuple[Any, ...]:
+    """`library` has the `sqrt`, and may be CasADi."""
+    thrust, *torque = command
     _, _, _, vx, vy, vz, w, x, y, z, p, q, r = state
-    push, drag = THRUST / mass, DRAG / mass * jnp.sqrt(vx * vx + vy * vy + vz * vz)
+    push, drag = thrust / mass, DRAG / mass * library.sqrt(vx * vx + vy * vy + vz * vz)
     a, b, c = INERTIA
     return (
         *(vx, vy, vz),
@@ -27,10 +30,25 @@ def derivative(mass: Any, state: Any) -> tuple[Any, ...]:
         0.5 * (w * p + y * r - z * q),
         0.5 * (w * q + z * p - x * r),
         0.5 * (w * r + x * q - y * p),
-        (TORQUE[0] - (c - b) * q * r) / a,
-        (TORQUE[1] - (a - c) * r * p) / b,
-        (TORQUE[2] - (b - a) * p * q) / c,
+        (torque[0] - (c - b) * q * r) / a,
+        (torque[1] - (a - c) * r * p) / b,
+        (torque[2] - (b - a) * p * q) / c,
     )
+
+
+def rk4_step(library: Any, pack: Callable[[Any], Any], slope: Callable[..., Any], state: Any) -> Any:
+    def along(k: Any, dt: float) -> Any:
+        return pack(slope(jax.tree.map(lambda s, k: s + dt * k, state, k)))
+
+    k1 = pack(slope(state := pack(state)))
+    k2 = along(k1, STEP / 2)
+    k3 = along(k2, STEP / 2)
+    k4 = along(k3, STEP)
+    new = jax.tree.map(
+        lambda s, a, b, c, d: s + STEP / 6 * (a + 2 * (b + c) + d), state, k1, k2, k3, k4
+    )
+    scale = 1 / library.sqrt(sum(each * each for each in new[6:10]))
+    return pack([*new[:6], *(each * scale for each in new[6:10]), *new[10:]])
 
 
 def in_jax(
@@ -39,19 +57,8 @@ def in_jax(
     """`pack` is one of `FORMS`. Runs are split evenly among the devices."""
 
     def fly(mass: Any) -> Any:
-        def slope(state: Any, along: Any, dt: float) -> Any:
-            return pack(derivative(mass, jax.tree.map(lambda s, k: s + dt * k, state, along)))
-
         def step(_: Any, state: Any) -> Any:
-            k1 = pack(derivative(mass, state))
-            k2 = slope(state, k1, STEP / 2)
-            k3 = slope(state, k2, STEP / 2)
-            k4 = slope(state, k3, STEP)
-            new = jax.tree.map(
-                lambda s, a, b, c, d: s + STEP / 6 * (a + 2 * (b + c) + d), state, k1, k2, k3, k4
-            )
-            scale = 1 / jnp.sqrt(sum(each * each for each in new[6:10]))
-            return pack([*new[:6], *(each * scale for each in new[6:10]), *new[10:]])
+            return rk4_step(jnp, pack, partial(derivative, jnp, mass, (THRUST, *TORQUE)), state)
 
         return jnp.array(jax.lax.fori_loop(0, steps, step, pack([s + 0 * mass for s in START])))
 

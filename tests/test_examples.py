@@ -123,3 +123,24 @@ def test_scanning_radar(example, rate):
     bearing, rise = np.radians([30 + rate * t, 2 + 0.5 * t])
     expected = np.c_[np.sin(bearing) * np.cos(rise), np.cos(bearing) * np.cos(rise), np.sin(rise)]
     np.testing.assert_allclose(vectors(beam, "east", "north", "up"), expected, atol=1e-12)
+
+
+def test_lqr(example):
+    said = example("lqr")
+    assert "Failed: 0 of 2,000" in said
+    # A mass that is 4% off is 2% of the rotors' speed, which the height's gain makes 0.08 m.
+    assert float(re.search(r"within (\S+) m", said)[1]) < 0.25
+    closed = runpy.run_path(str(EXAMPLES / "lqr.py"))["designed"]()
+    margins = ph.margins(closed)
+    assert all(margins[f"rotor_{n}"].phase_deg > 55 for n in (1, 2, 3, 4))  # 60 if not sampled.
+
+
+def test_ilqr_flip(example):
+    example("ilqr_flip")
+    plan, drone = table("flip.csv"), runpy.run_path(str(EXAMPLES / "ilqr_flip.py"))["DRONE"]
+    sim, rolled = ph.Simulation(drone), 0.0
+    for speeds in vectors(plan, *(f"command_rotor_{n}" for n in (1, 2, 3, 4)))[:-1]:
+        sim.step(rotor_speeds=speeds, steps=5)
+        rolled += 0.02 * sim.angular_velocity[0]
+    assert rolled == pytest.approx(2 * np.pi, abs=0.05)
+    assert np.abs(np.r_[sim.position, sim.velocity]).max() < 0.05

@@ -60,7 +60,7 @@ def fitted(log, keys=TRUTH, tree=None, **options):
 
 
 def coloured(run, rng):
-    """Errors with a correlation time of 0.1 s, on which plain sigmas would be four times too small."""
+    """With a correlation time of 0.1 s, for which plain sigmas are four times too small."""
     from scipy.signal import lfilter
 
     def drift(size):
@@ -238,7 +238,7 @@ def test_other_bad_input_is_refused():
     still = np.zeros((500, 3))
     idle = {f"command_rotor_{n}": np.r_[np.full(100, 570.0), np.zeros(400)] for n in (1, 2, 3, 4)}
     log = ph.ImuLog(
-        time=np.arange(500) / 100, gyro=still, accel=still + [0, 0, GRAVITY], extras=idle
+        time=np.arange(500) / 100, gyro=still, accel=np.add(still, [0, 0, GRAVITY]), extras=idle
     )
     with pytest.raises(ph.InputError, match="too little flight"):
         fitted(log)

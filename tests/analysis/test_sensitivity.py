@@ -92,7 +92,7 @@ def test_a_default_gain_has_slopes_and_a_list_gives_one_for_each_entry():
 def test_mirrored_products_of_inertia_move_together():
     slopes = ph.sensitivity(scenario(), "wx", ["vehicle.inertia", "vehicle.inertia[2][0]"])["wx"]
     wanted = differences(scenario(), ["wx"], {"vehicle.inertia[0][2]": -0.002}, h=1e-5)
-    assert slopes["vehicle.inertia"][[0, 2], [2, 0]] == pytest.approx([*wanted.values()][0].item())
+    assert slopes["vehicle.inertia"][[0, 2], [2, 0]] == pytest.approx(wanted.popitem()[1].item())
     assert slopes["vehicle.inertia[2][0]"] == slopes["vehicle.inertia"][0, 2]
 
 

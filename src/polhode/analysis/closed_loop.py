@@ -42,10 +42,10 @@ def _linearized(plant: Plant, point: Point) -> Array:
     free |= {at for at in read if at >= len(problem.names)}
     failed, left, _ = problem.fault(problem.solve(free), free)
     message = (
-        f"the controller has no steady state near the trim{'{run}' * (plant.bodies > 1)}. At best "
+        f"the controller has no steady state near the trim{{run}}. At best "
         f"{left}.\nMargins need one. Check that it can carry the weight, and hold the attitude."
     )
-    plant.checks.refuse("control", failed, message)
+    plant.refuse("control", failed, message)
     slopes = plant.linearized(problem.described()[0], (), problem.wanted, problem.memory)[1]
     names = (*plant.states, *plant.inputs, *["the controller's state"] * problem.memory.shape[1])
     require_finite(plant, slopes, names, names)
@@ -73,7 +73,7 @@ class ClosedLoop:
         rest = (pilot.delay and pilot.delay.rest) or 0.0
         is_input = np.zeros(slopes.shape[1], bool)
         is_input[count : count + len(plant.inputs)] = True
-        links = slopes.any(axis=0)
+        links: Any = slopes.any(axis=0)
         in_loop = _reached(links, is_input) & _reached(links.T, is_input)
         states = np.flatnonzero(in_loop & ~is_input)
         inputs = np.flatnonzero(is_input & links.any(axis=0) & links.any(axis=1))
@@ -111,7 +111,7 @@ class ClosedLoop:
             w: Any = sum(x[runs[some]] * z[..., None] ** -lag for lag, x in self._w.items())
             whole = np.concatenate([self._s[runs[some]], w[..., feeds]], axis=2)
             system = -whole[:, unknowns]
-            system[:, *np.diag_indices(len(unknowns))] += np.where(unknowns < count, z, 1.0)
+            np.einsum("pii->pi", system)[:] += np.where(unknowns < count, z, 1.0)
             solved = np.linalg.solve(system, w[:, unknowns])
             found[some] = np.einsum("pjk,pkj->pj", whole[:, count:], solved)
             found[some] += np.einsum("pjj->pj", w[:, count:])

@@ -1,12 +1,13 @@
 """Minimises under constraints, from starts so poor that the slopes there may mean nothing."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.jit.threads import Progress
 
 ROUNDS = 12
 _REACH = math.log(4.0)  # Of a round, in each coordinate.
@@ -47,12 +48,12 @@ def descend(
     starts: Sequence[Array],
     limits: tuple[Array, Array],
     groups: Sequence[Sequence[int]],
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> Trial:
     """From the best start, by rounds of SLSQP in a box (Kraft, DFVLR-FB 88-28, 1988).
 
-    Where a round gains nothing, the variables are tried at the edges of the box or beyond, alone and in their
-    `groups`. That leaves an oscillation, in which slopes are chaos.
+    Where a round gains nothing, the variables are tried at the edges of the box or beyond, alone
+    and in their `groups`. That leaves an oscillation, in which slopes are chaos.
     """
     problem.review(starts[-1])
     best = min(map(problem.trial, starts), key=lambda each: each.rank)
@@ -69,7 +70,7 @@ def descend(
 
 
 def _round(problem: Problem, start: Trial, limits: tuple[Array, Array]) -> Trial:
-    """A last variable pays for what the constraints lack, so that there is always a step to take."""
+    """A last variable pays for what the constraints lack, so that there is always a step."""
     from scipy.optimize import Bounds, minimize
 
     tried = [start]
@@ -79,7 +80,7 @@ def _round(problem: Problem, start: Trial, limits: tuple[Array, Array]) -> Trial
         tried.append(problem.trial(point[:-1].clip(*box)))
         return tried[-1]
 
-    def slopes(point: Array) -> Array:
+    def slopes(point: Array) -> Any:
         return np.c_[problem.slopes(point[:-1].clip(*box)), np.full(1 + len(start.spare), 1.0)]
 
     constraints = {

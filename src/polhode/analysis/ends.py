@@ -91,10 +91,10 @@ class Slopes:
 
     def __init__(self, setup: VariedSetup, names: tuple[str, ...]) -> None:
         schedule = _schedule(setup)
-        self._end = [each[-1:] for each in schedule.in_steps(schedule.times())]
+        self._steps, self._rest = schedule.in_steps(np.array([schedule.duration]))
         model = setup.model if setup.moves_mission else Recorder(setup, schedule).model
         model = replace(model, integrator=model.integrator.for_derivatives(model.step))
-        kernels = flight.begin, flight.step, _observer(names, bool(self._end[1][0]))
+        kernels = flight.begin, flight.step, _observer(names, bool(self._rest[0]))
         self._setup, self._names = setup, names
         self._scan = TangentScan(
             kernels, model, setup.start, setup.directions(model), len(setup.runs)
@@ -112,4 +112,4 @@ class Slopes:
 
     def __call__(self, workers: int, progress: Progress | None = None) -> Array:
         """(runs, columns, variables)."""
-        return self._scan.rows(*self._end, workers, progress)[1][:, 0]
+        return self._scan.rows(self._steps, self._rest, workers, progress)[1][:, 0]

@@ -100,7 +100,7 @@ class Equilibrium:
         self.numbers[is_limited, at] = low[is_limited]
 
     def close_loop(self) -> list[int]:
-        """Have the controller fly, and ask it for this flight. It gives what its commands depend on."""
+        """Ask the controller for this flight. It gives the places that its commands depend on."""
         position, velocity = (Vec3(*self.numbers[:, at : at + 3].T.copy()) for at in (0, 3))
         yaw: Any = self["yaw"].copy()
         self.wanted = replace(
@@ -112,7 +112,7 @@ class Equilibrium:
             landed_for=-1.0,
         )
         self.numbers = np.hstack([self.numbers, self.plant.table(self.plant.start.memory)])
-        links = self._evaluate(self.numbers)[1][:, self._rates.stop :].any(axis=0)
+        links: Any = self._evaluate(self.numbers)[1][:, self._rates.stop :].any(axis=0)
         count = len(self.plant.inputs)
         is_read = links[:count].any(axis=0)
         for _ in range(len(links) - count):

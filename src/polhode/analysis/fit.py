@@ -21,6 +21,7 @@ from polhode.scenario.overrides import Overrides
 from polhode.scenario.revision import Revision, text_of
 from polhode.scenario.source import ScenarioLike, ScenarioSource, load
 from polhode.scenario.variables import Variables, value_of
+from polhode.simulation.outcome import Flags
 
 _HELD_OUT = 0.2  # Of the flight, at its end.
 _VAGUE = 0.25  # A sigma of more than this share of a number leaves it undetermined.
@@ -34,7 +35,7 @@ class HeldOut:
 
     Attributes:
         time: (n,), on the log's clock.
-        channels: The six names, with their units: an accelerometer's or the velocity, and the rates.
+        channels: The six names and their units: an accelerometer's or the velocity, and the rates.
         measured: (n, 6).
         fitted: What the model gives with the values that were found. A velocity or a rate starts
             from the log's in each segment of up to 0.25 s.
@@ -64,7 +65,7 @@ class Fit(Revision):
     Attributes:
         values: By the keys that were varied, as floats and lists. They can be `overrides`.
         sigmas: Their standard deviations, in the same shapes. They allow for coloured residuals,
-            but not for a model of the wrong form, or for errors in the numbers that were not varied.
+            but not for a model of the wrong form, or for errors in numbers that were not varied.
         start: The values as they were.
         undetermined: The keys that the log cannot tell, or tell apart. A sigma may be infinite.
         seconds: How much of the log was fitted.
@@ -96,8 +97,8 @@ def fit(
     left out, and the last fifth of the flight is kept to judge the result.
 
     Args:
-        scenario: As for `simulate`, and so are `overrides` and `progress`. Its numbers are the first
-            guesses, and its `[imu]` gives the sensor's mounting and biases.
+        scenario: As for `simulate`, and so are `overrides` and `progress`. Its numbers are the
+            first guesses, and its `[imu]` gives the sensor's mounting and biases.
         log: A file, a log that was read or simulated, or a list of them on one clock. It needs an
             IMU or a pose, and commands: an autopilot's motor channels, or columns such as
             `command_rotor_1`.
@@ -120,7 +121,8 @@ def fit(
     if np.count_nonzero(flying) < FEWEST_SEGMENTS - 2:
         raise InputError(
             f"{record.name}: it has too little flight, since for most of it the motors are idle, "
-            "or the commands or the motion are not logged.\nGive a log of a flight, or a wider start and end."
+            "or the commands or the motion are not logged.\n"
+            "Give a log of a flight, or a wider start and end."
         )
     is_held_out = flying & (np.cumsum(flying) > (1.0 - _HELD_OUT) * np.count_nonzero(flying))
     matching, report = (
@@ -192,8 +194,8 @@ def _doubt(source: ScenarioSource, vague: Sequence[str], bounded: Sequence[str])
     if vague:
         message = (
             "the log does not determine this. If numbers act only together, as the mass and the "
-            "thrust coefficient do, measure one and vary the others. Otherwise fly a manoeuvre that "
-            "excites it more, or model what else moves the vehicle."
+            "thrust coefficient do, measure one and vary the others. Otherwise fly a manoeuvre "
+            "that excites it more, or model what else moves the vehicle."
         )
         warn(source.about(", ".join(vague), message))
     if bounded := [key for key in bounded if key not in vague]:
@@ -202,7 +204,7 @@ def _doubt(source: ScenarioSource, vague: Sequence[str], bounded: Sequence[str])
         )
 
 
-def _held_out(matching: Matching, at: Estimate, segments: Array) -> HeldOut:
+def _held_out(matching: Matching, at: Estimate, segments: Flags) -> HeldOut:
     """The motion at the start of each window is still fitted there, where it was not measured."""
     timeline, models = matching.timeline, []
     for shared in (at.shared, matching.start.shared):

@@ -22,7 +22,7 @@ def checked(given: Any) -> dict[str, float]:
     if not isinstance(given, Mapping):
         raise InputError('margins is a dict, such as {"phase_deg": 45, "gain_db": 6}.')
     for kind, least in given.items():
-        if not (isinstance(least, Real) and 0.0 < least < math.inf):
+        if not (isinstance(least, Real) and 0.0 < float(least) < math.inf):
             raise InputError(f"margins: {kind} must be a number above zero, not {least!r:.40}.")
     return {choice("The margin", kind, KINDS): float(least) for kind, least in given.items()}
 
@@ -44,4 +44,4 @@ def measured(plant: Plant, kinds: Mapping[str, float]) -> tuple[Array, tuple[str
 def spare(found: Array, kinds: Mapping[str, float]) -> Array:
     """Of each margin, as a share of what is asked for: (runs, kinds × inputs)."""
     shares = found / np.array([*kinds.values()])[:, None]
-    return shares.clip(max=_AMPLE).reshape(len(found), -1) - 1.0
+    return np.asarray(shares.clip(max=_AMPLE).reshape(len(found), -1) - 1.0)

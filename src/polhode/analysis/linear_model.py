@@ -87,7 +87,9 @@ class LinearModel:
         """
         check_destination(path := Path(path))
         matrices = {name: getattr(self, name) for name in "ABCD"}
-        names = {key: np.array(getattr(self, key), str) for key in ("states", "inputs", "outputs")}
+        names: dict[str, Any] = {
+            key: np.array(getattr(self, key), str) for key in ("states", "inputs", "outputs")
+        }
         others: dict[str, Any] = {"sample_time": self.sample_time or 0.0}
         with replacing(path) as file:
             if path.suffix.lower() == ".npz":
@@ -101,7 +103,8 @@ class LinearModel:
     def __repr__(self) -> str:
         sizes = [counted(len(getattr(self, f"{k}s")), k) for k in ("state", "input", "output")]
         sizes += [f"sampled every {self.sample_time:g} s"] if self.sample_time else []
-        return f"<LinearModel: {', '.join(sizes + [counted(self.runs or 0, 'run')] * bool(self.runs))}>"
+        sizes += [counted(self.runs, "run")] if self.runs else []
+        return f"<LinearModel: {', '.join(sizes)}>"
 
 
 def check_destination(path: Path) -> None:

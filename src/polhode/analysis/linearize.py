@@ -46,7 +46,7 @@ def linearize(
         inputs: The names of the inputs, by default those of a trim. `thrust` and `torque_x` to
             `torque_z` reach rotors through the mixer. A dict also gives their values. At a state
             those are otherwise what a constant `[control]` holds, or else a hover's.
-        outputs: States, `roll`, `pitch`, `yaw`, air data, or columns of a log. By default the states.
+        outputs: States, `roll`, `pitch`, `yaw`, air data or a log's columns. By default states.
         sample_time: Gives a discrete model, with the inputs held for so many seconds.
         runs: Gives each of so many dispersed runs its own. By default it is the nominal vehicle's.
 
@@ -193,12 +193,13 @@ def require_finite(
 ) -> None:
     is_bad = ~(np.abs(slopes) < STEEP)
     if is_bad.any():
-        run, row, column = np.unravel_index(is_bad.argmax(), is_bad.shape)
+        is_in = is_bad.any(axis=(1, 2))
+        row, column = np.argwhere(is_bad[is_in.argmax()])[0].tolist()
         message = (
-            f"the slope of {rows[row]} in {columns[column]} is not finite{' in run {}' * (plant.bodies > 1)}"
-            ", as at the root of zero.\nMove the point a little, or smooth the model there."
+            f"the slope of {rows[row]} in {columns[column]} is not finite{{run}}, as at the root "
+            "of zero.\nMove the point a little, or smooth the model there."
         )
-        raise InputError(plant.checks.worded("at", True, message.format(run)))
+        plant.refuse("at", is_in, message)
 
 
 def _in_turning_axes(a: Array, turn: Array) -> Array:

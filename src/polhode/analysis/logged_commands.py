@@ -46,12 +46,12 @@ def commands_in(
     wanted = ", ".join(f"command_{each}" for each in plant.own_inputs)
     raise InputError(
         f"{name}: it has no commands, so the model cannot be driven as the vehicle was.\nAdd the "
-        f"columns {wanted}. For an autopilot, log actuator_motors, RCOU or motor.m1 to motor.m4."
+        f"columns {wanted}. For an autopilot, log actuator_motors, RCOU or motor.m1 to m4."
     )
 
 
 def _named(name: str, log: Log, plant: Plant, rotors: Sequence[str]) -> dict[str, Array]:
-    """A simulated log has an input under its bare name, but for a rotor's where that is its speed."""
+    """A simulated log has an input under its bare name, unless that is a lagging rotor's speed."""
     columns = {re.sub(r"[\s.-]+", "_", key.strip().lower()): x for key, x in log.extras.items()}
     lags = "rotor_speed_1" in plant.states
     bare = [each for each in plant.own_inputs if not (lags and each in rotors)]
@@ -93,8 +93,8 @@ def _from_columns(
         )
         if not 0.02 * most < np.percentile(speeds, 90) < 1.2 * most:
             raise InputError(
-                f"{name}: the rotors' commands reach {speeds.max():.4g}, and max_speed is {most:.4g} "
-                "rad/s.\nGive them as speeds in rad/s, or mend max_speed."
+                f"{name}: the rotors' commands reach {speeds.max():.4g}, and max_speed is "
+                f"{most:.4g} rad/s.\nGive them as speeds in rad/s, or mend max_speed."
             )
     return commands
 

@@ -144,8 +144,8 @@ def margins(
     loop = ClosedLoop(plant, point_of(plant, at))
     if (is_unstable := ~is_stable(loop)).any():
         message = (
-            f"the closed loop is unstable{'{run}' * bool(plant.options.runs)}, so its gain and phase "
-            "margins are not room to spare. Lower the gains or control.delay, or use ph.tune."
+            "the closed loop is unstable{run}, so its gain and phase margins are not room to "
+            "spare. Lower the gains or control.delay, or use ph.tune."
         )
-        warn(plant.checks.worded("control", is_unstable, message))
+        warn(plant.checks.worded("control", plant.options.shaped(is_unstable), message))
     return Margins(plant, loop)

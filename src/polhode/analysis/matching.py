@@ -1,6 +1,5 @@
 """Matches a scenario's numbers to a timeline, by Gauss-Newton steps on the equation error."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,6 +16,8 @@ from polhode.errors import InputError
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.tangent_scan import Direction, TangentScan
+from polhode.jit.threads import Progress
+from polhode.simulation.outcome import Flags
 
 _MOST_ITERATIONS, _REWEIGHED = 40, 20
 _LOCAL_COLUMNS = (0, 1, 2, 7, 8)  # Of a `Window`: its velocity and its tilt.
@@ -34,7 +35,7 @@ class Estimate(NamedTuple):
 class Matching:
     """`fitted` marks the segments that the shared unknowns are taken from."""
 
-    def __init__(self, space: SearchSpace, timeline: Timeline, fitted: Array) -> None:
+    def __init__(self, space: SearchSpace, timeline: Timeline, fitted: Flags) -> None:
         self.space, self.timeline, self.fitted = space, timeline, fitted
         record, count = timeline.record, len(space.start)
         setup = self._setup(np.zeros(count))
@@ -102,8 +103,8 @@ class Matching:
         sizes = (at.slopes[self.fitted] ** 2).sum(axis=(0, 1)) * channels.weight[:, None] ** 2
         return channels, sizes + 1e-300
 
-    def _weights(self, at: Linearization, among: Array) -> tuple[Array, Array]:
-        """Of the residuals, and of the priors, which count no more than the channels behind them."""
+    def _weights(self, at: Linearization, among: Flags) -> tuple[Array, Array]:
+        """Of the residuals, and of the priors, which count no more than the channels do."""
         (weight, trust, _), sizes = self._channels(at)
         behind = np.sqrt(trust**2 @ sizes / sizes.sum(axis=0))
         return among[:, None, None] * weight * trust, self._precision * behind
@@ -126,8 +127,8 @@ class Matching:
     def solved(
         self,
         at: Estimate,
-        among: Array,
-        progress: Callable[[float], None],
+        among: Flags,
+        progress: Progress,
         moves_shared: bool = True,
     ) -> tuple[Estimate, Linearization, bool]:
         """Over these segments, with whether it has converged."""
@@ -164,12 +165,12 @@ class Matching:
                 return at, found, True
         return at, found, False
 
-    def outlying(self, at: Linearization) -> Array:
+    def outlying(self, at: Linearization) -> Flags:
         """Segments in which something that the model knows nothing of has happened, as a knock."""
         sizes = np.sqrt((at.errors**2).mean(axis=1))
         usual = np.median(sizes[self.fitted], axis=0)
         is_unexplained = sizes > 0.5 * self.measured.std(axis=1)
-        found: Array = ((sizes > _OUTLYING * usual) & is_unexplained & (sizes > 1e-6)).any(axis=1)
+        found: Flags = ((sizes > _OUTLYING * usual) & is_unexplained & (sizes > 1e-6)).any(axis=1)
         return found
 
     def covariance(self, at: Estimate, found: Linearization) -> tuple[Array, Array]:

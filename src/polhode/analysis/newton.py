@@ -1,7 +1,7 @@
 """The Gauss-Newton method within bounds, for many small systems at once."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,10 +31,10 @@ def least_squares(
     (scale, stride, low, high), now = unknowns, start.copy()
     (left, slopes), length = evaluate(now), np.ones(len(now))
     moves, step = scale.any(axis=0), np.zeros_like(now)
-    is_new = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(left).all(axis=1)
+    is_new: Any = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(left).all(axis=1)
     is_open = is_new.copy()
     for _ in range(_MOST_ITERATIONS):
-        gradient = np.vecdot(slopes, left[..., None], axis=1)
+        gradient = np.vecdot(slopes.mT, left[:, None])
         is_pressed = np.where(gradient > 0.0, now <= low, (gradient < 0.0) & (now >= high))
         free = np.where(is_pressed, 0.0, scale)[is_new][:, moves]
         inverse = np.linalg.pinv(slopes[is_new][..., moves] * free[:, None], 1e-12)

@@ -60,7 +60,7 @@ class Plant:
         source = load(scenario, overrides, "float64")
         options = Options.of(source.runs(runs), seed, None)
         memory.require(options.bodies * _BYTES_A_RUN, f"{options.bodies:,} runs", "Ask for fewer.")
-        if not (isinstance(time, Real) and 0.0 <= time < math.inf):
+        if not (isinstance(time, Real) and 0.0 <= float(time) < math.inf):
             raise InputError(f"time must be seconds from the start, and not {time!r:.40}.")
         setup = Unflown(
             Nominal(source), options.seed if options.runs else None, range(options.bodies)
@@ -84,6 +84,25 @@ class Plant:
         model, start, speeds = rebuild(whole, map(chosen, leaves(whole)))
         return Plant(model, start, speeds, Checks(self.checks.name, range(len(runs))), self.options)
 
+    @staticmethod
+    def joined(plants: Sequence["Plant"]) -> "Plant":
+        """The runs of each in turn. They must be of one structure."""
+        counts = [each.bodies for each in plants]
+
+        def stacked(*own: Any) -> Any:
+            if not any(isinstance(x, np.ndarray | Table) for x in own) and len(set(own)) == 1:
+                return own[0]
+            rows = [x.rows if isinstance(x, Table) else np.atleast_1d(x) for x in own]
+            found = np.concatenate(
+                [np.repeat(x, n // len(x), 0) for x, n in zip(rows, counts, strict=True)]
+            )
+            return own[0].moved(found) if isinstance(own[0], Table) else found
+
+        wholes = [(each.model, each.start, each.hover_speeds) for each in plants]
+        model, start, speeds = rebuild(wholes[0], map(stacked, *map(leaves, wholes)))
+        checks = Checks(plants[0].checks.name, range(sum(counts)))
+        return Plant(model, start, speeds, checks, plants[0].options)
+
     @property
     def bodies(self) -> int:
         return len(self.checks.runs)
@@ -98,7 +117,7 @@ class Plant:
 
     @functools.cached_property
     def own_inputs(self) -> tuple[str, ...]:
-        """Those that are independent: a command's parts only if an effector takes them as they are."""
+        """Those that are independent: a command's parts only if an effector takes them as such."""
         commanded = self.model.pilot.mixer is None and any(
             isinstance(each, IdealActuators)
             or (isinstance(each, UserModel) and "command" in each.function.code.arguments)
@@ -192,6 +211,10 @@ class Plant:
         if not np.isfinite(numbers).all():
             raise InputError(f"{name} is not finite. Replace the NaN or infinity.")
         return np.broadcast_to(numbers, (self.bodies, *shape))
+
+    def refuse(self, key: str, flags: Any, message: str, *numbers: Any) -> None:
+        """As `Checks` does, but the nominal vehicle is no run."""
+        self.checks.refuse(key, self.options.shaped(flags), message, *numbers)
 
     def shaped(self, by_run: Array) -> Any:
         """Without the axis of runs unless they were asked for, and then a float if it can be."""

@@ -62,7 +62,7 @@ class Record:
             time, rate = time[kept], main.gyro[kept]
             force = None if main.accel is None else _in_si(name, main.accel[kept], plant)
             pose = None if pose is None else interpolated(time, times, pose)
-        holes = [gaps(clock) for clock in (time, *clocks)]
+        holes: list[Any] = [gaps(clock) for clock in (time, *clocks)]
         holes += [[[-np.inf, clock[0]], [clock[-1], np.inf]] for clock in clocks]
         return Record(name, time, rate, force, pose, main is imu, commands, np.vstack(holes))
 

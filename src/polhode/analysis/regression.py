@@ -6,6 +6,7 @@ import numpy as np
 
 from polhode.analysis.timeline import SEGMENTS_A_WINDOW
 from polhode.jit.elementwise import Array
+from polhode.simulation.outcome import Flags
 
 _SINGULAR = 1e-7  # Of the greatest singular value, once the columns are of one length.
 _TRUSTED = 0.05  # The least share of a channel that counts as explained.
@@ -20,8 +21,8 @@ class Linearization(NamedTuple):
     priors: Array  # (windows, those): how far each is from its first guess, in its own sigmas.
 
 
-def as_changes(columns: Array, time: Array, channels: slice, fitted: Array) -> Array:
-    """Without what an integrated channel has at the start of each segment, or gains steadily in all.
+def as_changes(columns: Array, time: Array, channels: slice, fitted: Flags) -> Array:
+    """Without an integrated channel's mean in each segment, or what a rate gains in them all.
 
     A centre of mass that is a little off gives such a steady angular acceleration.
     """
@@ -85,8 +86,8 @@ class Regression:
             [x.reshape(-1, whole.shape[-1]) for x in (self._rows, self._prior_rows)]
         )
 
-    def step(self, precision: Array, offset: Array, free: Array) -> tuple[Array, Array]:
-        """Of the shared unknowns that are free, which are `offset` from a prior, and the windows'."""
+    def step(self, precision: Array, offset: Array, free: Flags) -> tuple[Array, Array]:
+        """Of the free shared unknowns, which are `offset` from a prior, and of the windows'."""
         rows = np.vstack([self._stacked, np.c_[np.diag(precision), -precision * offset]])
         scale = free / np.linalg.norm(rows[:, :-1], axis=0).clip(1e-300)
         shared = np.linalg.lstsq(rows[:, :-1] * scale, rows[:, -1], _SINGULAR)[0] * scale
@@ -125,7 +126,7 @@ class Regression:
 
 
 def _steady(influence: Array, errors: Array) -> Array:
-    """Σ over lags of the residuals' autocovariance times that of their influence, by Bartlett's window."""
+    """Σ over lags of the residuals' and their influence's autocovariances, in Bartlett's window."""
     count = errors.shape[0] * errors.shape[1]
     lags = np.abs(np.fft.fftfreq(2 * count) * 2 * count)
     window = (1.0 - lags / min(count / 4, 16 * errors.shape[1])).clip(0.0)
@@ -142,9 +143,7 @@ def _changing(influence: Array, errors: Array) -> Array:
     scores = np.einsum("sbcp,sbc->sp", influence, errors)
     count, found = len(scores), scores.T @ scores
     rho = (
-        (np.vecdot(scores[1:], scores[:-1], axis=0) / np.diag(found).clip(1e-300))
-        .max()
-        .clip(0.0, 0.97)
+        (np.vecdot(scores[1:].T, scores[:-1].T) / np.diag(found).clip(1e-300)).max().clip(0.0, 0.97)
     )
     width = min(1.0 + 1.1447 * (4.0 * count * rho**2 / (1.0 - rho**2) ** 2) ** (1 / 3), count / 4)
     for lag in range(1, int(width) + 1):

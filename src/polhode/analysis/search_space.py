@@ -80,12 +80,12 @@ class SearchSpace:
     @np.errstate(all="ignore")
     def coordinates(self, numbers: Array) -> Array:
         linear = (numbers - self.start) / self.scale
-        return np.where(self.is_logarithmic, np.log(numbers / self.start), linear)
+        return np.asarray(np.where(self.is_logarithmic, np.log(numbers / self.start), linear))
 
     @np.errstate(over="ignore", invalid="ignore")
     def numbers(self, x: Array) -> Array:
         found = np.where(self.is_logarithmic, self.start * np.exp(x), self.start + self.scale * x)
-        return found.clip(self._low, self._high)
+        return self._within(found)
 
     def slopes(self, x: Array) -> Array:
         """Of the numbers in the coordinates."""
@@ -93,9 +93,10 @@ class SearchSpace:
 
     def rounded(self, x: Array, digits: int) -> Array:
         """The numbers as one would write them."""
-        return np.clip(
-            [float(f"{each:.{digits}g}") for each in self.numbers(x)], self._low, self._high
-        )
+        return self._within([float(f"{each:.{digits}g}") for each in self.numbers(x)])
+
+    def _within(self, numbers: Any) -> Array:
+        return np.asarray(np.clip(numbers, self._low, self._high))
 
     def starts(self) -> list[Array]:
         """The scenario's, and that with any gains at their defaults."""
@@ -103,13 +104,11 @@ class SearchSpace:
         if not (loops := {key_of(x.path[:2]) for x in self.variables.each if x.is_gain}):
             return [np.zeros(len(keys))]
         usual = gains(load(source, dict.fromkeys(loops)))
-        numbers = [
-            np.mean(usual[key_of(x.path[:3])][x.path[3] if x.path[3:] else slice(None)])
-            if x.is_gain
-            else start
-            for x, start in zip(self.variables.each, self.start, strict=True)
-        ]
-        return [np.zeros(len(keys)), self.coordinates(np.clip(numbers, self._low, self._high))]
+        numbers = self.start.copy()
+        for at, each in enumerate(self.variables.each):
+            if each.is_gain:
+                numbers[at] = np.array(usual[key_of(each.path[:3])])[each.path[3:]].mean()  # type: ignore[index]
+        return [np.zeros(len(keys)), self.coordinates(self._within(numbers))]
 
     def on_a_bound(self, x: Array) -> list[str]:
         is_on = np.any([np.abs(x - end) < 1e-6 for end in self.limits], axis=0)

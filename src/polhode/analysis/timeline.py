@@ -4,6 +4,8 @@ Measurements are averaged in bins. The changes of rate and velocity are compared
 bins, and a motion that was not measured starts afresh in each window of segments.
 """
 
+from typing import Any
+
 import numpy as np
 
 from polhode import memory
@@ -18,6 +20,7 @@ from polhode.groups.so3 import SO3
 from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import usual_step
+from polhode.simulation.outcome import Flags
 
 SEGMENTS_A_WINDOW, FEWEST_SEGMENTS = 8, 10
 _BIN, _SEGMENT, _WARM_UP = 0.01, 0.25, 0.5  # In seconds.
@@ -37,7 +40,7 @@ class Timeline:
         self.shape = len(record.time) // (in_bin * in_segment), in_segment, in_bin
         if self.shape[0] < FEWEST_SEGMENTS:
             raise InputError(
-                f"{record.name}: {len(record.time):,} rows are too few to fit, and to judge the fit."
+                f"{record.name}: {len(record.time):,} rows are too few to fit and to judge."
                 f"\nGive at least {FEWEST_SEGMENTS * in_segment * in_bin:,}."
             )
         self.record = record = record.between(-np.inf, record.time[np.prod(self.shape) - 1])
@@ -49,7 +52,7 @@ class Timeline:
         found: Array = rows.reshape(*self.shape, *rows.shape[1:]).mean(axis=2)
         return found
 
-    def samples(self, delay: float) -> tuple[Table[Sample], Array]:
+    def samples(self, delay: float) -> tuple[Table[Sample], Any]:
         """With the number of steps at the end of each bin."""
         record, (_, bins, in_bin) = self.record, self.shape
         logged, commands = record.commands.time + delay, record.commands.values
@@ -113,17 +116,17 @@ class Timeline:
         rows = np.c_[velocity, attitude.as_wxyz(), np.zeros((len(firsts), 2))]
         return Table(Window(Vec3(0.0, 0.0, 0.0), _LEVEL, (0.0, 0.0)), rows)
 
-    def whole(self, start: float) -> Array:
-        """The segments that have no hole, and no rotor that may not yet have caught up after one."""
+    def whole(self, start: float) -> Flags:
+        """The segments that have no hole, and are not so soon after one that a rotor is behind."""
         first, last = self.record.time.reshape(len(self.time), -1)[:, [0, -1]].T
         settling = min(_WARM_UP, 0.1 * (last[-1] - first[0]))
-        found: Array = first >= max(start, first[0] + settling)
+        found: Flags = first >= max(start, first[0] + settling)
         for before, after in self.record.holes:
             found &= (last <= before) | (first >= after + min(settling, 10.0 * (after - before)))
         return found
 
-    def grounded(self, among: Array) -> Array:
-        """Where the vehicle's weight is borne by something other than its thrust, and next to that."""
+    def grounded(self, among: Flags) -> Flags:
+        """Where the weight is borne by something other than the thrust, and next to that."""
         record, plant = self.record, self._plant
         values, count = record.commands.values, len(plant.hover_speeds)
         if (
@@ -145,7 +148,7 @@ class Timeline:
         felt = np.linalg.norm(felt, axis=1) / gravity
         is_working = among & (effort > 0.0) & (effort >= 0.5 * np.percentile(effort[among], 95))
         if not is_working.any():
-            return np.abs(felt - 1.0) < 0.15
+            return np.asarray(np.abs(felt - 1.0) < 0.15)
         to_hover = np.median(effort[is_working] / felt[is_working].clip(0.1))
         is_borne = (felt > 0.85) & (effort < 0.65 * to_hover * felt)
         return np.convolve(is_borne, np.ones(3), "same") > 0

@@ -99,18 +99,18 @@ def trim(
     """
     plant = Plant.of(scenario, runs, seed, overrides, time)
     moving = plant.by_run([0.0] * 3 if velocity is None else velocity, "velocity", 3)
-    return trim_of(plant, moving, plant.by_run(turn_rate, "turn_rate"), hold or {}, free)
+    return trim_of(plant, moving, plant.by_run(turn_rate, "turn_rate"), hold, free)
 
 
 def trim_of(
     plant: Plant,
     velocity: Array,
     turn_rate: Any = 0.0,
-    hold: Any = {},
+    hold: Any = None,
     free: Any = (),
 ) -> Trim:
     own = (*MOTION, *plant.states[12:], *plant.own_inputs)
-    held = plant.values(hold, (*own, *plant.outputs), "hold")
+    held = plant.values(hold or {}, (*own, *plant.outputs), "hold")
     freed = plant.named(free, own, "free")
     for name in held.keys() & set(freed):
         raise InputError(f"'{name}' is both held and free. Keep one.")
@@ -132,13 +132,9 @@ def trim_of(
         remedy = 'Hold less, or let more be solved for, as by free=["yaw"] or free=["vz"].'
     else:
         remedy = 'It has no inputs. Add some, set world.gravity = 0, or let it fall: free=["vz"].'
-    message = f"there is no such steady flight{_run(plant)}. At best {left}.\n{remedy}"
-    plant.checks.refuse("trim", failed, message)
+    message = f"there is no such steady flight{{run}}. At best {left}.\n{remedy}"
+    plant.refuse("trim", failed, message)
     return _result(problem)
-
-
-def _run(plant: Plant) -> str:
-    return "{run}" if plant.options.runs else ""
 
 
 def _require_within_limits(plant: Plant, held: Mapping[str, Array]) -> None:

@@ -1,6 +1,7 @@
 """Tunes a scenario's numbers, such as its gains, for the least of a metric over dispersed runs."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from polhode.analysis.varied_setup import VariedSetup
 from polhode.errors import InputError, warn
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
+from polhode.jit.values import Structure
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.revision import Revision, text_of
@@ -27,6 +29,7 @@ from polhode.simulation.outputs import bounds_of
 from polhode.simulation.setup import Setup
 
 _DIFFERENCE = 1e-4  # For the margins, in the coordinates of the search.
+_HOPELESS = -10.0  # What is spare of a constraint that cannot be worked out.
 _MOST_RUNS = 1 << 16
 
 
@@ -78,7 +81,7 @@ def tune(
             that is left to its default.
         minimize: A column of a study, such as "peak_tilt" or one of `[metrics]`.
         runs: How many are tuned on. The next as many are flown to judge the result.
-        bounds: (least, greatest) by key. Otherwise a positive number stays within a factor of 1,000.
+        bounds: (least, greatest) by key. By default a factor of 1,000 for a positive number.
         margins: The least at any input and in any run, of "gain_db", "phase_deg", "delay" and
             "disc". They are taken as `ph.margins` takes them by default.
     """
@@ -113,7 +116,7 @@ def tune(
 
 
 class _Tuning:
-    """Its constraints are each end of each limit in the worst run, and then the margins."""
+    """Its constraints are each end of each limit in the worst run, and some runs' margins."""
 
     def __init__(
         self, space: SearchSpace, minimize: Any, margins: dict[str, float], options: Options
@@ -133,6 +136,7 @@ class _Tuning:
             for end, sign in zip(both, (1.0, -1.0), strict=True)
             if np.isfinite(end)
         ]
+        self._inputs: tuple[str, ...] = ()
         if margins:
             require_controller(plant := Plant.flown_in(first, options))
             self._inputs = least_margins.measured(plant.of_runs([0]), margins)[1]
@@ -174,20 +178,26 @@ class _Tuning:
         found = [(values[:, column] - end) * weight for column, end, weight in self._ends]
         return np.reshape(found, (-1, len(values))).T
 
-    def _spare_margins(self, setup: Setup, runs: Sequence[int]) -> Array:
+    def _plant(self, x: Array) -> Plant:
+        return Plant.flown_in(
+            self._setup(self._space.source(self._space.numbers(x))), self._options
+        )
+
+    def _spare_margins(self, plant: Plant) -> Array:
         try:
-            plant = Plant.flown_in(setup, self._options).of_runs(runs)
             found, inputs = least_margins.measured(plant, self._margins)
         except InputError:  # It has no steady state.
             inputs = ()
         if inputs != self._inputs:
-            return np.full((len(runs), len(self._margins) * len(self._inputs)), -10.0)
+            return np.full((plant.bodies, len(self._margins) * len(self._inputs)), _HOPELESS)
         return least_margins.spare(found, self._margins)
 
-    def _margins_at(self, x: Array) -> Array:
-        setup = self._setup(self._space.source(self._space.numbers(x)))
-        found: Array = self._spare_margins(setup, self._watched).min(axis=0)
-        return found
+    def _margins_at(self, points: Array) -> Array:
+        """A row for each. They are worked out together where they can be."""
+        plants = (self._plant(x).of_runs(self._watched) for x in points)
+        alike = itertools.groupby(plants, lambda each: Structure((each.model, each.start)))
+        found = [self._spare_margins(Plant.joined(list(each))) for _, each in alike]
+        return np.concatenate(found).reshape(len(points), -1)
 
     def _cost(self, values: Array) -> tuple[float, float]:
         """With its slope in their mean. It is a logarithm until the mean is near zero."""
@@ -196,16 +206,16 @@ class _Tuning:
 
     def trial(self, x: Array) -> Trial:
         if (key := x.tobytes()) not in self._trials:
-            count = len(self._margins) * len(self._inputs) if self._margins else 0
+            count = len(self._margins) * len(self._inputs) * len(self._watched)
             try:
                 values = self._values(self._setup(self._space.source(self._space.numbers(x))))
-                margins = self._margins_at(x) if count else []
+                margins = self._margins_at(x[None])[0] if count else np.zeros(0)
             except InputError:  # These numbers make no scenario.
                 values, margins = (
                     np.full((len(self.runs), len(self._names)), np.nan),
-                    [-10.0] * count,
+                    np.full(count, _HOPELESS),
                 )
-            limits = np.nan_to_num(np.fmin.reduce(self._spare(values)), nan=-10.0)
+            limits = np.nan_to_num(np.fmin.reduce(self._spare(values)), nan=_HOPELESS)
             lost = int(np.isnan(values[:, 0]).sum())
             found = Trial(x.copy(), lost, self._cost(values)[0], np.r_[limits, margins])
             self._trials[key] = found, values
@@ -224,17 +234,15 @@ class _Tuning:
         for row, (column, _, weight) in enumerate(self._ends):
             rows[1 + row] = slopes[np.nanargmin(self._spare(values)[:, row]), column] * weight
         margins = trial.spare[len(self._ends) :]
-        for at, step in enumerate(np.eye(len(x)) if (margins < 1.0).any() else ()):
-            size = _DIFFERENCE * (1.0 if x[at] + _DIFFERENCE < self._space.limits[1][at] else -1.0)
-            rows[1 + len(self._ends) :, at] = (self._margins_at(x + size * step) - margins) / size
+        if (margins < 1.0).any():
+            steps = np.where(x + _DIFFERENCE < self._space.limits[1], _DIFFERENCE, -_DIFFERENCE)
+            rows[1 + len(self._ends) :] = (self._margins_at(x + np.diag(steps)) - margins).T / steps
         return rows
 
     def review(self, x: Array) -> bool:
         if not self._margins:
             return False
-        spare = self._spare_margins(
-            self._setup(self._space.source(self._space.numbers(x))), self.runs
-        )
+        spare = self._spare_margins(self._plant(x))
         worst = {
             int(spare.min(axis=1).argmin()),
             *spare.argmin(axis=0)[spare.min(axis=0) < 0.0].tolist(),
@@ -248,7 +256,9 @@ class _Tuning:
 
     def unmet(self, trial: Trial) -> tuple[str, ...]:
         names = [f"limits.{self._names[column]}" for column, *_ in self._ends]
-        names += [f"the margin {kind}" for kind in self._margins for _ in self._inputs]
+        names += [f"the margin {kind}" for kind in self._margins for _ in self._inputs] * len(
+            self._watched
+        )
         broken = [name for name, each in zip(names, trial.spare, strict=True) if each < 0.0]
         return tuple(
             dict.fromkeys(["the need not to crash or diverge"] * bool(trial.lost) + broken)
@@ -291,4 +301,4 @@ def _tamed(slopes: Array, values: Array) -> Array:
         sizes = np.linalg.norm(slopes, axis=2)
         most = 30.0 * (np.abs(values) + np.nanmean(np.abs(values), axis=0))
         tamed = slopes * np.minimum(1.0, most / sizes)[..., None]
-    return np.nan_to_num(tamed, nan=0.0, posinf=0.0, neginf=0.0)
+    return np.where(np.isfinite(tamed), tamed, 0.0)

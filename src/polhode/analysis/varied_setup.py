@@ -1,7 +1,7 @@
-"""Sets up runs with the tangents of their model and their start, in some of a scenario's numbers."""
+"""Sets up runs with the tangents of their model and start, in some of a scenario's numbers."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class VariedSetup(Setup):
         self._tangents = dict(zip(places, tangents, strict=True))
         for direction in range(len(each)) if occasion.has_mission else ():
             self._differentiate_mission(direction, (drawn, nominal), weights[direction])
-        return built
+        return cast(tuple[Model, Flight, Known], built)
 
     @property
     def _knows_start(self) -> bool:

@@ -140,7 +140,7 @@ def linearized(
 
 
 def stepped(model: Model, flight: Flight, steps: float | None, column: float | None = None) -> Any:
-    """The Jacobian of the state after so many steps, or one, in the state, the order and the inputs."""
+    """The Jacobian of the state after so many steps, or one, in the state, order and inputs."""
     pilot, count = model.pilot, len(state_names(model))
     assert pilot.order is not None
     given = pilot.order, pilot.other_inputs(flight)

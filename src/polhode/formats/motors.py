@@ -13,14 +13,14 @@ from polhode.jit.elementwise import Array
 _X = {4: (45, -135, -45, 135), 6: (90, -90, -30, 150, 30, -150)}
 _PLUS = {4: (90, -90, 0, 180), 6: (0, 180, -120, 60, -60, 120)}
 _CLOCKWISE_X = {4: (45, 135, -135, -45)}
-_FRAME_TYPES = {
+_FRAME_TYPES: dict[int, Mapping[int, tuple[float, ...]]] = {
     0: _PLUS,
     1: _X,
     3: _X,
     12: {4: (135, 45, -135, -45)},
     13: {4: (45, -45, -135, 135)},
+    14: _CLOCKWISE_X,
 }
-_FRAME_TYPES[14] = _CLOCKWISE_X
 _MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
 PX4_TOPICS = ("actuator_motors", "actuator_outputs")
 

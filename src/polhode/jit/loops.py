@@ -51,10 +51,10 @@ class Map:
 def by_column(
     kernel: Callable[..., Any], arguments: tuple[Any, ...], bodies: int, rows: int, columns: int
 ) -> tuple[Array, Array]:
-    """Values and Jacobians, from a kernel that gives a `jacobian` for its last argument's column."""
+    """Values and Jacobians, from a kernel whose last argument is the column of a `jacobian`."""
     found = [np.empty((bodies, columns, rows)) for _ in range(2)]
     seen = Recording(
-        _numbered(kernel), np.zeros(columns, np.int64), np.arange(columns) * 1.0, found
+        _numbered(kernel), np.zeros(columns, np.int64), np.arange(columns, dtype=float), found
     )
     Stepper(stay, arguments, (), bodies, recordings=[seen]).advance(0, threads.available())
     return found[0][:, 0].copy(), found[1].swapaxes(1, 2)

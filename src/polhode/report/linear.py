@@ -1,5 +1,6 @@
 """The page of a linear model and its closed loop: modes, margins, Bode plots and poles."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,7 +39,9 @@ def linear_page(
     if nominal:
         sections += [_margins(nominal, spread), _bode(nominal, spread)]
     each = [] if dispersed is None else dispersed.modes()[:_MOST_RUNS_OF_POLES]
-    opened = [np.array([mode.eigenvalue for mode in own]) for own in (modes, sum(each, []))]
+    opened = [
+        np.array([mode.eigenvalue for mode in own]) for own in (modes, itertools.chain(*each))
+    ]
     plots = [Plot("Of the vehicle", _poles(*(np.r_[x, x.conj()] for x in opened)))]
     if nominal:
         plots.append(Plot("Of the closed loop", _poles(_continuous(nominal), _continuous(spread))))

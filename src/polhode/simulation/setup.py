@@ -59,7 +59,7 @@ def bytes_a_run(nominal: Nominal, runs: int, compiled: bool = True) -> int:
 class Setup:
     """The model and the start of some runs, and in `drawn` their dispersed numbers by key.
 
-    With no seed they are nominal. Runs that are `stepped` from outside hold their IMU's last sample.
+    With no seed they are nominal. Those `stepped` from outside hold their IMU's last sample.
     """
 
     @np.errstate(all="ignore")

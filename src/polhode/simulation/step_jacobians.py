@@ -49,7 +49,7 @@ class StepJacobians:
     ) -> list[Array]:
         slots, bodies = self._slots, len(self._slots.states)
         found = [empty(slots.device, (bodies, rows, width)) for width in widths]
-        seen = Recording(kernel, np.zeros(rows, np.int64), np.arange(rows) * 1.0, found)
+        seen = Recording(kernel, np.zeros(rows, np.int64), np.arange(rows, dtype=float), found)
         how: dict[str, Any] = {"states": slots.states, "device": slots.device, "weight": 4 * steps}
         Stepper(stay, self._given, self._like, bodies, recordings=[seen], **how).advance(0, workers)
         return found
