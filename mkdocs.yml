@@ -57,6 +57,10 @@ nav:
       - Train a policy: learning.md
       - Pick an integrator: integrators.md
       - Fly over the Earth: earth.md
+  - Design:
+      - Trim and linearise: control.md
+      - Tune gains: tuning.md
+      - Fit a model to a log: fitting.md
   - Work with logs:
       - Read and convert: logs.md
       - Read any table: tables.md

@@ -1,4 +1,4 @@
-"""A step's Jacobians against CasADi's C, and a flight's gradient against JAX, with equal results."""
+"""A step's Jacobians against CasADi's C, and a flight's gradient against JAX's."""
 
 import ctypes
 import os
@@ -43,17 +43,18 @@ void all(long count, const double *x, const double *u, const double *mass, doubl
 jax.config.update("jax_num_cpu_devices", CORES)
 
 
-def in_casadi(states: Any, commands: Any, masses: Any, is_dense: bool) -> Callable[[], list[Any]]:
-    """The same 12 × 12 and 12 × 4. It is called in a loop in C, and writes into arrays that it keeps."""
+def in_casadi(states: Any, commands: Any, masses: Any) -> Callable[[], list[Any]]:
+    """The same 12 × 12 and 12 × 4, from a loop in C that writes into arrays which it keeps."""
     x, u, mass = ca.SX.sym("x", 13), ca.SX.sym("u", 4), ca.SX.sym("mass")
-    after = ca.vertcat(*rk4_step(ca, tuple, partial(derivative, ca, mass, ca.vertsplit(u)), ca.vertsplit(x)))
+    after = ca.vertcat(
+        *rk4_step(ca, tuple, partial(derivative, ca, mass, ca.vertsplit(u)), ca.vertsplit(x))
+    )
     both = [each.T for each in casadi_quadrotor.local_step_jacobians(x, u, after)]
-    both = [ca.densify(each) if is_dense else each for each in both]
     generator = ca.CodeGenerator("f")
     generator.add(ca.Function("f", [x, u, mass], both, {"cse": True}))
     with tempfile.TemporaryDirectory() as folder:
         sizes = [f"-DSIZE_{name}={each.nnz()}" for name, each in zip("AB", both, strict=True)]
-        flags = "-O3 -march=native -fno-math-errno -shared -fPIC -x c -".split()
+        flags = ["-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC", "-x", "c", "-"]
         command = ["cc", *sizes, *flags, "-o", f"{folder}/f.so", "-lm"]
         subprocess.run(command, input=generator.dump() + _LOOP, text=True, check=True)
         loop = ctypes.CDLL(f"{folder}/f.so").all
@@ -71,13 +72,20 @@ def step_jacobians() -> list[list[str]]:
     sim = ph.Simulation(quadrotor.scenario(1), RUNS, workers=1)
     commands = np.r_[THRUST, TORQUE] * np.random.default_rng(0).uniform(0.5, 1.5, (RUNS, 4))
     sim.step(commands, 100)
-    given, ours = (sim.state, commands, sim.parameters["vehicle.mass"]), partial(sim.step_jacobian, commands)
-    peers = {f"CasADi, {kind}": in_casadi(*given, kind == "dense") for kind in ("sparse", "dense")}
+    given, ours = (
+        (sim.state, commands, sim.parameters["vehicle.mass"]),
+        partial(sim.step_jacobian, commands),
+    )
+    peers = {"CasADi's C": in_casadi(*given)}
     for job in peers.values():
         for mine, (theirs, places) in zip(ours(), job(), strict=True):
-            np.testing.assert_allclose(mine.reshape(RUNS, -1)[:, places], theirs, rtol=0, atol=1e-11)
-    micro = {k: 1e6 * time / RUNS for k, time in best_times({"": ours, **peers}, calls=10).items()}
-    return [[f"{micro['']:.3f}", k, f"{micro[k]:.3f}", f"{micro[k] / micro['']:.3g}"] for k in peers]
+            np.testing.assert_allclose(
+                mine.reshape(RUNS, -1)[:, places], theirs, rtol=0, atol=1e-11
+            )
+    micro = {k: 1e6 * time / RUNS for k, time in best_times({"": ours, **peers}, 30, 10).items()}
+    return [
+        [f"{micro['']:.3f}", k, f"{micro[k]:.3f}", f"{micro[k] / micro['']:.3g}"] for k in peers
+    ]
 
 
 def closed_loop(steps: int) -> dict[str, Any]:
@@ -91,7 +99,7 @@ def closed_loop(steps: int) -> dict[str, Any]:
 
 
 def gradient(steps: int = STEPS) -> np.ndarray:
-    """Of the mean tracking error. Setting up, and the flight that is checked, are part of the time."""
+    """Of the mean tracking error. Setting up, and a flight that is checked, are timed too."""
     slopes = ph.sensitivity(closed_loop(steps), "tracking_rmse", [*GAINS], FLIGHTS, overrides=GAINS)
     return np.array([each.mean(axis=0) for each in slopes["tracking_rmse"].values()])
 
@@ -118,7 +126,9 @@ def geometric(gains: Any, state: Any) -> list[Any]:
     level = jax.lax.rsqrt(up[0] * up[0] + up[2] * up[2])
     nose = up[2] * level, 0.0, -up[0] * level
     aim, rate = (nose, _cross(up, nose), up), state[10:]
-    error = [0.5 * (_dot(aim[i - 1], body[i - 2]) - _dot(aim[i - 2], body[i - 1])) for i in range(3)]
+    error = [
+        0.5 * (_dot(aim[i - 1], body[i - 2]) - _dot(aim[i - 2], body[i - 1])) for i in range(3)
+    ]
     gyroscopic = _cross(rate, [INERTIA[i] * rate[i] for i in range(3)])
     torque = [gyroscopic[i] - gains[2, i] * error[i] - gains[3, i] * rate[i] for i in range(3)]
     return [NOMINAL_MASS * _dot(push, body[2]), *torque]
@@ -141,7 +151,7 @@ def in_jax(masses: Any, form: str, way: str, devices: int) -> Callable[[], np.nd
         (_, total), _ = jax.lax.scan(taken, (start, squared(start)), length=STEPS)
         return jnp.sqrt(total / (STEPS + 1)).sum() / FLIGHTS
 
-    compiled = jax.jit((jax.jacfwd if way == "jacfwd" else jax.grad)(cost))
+    compiled = jax.jit(jax.grad(cost))
     gains = [jax.device_put(np.array([*GAINS.values()]), each) for each in jax.devices()]
     shares = list(map(jax.device_put, np.split(masses, devices), jax.devices()))
     return lambda: sum(map(np.asarray, list(map(compiled, gains, shares))))
@@ -150,16 +160,19 @@ def in_jax(masses: Any, form: str, way: str, devices: int) -> Callable[[], np.nd
 def gradients() -> list[list[str]]:
     masses = ph.Simulation(closed_loop(1), FLIGHTS).parameters["vehicle.mass"]
     peers = {
-        f"JAX, {way}, {form}, {devices} device{'s' * (devices > 1)}": in_jax(masses, form, way, devices)
+        f"JAX, {way}, {form}, {devices} device{'s' * (devices > 1)}": in_jax(
+            masses, form, way, devices
+        )
         for way in ("grad", "grad with checkpoint")
-        for form in FORMS
-        for devices in sorted({1, CORES})
+        for form, devices in (("13 arrays", CORES), ("13 arrays", 1), ("one array", CORES))
     }
     for job in peers.values():
         np.testing.assert_allclose(job(), gradient(), rtol=1e-8, atol=1e-14)
     milli = {name: 1e3 * time for name, time in best_times({"": gradient, **peers}, 5).items()}
     fastest = sorted(peers, key=milli.__getitem__)
-    return [[f"{milli['']:.0f}", k, f"{milli[k]:.0f}", f"{milli[k] / milli['']:.3g}"] for k in fastest]
+    return [
+        [f"{milli['']:.0f}", k, f"{milli[k]:.0f}", f"{milli[k] / milli['']:.3g}"] for k in fastest
+    ]
 
 
 def peak_megabytes(steps: int) -> str:

@@ -36,7 +36,9 @@ def derivative(library: Any, mass: Any, command: Any, state: Any) -> tuple[Any, 
     )
 
 
-def rk4_step(library: Any, pack: Callable[[Any], Any], slope: Callable[..., Any], state: Any) -> Any:
+def rk4_step(
+    library: Any, pack: Callable[[Any], Any], slope: Callable[..., Any], state: Any
+) -> Any:
     def along(k: Any, dt: float) -> Any:
         return pack(slope(jax.tree.map(lambda s, k: s + dt * k, state, k)))
 

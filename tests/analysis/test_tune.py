@@ -32,6 +32,9 @@ def test_the_error_is_halved_on_other_draws_and_is_what_a_study_finds():
     )
     assert (tuned.before, tuned.after) == pytest.approx((before, after), rel=1e-12)
     assert after < 0.1 * before
+    assert (
+        min(each.disc.min() for each in ph.margins(tuned.scenario, runs=16, seed=4).values()) > 0.2
+    )
     assert ph.study(tree, 16, seed=9, overrides=tuned.values)["tracking_rmse"].mean() < 0.1 * before
 
 
@@ -61,9 +64,9 @@ def test_bounds_and_limits_hold():
 
 
 def test_a_least_margin_holds_in_every_run():
-    tuned = ph.tune(poorly_tuned(), [KP, KD], runs=3, margins={"phase_deg": 45})
-    least = min(each.phase_deg.min() for each in ph.margins(tuned.scenario, runs=3).values())
-    assert 45 <= least < 46
+    tuned = ph.tune(poorly_tuned(), [KP, KD], runs=3, margins={"disc": 0.5})
+    least = min(each.disc.min() for each in ph.margins(tuned.scenario, runs=3).values())
+    assert 0.5 <= least < 0.52
     assert tuned.after < 0.5 * tuned.before
 
 
@@ -141,7 +144,7 @@ def test_the_file_is_written_back_with_its_comments_and_its_functions_in_reach(
         ({"bounds": {KP: (3, 2)}}, r"must be \(least, greatest\)"),
         ({"bounds": {KP: 3}}, r"must be \(least, greatest\)"),
         ({"margins": {"phase": 40}}, "Did you mean 'phase_deg'"),
-        ({"margins": {"disc": -1}}, "above zero"),
+        ({"margins": {"disc": -1}}, "from zero up"),
         ({"overrides": {"vehicle.drag": [0.1, 0.2]}}, "a sweep"),
     ],
 )

@@ -63,7 +63,7 @@ def descend(
         if not found.is_well_ahead_of(best):
             found = _polled(problem, found, limits, groups)
         is_going = found.is_well_ahead_of(best) | problem.review(found.x)
-        best = problem.trial(found.x)
+        best = min(map(problem.trial, starts := [found.x, *starts]), key=lambda each: each.rank)
         if not is_going:
             break
     return best

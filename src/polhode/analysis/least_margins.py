@@ -22,8 +22,8 @@ def checked(given: Any) -> dict[str, float]:
     if not isinstance(given, Mapping):
         raise InputError('margins is a dict, such as {"phase_deg": 45, "gain_db": 6}.')
     for kind, least in given.items():
-        if not (isinstance(least, Real) and 0.0 < float(least) < math.inf):
-            raise InputError(f"margins: {kind} must be a number above zero, not {least!r:.40}.")
+        if not (isinstance(least, Real) and 0.0 <= float(least) < math.inf):
+            raise InputError(f"margins: {kind} must be a number from zero up, not {least!r:.40}.")
     return {choice("The margin", kind, KINDS): float(least) for kind, least in given.items()}
 
 

@@ -76,18 +76,14 @@ class Matching:
             moves = [windows.moved(np.zeros_like(windows.rows) + unit) for unit in units]
             windows = windows.moved(windows.rows + at.local @ units)
         given = Replay(model, setup.start, self._samples, windows, _RAMP + at.shared[-1], self._has)
-        tails = [(None, None)] * (count - 1) + [(None, 1.0)] + [(each, None) for each in moves]
+        own = setup.tangents(model=model, start=setup.start)
+        # The last numbers of a replay are its samples, any windows, and the ramp.
+        tails = [(None, None)] * len(own) + [(None, 1.0)] + [(each, None) for each in moves]
+        heads = own + [[None] * len(own[0])] * (1 + len(moves))
         still = [None] * len(leaves(state := replay.blank(given)))
         directions = [
-            Direction(
-                [
-                    *setup.tangents(number, model=model, start=setup.start),
-                    None,
-                    *tail[windows is None :],
-                ],
-                still,
-            )
-            for number, tail in enumerate(tails)
+            Direction([*head, None, *tail[windows is None :]], still)
+            for head, tail in zip(heads, tails, strict=True)
         ]
         kernels: Any = replay.begin, replay.step, replay.means
         values, slopes = TangentScan(kernels, given, state, directions, 1).rows(self._ends)

@@ -97,17 +97,14 @@ class VariedSetup(Setup):
     def moves_mission(self) -> bool:
         return any(name == _MISSION for name, _ in self._tangents)
 
-    def tangents(self, direction: int, **values: Any) -> list[Any]:
-        """For each number of a `model`, a `start` or anything else. None is zero."""
-        names = (name for root, each in values.items() for name, _ in named(each, root))
-        return [self._tangents.get((name, direction)) for name in names]
+    def tangents(self, **values: Any) -> list[list[Any]]:
+        """By direction, for each number of a `model` like its own or a `start`. None is zero."""
+        names = [name for root, each in values.items() for name, _ in named(each, root)]
+        directions = range(len(self.variables.each))
+        return [[self._tangents.get((name, at)) for name in names] for at in directions]
 
     def directions(self, model: Model) -> list[Direction]:
-        """Of this model or one like it."""
-        return [
-            Direction(self.tangents(at, model=model), self.tangents(at, start=self.start))
-            for at in range(len(self.variables.each))
-        ]
+        return [*map(Direction, self.tangents(model=model), self.tangents(start=self.start))]
 
 
 class UnflownVariedSetup(Unflown, VariedSetup):

@@ -21,8 +21,8 @@ from polhode.jit.tangents import differentiated, differentiating
 from polhode.jit.tracing import current_trace
 from polhode.jit.values import Structure, leaves, rebuild
 
-_WIDEST = 4  # Directions in one body. Each more spares a share of the values, and makes more code.
-_WORTH_WIDTH = 1 << 21  # Steps times directions, which repay the compiling of that.
+_WIDEST = 2  # Directions in one body. With more, the code outgrows the processor's cache of it.
+_WORTH_WIDTH = 1 << 20  # Steps times directions, which repay the compiling of that.
 
 
 class Direction(NamedTuple):
@@ -119,6 +119,7 @@ class _Programs:
     step: Program
     observe: Program
 
+    @functools.lru_cache(maxsize=64)  # noqa: B019
     def reached(self, seeds: tuple[int, ...]) -> tuple[list[int], list[int]]:
         """The bits of the inputs once the scan is under way, and of what is seen."""
         bits = [*seeds, 0]  # The last input is the number of the step.
@@ -132,6 +133,19 @@ class _Programs:
         outputs = self.observe.outputs
         found = reach.reach(reach.sources(self.observe.nodes, outputs), dict(enumerate(bits)))
         return bits[:-1], [found[each] for each in outputs]
+
+    def felt(self) -> set[int]:
+        """The inputs that what is seen has a slope in, now or after some steps."""
+        found, waiting = set[int](), [(self.observe, self.observe.outputs)]
+        for program, outputs in waiting:
+            new = {
+                x for x in reach.sources(program.nodes, outputs) if x < len(program.inputs)
+            } - found
+            found |= new
+            for each in (self.begin, self.step) if new else ():
+                pairs = zip(each.carried, each.outputs, strict=True)
+                waiting.append((each, tuple(output for at, output in pairs if at in new)))
+        return found
 
 
 @functools.lru_cache(maxsize=16)
@@ -155,8 +169,8 @@ class _Dual(NamedTuple):
 @functools.lru_cache(maxsize=16)
 def _dual(programs: _Programs, seeded: tuple[bool, ...], width: int) -> _Dual:
     carried, moves = programs.step.carried, programs.reached(tuple(map(int, seeded)))[0]
-    fixed = [at for at in programs.step.positions("parameters") if moves[at]]
-    moving = [at for at in carried if moves[at]]
+    kept = [at for at in sorted(programs.felt()) if at < len(moves) and moves[at]]
+    fixed, moving = [at for at in kept if at < carried[0]], [at for at in kept if at >= carried[0]]
 
     def traced(program: Program, parameters: Any, state: Any, number: Any) -> Any:
         trace = current_trace()
