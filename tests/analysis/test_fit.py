@@ -31,7 +31,7 @@ def vehicle(**changes):
     usual = {
         "vehicle__inertia": [0.02, 0.025, 0.04],
         "vehicle__rotors": rotors,
-        "control": {"type": "geometric", "rate": 100},
+        "control": {"type": "geometric", "rate": 100, "log_commands": True},
         "mission": [WEAVE | {"duration": 12, "ramp": 2}],
         "imu": {"rate": 100, "gyro_noise": 3e-4, "accel_noise": 5e-3},
         "duration": 12,
@@ -93,7 +93,7 @@ def test_a_pose_alone_is_enough_and_the_stretch_that_is_held_out_is_matched():
 
 
 def test_commands_that_are_logged_slower_than_they_are_given_do_not_bias_the_lag():
-    run = ph.simulate(vehicle(control={"type": "geometric"}, imu={"rate": 500}, sample_rate=50))
+    run = ph.simulate(vehicle(control__rate=500, imu={"rate": 500}, sample_rate=50))
     assert fitted(run).values == pytest.approx(TRUTH, rel=0.04)  # Holding them would cost 22%.
 
 

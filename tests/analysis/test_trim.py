@@ -120,7 +120,7 @@ def test_a_hover_stays_where_it_is_put():
         (
             {"vehicle__rotors": ROTORS, "vehicle__mass": 4},
             {},
-            r"-1\.71 m/s² of acceleration along z \(up\) is left, with rotor_1 at its greatest",
+            r"-1\.71 m/s² of acceleration along z \(up\) is left, with rotor_1, .* upper limit, 900",
         ),
         ({"vehicle__type": "rigid_body"}, {}, r"-9\.81 m/s² .*\nIt has no inputs"),
         ({}, {"hold": {"pitch": 0.2}}, r"along x \(east\).*\nHold less"),

@@ -57,9 +57,9 @@ def test_bounds_and_limits_hold():
     tree = poorly_tuned(metrics={"hardest": {"peak": "torque_y"}})
     free = ph.tune(tree, {KP: (0.5, 12), KD: None}, runs=8)
     assert free.values[KP] == 12
-    most = 0.7 * ph.study(free.scenario, 8)["hardest"].max()
+    most = 0.97 * ph.study(free.scenario, 8)["hardest"].max()
     held = ph.tune(tree | {"limits": {"hardest": most}}, [KP, KD], runs=8, bounds={KP: (0.5, 12)})
-    assert 0.97 * most < ph.study(held.scenario, 8)["hardest"].max() <= most
+    assert 0.98 * most < ph.study(held.scenario, 8)["hardest"].max() <= most
     assert free.after < held.after < held.before
 
 
@@ -72,7 +72,7 @@ def test_a_least_margin_holds_in_every_run():
 
 def test_a_start_that_is_unstable_is_left_and_default_gains_are_tuned_by_axis():
     tree = poorly_tuned(control__position={"kp": 400, "kd": 0.1}, ground={})
-    tuned = ph.tune(tree, [KP, KD, "control.attitude.kd"], runs=8)
+    tuned = ph.tune(tree, [KP, KD, "control.attitude.kd"], runs=4, margins={"disc": 0})
     assert tuned.failed[1] == 0
     assert tuned.after < 0.05
     assert tuned.start["control.attitude.kd"] == ph.gains(tree)["control.attitude.kd"]

@@ -87,6 +87,8 @@ def test_fit_takes_what_simulate_wrote(scenario, tmp_path):
         "--set",
         "imu.accel_noise=1e-3",
         "--set",
+        "control.log_commands=true",
+        "--set",
         "wind.velocity=[3,0,0]",
         "-o",
         log,
@@ -107,7 +109,7 @@ def test_fit_takes_what_simulate_wrote(scenario, tmp_path):
     [
         (("trim", "hover", "--velocity", "5,0"), "give 3 numbers"),
         (("trim", "hover", "--turn-rate", "3 kg"), "--turn-rate"),
-        (("trim", "dispersion", "--velocity", "0,0,40"), "at its greatest"),
+        (("trim", "dispersion", "--velocity", "0,0,40"), "at the upper limit"),
         (("linearize", "hover", "-o", "model.csv"), ".npz or .mat"),
         (("linearize", "tumbling-brick"), "not trimmed"),
         (("tune", "hover", "--vary", "vehicle.mass", "-o", "a.json"), "End its name in .toml"),

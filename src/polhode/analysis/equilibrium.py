@@ -148,9 +148,11 @@ class Equilibrium:
         found: Array = np.abs(self._evaluate(self.numbers)[0][:, :6]).max(axis=1)
         return found
 
-    def fault(self, weighted: Array, free: Collection[int]) -> tuple[Any, str, bool]:
+    def fault(
+        self, weighted: Array, free: Collection[int], among: Any = True
+    ) -> tuple[Any, str, bool]:
         """The runs that are not steady, what is left in the first, and whether a limit is met."""
-        is_unsteady = ~(np.abs(weighted).max(axis=1) < TOLERANCE)
+        is_unsteady = among & ~(np.abs(weighted).max(axis=1) < TOLERANCE)
         run, (low, high) = is_unsteady.argmax(), self.plant.limits
         left, sizes = self._evaluate(self.numbers)[0][run], np.abs(weighted[run])
         if not np.isfinite(sizes).all():
@@ -159,15 +161,19 @@ class Equilibrium:
         names += [f"an error of {{:.4g}} in {name}" for name in self._targets]
         names += ["a change of {:.4g} in the controller"] * (len(left) - len(names))
         worst = [at for at in np.argsort(-sizes)[:3] if sizes[at] >= 0.1 * sizes.max()]
-        said = " and ".join(names[at].format(left[at]) for at in worst) + " is left"
-        met = [
-            f"{name} at its {end} ({limit:.6g})"
-            for end, limits in (("least", low), ("greatest", high))
-            for at, (name, limit) in enumerate(zip(self.plant.inputs, limits[run], strict=True))
-            if at + self._inputs.start in free
-            and np.isclose(self.numbers[run, self._inputs][at], limit, 1e-9, 1e-12)
-        ]
-        return is_unsteady, said + f", with {', '.join(met)}" * bool(met), bool(met)
+        said = " and ".join(names[at].format(left[at]) for at in worst) + (
+            " are left" if worst[1:] else " is left"
+        )
+        places = np.arange(self._inputs.start, self._inputs.stop)
+        met = []
+        for end, limits in (("lower", low[run]), ("upper", high[run])):
+            is_met = np.isin(places, list(free)) & np.isclose(
+                self.numbers[run, places], limits, 1e-9, 1e-12
+            )
+            for limit in np.unique(limits[is_met]):
+                own = np.array(self.plant.inputs)[is_met & (limits == limit)]
+                met.append(f"{', '.join(own)} at the {end} limit, {limit:.6g}")
+        return is_unsteady, said + f", with {' and '.join(met)}" * bool(met), bool(met)
 
     def described(self) -> tuple[Point, Array, dict[str, Array]]:
         """With the acceleration of the steady flight, and all outputs."""

@@ -20,8 +20,8 @@ def gains(
 
     They are the nominal vehicle's. The result can be passed as `overrides`.
 
-    >>> np.round(ph.gains("mission")["control.position.kp"], 2)
-    array([3. , 3. , 12.])
+    >>> np.round(ph.gains("dispersion")["control.position.kp"], 2)
+    array([ 8.77,  8.77, 36.  ])
     """
     source = load(scenario, overrides)
     if not isinstance(control := source.scenario.control, Geometric):

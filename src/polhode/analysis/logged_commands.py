@@ -46,7 +46,8 @@ def commands_in(
     wanted = ", ".join(f"command_{each}" for each in plant.own_inputs)
     raise InputError(
         f"{name}: it has no commands, so the model cannot be driven as the vehicle was.\nAdd the "
-        f"columns {wanted}. For an autopilot, log actuator_motors, RCOU or motor.m1 to m4."
+        f"columns {wanted}. For an autopilot, log actuator_motors, RCOU or motor.m1 to m4. "
+        "For a simulated log, set control.log_commands = true."
     )
 
 

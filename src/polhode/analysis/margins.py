@@ -134,7 +134,7 @@ def margins(
 
     >>> found = ph.margins("mission")
     >>> found.stable, round(found["thrust"].phase_deg)
-    (True, 54)
+    (True, 75)
     """
     if not isinstance(at, Trim | None):
         raise InputError("at: margins are of steady flight, so give a result of ph.trim, or None.")

@@ -126,6 +126,9 @@ def trim_of(
     solved = {"roll", "pitch", *plant.own_inputs, *settling, *freed} - held.keys()
     places = [*map(problem.names.index, solved)]
     failed, left, is_limited = problem.fault(problem.solve(places), places)
+    if failed.any() and is_limited:  # What is left must not count on a rotor beyond its limit.
+        problem.solve([*map(problem.names.index, settling)], states_only=True)
+        left = problem.fault(problem.solve([]), places, failed)[1]
     if is_limited:
         remedy = "Ask for a gentler flight, or give the vehicle more authority."
     elif plant.own_inputs:

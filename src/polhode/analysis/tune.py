@@ -82,7 +82,11 @@ def tune(
     problem = TuningProblem(space, minimize, least_margins.checked(margins or {}), options)
     groups = [space.variables.under(key) for key in space.variables.given]
     best = descend(problem, space.starts(), space.limits, groups, progress or (lambda _: None))
-    found = space.source(numbers := space.rounded(best.x, 4))
+    for digits in (4, 6, 17):  # As few as keep the constraints.
+        written = problem.trial(space.coordinates(numbers := space.rounded(best.x, digits)))
+        if written.rank[:2] <= best.rank[:2] or best.rank[1]:
+            break
+    found = space.source(numbers)
     before, after = problem.judged(source), problem.judged(found, warns=True)
     if unmet := problem.unmet(best):
         message = f"no values were found that meet {', '.join(unmet)}. These come nearest."

@@ -36,6 +36,7 @@ class Pilot(Task):
     mission: Mission | None
     inputs: Numbers  # Those that the mixer does not set, unless the controller does.
     delay: Delay | None = None  # Of the controller's commands.
+    logged_as: str = ""  # The name of the columns of the mixer's inputs, if they have any.
     imposed: Numbers | None = None  # In their place, from outside, where these are not NaN.
     outside: Every | None = None  # When an order or an input from outside may change.
     timetable: Table[Wanted] | None = None  # The mission at each update, where that saves time.
@@ -142,9 +143,9 @@ class Pilot(Task):
             yield Output(*SATURATED, "", "saturated", self.actuation(flight).saturated)
         if self.controller:
             yield from self.controller.outputs(flight.memory)
-        if self.mixer and self.mixer.rotors.time_constant is not None:
+        if self.mixer and self.logged_as:
             speeds = self.actuation(flight).inputs
-            yield Output(ROTOR_COMMANDS, "Commanded speeds", "rad/s", "command_rotor", speeds)
+            yield Output(ROTOR_COMMANDS, "Commanded speeds", "rad/s", self.logged_as, speeds)
 
 
 def _before_update(model: Model, flight: Flight) -> Instant:

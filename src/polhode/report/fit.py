@@ -33,7 +33,8 @@ def fit_page(title: str, log: str, fit: Fit) -> Page:
         plots.append(Plot(label, figure))
     text = (
         "RMS errors on the last fifth of the flight, which was not fitted. A rate or a velocity is "
-        "compared within segments of up to 0.25 s, and is matched to the log's mean in each."
+        "compared within segments of up to 0.25 s, and is matched to the log's mean in each. "
+        "Shaded stretches are left out, as gaps or as knocks."
     )
     sections.append(Section("The model against the log", text, facts, plots))
     return Page(title, f"Fitted to {fit.seconds:.3g} s of {log}.", sections)

@@ -103,7 +103,7 @@ def _boxes(spread: Margins, kind: str) -> go.Figure:
 def _bode(nominal: Margins, spread: Margins | None) -> Section:
     crossovers = [each.gain_crossover for each in nominal.values()]
     highest = np.pi / nominal.sample_time
-    rates = np.geomspace(0.02 * np.nanmin([*crossovers, 0.1 * highest]), 0.999 * highest, _POINTS)
+    rates = np.geomspace(0.02 * np.nanmin([*crossovers, 0.1 * highest]), 0.9 * highest, _POINTS)
     plots = []
     for name, margin in nominal.items():
         runs = range(min(spread.runs or 0, _MOST_CURVES)) if spread and name in spread else ()
@@ -155,7 +155,7 @@ def _loop_gain(rates: Array, responses: Any, margin: Margin) -> go.Figure:
         "xaxis": _AXIS | {"title": "rad/s", "type": "log", "dtick": 1, "anchor": "y2"},
         "yaxis": _AXIS | {"title": "gain (dB)", "domain": [0.54, 1.0]},
         "yaxis2": _AXIS
-        | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-400, 40], "dtick": 90},
+        | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-460, 10], "dtick": 90},
     }
     return figure_of(traces, 380, margin=_MARGIN | {"t": 8}, showlegend=False, **axes)
 

@@ -140,7 +140,9 @@ def _pilot(
     message = "it has no effect, since the command never changes. Give [control] a type."
     checks.doubt("control.delay", bool(control.delay) and not controller, message)
     delay, delayed = control.delayed(when, scenario.step, checks) if controller else (None, 0)
-    return Pilot(when, order, controller, known.mixer, None, held, delay), memory, delayed
+    logged_as = "command_rotor" * control.log_commands
+    pilot = Pilot(when, order, controller, known.mixer, None, held, delay, logged_as)
+    return pilot, memory, delayed
 
 
 def _integrator(

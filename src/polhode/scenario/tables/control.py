@@ -45,6 +45,7 @@ from polhode.scenario.user.binder import Binder, Scope
 from polhode.scenario.user.readers import VALUES
 
 MAX_DELAYED = 500
+_SETTINGS = {"rate", "delay", "knows_draws", "log_commands"}  # The keys that command nothing.
 _DETECTOR_SECONDS = 0.025  # Over which a disturbance is averaged.
 
 
@@ -85,6 +86,8 @@ class Control(TomlTable):
     """From the state that a controller sees to its command reaching the actuators."""
     knows_draws: Annotated[bool, flag()] = False
     """Whether it is told each run's vehicle and start. Otherwise it knows the nominal ones."""
+    log_commands: Annotated[bool, flag()] = False
+    """Record the speeds that the rotors are asked for, as `command_rotor_1` and so on."""
     inputs: Annotated[Any, VALUES] = default({})
     """Values for the effectors' inputs by name, which hold unless a function sets others."""
 
@@ -92,9 +95,7 @@ class Control(TomlTable):
 
     @property
     def is_idle(self) -> bool:
-        return not (
-            self.FOLLOWS_MISSION or self.model_fields_set - {"rate", "delay", "knows_draws"}
-        )
+        return not (self.FOLLOWS_MISSION or self.model_fields_set - _SETTINGS)
 
     def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
         """The rotors' speeds if they are given by name, and the others with their values."""
