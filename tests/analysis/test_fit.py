@@ -160,6 +160,8 @@ def test_px4s_motors_are_found_by_their_places_and_its_thrust_curve(tmp_path):
     }
     path = log_builders.ulog(tmp_path, formats, topics, THR_MDL_FAC=1)
     assert np.abs(errors(fitted(path))).max() < 4
+    with pytest.warns(ph.InputWarning, match="spin the other way"):
+        fitted(path, [R + "time_constant"], vehicle(vehicle__rotors__spins=["ccw", "cw"] * 2))
     assert fitted(ph.read_imu(path)).values == pytest.approx(TRUTH, rel=0.03)
 
 

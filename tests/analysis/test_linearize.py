@@ -182,3 +182,13 @@ def test_a_start_that_is_not_trimmed_is_said_to_be():
         ph.linearize(flight(vehicle__type="rigid_body"))
     with pytest.raises(ph.InputError, match="other inputs or states"):
         ph.linearize(flight(vehicle__rotors=ROTORS), ph.trim(flight()))
+
+
+def test_a_trim_is_not_taken_for_that_of_other_runs_or_another_vehicle():
+    tree = flight(vehicle__mass={"min": 1, "max": 2})
+    point = ph.trim(tree, runs=4, seed=3)
+    assert ph.linearize(tree, point, runs=4).A[:, 3, 7] == pytest.approx(GRAVITY)
+    with pytest.raises(ph.InputError, match="4 runs with the seed 3"):
+        ph.linearize(tree, point, seed=9)
+    with pytest.warns(ph.InputWarning, match="not steady in this scenario"):
+        ph.linearize(tree, ph.trim(tree, overrides={"vehicle.mass": 2}))

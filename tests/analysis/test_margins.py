@@ -125,3 +125,8 @@ def test_what_has_no_margins_is_refused():
                 }
             )
         )
+
+
+def test_a_coarse_first_order_flight_is_said_to_have_other_margins():
+    with pytest.warns(ph.InputWarning, match="this method at this step"):
+        ph.margins(hovering(integrator="semi_implicit_euler", step=0.01))

@@ -161,3 +161,18 @@ def test_a_key_that_only_switches_and_an_event_that_never_occurs_are_warned_of()
     text = " ".join(str(each.message) for each in said)
     assert "only through a switch" in text
     assert "an event does not occur" in text
+
+
+def test_gusts_in_a_calm_keep_their_size_as_a_wind_rises_along_them():
+    tree = scenario(wind={"velocity": [0, 0, 0], "gusts": {"intensity": 1, "speed": 3}})
+    agree(tree, ["px", "py"], {"wind.velocity[0]": 0})
+
+
+def test_splitting_has_no_slope_in_a_product_of_inertia_where_two_moments_are_equal():
+    def spinning(middle):
+        body = {"type": "rigid_body", "mass": 1, "inertia": np.diag([1, middle, 1.5]).tolist()}
+        return flight(vehicle=body, integrator="splitting", initial__angular_velocity=[1, 0.5, 2])
+
+    agree(spinning(1.2), ["wx"], {"vehicle.inertia[0][1]": 0, "vehicle.inertia[2][2]": 1.5})
+    with pytest.raises(ph.InputError, match="two moments are equal"):
+        ph.sensitivity(spinning(1), "wx", "vehicle.inertia")

@@ -120,7 +120,7 @@ def test_a_hover_stays_where_it_is_put():
         (
             {"vehicle__rotors": ROTORS, "vehicle__mass": 4},
             {},
-            r"-1\.71 m/s² of acceleration along z \(up\) is left, with rotor_1, .* upper limit, 900",
+            r"-1\.71 m/s² of acceleration along z \(up\) is left, with rotor_1, .* limit, 900",
         ),
         ({"vehicle__type": "rigid_body"}, {}, r"-9\.81 m/s² .*\nIt has no inputs"),
         ({}, {"hold": {"pitch": 0.2}}, r"along x \(east\).*\nHold less"),
@@ -134,3 +134,11 @@ def test_a_hover_stays_where_it_is_put():
 def test_a_trim_that_fails_says_why(changes, asked, said):
     with pytest.raises(ph.InputError, match=said):
         ph.trim(flight(**changes), **asked)
+
+
+def test_a_free_velocity_is_found_from_rest():
+    falling = ph.trim(flight(vehicle__type="rigid_body", vehicle__drag=0.04), free=["vz"])
+    assert falling.state.velocity.z == pytest.approx(-np.sqrt(WEIGHT / 0.04))
+    backwards = ph.trim(flight(vehicle__drag=0.04), hold={"pitch": -0.1}, free=["vx"])
+    assert backwards.state.velocity.x == pytest.approx(-np.sqrt(WEIGHT * np.tan(0.1) / 0.04))
+    assert ph.trim(flight(), hold={"airspeed": 5}, free=["vx"]).state.velocity.x == pytest.approx(5)

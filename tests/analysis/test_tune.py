@@ -75,7 +75,7 @@ def test_a_start_that_is_unstable_is_left_and_default_gains_are_tuned_by_axis():
     tuned = ph.tune(tree, [KP, KD, "control.attitude.kd"], runs=4, margins={"disc": 0})
     assert tuned.failed[1] == 0
     assert tuned.after < 0.05
-    assert tuned.start["control.attitude.kd"] == ph.gains(tree)["control.attitude.kd"]
+    assert tuned.original["control.attitude.kd"] == ph.gains(tree)["control.attitude.kd"]
 
 
 def test_what_cannot_be_met_is_said():

@@ -8,7 +8,6 @@ import numpy as np
 
 from polhode.analysis.equilibrium import Equilibrium
 from polhode.analysis.linear_model import held_for
-from polhode.analysis.linearize import require_finite
 from polhode.analysis.plant import Plant, Point
 from polhode.control.recovery import FaultTolerant
 from polhode.engine.linear import COMMAND
@@ -48,7 +47,7 @@ def _linearized(plant: Plant, point: Point) -> Array:
     plant.refuse("control", failed, message)
     slopes = plant.linearized(problem.described()[0], (), problem.wanted, problem.memory)[1]
     names = (*plant.states, *plant.inputs, *["the controller's state"] * problem.memory.shape[1])
-    require_finite(plant, slopes, names, names)
+    plant.require_finite(slopes, names, names)
     return slopes
 
 

@@ -11,6 +11,7 @@ from polhode.analysis.varied_setup import VariedSetup
 from polhode.engine import flight, readout, summary
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, suggestion
+from polhode.integrators.splitting import Splitting
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Kernel
 from polhode.jit.tangent_scan import TangentScan
@@ -86,10 +87,21 @@ def flown(setup: Setup, names: tuple[str, ...], workers: int) -> tuple[Array, Ou
     return np.where(outcome.diverged[:, None], np.nan, ends[:, 0]), outcome
 
 
+def _require_principal_axes(setup: VariedSetup) -> None:
+    """Where two moments are equal, those axes have no derivative, although the flight has."""
+    tensors = [x.key for x in setup.variables.each if x.path[1] == "inertia" and x.path[3:]]
+    if tensors and isinstance(method := setup.model.integrator, Splitting):
+        x, y, z = method.per_moment
+        is_round = np.minimum(np.minimum(abs(x - y), abs(y - z)), abs(z - x)) < 1e-6 * x
+        message = 'two moments are equal{run}, where "splitting" has no slope in it.\nUse "rkmk4".'
+        setup.checks.refuse(tensors[0], is_round, message)
+
+
 class Slopes:
     """Of these columns in the setup's variables."""
 
     def __init__(self, setup: VariedSetup, names: tuple[str, ...]) -> None:
+        _require_principal_axes(setup)
         schedule = _schedule(setup)
         self._steps, self._rest = schedule.in_steps(np.array([schedule.duration]))
         model = setup.model if setup.moves_mission else Recorder(setup, schedule).model

@@ -1,7 +1,7 @@
 """Finds a scenario's numbers from the commands and the measured motion in a log."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Unpack
@@ -35,25 +35,25 @@ class HeldOut:
 
     Attributes:
         time: (n,), on the log's clock.
-        channels: The six names and their units: an accelerometer's or the velocity, and the rates.
-        measured: (n, 6).
+        channels: The names and the units of what was measured, such as `ax` and `gx`.
+        measured: (n, channels).
         fitted: What the model gives with the values that were found. A velocity or a rate starts
             from the log's in each segment of up to 0.25 s.
-        start: What it gave as the scenario was.
+        original: What it gave as the scenario was.
     """
 
     time: Array
     channels: dict[str, str]
     measured: Array
     fitted: Array
-    start: Array
+    original: Array
 
     @property
     def rms(self) -> dict[str, tuple[float, float]]:
         """By channel, the error as the scenario was and as it is fitted."""
         both = (
             np.sqrt(((x - self.measured) ** 2).mean(axis=0)).tolist()
-            for x in (self.start, self.fitted)
+            for x in (self.original, self.fitted)
         )
         return dict(zip(self.channels, zip(*both, strict=True), strict=True))
 
@@ -66,14 +66,14 @@ class Fit(Revision):
         values: By the keys that were varied, as floats and lists. They can be `overrides`.
         sigmas: Their standard deviations, in the same shapes. They allow for coloured residuals,
             but not for a model of the wrong form, or for errors in numbers that were not varied.
-        start: The values as they were.
+        original: The values as they were.
         undetermined: The keys that the log cannot tell, or tell apart. A sigma may be infinite.
         seconds: How much of the log was fitted.
         held_out: The model against the rest.
     """
 
     sigmas: dict[str, Any]
-    start: dict[str, Any]
+    original: dict[str, Any]
     undetermined: tuple[str, ...]
     seconds: float
     held_out: HeldOut = field(repr=False)
@@ -107,13 +107,19 @@ def fit(
         bounds: (least, greatest) by key.
         reading: The options of `read_imu`, such as `columns`.
     """
+    vary = list(vary) if isinstance(vary, Iterator) else vary
     source, text = _with_one_value(load(scenario, overrides), vary), text_of(scenario)
     span = _span(start, end)
-    sensed = source if source.scenario.imu else load(source, {"imu": {}})
+    sensed = _with_imu(source)
     space, plant = SearchSpace(sensed, vary, bounds), Plant.of(sensed, None, 0, None)
     if plant.model.flags:
         message = f"a fit does not replay events, so '{plant.model.flags[0]}' never occurs in it."
         warn(source.about("events", f"{message} Give an end from before it."))
+    if plant.model.gusts and any(each.feels_air for each in plant.model.traits):
+        message = (
+            "a fit cannot know the gusts of a log, so drag and wind may be several sigmas off."
+        )
+        warn(source.about("wind.gusts", f"{message} For those, fit a flight in calm air."))
     record = Record.of(log, plant, dict(reading)).between(span[0] - _LEAD, span[1])
     timeline = Timeline(record, plant)
     flying = timeline.whole(span[0])
@@ -160,10 +166,13 @@ def fit(
     )
 
 
+def _with_imu(source: ScenarioSource) -> ScenarioSource:
+    return source if source.scenario.imu else load(source, {"imu": {}})
+
+
 def _with_one_value(source: ScenarioSource, vary: Any) -> ScenarioSource:
     """The vehicle that flew had one of each, so a distribution gives way to its middle."""
-    sensed = source if source.scenario.imu else load(source, {"imu": {}})
-    each = Variables(sensed, vary, "vary").each
+    each = Variables(_with_imu(source), vary, "vary").each
     for variable in (x for x in each if x.part or x.path[0] in ("control", "initial", "mission")):
         message = (
             "a log of the commands cannot tell this.\nVary a number of the vehicle or the wind."

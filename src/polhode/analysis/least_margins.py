@@ -10,8 +10,9 @@ import numpy as np
 from polhode.analysis.closed_loop import ClosedLoop
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.margins import KINDS
+from polhode.analysis.operating_point import at_a_trim
 from polhode.analysis.plant import Plant
-from polhode.analysis.trim import point_of, trim_of
+from polhode.analysis.trim import trim_of
 from polhode.errors import InputError, choice
 from polhode.jit.elementwise import Array
 
@@ -33,7 +34,7 @@ def measured(plant: Plant, kinds: Mapping[str, float]) -> tuple[Array, tuple[str
     An unstable run's are below zero by its rate of growth, which shows the way back.
     """
     at = trim_of(plant, plant.at_the_start().state[:, 3:6])
-    loop = ClosedLoop(plant, point_of(plant, at))
+    loop = ClosedLoop(plant, at_a_trim(plant, at))
     figures = Crossings(loop).figures(kinds)
     growth = np.log(np.abs(loop.poles[:, :1, None])) / loop.period
     found = np.abs(np.stack([figures[kind] for kind in kinds], axis=1))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polhode.analysis.linearize import with_inputs
+from polhode.analysis.operating_point import with_inputs
 from polhode.analysis.plant import Plant
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError, warn
@@ -26,7 +26,7 @@ def commands_in(
     name: str, logs: Sequence[tuple[Log, float]], channels: Motors | None, plant: Plant
 ) -> Commands:
     """Each log comes with what must be added to its times."""
-    rotors = plant.inputs[len(COMMAND) :][: len(plant.hover_speeds)]
+    rotors = plant.inputs[plant.rotors]
     for log, offset in logs:
         found = _named(name, log, plant, rotors)
         channels = channels or motors.of_crazyflie(log.time + offset, log.extras)
@@ -34,7 +34,7 @@ def commands_in(
             return _from_columns(name, log.time + offset, found, plant, rotors)
     if channels and rotors:
         values = np.repeat(plant.at_the_start().inputs, len(channels.time), axis=0)
-        values[:, len(COMMAND) :][:, : len(rotors)] = _by_rotor(name, channels, plant)
+        values[:, plant.rotors] = _by_rotor(name, channels, plant)
         return _finite(name, Commands(channels.time, values, True))
     if channels:
         raise InputError(
@@ -54,8 +54,7 @@ def commands_in(
 def _named(name: str, log: Log, plant: Plant, rotors: Sequence[str]) -> dict[str, Array]:
     """A simulated log has an input under its bare name, unless that is a lagging rotor's speed."""
     columns = {re.sub(r"[\s.-]+", "_", key.strip().lower()): x for key, x in log.extras.items()}
-    lags = "rotor_speed_1" in plant.states
-    bare = [each for each in plant.own_inputs if not (lags and each in rotors)]
+    bare = [each for each in plant.own_inputs if not (plant.lags and each in rotors)]
     found = {each: columns[each.lower()] for each in bare if each.lower() in columns}
     found |= {
         each: columns[key] for each in plant.inputs if (key := f"command_{each.lower()}") in columns
@@ -77,7 +76,7 @@ def _from_columns(
             f"{name}: it has no column command_{missing[0]}.\nAdd it, with zeros if none was given."
         )
     start = plant.at_the_start()
-    for each in (each for each in plant.inputs[len(COMMAND) + len(rotors) :] if each not in found):
+    for each in (each for each in plant.inputs[plant.rotors.stop :] if each not in found):
         value = start.inputs[0, plant.inputs.index(each)]
         warn(f"{name}: it has no column command_{each}, so that input is taken to be {value:g}.")
     # As if each row were a run, so that the mixer takes them all at once.
@@ -89,8 +88,8 @@ def _from_columns(
     commands = _finite(name, Commands(time, values, False))
     if by_rotor:
         speeds, most = (
-            commands.values[:, len(COMMAND) :][:, : len(rotors)],
-            plant.limits[1][0, len(COMMAND)],
+            commands.values[:, plant.rotors],
+            plant.limits[1][0, plant.rotors.start],
         )
         if not 0.02 * most < np.percentile(speeds, 90) < 1.2 * most:
             raise InputError(
@@ -119,15 +118,17 @@ def _by_rotor(name: str, channels: Motors, plant: Plant) -> Array:
             f"{name}: {channels.source} has {channels.shares.shape[1]} motors, and the vehicle has "
             f"{count} rotors.\nGive the scenario the rotors that were flown."
         )
-    if (bearings := channels.bearings.get(count)) is None:
+    if (layout := channels.layouts.get(count)) is None:
         warn(
             f"{name}: where its motors are is not known, so they are taken in the order of the "
             "rotors. List vehicle.rotors.positions in the order of the motors."
         )
         return channels.shares[:, :count]
     ours = np.array([np.arctan2(-place.y, place.x) for place in places])
-    nearness = np.cos(ours[:, None] - np.radians(bearings))
+    nearness = np.cos(ours[:, None] - np.radians(layout.bearings))
     order = linear_sum_assignment(nearness, maximize=True)
     if nearness[order].min() < np.cos(0.9 * np.pi / count):
         warn(f"{name}: its motors are not where the rotors are. Check vehicle.rotors.layout.")
+    elif (mixer.rotors.each[order[1].argmin()].effect.torque.z > 0.0) != layout.is_clockwise:
+        warn(f"{name}: its motors spin the other way from the rotors. Check vehicle.rotors.spins.")
     return channels.shares[:, order[1]]

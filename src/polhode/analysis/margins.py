@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from polhode.analysis.closed_loop import ClosedLoop, require_controller
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.linear_model import state_space
-from polhode.analysis.linearize import trimmed
+from polhode.analysis.operating_point import at_a_trim, plant_for, trim_of_start
 from polhode.analysis.plant import Plant
-from polhode.analysis.trim import Trim, point_of
+from polhode.analysis.trim import Trim
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
+from polhode.simulation.options import whole_number
 
 KINDS = ("gain_db", "phase_deg", "delay", "disc")
 
@@ -49,16 +50,19 @@ class Margin:
     _loop: ClosedLoop = field(repr=False)
     _input: int = field(repr=False)
 
+    def _run(self, run: int) -> int:
+        return whole_number("run", run, 0, self._loop.runs - 1)
+
     def response(self, frequencies: ArrayLike, run: int = 0) -> Any:
         """The loop gain L at these frequencies in rad/s, for negative feedback."""
         rates = as_floats(frequencies, "frequencies").astype(float)
-        runs = np.full(rates.size, range(self._loop.runs)[run])
+        runs = np.full(rates.size, self._run(run))
         t = self._loop.responses(runs, rates.ravel())[:, self._input].reshape(rates.shape)
         return -t / (1.0 + t)
 
     def to_control(self, run: int = 0) -> Any:
         """L as a discrete `StateSpace` of python-control. It needs `polhode[control]`."""
-        a, b, c = self._loop.state_space(run, self._input)
+        a, b, c = self._loop.state_space(self._run(run), self._input)
         return state_space(a - b @ c, b, -c, 0.0, self._loop.period)
 
 
@@ -118,19 +122,20 @@ def margins(
     at: Trim | None = None,
     *,
     runs: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     overrides: Overrides | None = None,
 ) -> Margins:
     """The gain, phase, delay and disc margins of the scenario's controller, built in or your own.
 
-    The loop is that which `simulate` flies, with the controller's rate, delay and own states. It
-    is broken at the thrust and each torque, at each rotor, and at any other input.
+    The loop has the controller's rate, delay and own states, as `simulate` flies it. It is
+    broken at the thrust and each torque, at each rotor, and at any other input.
 
     Args:
         scenario: As for `simulate`, and so are `seed` and `overrides`.
         at: The straight flight that the controller is asked for, from `trim`. By default it is at
             the start's position and velocity.
-        runs: Gives the margins of each of so many dispersed runs. By default the nominal vehicle's.
+        runs: Gives the margins of each of so many dispersed runs. By default the nominal vehicle's,
+            unless `at` is a trim of runs, which brings those and their seed.
 
     >>> found = ph.margins("mission")
     >>> found.stable, round(found["thrust"].phase_deg)
@@ -140,12 +145,20 @@ def margins(
         raise InputError("at: margins are of steady flight, so give a result of ph.trim, or None.")
     if at is not None and np.any(at.turn_rate):
         raise InputError("at: in a turn the loop changes with time. Trim with no turn_rate.")
-    plant, at = trimmed(scenario, at, runs, seed, overrides, require_controller)
-    loop = ClosedLoop(plant, point_of(plant, at))
+    require_controller(plant := plant_for(at, scenario, runs, seed, overrides))
+    loop = ClosedLoop(plant, at_a_trim(plant, at or trim_of_start(plant)))
     if (is_unstable := ~is_stable(loop)).any():
         message = (
             "the closed loop is unstable{run}, so its gain and phase margins are not room to "
             "spare. Lower the gains or control.delay, or use ph.tune."
         )
         warn(plant.checks.worded("control", plant.options.shaped(is_unstable), message))
-    return Margins(plant, loop)
+    found, model = Margins(plant, loop), plant.model
+    fastest = np.nanmax([0.0, *(np.max(each.gain_crossover) for each in found.values())])
+    if model.integrator.ORDER < 2 and not model.integrator.ADAPTIVE and fastest * model.step > 0.05:
+        message = (
+            "margins are those of the vehicle itself, and a flight by this method at this step has "
+            'others. Use "rk4", or shorten the step.'
+        )
+        warn(plant.checks.worded("integrator", True, message))
+    return found

@@ -20,6 +20,7 @@ from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map, by_column
 from polhode.jit.stepping import first_body
+from polhode.jit.tangents import STEEP
 from polhode.physics.actuators import IdealActuators
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
@@ -125,6 +126,17 @@ class Plant:
         )
         return self.inputs if commanded else self.inputs[len(linear.COMMAND) :]
 
+    @property
+    def rotors(self) -> slice:
+        """Among the inputs, those that a mixer sets."""
+        return slice(len(linear.COMMAND), len(linear.COMMAND) + len(self.hover_speeds))
+
+    @property
+    def lags(self) -> bool:
+        """Whether those have states, which are then the first of the effectors'."""
+        mixer = self.model.pilot.mixer
+        return mixer is not None and mixer.rotors.time_constant is not None
+
     @functools.cached_property
     def outputs(self) -> tuple[str, ...]:
         model, start = first_body((self.model, replace(self.start, carried=None)))
@@ -215,6 +227,16 @@ class Plant:
     def refuse(self, key: str, flags: Any, message: str, *numbers: Any) -> None:
         """As `Checks` does, but the nominal vehicle is no run."""
         self.checks.refuse(key, self.options.shaped(flags), message, *numbers)
+
+    def require_finite(self, slopes: Array, rows: Sequence[str], columns: Sequence[str]) -> None:
+        is_bad = ~(np.abs(slopes) < STEEP)
+        if (is_in := is_bad.any(axis=(1, 2))).any():
+            row, column = np.argwhere(is_bad[is_in.argmax()])[0].tolist()
+            message = (
+                f"the slope of {rows[row]} in {columns[column]} is not finite{{run}}, as at the "
+                "root of zero.\nMove the point a little, or smooth the model there."
+            )
+            self.refuse("at", is_in, message)
 
     def shaped(self, by_run: Array) -> Any:
         """Without the axis of runs unless they were asked for, and then a float if it can be."""

@@ -21,8 +21,10 @@ class SearchSpace:
     """A positive number is taken by its logarithm. The start is at zero."""
 
     def __init__(self, source: ScenarioSource, vary: Any, bounds: Any = None) -> None:
+        if not isinstance(bounds := {} if bounds is None else bounds, Mapping):
+            raise InputError('bounds is a dict, such as {"control.position.kp": (1, 20)}.')
         if isinstance(vary, Mapping):
-            vary, bounds = list(vary), {**vary, **(bounds or {})}
+            vary, bounds = list(vary), {**vary, **bounds}
         for key in source.sweeps:
             raise InputError(
                 source.about(key, "a sweep has no one answer.\nGive it a distribution.")
@@ -37,7 +39,7 @@ class SearchSpace:
             [x.number.sign == "finite" and x.part != "std" for x in each if x.number]
         )
         self._low, self._high = np.where(is_signed, -np.inf, 0.0), np.full(len(each), np.inf)
-        self._bound({} if bounds is None else bounds)
+        self._bound(bounds)
         self.start = self.start.clip(self._low, self._high)
         self.is_logarithmic = (self._low >= 0.0) & (self.start > 0.0)
         self._low = np.where(
@@ -49,8 +51,6 @@ class SearchSpace:
         self.scale = np.where(self.start == 0.0, span, np.abs(self.start))
 
     def _bound(self, bounds: Any) -> None:
-        if not isinstance(bounds, Mapping):
-            raise InputError('bounds is a dict, such as {"control.position.kp": (1, 20)}.')
         source, known = self.variables.source, [(x.path, x.part) for x in self.variables.each]
         for key, ends in ((key, ends) for key, ends in bounds.items() if ends is not None):
             own = [(x.path, x.part) for x in Variables(source, [key], "bounds").each]

@@ -1,6 +1,6 @@
 """The slopes of a flight's results in the numbers of its scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,7 @@ def sensitivity(
         options.bodies * each, f"The slopes of {options.bodies:,} runs", "Ask for fewer."
     )
     plain = Setup(nominal, options.seed, range(options.bodies), peaks=True)
+    of = [of] if isinstance(of, str) else list(of) if isinstance(of, Iterable) else of
     names = checked_columns(plain, of, "of")
     setup = VariedSetup(variables, options.seed, plain.runs, peaks=True)
     slopes = Slopes(setup, names)
@@ -74,8 +75,7 @@ def sensitivity(
     for doubt in dict.fromkeys([*plain.doubts(), *setup.doubts()]):
         warn(doubt)
     warn_diverged(source, outcome.times(outcome.diverged), outcome.last)
-    asked = [of] if isinstance(of, str) else of
-    return {name: variables.by_key(options.shaped(found[:, at])) for at, name in enumerate(asked)}
+    return {name: variables.by_key(options.shaped(found[:, at])) for at, name in enumerate(of)}
 
 
 def _vetted(

@@ -13,7 +13,6 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.analysis.plant import Plant
 from polhode.analysis.record import Record, interpolated
-from polhode.engine.linear import COMMAND
 from polhode.engine.replay import Sample, Window
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
@@ -135,7 +134,7 @@ class Timeline:
             or plant.model.world.gravity <= 0
         ):
             return np.zeros(len(among), bool)
-        effort = (values[:, len(COMMAND) :][:, :count] ** 2).sum(axis=1) if count else values[:, 0]
+        effort = (values[:, plant.rotors] ** 2).sum(axis=1) if count else values[:, 0]
         effort = self._binned(np.interp(record.time, record.commands.time, effort)).mean(axis=1)
         gravity, moving = plant.model.world.gravity, self.measured[..., :3]
         felt = moving.mean(axis=1)

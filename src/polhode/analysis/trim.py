@@ -13,7 +13,7 @@ from polhode.analysis.plant import Plant, Point
 from polhode.engine.linear import COMMAND
 from polhode.engine.steady import MOTION
 from polhode.errors import InputError
-from polhode.jit import leaves, rebuild
+from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
 from polhode.physics.actuators import IdealActuators
 from polhode.scenario.overrides import Overrides
@@ -32,6 +32,8 @@ class Trim:
         command: The thrust and the three torques that the inputs come to.
         outputs: `roll`, `pitch`, `yaw`, `tilt`, the air data, and every column of a log.
         turn_rate: About the vertical, in rad/s.
+        acceleration: Of the steady flight itself, in world axes, as in a turn.
+        time: As it was asked for, and so is `seed`.
     """
 
     state: State
@@ -41,9 +43,9 @@ class Trim:
     command: Array
     outputs: dict[str, Any] = field(repr=False)
     turn_rate: Any
-    _time: float = field(repr=False)
-    _seed: int = field(repr=False)
-    _acceleration: Array = field(repr=False)
+    acceleration: Array = field(repr=False)
+    time: float = field(repr=False)
+    seed: int = field(repr=False)
 
     @property
     def runs(self) -> int | None:
@@ -110,7 +112,7 @@ def trim_of(
     free: Any = (),
 ) -> Trim:
     own = (*MOTION, *plant.states[12:], *plant.own_inputs)
-    held = plant.values(hold or {}, (*own, *plant.outputs), "hold")
+    held = plant.values({} if hold is None else hold, (*own, *plant.outputs), "hold")
     freed = plant.named(free, own, "free")
     for name in held.keys() & set(freed):
         raise InputError(f"'{name}' is both held and free. Keep one.")
@@ -125,13 +127,20 @@ def trim_of(
     problem.solve([*map(problem.names.index, settling)], states_only=True)
     solved = {"roll", "pitch", *plant.own_inputs, *settling, *freed} - held.keys()
     places = [*map(problem.names.index, solved)]
+    first = problem.numbers.copy()
+    moves = np.isin(problem.names, [*solved & {"vx", "vy", "vz"}])
     failed, left, is_limited = problem.fault(problem.solve(places), places)
+    # Drag and the airspeed have no slope at rest, so a free velocity is tried from both sides.
+    for speed in (1.0, -1.0) if failed.any() and moves.any() else ():
+        nudge = speed * np.reshape(held.get("airspeed", 1.0), (-1, 1)) * moves
+        problem.numbers[failed] = (first + nudge)[failed]
+        failed, left, is_limited = problem.fault(problem.solve(places), places)
     if failed.any() and is_limited:  # What is left must not count on a rotor beyond its limit.
         problem.solve([*map(problem.names.index, settling)], states_only=True)
         left = problem.fault(problem.solve([]), places, failed)[1]
     if is_limited:
         remedy = "Ask for a gentler flight, or give the vehicle more authority."
-    elif plant.own_inputs:
+    elif plant.own_inputs or freed:
         remedy = 'Hold less, or let more be solved for, as by free=["yaw"] or free=["vz"].'
     else:
         remedy = 'It has no inputs. Add some, set world.gravity = 0, or let it fall: free=["vz"].'
@@ -171,21 +180,7 @@ def _result(problem: Equilibrium) -> Trim:
         plant.shaped(point.inputs[:, : len(COMMAND)]),
         {name: plant.shaped(each) for name, each in outputs.items()},
         plant.shaped(problem["turn_rate"].copy()),
+        plant.shaped(acceleration),
         plant.start.steps * plant.model.step,
         plant.options.seed,
-        acceleration,
     )
-
-
-def point_of(plant: Plant, at: Trim) -> Point:
-    """Of a trim of this plant, or of one like it."""
-    if (*at.inputs, *at.effector_states) != (*plant.own_inputs, *plant.states[12:]):
-        message = "the trim has other inputs or states than this vehicle.\nTrim this scenario."
-        raise InputError(plant.checks.worded("at", True, message))
-    if at.runs not in (None, plant.bodies):
-        raise InputError(
-            f"at is a trim of {at.runs:,} runs. Give the same runs, or leave that out."
-        )
-    inputs = dict(zip(COMMAND, at.command.T, strict=True)) | at.inputs
-    parts = leaves(at.state), at.effector_states.values(), map(inputs.get, plant.inputs)
-    return Point(*(plant.table(tuple(each)) for each in parts))

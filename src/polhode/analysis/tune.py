@@ -24,7 +24,7 @@ class Tuned(Revision):
 
     Attributes:
         values: By the keys that were varied, as floats and lists. They can be `overrides`.
-        start: The same, as they were.
+        original: The same, as they were.
         before: The mean of the metric as the scenario was, over the runs that did not diverge.
         after: That with the values.
         runs: How many there were. A scenario with nothing random in it has only the one.
@@ -33,7 +33,7 @@ class Tuned(Revision):
         unmet: The limits and margins that the runs which it tuned on still break.
     """
 
-    start: dict[str, Any]
+    original: dict[str, Any]
     before: float
     after: float
     runs: int

@@ -26,7 +26,9 @@ def _entries(key: str, *values: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def fitted_numbers(fit: "Fit") -> dict[str, str]:
-    each = (x for k in fit.values for x in _entries(k, fit.values[k], fit.sigmas[k], fit.start[k]))
+    each = (
+        x for k in fit.values for x in _entries(k, fit.values[k], fit.sigmas[k], fit.original[k])
+    )
     return {
         key: f"{value:.5g} ± {sigma:.2g}, from {start:.5g}"
         + " (undetermined)" * key.startswith(fit.undetermined)

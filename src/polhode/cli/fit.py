@@ -72,7 +72,7 @@ def fit(
     if json:
         said = {
             key: getattr(found, key)
-            for key in ("values", "sigmas", "start", "undetermined", "seconds")
+            for key in ("values", "sigmas", "original", "undetermined", "seconds")
         }
         files = {"output": output and str(output), "report": report and str(report)}
         print_json(

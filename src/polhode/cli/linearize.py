@@ -29,12 +29,13 @@ def linearize(
     """Give the linear model at a trim with its modes, and the margins of any controller.
 
     With no --velocity or --turn-rate, the trim is at the start's velocity. The exit status is 1 if
-    the closed loop is unstable.
+    the closed loop is unstable in any run.
     """
     import numpy as np
 
     from polhode.analysis import linear_model, linearize, margins
     from polhode.analysis.gains import gains
+    from polhode.analysis.operating_point import plant_for, trim_of_start
     from polhode.analysis.wording import aligned, modes_in_words, numbers
     from polhode.scenario.source import load
     from polhode.scenario.tables.control import Geometric
@@ -48,7 +49,7 @@ def linearize(
     control, models, loops, points = source.scenario.control, [], [], []
     for count in (None, runs) if runs is not None else (None,):
         if velocity is None and turn_rate is None:
-            point = linearize.trimmed(source, None, count, seed, None)[1]
+            point = trim_of_start(plant_for(None, source, count, seed, None))
         else:
             point = trimmed(source, velocity, turn_rate, runs=count, seed=seed)
         is_closed = control.FOLLOWS_MISSION and not np.any(point.turn_rate)
@@ -85,7 +86,7 @@ def linearize(
             print(f"\n{each!r}")
         for path in filter(None, (output, report)):
             print(f"Wrote {path}")
-    if loops[0] and not loops[0].stable:
+    if not all(np.all(each.stable) for each in filter(None, loops)):
         raise typer.Exit(FAILED)
 
 

@@ -65,7 +65,7 @@ def tune(
         print(
             aligned(
                 {
-                    k: f"{numbers(x)}, from {numbers(found.start[k])}"
+                    k: f"{numbers(x)}, from {numbers(found.original[k])}"
                     for k, x in found.values.items()
                 }
             )

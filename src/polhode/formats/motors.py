@@ -8,27 +8,32 @@ import numpy as np
 
 from polhode.jit.elementwise import Array
 
-# Degrees clockwise from the nose, in the order of the motors. Both autopilots number an X alike
-# (ArduPilot, libraries/AP_Motors/AP_MotorsMatrix.cpp).
-_X = {4: (45, -135, -45, 135), 6: (90, -90, -30, 150, 30, -150)}
-_PLUS = {4: (90, -90, 0, 180), 6: (0, 180, -120, 60, -60, 120)}
-_CLOCKWISE_X = {4: (45, 135, -135, -45)}
-_FRAME_TYPES: dict[int, Mapping[int, tuple[float, ...]]] = {
-    0: _PLUS,
+
+class Layout(NamedTuple):
+    bearings: tuple[float, ...]  # Degrees clockwise from the nose, in the order of the motors.
+    is_clockwise: bool = False  # The first motor's spin, from above.
+
+
+# By the count of motors. Both autopilots number an X alike (ArduPilot, AP_MotorsMatrix.cpp).
+_X = {4: Layout((45, -135, -45, 135)), 6: Layout((90, -90, -30, 150, 30, -150), True)}
+_CLOCKWISE_X = {4: Layout((45, 135, -135, -45))}
+_FRAME_TYPES = {
+    0: {4: Layout((90, -90, 0, 180)), 6: Layout((0, 180, -120, 60, -60, 120), True)},
     1: _X,
-    3: _X,
-    12: {4: (135, 45, -135, -45)},
-    13: {4: (45, -45, -135, 135)},
+    3: {4: Layout(_X[4].bearings, True)},
+    12: {4: Layout((135, 45, -135, -45), True)},
+    13: {4: Layout((45, -45, -135, 135))},
     14: _CLOCKWISE_X,
 }
 _MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
+_PULSES = {"MIN": 1000, "MAX": 2000}  # In microseconds, where a log does not say.
 PX4_TOPICS = ("actuator_motors", "actuator_outputs")
 
 
 class Motors(NamedTuple):
     time: Array  # In seconds, on the log's own clock.
     shares: Array  # (rows, channels), from 0 to 1 of the range of the signal to each motor.
-    bearings: Mapping[int, tuple[float, ...]]  # For each count of motors that they are known for.
+    layouts: Mapping[int, Layout]  # For each count of motors that one is known for.
     source: str
 
 
@@ -43,28 +48,21 @@ def of_px4(topics: Mapping[str, Mapping[str, Any]], parameters: Mapping[str, Any
         half = 0.5 * (1.0 - k)
         shares = thrust / (half + np.sqrt(half * half + k * thrust)).clip(1e-300)
     else:
-        low, high = (
-            [
-                next(
-                    x
-                    for x in (
-                        get(f"PWM_MAIN_{end}{n + 1}"),
-                        get(f"PWM_MAIN_{end}"),
-                        get(f"PWM_{end}"),
-                        usual,
-                    )
-                    if x and x > 0
-                )
-                for n in range(rows.shape[1])
-            ]
-            for end, usual in (("MIN", 1000), ("MAX", 2000))
-        )
+        low, high = (_pulse_limits(parameters, end, rows.shape[1]) for end in _PULSES)
         shares = _shares(rows, low, high)
-    bearings = _X
+    layouts = _X
     if count := get("CA_ROTOR_COUNT"):
         places = [(get(f"CA_ROTOR{n}_PY", 0.0), get(f"CA_ROTOR{n}_PX", 0.0)) for n in range(count)]
-        bearings = {count: tuple(np.degrees(np.arctan2(*np.transpose(places))))}
-    return Motors(fields["timestamp"] * 1e-6, shares, bearings, name)
+        bearings = tuple(np.degrees(np.arctan2(*np.transpose(places))))
+        layouts = {count: Layout(bearings, get("CA_ROTOR0_KM", 0.0) < 0.0)}
+    return Motors(fields["timestamp"] * 1e-6, shares, layouts, name)
+
+
+def _pulse_limits(parameters: Mapping[str, Any], end: str, count: int) -> list[float]:
+    """Each channel's own, or else that of them all. One that is not set is −1."""
+    shared = [parameters.get(name, -1) for name in (f"PWM_MAIN_{end}", f"PWM_{end}")]
+    own = (parameters.get(f"PWM_MAIN_{end}{n + 1}", -1) for n in range(count))
+    return [next(x for x in (each, *shared, _PULSES[end]) if x > 0) for each in own]
 
 
 def of_ardupilot(fields: Mapping[str, Any], parameters: Mapping[str, float]) -> Motors | None:
@@ -77,7 +75,7 @@ def of_ardupilot(fields: Mapping[str, Any], parameters: Mapping[str, float]) -> 
     order = [by_function[each] for each in _MOTOR_FUNCTIONS if each in by_function] or [*channels]
     low, high = (
         get(f"MOT_PWM_{end}") or get(f"Q_M_PWM_{end}") or get(f"RC3_{end}") or usual
-        for end, usual in (("MIN", 1000), ("MAX", 2000))
+        for end, usual in _PULSES.items()
     )
     time = (
         np.array(fields["TimeUS"]) * 1e-6

@@ -24,7 +24,9 @@ def fit_page(title: str, log: str, fit: Fit) -> Page:
     ):
         label = f"{_TITLES[name[0]]} {name[1]}"
         facts[label] = f"{after:.3g} {unit}, and {before:.3g} as the scenario was"
-        columns = np.stack([each[:, at] for each in (held.measured, held.start, held.fitted)], -1)
+        columns = np.stack(
+            [each[:, at] for each in (held.measured, held.original, held.fitted)], -1
+        )
         figure = over_time(held.time, columns, ("log", "as it was", "fitted"), unit)
         for trace, colour, width in zip(
             figure.data, ("#8a93a3", "#e69f00", "#0072b2"), (2.2, 1.0, 1.4), strict=True

@@ -106,8 +106,8 @@ class Wind(TomlTable):
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
         steady = norm(Vec3(east, north, 0.0))
-        calm = select(steady == 0.0, 1.0, 0.0)  # Then "along the wind" is east.
-        downwind = (east + calm) / (steady + calm), north / (steady + calm)
+        size = select(steady == 0.0, 1.0, steady)  # In a calm, "along the wind" is east.
+        downwind = select(steady == 0.0, (1.0, 0.0), (east / size, north / size))
         per_wind, length = wind.low_altitude(gusts.altitude)
         intensity = per_wind * steady if gusts.intensity is None else vec3(gusts.intensity)
         length = length if gusts.length is None else vec3(gusts.length)
