@@ -115,13 +115,48 @@ def test_a_mounted_and_biased_imu_a_delay_the_ground_a_gap_and_a_knock(tmp_path)
     assert found.values == pytest.approx(TRUTH, rel=0.03)
 
 
-def test_what_acts_only_together_or_not_at_all_is_named():
+def test_commands_may_have_rows_a_file_and_units_of_their_own(tmp_path):
+    log, keys = imu_alone(ph.simulate(vehicle(duration=5))), [R + "time_constant"]
+    readings, rpm = np.c_[log.gyro, log.accel], np.c_[*log.extras.values()] * 30 / np.pi
+    readings[1::2] = np.nan
+    names = [f"{name} [rpm]" for name in log.extras]
+    sensors = ["gx", "gy", "gz", "ax", "ay", "az"]
+
+    def saved(name, header, *columns):
+        np.savetxt(
+            tmp_path / name,
+            np.c_[log.time, *columns],
+            delimiter=",",
+            header=",".join(["t", *header]),
+            comments="",
+        )
+        return tmp_path / name
+
+    with pytest.warns(ph.InputWarning, match="left out"):
+        one = fitted(saved("both.csv", sensors + names, readings, rpm), keys)
+    with pytest.warns(ph.InputWarning, match="left out"):
+        two = fitted([saved("imu.csv", sensors, readings), saved("commands.csv", names, rpm)], keys)
+    assert one.values == two.values
+    assert abs(errors(one)) < 3
+
+
+def test_commands_that_the_model_would_cut_off_are_warned_of():
+    run = ph.simulate(vehicle(duration=4))
+    with pytest.warns(ph.InputWarning) as said:
+        fitted(run, [R + "thrust_coefficient"], vehicle(vehicle__rotors__max_speed=580))
+    assert "beyond its limits" in str(said[0].message)
+
+
+def test_what_acts_only_together_or_not_at_all_is_named(tmp_path):
     tree = vehicle(vehicle__rotors__drag=0)
     keys = ["vehicle.mass", "vehicle.inertia", R + "thrust_coefficient", R + "moment_coefficient"]
     with pytest.warns(ph.InputWarning, match="does not determine"):
         found = ph.fit(tree, ph.simulate(tree), [*keys, R + "max_speed", R + "time_constant"])
     assert found.undetermined == (*keys, R + "max_speed")
     assert found.sigmas["vehicle.mass"] == np.inf
+    found.write(tmp_path / "fitted.toml")
+    assert "do not rely on them: vehicle.mass, " in (tmp_path / "fitted.toml").read_text()
+    assert ph.Simulation(tmp_path / "fitted.toml").step_size == 0.002
     assert found.values["vehicle.mass"] == pytest.approx(MASS, rel=0.05)
 
 
@@ -160,8 +195,10 @@ def test_px4s_motors_are_found_by_their_places_and_its_thrust_curve(tmp_path):
     }
     path = log_builders.ulog(tmp_path, formats, topics, THR_MDL_FAC=1)
     assert np.abs(errors(fitted(path))).max() < 4
-    with pytest.warns(ph.InputWarning, match="spin the other way"):
+    with pytest.warns(ph.InputWarning) as said:
         fitted(path, [R + "time_constant"], vehicle(vehicle__rotors__spins=["ccw", "cw"] * 2))
+    assert "spin the other way" in str(said[0].message)
+    assert "in gz the fitted model is further from the log" in str(said[1].message)
     assert fitted(ph.read_imu(path)).values == pytest.approx(TRUTH, rel=0.03)
 
 
@@ -232,7 +269,7 @@ def test_other_bad_input_is_refused():
         (["control.position.kp"], {}, "cannot tell this"),
         ([R + "drag"], {"start": 2.9, "end": 1}, "must be seconds that rise"),
         ([R + "drag"], {"end": 0.2}, "too few"),
-        ([R + "drag"], {"start": 50}, "too few"),
+        ([R + "drag"], {"start": 50}, "runs from 0 to 3 s"),
         ([R + "time_constant"], {"overrides": {R + "time_constant": 0}}, "Start it at a guess"),
     ]:
         with pytest.raises(ph.InputError, match=said):

@@ -78,6 +78,14 @@ def test_a_start_that_is_unstable_is_left_and_default_gains_are_tuned_by_axis():
     assert tuned.original["control.attitude.kd"] == ph.gains(tree)["control.attitude.kd"]
 
 
+def test_a_loop_that_is_unstable_even_at_its_default_is_made_stable():
+    position = {"kp": 1, "kd": 0.5, "ki": 7, "max_integral": 10}
+    tree = poorly_tuned(
+        control__type="pid", control__position=position, wind=None, vehicle__mass=MASS
+    )
+    assert ph.margins(ph.tune(tree, [KD]).scenario).stable
+
+
 def test_what_cannot_be_met_is_said():
     with pytest.warns(ph.InputWarning, match="no values were found that meet limits.peak_tilt"):
         tuned = ph.tune(poorly_tuned(limits={"peak_tilt": 1e-3}), [KP], runs=2)

@@ -26,6 +26,8 @@ from polhode.simulation.outcome import Flags
 _HELD_OUT = 0.2  # Of the flight, at its end.
 _VAGUE = 0.25  # A sigma of more than this share of a number leaves it undetermined.
 _MISLEADING = 0.3  # Of a channel, if the model misses so much.
+_WORSE = 1.5  # The residual over the signal, in a channel that the model has wrong.
+_STILL = 0.005  # In rad/s. No real hover is so steady.
 _LEAD = 2.0  # Seconds before the start, in which the effectors catch up.
 
 
@@ -77,6 +79,11 @@ class Fit(Revision):
     undetermined: tuple[str, ...]
     seconds: float
     held_out: HeldOut = field(repr=False)
+
+    @property
+    def _remark(self) -> str:
+        keys = " ".join(", ".join(self.undetermined).split())
+        return keys and f"The log did not determine these, so do not rely on them: {keys}"
 
 
 def fit(
@@ -144,7 +151,7 @@ def fit(
     if not is_converged:
         warn(source.about("fit", "it has not converged. Start nearer, or vary fewer numbers."))
     covariance, is_null = matching.covariance(at, found)
-    numbers = space.rounded(at.shared[:-1], 8)
+    numbers = space.rounded(at.shared[:-1], 7)
     sigmas = np.where(is_null, np.inf, np.sqrt(np.diag(covariance)))
     is_misled = (misfit := matching.misfit(found)) > _MISLEADING
     sigmas = np.fmax(sigmas, is_misled * misfit * np.abs(numbers))
@@ -152,6 +159,7 @@ def fit(
     sizes = np.where(space.is_logarithmic, numbers, np.maximum(np.abs(numbers), space.scale))
     vague = [key for key, each in zip(keys, sigmas > _VAGUE * sizes, strict=True) if each]
     _doubt(source, vague, space.on_a_bound(at.shared[:-1]))
+    _doubt_model(record, plant, matching.fitted, matching.measured, found.errors)
     has_imu_keys = any(each.path[0] == "imu" for each in variables.each)
     revised = space.source(numbers)
     return Fit(
@@ -207,9 +215,37 @@ def _doubt(source: ScenarioSource, vague: Sequence[str], bounded: Sequence[str])
             "that excites it more, or model what else moves the vehicle."
         )
         warn(source.about(", ".join(vague), message))
-    if bounded := [key for key in bounded if key not in vague]:
+    if bounded:
         warn(
             source.about(", ".join(bounded), "it ends on a bound, so the best fit may lie beyond.")
+        )
+
+
+def _channels(record: Record) -> dict[str, str]:
+    moving = ("v", "m/s") if record.force is None else ("a", "m/s²")
+    turning = "g" if record.has_gyro else "w", "rad/s"
+    return {letter + axis: unit for letter, unit in (moving, turning) for axis in "xyz"}
+
+
+def _doubt_model(
+    record: Record, plant: Plant, fitted: Flags, measured: Array, errors: Array
+) -> None:
+    sizes, left = (np.sqrt((each[fitted] ** 2).mean(axis=(0, 1))) for each in (measured, errors))
+    if worse := [
+        k for k, each in zip(_channels(record), left > _WORSE * sizes + 1e-4, strict=True) if each
+    ]:
+        warn(
+            f"{record.name}: in {', '.join(worse)} the fitted model is further from the log than "
+            "no motion would be. Check the inertia, the order and the spins of the rotors, and "
+            "the IMU's mounting."
+        )
+    if (
+        plant.hover_speeds
+        and sizes[3:].max() < _STILL
+        and measured[fitted].std(axis=(0, 1)).max() < 0.1
+    ):
+        warn(
+            f"{record.name}: the vehicle hardly moves. If it was not flying, the fit means nothing."
         )
 
 
@@ -223,12 +259,7 @@ def _held_out(matching: Matching, at: Estimate, segments: Flags) -> HeldOut:
         else:
             found = matching.linearized(each)
         models.append((timeline.measured - found.errors)[segments].reshape(-1, 6))
-    record = timeline.record
-    names = [
-        ("v", "m/s") if record.force is None else ("a", "m/s²"),
-        ("g" if record.has_gyro else "w", "rad/s"),
-    ]
-    channels = {letter + axis: unit for letter, unit in names for axis in "xyz"}
+    channels = _channels(timeline.record)
     return HeldOut(
         timeline.time[segments].ravel(),
         channels,

@@ -25,6 +25,8 @@ def checked(given: Any) -> dict[str, float]:
     for kind, least in given.items():
         if not (isinstance(least, Real) and 0.0 <= float(least) < math.inf):
             raise InputError(f"margins: {kind} must be a number from zero up, not {least!r:.40}.")
+        if str(kind).lower() == "delay" and float(least) > 5.0:
+            raise InputError(f"margins: a delay of {least:g} s is very long. Give 0.02 for 20 ms.")
     return {choice("The margin", kind, KINDS): float(least) for kind, least in given.items()}
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polhode import units
 from polhode.analysis.operating_point import with_inputs
 from polhode.analysis.plant import Plant
 from polhode.engine.linear import COMMAND
@@ -53,17 +54,26 @@ def commands_in(
 
 def _named(name: str, log: Log, plant: Plant, rotors: Sequence[str]) -> dict[str, Array]:
     """A simulated log has an input under its bare name, unless that is a lagging rotor's speed."""
-    columns = {re.sub(r"[\s.-]+", "_", key.strip().lower()): x for key, x in log.extras.items()}
+    headers = (re.fullmatch(r"(?s)\s*(.*?)\s*(?:[\[(](.+)[\])])?\s*", key) for key in log.extras)
+    columns = {re.sub(r"[\s.-]+", "_", each[1].lower()): each for each in headers if each}
+    if rotors and "command_rotor_0" in columns:
+        raise InputError(f"{name}: rotors are counted from 1. Rename command_rotor_0 and the rest.")
     bare = [each for each in plant.own_inputs if not (plant.lags and each in rotors)]
     found = {each: columns[each.lower()] for each in bare if each.lower() in columns}
     found |= {
         each: columns[key] for each in plant.inputs if (key := f"command_{each.lower()}") in columns
     }
-    for each in (each for each, x in found.items() if x.dtype.kind not in "fiub"):
-        raise InputError(
-            f"{name}: the column command_{each} holds text. Give numbers, in SI units."
-        )
-    return {each: x.astype(float) for each, x in found.items()}
+    return {each: _in_si(name, header, log.extras[header[0]]) for each, header in found.items()}
+
+
+def _in_si(name: str, header: re.Match[str], column: Any) -> Array:
+    if column.dtype.kind not in "fiub":
+        raise InputError(f"{name}: the column {header[0]} is empty or holds text. Give numbers.")
+    try:
+        scale = units.read(f"1 {header[2]}", units.ANY) if header[2] not in (None, "-") else 1.0
+    except ValueError as error:
+        raise InputError(f"{name}, column {header[0]}: {error}") from None
+    return np.asarray(column * scale, float)
 
 
 def _from_columns(
@@ -73,7 +83,8 @@ def _from_columns(
     needed = rotors if by_rotor else COMMAND if rotors or "thrust" in plant.own_inputs else ()
     if missing := [each for each in needed if each not in found]:
         raise InputError(
-            f"{name}: it has no column command_{missing[0]}.\nAdd it, with zeros if none was given."
+            f"{name}: it has no column command_{missing[0]}.\nAdd it, or give the scenario the "
+            "vehicle that was flown."
         )
     start = plant.at_the_start()
     for each in (each for each in plant.inputs[plant.rotors.stop :] if each not in found):
@@ -96,6 +107,15 @@ def _from_columns(
                 f"{name}: the rotors' commands reach {speeds.max():.4g}, and max_speed is "
                 f"{most:.4g} rad/s.\nGive them as speeds in rad/s, or mend max_speed."
             )
+    (low, high), own = plant.limits, slice(len(COMMAND), None)
+    slack = 0.01 * np.nan_to_num(high - low, posinf=0.0)
+    shares = ((commands.values < low - slack) | (commands.values > high + slack)).mean(axis=0)[own]
+    if shares.max(initial=0.0) > 0.01:
+        warn(
+            f"{name}: {shares.max():.0%} of the commands to {plant.inputs[own][shares.argmax()]} "
+            "are beyond its limits, and the model cuts them off. If the vehicle did not, widen "
+            "the limits."
+        )
     return commands
 
 

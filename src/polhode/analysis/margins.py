@@ -150,7 +150,7 @@ def margins(
     if (is_unstable := ~is_stable(loop)).any():
         message = (
             "the closed loop is unstable{run}, so its gain and phase margins are not room to "
-            "spare. Lower the gains or control.delay, or use ph.tune."
+            "spare. Change the gains or control.delay, or use ph.tune."
         )
         warn(plant.checks.worded("control", plant.options.shaped(is_unstable), message))
     found, model = Margins(plant, loop), plant.model

@@ -21,9 +21,12 @@ from polhode.simulation.outcome import Flags
 
 _MOST_ITERATIONS, _REWEIGHED = 40, 20
 _LOCAL_COLUMNS = (0, 1, 2, 7, 8)  # Of a `Window`: its velocity and its tilt.
-_SPEED, _TILT = 3.0, 0.3  # The sigmas of their first guesses, in m/s and radians.
+# The sigmas of their first guesses, in m/s and radians. Those of level motion are very wide, or the
+# fit would prefer a high drag, with which less of that motion explains the same noise.
+_SIGMAS = (20.0, 20.0, 3.0, 1.0, 1.0)
 _FACTOR = 3.0  # That of a positive number's logarithm, which only keeps a hopeless one in sight.
 _RAMP = 0.5  # Both the first guess of `Replay.ramp` and its sigma.
+_SLIGHT = 0.1  # A change of the cost, which is in squared sigmas.
 _OUTLYING = 6.0  # Times the median segment's residual.
 
 
@@ -45,9 +48,9 @@ class Matching:
         has["shares"] = record.commands.are_shares
         self._has = tuple(name for name, each in has.items() if each)
         self._integrated = slice(3 * has["accel"], None)
-        speed = _SPEED + 0.5 * setup.start.motion.state.velocity.norm()
+        speed = setup.start.motion.state.velocity.norm()
         is_felt = self._windows is not None and any(each.feels_air for each in setup.model.traits)
-        self._sigmas = np.array([speed] * 3 + [_TILT] * 2)[: 5 * is_felt]
+        self._sigmas = np.add(_SIGMAS, [0.5 * speed] * 3 + [0.0] * 2)[: 5 * is_felt]
         self._precision = np.r_[space.is_logarithmic / _FACTOR, 1.0 / _RAMP]
         self._limits = [
             np.r_[each, end] for each, end in zip(space.limits, (-1.5, 1.5), strict=True)
@@ -95,7 +98,13 @@ class Matching:
 
     def _channels(self, at: Linearization) -> tuple[Channels, Array]:
         """With how much each would tell of each shared unknown, if all were trusted."""
-        channels = judged(at.errors[self.fitted], self.measured[self.fitted])
+        errors = at.errors.copy()
+        if at.priors.size:  # A poor guess of a window's motion must not cost a force its weight.
+            noise = np.diff(errors[self.fitted], axis=1).std(axis=(0, 1)).clip(1e-6)
+            weights = np.where(np.arange(6) < 3, 1.0 / noise, 0.0)
+            left = Regression(at, np.multiply.outer(self.fitted[:, None], weights)).residuals
+            errors[..., :3] = left[..., :3] * noise[:3]
+        channels = judged(errors[self.fitted], self.measured[self.fitted])
         sizes = (at.slopes[self.fitted] ** 2).sum(axis=(0, 1)) * channels.weight[:, None] ** 2
         return channels, sizes + 1e-300
 
@@ -152,13 +161,16 @@ class Matching:
                     after = self._cost(trial, new := self.linearized(trial), weights)
                 except InputError:  # These numbers make no scenario.
                     continue
+                if (
+                    abs(before - after) < _SLIGHT * (1.0 + 1e-3 * before)
+                    and np.abs(length * shared).max() < 1e-4
+                ):
+                    return (trial, new, True) if after < before else (at, found, True)
                 if after < before and np.isfinite(new.slopes).all():
                     break
             else:
                 return at, found, True
             at, found = trial, new
-            if before - after < 1e-3 + 1e-6 * before and np.abs(length * shared).max() < 1e-3:
-                return at, found, True
         return at, found, False
 
     def outlying(self, at: Linearization) -> Flags:

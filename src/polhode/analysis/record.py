@@ -17,12 +17,13 @@ from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
-from polhode.logs.timing import gaps
+from polhode.logs.timing import gaps, usual_step
 from polhode.logs.trajectory import Trajectory
 
 LogLike = str | os.PathLike[str] | Log
 
 STANDARD_GRAVITY = 9.80665
+_SMOOTHED = 0.2  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,19 @@ class Record:
             kept = _sound_rows(name, time, readings)
             time, rate = time[kept], main.gyro[kept]
             force = None if main.accel is None else _in_si(name, main.accel[kept], plant)
+            if track and pose is not None and track.velocity is None and force is not None:
+                pose[:, 3:6] = _smoothed(times, pose[:, 3:6])
             pose = None if pose is None else interpolated(time, times, pose)
         holes: list[Any] = [gaps(clock) for clock in (time, *clocks)]
         holes += [[[-np.inf, clock[0]], [clock[-1], np.inf]] for clock in clocks]
         return Record(name, time, rate, force, pose, main is imu, commands, np.vstack(holes))
 
     def between(self, start: float, end: float) -> "Record":
+        if end < self.time[0] or start > self.time[-1]:
+            raise InputError(
+                f"{self.name}: it runs from {self.time[0]:.9g} to {self.time[-1]:.9g} s. "
+                "Give a start and an end within that."
+            )
         kept = slice(*self.time.searchsorted([start, np.nextafter(end, np.inf)]))
         cut = {
             k: x[kept]
@@ -80,13 +88,14 @@ def interpolated(time: Array, known: Array, rows: Array) -> Array:
     return np.stack([np.interp(time, known, column) for column in rows.T], axis=-1)
 
 
-def _opened(given: Any, options: dict[str, Any]) -> tuple[str, list[Log], Motors | None]:
-    names, logs, channels = [], list[Log](), None
+def _opened(given: Any, options: dict[str, Any]) -> tuple[str, list[Any], Motors | None]:
+    names, logs, channels = [], list[Any](), None
     for each in given if isinstance(given, list | tuple) else [given]:
         if not isinstance(each, Log):
             with reading(each, **options) as reader:
                 kinds = [kind for kind in (IMU, TRAJECTORY) if len(reader.offered(kind)) == 1]
-                logs += [reader.read(kind) for kind in kinds or [IMU]]
+                logs += [columns] if (columns := reader.commands()) else []
+                logs += [reader.read(kind) for kind in kinds or [IMU] * (not columns)]
                 channels = channels or reader.motors()
             names.append(os.fspath(each))
             continue
@@ -135,6 +144,14 @@ def _posed(name: str, log: Trajectory, offset: float) -> tuple[Array, Array, Arr
         turned = np.cumsum(np.r_[[[0.0] * 3], attitude[1:].minus(attitude[:-1])], axis=0)
         rate = np.gradient(turned, time, axis=0)
     return time, np.hstack([position, velocity, wxyz]), rate
+
+
+def _smoothed(time: Array, velocity: Array) -> Array:
+    """The noise of differences would dilute the drag that is fitted against them."""
+    from scipy.signal import savgol_filter
+
+    count = min(round(_SMOOTHED / usual_step(time)), len(time) - 1) | 1
+    return np.asarray(savgol_filter(velocity, count, 2, axis=0)) if count > 3 else velocity
 
 
 def _in_si(name: str, force: Array, plant: Plant) -> Array:

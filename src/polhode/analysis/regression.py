@@ -9,7 +9,7 @@ from polhode.jit.elementwise import Array
 from polhode.simulation.outcome import Flags
 
 _SINGULAR = 1e-7  # Of the greatest singular value, once the columns are of one length.
-_TRUSTED = 0.05  # The least share of a channel that counts as explained.
+_LEAST_TRUST = 0.0025
 
 
 class Linearization(NamedTuple):
@@ -44,15 +44,15 @@ class Channels(NamedTuple):
 def judged(errors: Array, measured: Array) -> Channels:
     """From the segments that are fitted.
 
-    A channel of which the model explains little is moved by something that the model lacks, and
+    A channel with a large misfit is moved by something that the model lacks, and
     would bend the fit to that. So it counts only for numbers that no better one can tell.
     """
     size = (measured**2).mean(axis=(0, 1))
     variance = (errors**2).mean(axis=(0, 1)) + 1e-14 * size.max() + 1e-300
     colour = ((errors[:, 1:] * errors[:, :-1]).mean(axis=(0, 1)) / variance).clip(0.0, 0.98)
-    explained = (1.0 - variance / (size + 1e-300)).clip(_TRUSTED)
+    misfit = (variance / (size + 1e-300)).clip(max=1.0) * colour
     weight = np.sqrt((1.0 - colour) / (1.0 + colour) / variance)
-    return Channels(weight, explained**2, (1.0 - explained) * colour)
+    return Channels(weight, ((1.0 - misfit) ** 4).clip(_LEAST_TRUST), misfit)
 
 
 def _by_window(columns: Array) -> Array:
@@ -86,6 +86,15 @@ class Regression:
             [x.reshape(-1, whole.shape[-1]) for x in (self._rows, self._prior_rows)]
         )
 
+    @property
+    def _by_segment(self) -> Array:
+        return self._rows.reshape(-1, *self._shape[1:])[: self._shape[0]]
+
+    @property
+    def residuals(self) -> Array:
+        """Weighted, once each window's own unknowns have taken their step."""
+        return self._by_segment[..., -1]
+
     def step(self, precision: Array, offset: Array, free: Flags) -> tuple[Array, Array]:
         """Of the free shared unknowns, which are `offset` from a prior, and of the windows'."""
         rows = np.vstack([self._stacked, np.c_[np.diag(precision), -precision * offset]])
@@ -105,7 +114,7 @@ class Regression:
         priors = np.vstack(
             [self._prior_rows.reshape(-1, self._shape[-1])[:, :-1], np.diag(weights)]
         )
-        rows = self._rows.reshape(-1, *self._shape[1:])[: self._shape[0]]
+        rows = self._by_segment
         design = np.vstack([rows.reshape(-1, self._shape[-1])[:, :-1], priors])
         scale = 1.0 / np.linalg.norm(design, axis=0).clip(1e-150)
         _, sizes, ways = np.linalg.svd(np.linalg.qr(design * scale, "r"))

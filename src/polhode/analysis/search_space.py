@@ -111,7 +111,7 @@ class SearchSpace:
         return [np.zeros(len(keys)), self.coordinates(self._within(numbers))]
 
     def on_a_bound(self, x: Array) -> list[str]:
-        is_on = np.any([np.abs(x - end) < 1e-6 for end in self.limits], axis=0)
+        is_on = np.any([np.abs(x - end) < 1e-12 for end in self.limits], axis=0)
         return [key for key, each in zip(self.variables.keys, is_on, strict=True) if each]
 
     def source(self, numbers: Array) -> ScenarioSource:

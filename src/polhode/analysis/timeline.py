@@ -23,7 +23,7 @@ from polhode.simulation.outcome import Flags
 
 SEGMENTS_A_WINDOW, FEWEST_SEGMENTS = 8, 10
 _BIN, _SEGMENT, _WARM_UP = 0.01, 0.25, 0.5  # In seconds.
-_FINEST_STEP, _LONGEST_GAP = 0.002, 0.25
+_LONGEST_GAP = 0.25
 _FEWEST_BINS, _USUAL_SEGMENTS = 5, 40
 _LEVEL = Quat(1.0, 0.0, 0.0, 0.0)
 
@@ -87,7 +87,7 @@ class Timeline:
 
     def _grid(self, logged: Array) -> Array:
         """The times of the measurements and the commands, with more where a step would be long."""
-        time, longest = self.record.time, max(self._plant.model.step, _FINEST_STEP)
+        time, longest = self.record.time, self._plant.model.step
         within = logged[(logged > time[0]) & (logged < time[-1])]
         nearest = time[np.rint(np.interp(within, time, np.arange(len(time)))).astype(int)]
         known = np.union1d(time, within[np.abs(within - nearest) > 1e-9])

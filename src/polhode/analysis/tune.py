@@ -69,7 +69,8 @@ def tune(
         bounds: (least, greatest) by key. By default a factor of 1,000 for a positive number.
         margins: The least at any input and in any run, of "gain_db", "phase_deg", "delay" and
             "disc". They are taken as `ph.margins` takes them by default. Unless "disc" is given, a
-            controller keeps a disc margin of 0.2, or nearly what it had if that is less.
+            controller keeps a disc margin of 0.2, or nearly what it had if that is less, and one
+            that is unstable is made stable.
     """
     source = load(scenario, overrides)
     options, text = Options.of(runs, seed, workers), text_of(scenario)

@@ -26,7 +26,8 @@ from polhode.simulation.setup import Setup
 
 _DIFFERENCE = 1e-4  # For the margins, in the coordinates of the search.
 _HOPELESS = -10.0  # What is spare of a constraint that cannot be worked out.
-_USUAL_DISC, _SAMPLED = 0.2, 16  # It is looked at in so many runs, unless margins were asked for.
+_USUAL_DISC, _BARE_DISC = 0.2, 0.05  # The second is sought from a start that is unstable.
+_SAMPLED = 16  # Runs in which that is looked at, unless margins were asked for.
 
 
 class TuningProblem:
@@ -74,13 +75,13 @@ class TuningProblem:
         """A short flight does not show that a loop is unstable. Zero if there is none to keep."""
         if not any(each.path[0] == "control" for each in self._space.variables.each):
             return 0.0
-        best = 0.0
+        best = -np.inf
         for x in self._space.starts() if first.model.pilot.controller else ():
             with contextlib.suppress(InputError):  # It has no steady state.
                 plant = self._plant(x).of_runs(self._reviewed)
                 found, self._inputs = least_margins.measured(plant, {"disc": 1.0})
                 best = max(best, found.min())
-        return min(_USUAL_DISC, 0.9 * best)
+        return 0.0 if np.isinf(best) else min(_USUAL_DISC, 0.9 * best if best > 0.0 else _BARE_DISC)
 
     def _varied(self, x: Array) -> Slopes:
         setup = VariedSetup(self._space.varied(x), self._options.seed, self.runs, peaks=True)
@@ -187,9 +188,11 @@ class TuningProblem:
 
     def unmet(self, trial: Trial) -> tuple[str, ...]:
         names = [f"limits.{self._names[column]}" for column, *_ in self._ends]
-        names += [f"the margin {kind}" for kind in self._margins for _ in self._inputs] * len(
-            self._watched
-        )
+        names += [
+            f"the margin {kind}" if kind in self._asked else "a stable loop"
+            for kind in self._margins
+            for _ in self._inputs
+        ] * len(self._watched)
         broken = [name for name, each in zip(names, trial.spare, strict=True) if each < 0.0]
         return tuple(
             dict.fromkeys(["the need not to crash or diverge"] * bool(trial.lost) + broken)

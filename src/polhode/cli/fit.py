@@ -18,7 +18,7 @@ from polhode.cli.options import (
     Settings,
     Vary,
 )
-from polhode.cli.settings import overrides_of
+from polhode.cli.settings import keys_of, overrides_of
 from polhode.cli.terminal import Json, check_page, print_json, progress_bar, require_distinct
 
 
@@ -60,7 +60,7 @@ def fit(
         "overrides": overrides_of(settings or ()),
     }
     with progress_bar("Fitting") as progress:
-        logs, keys = [*filter(None, (log, imu))], [*vary, *(more or ())]
+        logs, keys = [*filter(None, (log, imu))], keys_of(vary, more)
         found = fit.fit(scenario, logs, keys, start=start, end=end, progress=progress, **how)
     if output:
         found.write(output)

@@ -29,6 +29,11 @@ def overrides_of(settings: Iterable[str], option: str = "--set") -> dict[str, An
     return overrides
 
 
+def keys_of(first: list[str], more: list[str] | None) -> list[str]:
+    """Those after --vary, with spaces or commas between them."""
+    return [key.strip() for each in (*first, *(more or ())) for key in each.split(",") if key]
+
+
 def quantity(option: str, text: str, dimension: "Dimension") -> float:
     from polhode import units
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from polhode.cli.options import Bounds, MoreKeys, Revised, Scenario, Seed, Settings, Vary
-from polhode.cli.settings import overrides_of
+from polhode.cli.settings import keys_of, overrides_of
 from polhode.cli.terminal import FAILED, Json, print_json, progress_bar
 
 
@@ -44,7 +44,7 @@ def tune(
     with progress_bar("Tuning") as progress:
         found = tune.tune(
             scenario,
-            [*vary, *(more or ())],
+            keys_of(vary, more),
             minimize,
             runs,
             seed,

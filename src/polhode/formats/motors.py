@@ -1,4 +1,4 @@
-"""The motor channels of PX4, ArduPilot and Crazyflie logs."""
+"""Logged commands: the motor channels of PX4, ArduPilot and Crazyflie, or a table's columns."""
 
 import re
 from collections.abc import Mapping
@@ -28,6 +28,12 @@ _FRAME_TYPES = {
 _MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
 _PULSES = {"MIN": 1000, "MAX": 2000}  # In microseconds, where a log does not say.
 PX4_TOPICS = ("actuator_motors", "actuator_outputs")
+
+
+class CommandColumns(NamedTuple):
+    epoch_ns: int
+    time: Array
+    extras: Mapping[str, Any]
 
 
 class Motors(NamedTuple):

@@ -18,7 +18,8 @@ from polhode.formats import delimited
 from polhode.formats.assembly import assemble
 from polhode.formats.clock import Times
 from polhode.formats.log_file import opened
-from polhode.formats.motors import Motors
+from polhode.formats.motors import CommandColumns, Motors
+from polhode.formats.numbers import as_stored
 from polhode.formats.omissions import why_not
 from polhode.formats.quantities import Quantities
 from polhode.formats.registry import FORMATS, format_named, format_of
@@ -38,6 +39,7 @@ from polhode.frames import presets
 from polhode.frames.convention import Convention
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
+from polhode.logs.timing import from_stamps
 from polhode.logs.trajectory import Trajectory
 
 PathLike = str | os.PathLike[str]
@@ -130,6 +132,20 @@ class LogReader:
         """Of a format that has them apart from its streams."""
         read = FORMATS[self.file.format or format_of(self.file)].motors
         return read(self.file) if read else None
+
+    def commands(self) -> CommandColumns | None:
+        """In every row that has a time, whatever else the row lacks."""
+        for candidate in (each for each in self.candidates if not each.name):
+            table = (stored := candidate.load().copy()).columns
+            names = [
+                name for name in table.column_names if name.strip().lower().startswith("command")
+            ]
+            if not names or stored.about:
+                return None
+            if times := self.given_times(stored) or Quantities(self.file, stored).times():
+                columns = {name: as_stored(table[name], False)[times.valid] for name in names}
+                return CommandColumns(*from_stamps(times.stamps[times.valid]), columns)
+        return None
 
     def stored(self, kind: str) -> tuple[str, Stored]:
         """The name and the columns of the one stream that is meant."""

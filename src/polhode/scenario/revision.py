@@ -24,6 +24,11 @@ class Revision:
     _text: str = field(repr=False)
 
     @property
+    def _remark(self) -> str:
+        """For the end of the file."""
+        return ""
+
+    @property
     def scenario(self) -> dict[str, Any]:
         """With the values and any overrides in it. Its files are named from any folder."""
         found: dict[str, Any] = _relocated(self._source.given, self._source.folder.joinpath)
@@ -43,6 +48,7 @@ class Revision:
             )
 
         text = rewritten(source.name, self._text, _relocated(source.given, moved, writes=True))
+        text += f"\n# {self._remark}\n" if self._remark else ""
         with replacing(path) as file:
             file.write(text.encode())
 

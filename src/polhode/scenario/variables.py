@@ -201,7 +201,10 @@ class _Search:
         if node is None:
             return "it has no value in the scenario.\nGive it one there, or by an override."
         if isinstance(node, float):
-            return "this is a setting that all runs share, which has no derivative.\n" + _OTHER
+            return (
+                "this is a setting that all runs share, which has no derivative.\n"
+                "Try values of it by an override, and compare the results."
+            )
         return f"it holds {reprlib.repr(node)}, which is not a number with a derivative.\n{_OTHER}"
 
     def _all_of(self, node: Any, path: Path) -> Any:
