@@ -25,6 +25,7 @@ _WORTH_A_LOOP = 16
 _WORTH_AN_ORDER, _TOO_LONG_TO_ORDER = 300, 8000
 # Two blocks at once fill each other's waits, until their code outgrows the processor's cache of it.
 _SHORT_STEP = 700
+_WIDE_ROW = 32  # Numbers. So wide a row waits on memory, and is recorded in larger pieces.
 
 
 class Evaluation:
@@ -308,7 +309,8 @@ def scan(plans: Plans, scratch: int, lanes: int, may_pair: bool) -> str:
                         rows = function.rows(
                             function.rows(start, by_row, [row])[0], by_body, bodies
                         )
-                        function.store(rows, list(itertools.islice(seen, width)))
+                        size = 4 if width >= _WIDE_ROW else 2
+                        function.store(rows, list(itertools.islice(seen, width)), size)
 
         begin, take_step = function.variable("i64", first_step), prepared(plans.step)
         with function.count(first_stop, let(f"add i64 {last_stop}, 1")) as stop:

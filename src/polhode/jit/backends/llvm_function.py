@@ -238,9 +238,9 @@ class Function:
             columns += self._transpose(pieces, size)
         return columns
 
-    def store(self, rows: Sequence[str], columns: Sequence[str]) -> None:
-        for start in range(0, len(columns), _CHUNK):
-            chunk = columns[start : start + _CHUNK]
+    def store(self, rows: Sequence[str], columns: Sequence[str], size: int = _CHUNK) -> None:
+        for start in range(0, len(columns), size):
+            chunk = columns[start : start + size]
             for row, piece in zip(rows, self._transpose(chunk, self.lanes), strict=True):
                 address = self.offset(row, start)
                 self.do(f"store <{len(chunk)} x double> {piece}, ptr {address}, align 8")
