@@ -1,5 +1,6 @@
 """Fixtures for the tests and for the examples in docstrings."""
 
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import polhode as ph
+
+# As in the command line: traces make many objects, and little garbage.
+gc.set_threshold(50_000)
+# For pytest-xdist's workers, which have a core each.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

@@ -55,10 +55,11 @@ def test_the_optimum_of_a_quadratic_cost_is_the_regulators():
 
 def test_bounds_and_limits_hold():
     tree = poorly_tuned(metrics={"hardest": {"peak": "torque_y"}})
-    free = ph.tune(tree, {KP: (0.5, 12), KD: None}, runs=8)
+    free = ph.tune(tree, {KP: (0.5, 12), KD: None}, runs=8, margins={"disc": 0})
     assert free.values[KP] == 12
-    most = 0.97 * ph.study(free.scenario, 8)["hardest"].max()
-    held = ph.tune(tree | {"limits": {"hardest": most}}, [KP, KD], runs=8, bounds={KP: (0.5, 12)})
+    most = 0.7 * ph.study(free.scenario, 8)["hardest"].max()
+    limited = tree | {"limits": {"hardest": most}}
+    held = ph.tune(limited, [KP, KD], runs=8, bounds={KP: (0.5, 12)}, margins={"disc": 0})
     assert 0.98 * most < ph.study(held.scenario, 8)["hardest"].max() <= most
     assert free.after < held.after < held.before
 
