@@ -35,7 +35,7 @@ def vehicle(**changes):
         "mission": [WEAVE | {"duration": 12, "ramp": 2}],
         "imu": {"rate": 100, "gyro_noise": 3e-4, "accel_noise": 5e-3},
         "duration": 12,
-        "step": 0.002,
+        "step": 0.005,
     }
     return flight(**usual | changes)
 
@@ -93,7 +93,7 @@ def test_a_pose_alone_is_enough_and_the_stretch_that_is_held_out_is_matched():
 
 
 def test_commands_that_are_logged_slower_than_they_are_given_do_not_bias_the_lag():
-    run = ph.simulate(vehicle(control__rate=500, imu={"rate": 500}, sample_rate=50))
+    run = ph.simulate(vehicle(step=0.002, control__rate=500, imu={"rate": 500}, sample_rate=50))
     assert fitted(run).values == pytest.approx(TRUTH, rel=0.04)  # Holding them would cost 22%.
 
 
@@ -156,7 +156,7 @@ def test_what_acts_only_together_or_not_at_all_is_named(tmp_path):
     assert found.sigmas["vehicle.mass"] == np.inf
     found.write(tmp_path / "fitted.toml")
     assert "do not rely on them: vehicle.mass, " in (tmp_path / "fitted.toml").read_text()
-    assert ph.Simulation(tmp_path / "fitted.toml").step_size == 0.002
+    assert ph.Simulation(tmp_path / "fitted.toml").step_size == 0.005
     assert found.values["vehicle.mass"] == pytest.approx(MASS, rel=0.05)
 
 

@@ -11,7 +11,7 @@ KP, KD = "control.position.kp", "control.position.kd"
 
 def poorly_tuned(**changes):
     usual = {
-        "step": 0.005,
+        "step": 0.01,
         "duration": 4,
         "vehicle__mass": {"mean": MASS, "std": 0.05},
         "vehicle__inertia": [0.02, 0.025, 0.04],

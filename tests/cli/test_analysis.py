@@ -67,6 +67,8 @@ def test_tune_takes_several_keys_and_writes_the_scenario(scenario, tmp_path):
         *keys,
         "--runs",
         4,
+        "--margin",
+        "disc=0",
         "--bounds",
         f"{keys[0]}=[0,9]",
         "-o",
