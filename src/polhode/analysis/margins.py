@@ -79,7 +79,7 @@ class Margins(Mapping[str, Margin]):
     def __init__(self, plant: Plant, loop: ClosedLoop) -> None:
         figures = Crossings(loop).figures(KINDS)
         self.stable, self.poles = plant.shaped(is_stable(loop)), plant.shaped(loop.poles)
-        self.sample_time, self.runs, self._loop = loop.period, plant.options.runs, loop
+        self.sample_time, self.runs = loop.period, plant.options.runs
         self._each = {
             name: Margin(
                 **{k: plant.shaped(x[:, at]) for k, x in figures.items()}, _loop=loop, _input=at

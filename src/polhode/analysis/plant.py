@@ -19,7 +19,7 @@ from polhode.groups.arrays import as_floats
 from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map, by_column
-from polhode.jit.stepping import first_body
+from polhode.jit.stepping import columns, first_body
 from polhode.jit.tangents import STEEP
 from polhode.physics.actuators import IdealActuators
 from polhode.scenario.checks import Checks
@@ -144,10 +144,7 @@ class Plant:
 
     def table(self, numbers: Any) -> Array:
         """A value's numbers as a row for each run."""
-        found = np.empty((self.bodies, len(flat := leaves(numbers))))
-        for column, each in enumerate(flat):
-            found[:, column] = each
-        return found
+        return columns(numbers, self.bodies)
 
     @property
     def limits(self) -> tuple[Array, Array]:
@@ -186,11 +183,11 @@ class Plant:
     ) -> tuple[Array, Array]:
         """The values and the Jacobians of `linear.linearized`."""
         kept = () if memory is None else tuple(memory.T)
-        columns = len(self.states) + len(self.inputs) + len(kept)
-        rows = len(outputs) + (columns if wanted else len(self.states))
+        count = len(self.states) + len(self.inputs) + len(kept)
+        rows = len(outputs) + (count if wanted else len(self.states))
         numbers = (tuple(each.T) for each in point)
         arguments = self.model, self.start, *numbers, kept, outputs, wanted
-        return by_column(_linearized, arguments, self.bodies, rows, columns)
+        return by_column(_linearized, arguments, self.bodies, rows, count)
 
     def named(self, given: Any, known: Iterable[str], argument: str) -> list[str]:
         """Names as they are spelled among those that are known."""

@@ -19,10 +19,10 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.timing import gaps, usual_step
 from polhode.logs.trajectory import Trajectory
+from polhode.units import STANDARD_GRAVITY
 
 LogLike = str | os.PathLike[str] | Log
 
-STANDARD_GRAVITY = 9.80665
 _SMOOTHED = 0.2  # Seconds.
 
 
