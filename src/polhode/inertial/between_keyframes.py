@@ -7,11 +7,11 @@ import numpy as np
 from polhode.algebra.covariance import unpacked
 from polhode.algebra.se3 import Pose
 from polhode.algebra.vector import Vec3
+from polhode.estimation.imu_step import IDENTITY, ImuReading, strapdown_step
 from polhode.groups.so3 import SO3
 from polhode.inertial import passes
 from polhode.inertial.filter import FilterState
 from polhode.inertial.keyframes import Keyframes
-from polhode.inertial.step import IDENTITY, ImuReading, strapdown_step
 from polhode.jit import Table, select
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan

@@ -17,7 +17,7 @@ from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.se3 import POSES, Pose
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3
-from polhode.inertial.step import ImuInterval, predicted, twist_of
+from polhode.estimation.imu_step import ImuInterval, predicted, twist_of
 from polhode.jit import branches, select, value
 
 SIZE = 16

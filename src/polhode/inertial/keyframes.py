@@ -7,11 +7,11 @@ import numpy as np
 
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
+from polhode.estimation.imu_step import EMPTY, ImuReading, preintegrated
 from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.filter import FilterLeg
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.measurements import Aids
-from polhode.inertial.step import EMPTY, ImuReading, preintegrated
 from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map

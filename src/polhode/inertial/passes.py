@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from polhode.algebra.vector import ZERO
+from polhode.estimation.imu_step import IDENTITY
 from polhode.inertial import scan
 from polhode.inertial.filter import SIZE, Belief, FilterState
 from polhode.inertial.scan import Running, Setting
-from polhode.inertial.step import IDENTITY
 from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan

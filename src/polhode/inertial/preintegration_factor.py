@@ -5,7 +5,7 @@ from polhode.algebra.blocks import Matrix
 from polhode.algebra.lie import Linear
 from polhode.algebra.se3 import POSES, Pose, Twist
 from polhode.algebra.vector import Vec3
-from polhode.inertial.step import ImuInterval, predicted, twist_of
+from polhode.estimation.imu_step import ImuInterval, predicted, twist_of
 from polhode.jit import value
 
 

@@ -13,10 +13,10 @@ from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix
 from polhode.algebra.covariance import Symmetric, congruent
 from polhode.algebra.vector import ZERO, Vec3
+from polhode.estimation.imu_step import EMPTY, IDENTITY, ImuInterval, ImuReading, extended
 from polhode.groups.forms import SCALAR, VEC3, value_form
 from polhode.inertial.preintegration_spans import Spans
 from polhode.inertial.readings import Readings
-from polhode.inertial.step import EMPTY, IDENTITY, ImuInterval, ImuReading, extended
 from polhode.jit import leaves, select, value
 from polhode.jit.elementwise import Array
 from polhode.jit.fold import Fold, Runs

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from polhode.algebra.covariance import unpacked
 from polhode.algebra.vector import ZERO
+from polhode.estimation.imu_step import EMPTY
 from polhode.groups.arrays import Floats
 from polhode.groups.batch import Batch
 from polhode.groups.forms import VEC3, matrix_form, value_form
@@ -15,7 +16,6 @@ from polhode.groups.operation import Operation, Slot, common_type
 from polhode.groups.se23 import _POSE, _TWIST, SE23
 from polhode.inertial.preintegration_factor import Factor, Measured
 from polhode.inertial.readings import gravity_vector
-from polhode.inertial.step import EMPTY
 from polhode.jit.elementwise import Array, Elementwise
 from polhode.units import USUAL_GRAVITY
 

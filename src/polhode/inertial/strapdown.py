@@ -9,11 +9,11 @@ from polhode import memory
 from polhode.algebra.se3 import Pose
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.errors import InputError
+from polhode.estimation import imu_step
 from polhode.groups.arrays import as_floats, not_finite
 from polhode.groups.forms import SCALAR, VEC3
 from polhode.groups.operation import Operation, common_type, require_member
 from polhode.groups.se23 import _POSE, SE23
-from polhode.inertial import step
 from polhode.inertial.readings import Readings, checked_readings, checked_steps, gravity_vector
 from polhode.inertial.strapdown_smooth import deltas
 from polhode.jit import Table
@@ -23,7 +23,7 @@ from polhode.units import USUAL_GRAVITY
 
 _STEP = Operation.of(
     "strapdown_step",
-    step.strapdown_step,
+    imu_step.strapdown_step,
     {"self": _POSE, "gyro": VEC3, "accel": VEC3, "dt": SCALAR, "gravity": VEC3},
     _POSE,
     group=SE23,
@@ -107,7 +107,7 @@ def _states(starts: Array, readings: Readings, kind: str, gravity: Vec3) -> Arra
     if kind == "held":
         scan, tables = _HELD, (Table(ZERO, readings.gyro), Table(ZERO, readings.accel))
     else:
-        scan, tables = _SMOOTH, (Table(step.IDENTITY, deltas(readings, kind)),)
+        scan, tables = _SMOOTH, (Table(imu_step.IDENTITY, deltas(readings, kind)),)
     given = (*tables, Table(0.0, readings.dt[:, None]), gravity)
     return scan.rows(given, np.arange(readings.steps + 1), starts=starts)[0]
 
@@ -116,12 +116,12 @@ def _after_reading(
     given: tuple[Table[Vec3], Table[Vec3], Table[float], Vec3], x: Pose, row: float
 ) -> Pose:
     gyro, accel, dt, gravity = given
-    return step.strapdown_step(x, gyro[row], accel[row], dt[row], gravity)
+    return imu_step.strapdown_step(x, gyro[row], accel[row], dt[row], gravity)
 
 
 def _after_delta(given: tuple[Table[Pose], Table[float], Vec3], x: Pose, row: float) -> Pose:
     delta, dt, gravity = given
-    return step.predicted(x, delta[row], dt[row], gravity)
+    return imu_step.predicted(x, delta[row], dt[row], gravity)
 
 
-_HELD, _SMOOTH = Scan(_after_reading, step.IDENTITY), Scan(_after_delta, step.IDENTITY)
+_HELD, _SMOOTH = Scan(_after_reading, imu_step.IDENTITY), Scan(_after_delta, imu_step.IDENTITY)

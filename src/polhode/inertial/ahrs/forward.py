@@ -14,11 +14,12 @@ from polhode.algebra.matrix import outer
 from polhode.algebra.quaternion import Quat, as_matrix, unit
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, cross, dot, inverse_length
-from polhode.inertial.ahrs import kalman, model
+from polhode.estimation import kalman
+from polhode.estimation.kalman import Update, Vector
+from polhode.inertial.ahrs import model
 from polhode.inertial.ahrs.blocks import IDENTITY, SampleSums
-from polhode.inertial.ahrs.kalman import Update
 from polhode.inertial.ahrs.levelling import UNLEVEL, Gap, Level, is_lost, levelled
-from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
+from polhode.inertial.ahrs.model import Sensing, Slopes, part
 from polhode.inertial.ahrs.monitors import Stillness, Trust, share
 from polhode.inertial.ahrs.tuning import Tuning
 from polhode.jit import Table, select, sqrt, value

@@ -12,11 +12,12 @@ from polhode.algebra.elementary import greatest
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.inertial.ahrs import forward, kalman, model
+from polhode.estimation import kalman
+from polhode.estimation.kalman import Row, Update, Vector
+from polhode.inertial.ahrs import forward, model
 from polhode.inertial.ahrs.blocks import IDENTITY, SampleSums
 from polhode.inertial.ahrs.forward import Filter
-from polhode.inertial.ahrs.kalman import Update
-from polhode.inertial.ahrs.model import Sensing, Slopes, Vector, part
+from polhode.inertial.ahrs.model import Sensing, Slopes, part
 from polhode.inertial.ahrs.tuning import Tuning
 from polhode.jit import Table, leaves, select, value
 from polhode.jit.elementwise import Array
@@ -85,10 +86,10 @@ _TIMING = 1e-3  # s by which a sample may be early or late.
 _BLANK = Knot(IDENTITY, ZERO, 0.0, 0.0, ZERO, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
-def _axes(field_x: float, field_y: float, evidence: float) -> list[model.Row]:
+def _axes(field_x: float, field_y: float, evidence: float) -> list[Row]:
     """The errors whose variances a knot holds, as rows that multiply the reported states."""
     scale = select(evidence < 0.0, 0.0, 1.0 / (field_x * field_x + field_y * field_y + 1e-9))
-    rows: list[model.Row] = [[0] * model.REPORTED for _ in range(4)]
+    rows: list[Row] = [[0] * model.REPORTED for _ in range(4)]
     for row, axis in zip(rows, (0, 1, 2, 2), strict=True):
         row[model.ANGLE + axis] = 1.0
     rows[2][model.FIELD : model.FIELD + 2] = field_y * scale, -field_x * scale
@@ -97,7 +98,7 @@ def _axes(field_x: float, field_y: float, evidence: float) -> list[model.Row]:
 
 def _knot(_given: object, now: Filter, _: float) -> Knot:
     field, trust = part(now.state, model.FIELD), now.trust
-    rest: model.Row = [0] * (model.SIZE - model.REPORTED)
+    rest: Row = [0] * (model.SIZE - model.REPORTED)
     x, y, z, free = (
         kalman.variance_along(now.covariance, row + rest) + _TIMING**2 * now.gap.spin
         for row in _axes(field.x, field.y, trust.evidence)

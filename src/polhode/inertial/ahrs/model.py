@@ -10,6 +10,7 @@ from typing import Literal
 from polhode.algebra.blocks import Matrix, blocks
 from polhode.algebra.matrix import Mat3, skew
 from polhode.algebra.vector import ZERO, Vec3
+from polhode.estimation.kalman import Row
 from polhode.inertial.ahrs.blocks import NOTHING
 from polhode.jit import value
 
@@ -28,8 +29,6 @@ DELAY = 31  # Of the magnetometer.
 SIZE = 32
 
 Sensing = Literal["inertial", "magnetic"]
-Vector = tuple[float, ...]
-Row = list[float]  # As in a `Matrix`, the integer 0 is zero by structure.
 
 
 @value

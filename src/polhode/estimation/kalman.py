@@ -7,8 +7,10 @@ from collections.abc import Container, Mapping, Sequence
 
 from polhode.algebra.blocks import Matrix, total
 from polhode.algebra.covariance import Symmetric
-from polhode.inertial.ahrs.model import Row, Vector
 from polhode.jit import value
+
+Vector = tuple[float, ...]
+Row = list[float]  # As in a `Matrix`, the integer 0 is zero by structure.
 
 
 @value
