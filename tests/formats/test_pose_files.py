@@ -37,6 +37,13 @@ def test_colmaps_images_go_by_their_names(saved):
     assert (log.world, log.extras["image"][10]) == ("COLMAP", "frame 10.jpg")
 
 
+def test_an_image_whose_name_is_cut_off_is_left_out(saved):
+    text = (FILES / "colmap_images_no_points.txt").read_text().partition("8.jpg")[0]
+    with pytest.warns(ph.InputWarning, match="cut off"):
+        log = ph.read_trajectory(saved(text), rate=5)
+    assert log.extras["image"].tolist() == [f"{k:04}.jpg" for k in range(8)]
+
+
 def test_colmaps_binary_images_named_for_their_stamps(saved):
     stamps = 1_403_636_579_763_555_584 + 200_000_000 * np.arange(15)
     records = [

@@ -48,6 +48,7 @@ def recognises(file: File) -> bool:
 
 
 def _from_text(file: File, notes: list[str]) -> Iterator[Image]:
+    suffix = ""
     for number, line in lines_of(file, MAX_LINE):
         words = line.strip().split(None, 9)
         if not words or words[0].startswith("#"):
@@ -57,6 +58,10 @@ def _from_text(file: File, notes: list[str]) -> Iterator[Image]:
         is_image = len(words) == 10 and (" " not in rest or re.search(r"[^-+.\de\s]", rest))
         try:
             if is_image:
+                # A name that was cut would put its image elsewhere in the order.
+                if not (line.endswith("\n") or words[9].endswith(suffix)):
+                    raise ValueError(line)
+                suffix = PurePath(words[9]).suffix
                 yield words[9], int(words[0]), tuple(map(float, words[1:8]))
             elif len(words) < 10 and len(words) % 3:
                 raise ValueError(line)
