@@ -163,6 +163,10 @@ _DATAFLASH = {
     "POS": ("QLLfff", "TimeUS,Lat,Lng,Alt,RelHomeAlt,RelOriginAlt"),
     "GPS": ("QBBIHLLefff", "TimeUS,I,Status,GMS,GWk,Lat,Lng,Alt,Spd,GCrs,VZ"),
     "GPA": ("QBCCCC", "TimeUS,I,VDop,HAcc,VAcc,SAcc"),
+    "BARO": ("QBfB", "TimeUS,I,Press,Health"),
+    "OF": ("QBffff", "TimeUS,Qual,flowX,flowY,bodyX,bodyY"),
+    "RFND": ("QBCBB", "TimeUS,Instance,Dist,Stat,Orient"),
+    "WENC": ("Qff", "TimeUS,Dist0,Dist1"),
     "ORGN": ("QBLLe", "TimeUS,Type,Lat,Lng,Alt"),
 }
 _SCALED = {"L": ("i", 1e7), "e": ("i", 100), "C": ("H", 100)}

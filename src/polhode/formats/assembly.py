@@ -74,7 +74,7 @@ def assemble(
                 table[key] = table[key][rows]
         notes += _holes(found)
 
-    fields |= _clock(times.values[rows], stored)
+    fields |= clock_of(times.values[rows], stored)
     if not stored.about:
         notes += _gaps(fields, stored.provenance.get("spans", ()))
     for companion in stored.companions:
@@ -225,7 +225,7 @@ def _usable_rows(
     return rows[np.flatnonzero(fresh)]
 
 
-def _clock(values: NDArray[Any], stored: Stored) -> dict[str, Any]:
+def clock_of(values: NDArray[Any], stored: Stored) -> dict[str, Any]:
     if values.dtype.kind == "f":
         return {"time": values.copy(), "epoch_ns": stored.about.get("epoch_ns", 0)}
     epoch, time = from_stamps(values)

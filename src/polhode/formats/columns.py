@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats import column_option, omissions
+from polhode.formats.aid_columns import aid_labels
 from polhode.formats.blocks import ColumnGroup, blocks_in, height_datum
 from polhode.formats.clock_columns import ClockColumns
 from polhode.formats.column_option import offer
@@ -69,6 +70,8 @@ class NamedTable:
         }
         taken = listed | {column.name for column in stated.values()}
         taken |= {name for block in agreed for name in block.names}
+        spare = {n: self._labels[n] for n in filled if n not in taken and not n.isdigit()}
+        self._aid_labels = aid_labels(spare, layout.whose or file.name)
         if taken:
             self._meanings = {n: each for n, each in self._meanings.items() if n not in taken}
             blocks = blocks_in(table, self._meanings, layout)
@@ -143,6 +146,7 @@ class NamedTable:
             rate=layout.rate,
             exporter=layout.exporter,
             spanned=layout.spanned,
+            aid_labels=self._aid_labels,
             notes=list(layout.notes),
         )
         chosen = list(dict.fromkeys([*self._agreed, *by_kind[TRAJECTORY], *by_kind[IMU]]))

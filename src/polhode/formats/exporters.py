@@ -55,6 +55,7 @@ def _betaflight(signs: list[Sign], gyro: str, accel: str, place: str, **notes: s
             r"heading(?: \(deg\))?": "yaw (-1 × deg)",
             r"GPS_coord\[0\]": f"latitude ({place})",
             r"GPS_coord\[1\]": f"longitude ({place})",
+            "baroAlt": "baro altitude (cm)",
             "GPS_altitude": "altitude msl (0.1 × m)",
             "(?:GPS_|navPos|navVel|navAcc|imuQuaternion|attitude|axis|debug).*": "",
         },

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polhode.errors import InputError
+from polhode.formats.aid_columns import with_unit
 from polhode.formats.numbers import as_stored, unescaped
 from polhode.formats.stored import GROUP_OF
 from polhode.formats.values import Values
@@ -41,6 +42,8 @@ def extras_of(values: Values, group: type[Log]) -> dict[str, NDArray[Any]]:
         elif key == "t":
             continue  # The file also has its stamps in nanoseconds, and those were read.
         extras[key] = as_stored(table[name], escaped=is_text)
+        if name in stored.aid_labels and (fuller := with_unit(name, stored.aid_labels)):
+            extras[fuller] = extras[key]
     for role in ("eph", "epv") if "geodetic" in group._QUANTITIES else ():
         if role in stored.roles and role not in extras:
             with contextlib.suppress(InputError):  # Then it is in extras under its own name.

@@ -17,10 +17,10 @@ def combined(
     """All together where no two have the same quantity, and each by its own name."""
     found = []
     named = [
-        replace(each, name=f"{name}:{each.name}" if each.name and len(own) > 1 else name)
+        replace(each, name=f"{name}:{each.name}" if _is_one_of_several(each, own) else name)
         for name, own in parts.items()
         for each in own
-        if each.kinds
+        if each.kinds or each.has_aids
     ]
     for kind in (TRAJECTORY, IMU):
         loaded = {each.name: each.load() for each in named if each.usual and kind in each.kinds}
@@ -43,6 +43,11 @@ def combined(
         replace(each, usual=False, description=each.description or ", ".join(each.kinds))
         for each in named
     ]
+
+
+def _is_one_of_several(stream: Candidate, streams: Sequence[Candidate]) -> bool:
+    logs = [each for each in streams if each.kinds or not each.name]
+    return bool(stream.name) and (len(logs) > 1 or not stream.kinds)
 
 
 def _without_rivals(gives: dict[str, set[str]]) -> list[str]:

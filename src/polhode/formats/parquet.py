@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from polhode.formats.aid_columns import aid_labels
 from polhode.formats.columns import NamedTable, named_table
 from polhode.formats.layout import TableLayout
 from polhode.formats.log_file import MAX_COLUMNS, check_memory, check_size
@@ -59,6 +60,7 @@ def _ours(file: File, table: pa.Table, about: dict[str, Any]) -> Stored:
     stored = Stored(
         "parquet", table, roles, Convention(**about["convention"]), extras=None, about=about
     )
+    stored.aid_labels = aid_labels({name: name for name in table.column_names})
     try:
         if (legend := about.pop("legend", None)) is not None:
             about["legend"] = Legend.restored(legend)

@@ -14,7 +14,8 @@ from typing import Any, TypedDict, Unpack, cast
 import numpy as np
 
 from polhode.errors import InputError
-from polhode.formats import delimited
+from polhode.formats import aid_streams, delimited
+from polhode.formats.aids import LoggedAid
 from polhode.formats.assembly import assemble
 from polhode.formats.clock import Times
 from polhode.formats.log_file import opened
@@ -133,6 +134,15 @@ class LogReader:
         read = FORMATS[self.file.format or format_of(self.file)].motors
         return read(self.file) if read else None
 
+    def aids(self) -> list[LoggedAid]:
+        """At most one of each kind, of the vehicle whose IMU is meant, and on that IMU's clock."""
+        imus = self.offered(IMU)
+        streams = aid_streams.of_vehicle(self.candidates, imus[0].name if len(imus) == 1 else "")
+        if self.options.get("rate") is not None or self.options.get("times") is not None:
+            # Only the rows that are given times are then on that clock.
+            streams = [each for each in streams if not each.name or each in imus]
+        return aid_streams.first_of_each(self.file, streams, self._load, self.given_times)
+
     def commands(self) -> CommandColumns | None:
         """In every row that has a time, whatever else the row lacks."""
         for candidate in (each for each in self.candidates if not each.name):
@@ -152,10 +162,13 @@ class LogReader:
         offered = self.offered(kind)
         if len(offered) != 1:
             raise self._no_choice(kind, offered)
-        stored = offered[0].load().copy()
+        return offered[0].name, self._load(offered[0])
+
+    def _load(self, candidate: Candidate) -> Stored:
+        stored = candidate.load().copy()
         if (given := self.options.get("convention")) is not None:
             self._impose(stored, given)
-        return offered[0].name, stored
+        return stored
 
     def _impose(self, stored: Stored, given: Convention | str) -> None:
         convention = presets.convention(given)
@@ -192,7 +205,7 @@ class LogReader:
         return assemble(self.file, name, stored, kind, self.given_times(stored), repeats)
 
     def _no_choice(self, kind: str, offered: Sequence[Candidate]) -> Exception:
-        file, named = self.file, [each for each in self.candidates if each.name]
+        file, named = self.file, [each for each in self.candidates if each.name and each.kinds]
         unnamed = [each for each in self.candidates if not each.name]
         if (
             unnamed

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats.frame_tree import Edge, chained
-from polhode.formats.messages import px4, px4_layouts, ros
+from polhode.formats.messages import px4, px4_layouts, ros, ros_aids
 from polhode.formats.stored import IMU, TRAJECTORY, Candidate, File, Stored
 
 SUFFIXES = {b"#ROSBAG": ".bag", b"\x89MCAP": ".mcap", b"SQLite format 3": ".db3"}
@@ -33,14 +33,17 @@ class _Rows:
         names = [*ros.fields_of(kind), *ros.QUALITY.get(kind, ())]
         plain = [name for name in names if not name.endswith("]")]
         entries = [name[:-1].split("[") for name in names if name.endswith("]")]
-        self._read, self._entries = attrgetter(*plain), [(n, int(i)) for n, i in entries]
+        self._read, self._entries = (
+            attrgetter(*plain),
+            [(attrgetter(n), int(i)) for n, i in entries],
+        )
         self.names = plain + [f"{name}[{index}]" for name, index in entries]
 
     def add(self, message: Any, received: int) -> None:
         stamp = message.header.stamp
         self.stamps.extend((stamp.sec * 10**9 + stamp.nanosec, received))
         self.numbers.extend(self._read(message))
-        self.numbers.extend([getattr(message, name)[index] for name, index in self._entries])
+        self.numbers.extend([read(message)[index] for read, index in self._entries])
         self.frames = message.header.frame_id, getattr(message, "child_frame_id", None)
 
     def __len__(self) -> int:
@@ -165,12 +168,12 @@ def _px4_candidates(bag: _Bag) -> list[Candidate]:
     vehicles: dict[str, dict[str, str]] = defaultdict(dict)
     for topic, (kind, _) in bag.topics.items():
         space, name = px4.topic_in_path(topic)
-        if kind.startswith("px4_msgs/") and name not in px4.TOPICS:
+        if kind.startswith("px4_msgs/") and name not in px4.ALL_TOPICS:
             name, space = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.partition("/")[2]).lower(), topic
-        if kind.startswith("px4_msgs/") and name in px4.TOPICS:
+        if kind.startswith("px4_msgs/") and name in px4.ALL_TOPICS:
             vehicles[space][name] = topic
     found = []
-    own = [space for space in vehicles if space not in bag.topics]
+    own = [s for s in vehicles if s not in bag.topics and vehicles[s].keys() & px4.TOPICS.keys()]
     for space, topics in vehicles.items():
 
         def table_of(name: str, topics: dict[str, str] = topics) -> pa.Table:
@@ -182,7 +185,11 @@ def _px4_candidates(bag: _Bag) -> list[Candidate]:
             found += [dataclasses.replace(each, name=prefix + each.name) for each in streams]
         for name, topic in topics.items():  # Each can also be asked for by itself.
             streams = px4.streams([name], table_of, "rosbag", ())
-            found += [dataclasses.replace(each, name=topic, usual=not own) for each in streams]
+            found += [
+                dataclasses.replace(each, name=topic, usual=not own)
+                for each in streams
+                if each.kinds
+            ]
     return found
 
 
@@ -200,6 +207,7 @@ def candidates(file: File) -> list[Candidate]:
     }
     for each in _px4_candidates(bag):
         found.append(dataclasses.replace(each, usual=each.usual and each.kinds[0] not in standard))
+    found += ros_aids.candidates({topic: kind for topic, (kind, _) in bag.topics.items()}, bag.load)
     if file.select in bag.topics and file.select not in bag.of_type(*_TF):
         return found
     return found + _tf_candidates(file, bag)

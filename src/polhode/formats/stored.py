@@ -9,14 +9,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polhode.errors import InputError
+from polhode.formats.aid_readings import Readings
 from polhode.formats.text import decode, encoding_of
 from polhode.frames.convention import HOUSE, Convention
 from polhode.jit.elementwise import Array
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # The roles that a column can have, by the quantity that they make up.
 GROUPS = {
@@ -70,7 +72,7 @@ class Stored:
     """One stream of a file."""
 
     format: str
-    columns: pa.Table
+    columns: "pa.Table"
     # Besides those of `GROUPS`: "run"; "t", and its parts, which `timestamps` lists; a fix's
     # "eph", "epv" and "fix"; and its hemispheres, "latitude_side" and "longitude_side".
     roles: Roles
@@ -94,6 +96,8 @@ class Stored:
     origin: Array | None = None  # Of its positions, if the file states one.
     about: Mapping[str, Any] = field(default_factory=dict)  # The metadata of a file of ours.
     faults: Mapping[str, str] = field(default_factory=dict)  # Why a column may not be used.
+    aids: Sequence[Readings] = ()  # Of a message.
+    aid_labels: Mapping[str, str] = field(default_factory=dict)  # Of a table's columns that are.
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # Notes for one kind of log.
     unless_told: dict[str, list[str]] = field(default_factory=dict)  # Those that --from settles.
@@ -146,12 +150,21 @@ class Candidate:
     description: str = ""
     usual: bool = True
     is_gnss: bool = False  # It holds a receiver's fixes.
+    has_aids: bool = False  # With no `kinds`, it has nothing else.
 
     @staticmethod
     def of(stored: Stored, name: str = "", description: str = "") -> "Candidate":
         """A stream that has been read already."""
         kinds = (stored.about["kind"],) if stored.about else stored.kinds
-        return Candidate(name, kinds, lambda: stored, description)
+        return Candidate(name, kinds, lambda: stored, description, has_aids=bool(stored.aid_labels))
+
+    @staticmethod
+    def of_aids(
+        name: str, load: Callable[[], Stored], read: Callable[[Stored], list[Readings]]
+    ) -> "Candidate":
+        """`read` finds the readings in what is loaded."""
+        stream = Candidate(name, (), load, usual=False, has_aids=True)
+        return stream.then(lambda stored: replace(stored, aids=read(stored)))
 
     def then(self, change: Callable[[Stored], Stored]) -> "Candidate":
         """The same, with a change to what it loads."""

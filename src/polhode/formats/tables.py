@@ -81,7 +81,8 @@ def _as_messages(file: File, exporter: Exporter, table: pa.Table) -> list[Candid
         found = exporter.messages(file, table) if exporter.messages and file.columns is None else []
     except ValueError:  # Its clock is at fault, and the general reader says how.
         return []
-    return [each.then(partial(replace, exporter=exporter.name)) for each in found]
+    has_log = any(each.kinds for each in found)
+    return [each.then(partial(replace, exporter=exporter.name)) for each in found if has_log]
 
 
 def _metadata_beside(file: File, table: pa.Table) -> str:

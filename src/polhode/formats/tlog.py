@@ -17,6 +17,7 @@ from polhode.formats.stored import Candidate, File, cut_off_at
 # A stamp from before 2112, and the first byte of version 2 or 1.
 _START = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe]", re.DOTALL)
 _ARDUPILOT = 3  # Of MAV_AUTOPILOT.
+_SUBMARINE = 12  # Of MAV_TYPE. Its barometer is inside its hull.
 _AUTOPILOT = 1  # Of MAV_COMPONENT.
 
 
@@ -64,6 +65,8 @@ class _Vehicle:
             stamps, *columns = np.reshape(numbers, (-1, len(fields) + 1)).T
             received = {"received": stamps.astype(np.int64) * 1000}
             topics[name] = pa.table(received | dict(zip(fields, columns, strict=True)))
+        if self.heartbeat and self.heartbeat.type == _SUBMARINE:
+            topics.pop(mavlink.PRESSURE, None)
         tailsitter = px4.tailsitter_notes(self.heartbeat and self.heartbeat.type)
         if self.heartbeat and self.heartbeat.autopilot == _ARDUPILOT:
             is_one = bool(tailsitter) or ardupilot.is_tailsitter(self.parameters)
@@ -78,7 +81,8 @@ def candidates(file: File) -> list[Candidate]:
         senders[message.get_srcSystem(), message.get_srcComponent()].add(message, stamp)
     # A gimbal or a companion computer sends attitudes too.
     order = sorted(
-        (key for key in senders if senders[key].rows), key=lambda key: key[1] == _AUTOPILOT
+        (key for key in senders if senders[key].rows.keys() - {mavlink.PRESSURE}),
+        key=lambda key: key[1] == _AUTOPILOT,
     )
     systems = {key[0]: senders[key].streams(notes) for key in order}
     return [

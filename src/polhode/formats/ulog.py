@@ -10,7 +10,7 @@ from polhode.formats import motors
 from polhode.formats.messages import px4
 from polhode.formats.stored import Candidate, File, cut_off_at
 
-_TOPICS = [topic for topic in px4.TOPICS if topic != "vehicle_odometry"]
+_TOPICS = [topic for topic in px4.ALL_TOPICS if topic != "vehicle_odometry"]
 
 
 def _read(file: File, names: Sequence[str]) -> tuple[Any, dict[str, Any]]:

@@ -1,10 +1,13 @@
 """ArduPilot's messages (libraries/*/LogStructure.h). Its frames are those of PX4."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from polhode.formats import aid_readings
+from polhode.formats.aid_readings import Readings
 from polhode.formats.fields import field, roles_present, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
 from polhode.formats.messages.origins import in_force, measured_from
@@ -32,7 +35,15 @@ _ROLES = {
 _FILTERS = {"X": 3, "N": 2, "E": 1}
 # Before messages had the field C, the second lane's had names of their own.
 _SECOND_LANE = {"KF6": "KF1", "KF9": "KF4", "KQ2": "KQ"}
-TYPES = {*_ROLES, "ORGN", "GPA", "IMU2", "IMU3", "GPS2", "GPA2"} | {
+_AIDS = {
+    "BARO": ("Press", "Health", "H"),
+    "OF": ("Qual", "flowX", "flowY", "bodyX", "bodyY"),
+    "RFND": ("Instance", "Dist", "Stat", "Orient"),
+    "WENC": ("Dist0", "Dist1"),
+}
+_DOWNWARD, _GOOD = 25, 4  # A range finder's Orient and Stat.
+_OLDEST_RANGE = 0.5e6  # In microseconds.
+TYPES = {*_ROLES, *_AIDS, "BAR2", "BAR3", "ORGN", "GPA", "IMU2", "IMU3", "GPS2", "GPA2"} | {
     letter + name for letter in _FILTERS for name in (*_SECOND_LANE, *_SECOND_LANE.values(), "KQ1")
 }
 # A field that no earlier of those types has, for a table that does not give its type.
@@ -47,6 +58,7 @@ FIELDS = {
 FIELDS |= {
     *_CLOCKS,
     *SIGNATURES.values(),
+    *(name for names in _AIDS.values() for name in names),
     "Q1",
     "Q2",
     "Q3",
@@ -97,7 +109,7 @@ def streams(
             found += joined(f"gnss{name[3:]}", TRAJECTORY, [name], log.stream, notes, False)
     if "MAG" in tables and "IMU" not in tables:
         found += joined("imu", IMU, ["MAG"], log.stream, notes)
-    return found
+    return found + log.aids()
 
 
 def _microseconds(table: pa.Table) -> Array:
@@ -150,6 +162,42 @@ class _Log:
         if name.startswith("GPS"):
             return self._fixes(name)
         return self._stored(self.tables[name], _ROLES[name[:3]])
+
+    def aids(self) -> list[Candidate]:
+        number = 1 + int(
+            self._parameters.get("BARO_PRIMARY", self._parameters.get("GND_PRIMARY", 0))
+        )
+        barometers = [
+            name for name in (f"BARO{number}", f"BAR{number}", "BARO") if name in self.tables
+        ]
+        readers = dict.fromkeys(barometers[:1], _barometer) | {"OF": self._flow, "WENC": _wheels}
+        return [
+            Candidate.of_aids(name, partial(self._of_aids, name), partial(read, name))
+            for name, read in readers.items()
+            if name in self.tables
+        ]
+
+    def _of_aids(self, name: str) -> Stored:
+        table = self.tables[name]
+        if name == "WENC":  # A speed is the mean between two distances.
+            times = _microseconds(table)
+            spans = np.diff(times, prepend=np.nan)
+            table = with_fields(table, {"TimeUS": times - spans / 2.0, "span": spans / 1e6})
+        return self._stored(table, ())
+
+    def _flow(self, name: str, stored: Stored) -> list[Readings]:
+        """With the last distance of the first range finder that looks down."""
+        table, ranges = stored.columns, self.tables.get("RFND")
+        if ranges is None or not (down := field(ranges, "Orient") == _DOWNWARD).any():
+            return []
+        instances = field(ranges, "Instance", 0.0)
+        ranges = ranges.filter(down & (instances == instances[down].min()))
+        measured, times = _microseconds(ranges), _microseconds(table)
+        distance, status = (held(measured, field(ranges, n), times) for n in ("Dist", "Stat"))
+        is_fresh = np.abs(times - held(measured, measured, times)) < _OLDEST_RANGE
+        distance[~(is_fresh & (status == _GOOD) & (field(table, "Qual") > 0.0))] = np.nan
+        flow, gyro = (np.c_[field(table, f"{n}X"), field(table, f"{n}Y")] for n in ("flow", "body"))
+        return aid_readings.from_flow(name, flow, gyro, distance)
 
     def _origin(self, stored: Stored) -> None:
         """ORGN's type 0 is the filter's origin, and 1 is home."""
@@ -210,6 +258,21 @@ class _Log:
         elif (lanes != first).any():
             notes.append(f"it does not say which lane was in use, so this is lane {first:.0f}")
         return np.full(len(times), first)
+
+
+def _barometer(name: str, stored: Stored) -> list[Readings]:
+    """From its pressure, since its Alt is set to zero on arming."""
+    table = stored.columns
+    is_healthy = (field(table, "Health") != 0.0) & (field(table, "H") != 0.0)
+    return aid_readings.from_pressure(name, np.where(is_healthy, field(table, "Press"), np.nan))
+
+
+def _wheels(name: str, stored: Stored) -> list[Readings]:
+    """An encoder that is not fitted stays at zero."""
+    table = stored.columns
+    distances = [each for n in "01" if np.nan_to_num(each := field(table, f"Dist{n}")).any()]
+    speeds = [np.diff(each, prepend=np.nan) / field(table, "span") for each in distances]
+    return aid_readings.from_wheels(name, speeds) if speeds else []
 
 
 def _switches(rows: pa.Table) -> list[str]:

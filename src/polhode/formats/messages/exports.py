@@ -27,7 +27,7 @@ def _ulog2csv_name(name: str) -> tuple[str, str, int] | None:
 def ulog2csv_topics(files: Mapping[str, PurePath]) -> dict[str, str]:
     """The key of each topic's file, if they are the export of one ULog."""
     names = {found: key for key, path in files.items() if (found := _ulog2csv_name(path.name))}
-    known = {name: key for name, key in names.items() if name[1] in px4.TOPICS and name[2] == 0}
+    known = {name: key for name, key in names.items() if name[1] in px4.ALL_TOPICS and name[2] == 0}
     is_one = len({(log, files[key].parent) for (log, *_), key in known.items()}) == 1
     return {topic: key for (_, topic, _), key in known.items()} if is_one else {}
 
@@ -84,7 +84,7 @@ def from_plotjuggler(file: File, table: pa.Table) -> list[Candidate]:
     for name in table.column_names:
         path, _, own = re.sub(r"[./]0?(\d)$", r"[\1]", name.strip()).rpartition("/")
         kind = re.sub(r"^/|/#?0$", "", path).upper()
-        if (topic := px4.topic_in_path(path.lower())[1]) in px4.TOPICS:
+        if (topic := px4.topic_in_path(path.lower())[1]) in px4.ALL_TOPICS:
             of_px4[topic].setdefault(own.lower(), name)
         elif kind in ardupilot.TYPES and own.lower() in _ARDUPILOT_FIELDS:
             of_ardupilot[kind][_ARDUPILOT_FIELDS[own.lower()]] = name

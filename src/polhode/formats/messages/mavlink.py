@@ -4,10 +4,12 @@ Each table also has "received", the ground station's stamp in nanoseconds.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from polhode.formats.aid_readings import Readings, from_pressure
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
 from polhode.formats.messages.origins import in_force, measured_from
@@ -20,6 +22,7 @@ from polhode.logs.log import SEA_LEVEL
 
 _UNKNOWN = 65_535
 _ORIGIN = "GPS_GLOBAL_ORIGIN"
+PRESSURE = "SCALED_PRESSURE"
 _REBOOT = 5.0  # Seconds by which the clock must go back. Packets may overtake one another by less.
 
 
@@ -45,13 +48,24 @@ ROLES = {
     "SCALED_IMU": _SCALED,
     "RAW_IMU": _SCALED,  # As ArduPilot sends it. No other autopilot does.
     "SCALED_IMU2": _SCALED,
+    PRESSURE: [],
 }
 FIELDS = {column.name for each in ROLES.values() for roles in each for column in roles.values()}
-FIELDS |= {"time_boot_ms", "time_usec", "fix_type", "h_acc", "v_acc", "vel", "cog", "id"}
+FIELDS |= {
+    "time_boot_ms",
+    "time_usec",
+    "fix_type",
+    "h_acc",
+    "v_acc",
+    "vel",
+    "cog",
+    "id",
+    "press_abs",
+}
 
 
 def streams(topics: Topics, format: str, notes: Sequence[str]) -> list[Candidate]:
-    clock = _Clock(topics)
+    clock = _Clock({name: table for name, table in topics.items() if name != PRESSURE})
 
     def stream(name: str) -> Stored:
         table = topics[name]
@@ -85,7 +99,12 @@ def streams(topics: Topics, format: str, notes: Sequence[str]) -> list[Candidate
         *joined("imu2", IMU, best("SCALED_IMU2"), stream, notes, usual=False),
         *joined("gnss", TRAJECTORY, best("GPS_RAW_INT"), stream, notes, usual=False),
         *joined("gnss2", TRAJECTORY, best("GPS2_RAW"), stream, notes, usual=False),
+        *(Candidate.of_aids(name, partial(stream, name), _barometer) for name in best(PRESSURE)),
     ]
+
+
+def _barometer(stored: Stored) -> list[Readings]:
+    return from_pressure(PRESSURE, 100.0 * field(stored.columns, "press_abs"))
 
 
 def _origin(stored: Stored, table: pa.Table) -> None:

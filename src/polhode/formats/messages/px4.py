@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from polhode.formats import aid_readings
+from polhode.formats.aid_readings import BAROMETER, Readings
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, RTK_FIXED, as_fixes
 from polhode.formats.messages.origins import measured_from
@@ -56,6 +59,9 @@ TOPICS = {
     "sensor_mag": [roles_for("magnetometer", "xyz", "gauss")],
     **dict.fromkeys(_RECEIVERS, _GNSS),
 }
+# The selected and calibrated barometer comes first.
+_BAROMETERS, _FLOW = ("vehicle_air_data", "sensor_combined", "sensor_baro"), "vehicle_optical_flow"
+ALL_TOPICS = (*TOPICS, "vehicle_air_data", "sensor_baro", _FLOW)
 # A field that no other of those topics has, for a table whose name does not give its topic.
 SIGNATURES = {
     "vehicle_odometry": ("pose_frame", "local_frame"),
@@ -109,7 +115,47 @@ def streams(
         *candidate("imu", IMU, imu or logged(*_ON_BOARD)),
         *candidate("gnss", TRAJECTORY, logged(*_RECEIVERS)[:1], usual=False),
         *candidate("global", TRAJECTORY, logged("vehicle_global_position"), usual=False),
+        *(
+            Candidate.of_aids(name, partial(_of_aids, name, table_of, format), partial(_aids, name))
+            for name in logged(*_BAROMETERS, _FLOW)
+        ),
     ]
+
+
+def _sample_times(table: pa.Table) -> Array:
+    """A driver that does not know when it sampled leaves zero there, or anything."""
+    published, sampled = field(table, "timestamp"), field(table, "timestamp_sample")
+    return np.where((sampled > 0.0) & (np.abs(published - sampled) < 1e6), sampled, published)
+
+
+def _of_aids(topic: str, table_of: Callable[[str], pa.Table], format: str) -> Stored:
+    """A flow is the mean over a span, which ends at its stamp."""
+    table = table_of(topic)
+    late = field(table, "baro_timestamp_relative", 0.0)
+    late[late == _NO_SAMPLE] = np.nan
+    times = _sample_times(table) + late - field(table, "integration_timespan_us", 0.0) / 2.0
+    roles = {"t": Column("sample time", "us")}
+    return Stored(format, with_fields(table, {"sample time": times}), roles, NED_FRD)
+
+
+def _aids(topic: str, stored: Stored) -> list[Readings]:
+    table = stored.columns
+    if topic == _FLOW:
+        span = field(table, "integration_timespan_us") / 1e6
+        flow, gyro = (
+            np.stack([field(table, f"{name}[{i}]") / span for i in (0, 1)], axis=-1)
+            for name in ("pixel_flow", "delta_angle")
+        )
+        distance = np.where(field(table, "quality") > 0.0, field(table, "distance_m"), np.nan)
+        return aid_readings.from_flow(topic, flow, gyro, distance)
+    if topic == "sensor_baro":
+        pressure = field(table, "pressure")
+        is_old = not (pressure > 2e3).any()  # Then it is in millibars.
+        return aid_readings.from_pressure(topic, pressure * (100.0 if is_old else 1.0))
+    if "baro_pressure_pa" in table.column_names:  # The altitude beside it depends on a QNH.
+        return aid_readings.from_pressure(topic, field(table, "baro_pressure_pa"))
+    altitude = field(table, "baro_alt_meter")
+    return [Readings(BAROMETER, topic, np.where(altitude == 0.0, np.nan, altitude))]
 
 
 @np.errstate(all="ignore")
@@ -118,9 +164,7 @@ def _stream(topic: str, table: pa.Table, format: str) -> Stored:
     table = table.rename_columns(
         [n if new != n and new in inner else new for n, new in inner.items()]
     )
-    # A driver that does not know when it sampled leaves zero there, or anything.
-    published, sampled = field(table, "timestamp"), field(table, "timestamp_sample")
-    times = np.where((sampled > 0.0) & (np.abs(published - sampled) < 1e6), sampled, published)
+    times = _sample_times(table)
     roles = {"t": Column("sample time", "us")} | roles_present(TOPICS[topic], table)
     stored = Stored(format, with_fields(table, {"sample time": times}), roles, NED_FRD)
     stored.notes += _resets(table, times / 1e6)

@@ -37,6 +37,12 @@ _IMU = {
 
 IMU_TYPE, FIX, FIELD = "sensor_msgs/Imu", "sensor_msgs/NavSatFix", "sensor_msgs/MagneticField"
 TRANSFORM, ODOMETRY = "geometry_msgs/TransformStamped", "nav_msgs/Odometry"
+PRESSURE = "sensor_msgs/FluidPressure"
+TWISTS = {
+    "geometry_msgs/TwistStamped": "twist.linear",
+    "geometry_msgs/TwistWithCovarianceStamped": "twist.twist.linear",
+}
+TWIST_VARIANCES = [f"twist.covariance[{index}]" for index in (0, 7, 14)]
 # The quantities of each type, the fuller types first. A twist is in the axes of the child frame.
 _PATHS = {
     IMU_TYPE: _IMU,
@@ -60,11 +66,17 @@ def _roles(group: str, path: str) -> Roles:
 
 
 ROLES = {kind: [_roles(*each) for each in paths.items()] for kind, paths in _PATHS.items()}
+# With the types that are only aids.
+_ALL_ROLES = ROLES | {kind: [_roles("body_velocity", path)] for kind, path in TWISTS.items()}
+_ALL_ROLES[PRESSURE] = []
 # The fields that say whether those hold, and how well.
 QUALITY = {
     IMU_TYPE: [f"{path}_covariance[0]" for path in _IMU.values()],
     FIX: ["status.status", "position_covariance_type"]
     + [f"position_covariance[{index}]" for index in (0, 4, 8)],
+    ODOMETRY: TWIST_VARIANCES,
+    "geometry_msgs/TwistWithCovarianceStamped": TWIST_VARIANCES,
+    PRESSURE: ["fluid_pressure", "variance"],
 }
 
 # REP 103's suffixes, and _frd, which MAVROS and PX4 add: the axes as a world's, and as a body's.
@@ -75,7 +87,7 @@ _DRIFTING = re.compile(r"(?:^|[_/])odom(?:etry)?(?:_[^/]*)?$", re.IGNORECASE)
 
 
 def fields_of(kind: str) -> list[str]:
-    return [column.name for roles in ROLES[kind] for column in roles.values()]
+    return [column.name for roles in _ALL_ROLES[kind] for column in roles.values()]
 
 
 def frames_named(world: str, body: str) -> Convention:
@@ -117,13 +129,17 @@ def stream(kind: str, table: pa.Table, format: str, frame: str, child: str | Non
     table = with_fields(table, {"stamp": stamps})
     table = table if timed.all() else table.filter(timed)
     is_ned = frames_named(frame, "").world == "NED"
-    if kind in (IMU_TYPE, FIELD):  # The frame is the sensor's, and hints at the world (REP 145).
+    if kind in (
+        IMU_TYPE,
+        FIELD,
+        *TWISTS,
+    ):  # The frame is the sensor's, and hints at the world (REP 145).
         convention = frames_named(frame * is_ned, frame)
     else:
         is_z_down = frames_named("", frame).body == "FRD"  # Then an unnamed body is so too.
         convention = frames_named(frame, child or (frame if is_z_down else ""))
     notes += optical_notes(frame, child or "") if kind != FIX else []
-    roles = {"t": Column("stamp", "ns")} | roles_present(ROLES[kind], table)
+    roles = {"t": Column("stamp", "ns")} | roles_present(_ALL_ROLES[kind], table)
     stored = Stored(format, table, roles, convention, notes=notes)
     if kind == IMU_TYPE:
         _drop_unreported(stored)

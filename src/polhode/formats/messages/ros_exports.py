@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from polhode.formats.clock import read_times
 from polhode.formats.fields import field, with_fields
-from polhode.formats.messages import ros
+from polhode.formats.messages import ros, ros_aids
 from polhode.formats.messages.topics import Fields, rows_of, with_extras
 from polhode.formats.stored import Candidate, Column, Stored
 from polhode.logs.timing import Stamps
@@ -84,6 +84,7 @@ def candidates(
         ros.candidate(name, topic.kind, topic.is_oriented, partial(load, name))
         for name, topic in topics.items()
     ]
+    found += ros_aids.candidates({name: topic.kind for name, topic in topics.items()}, load)
     return with_extras(found, [topic.fields for topic in topics.values()])
 
 
