@@ -56,6 +56,8 @@ _TAKES = {
     "number": Number,
     "3 numbers": _THREE,
     "4 numbers": _numbers("four", 4, 4),
+    "6 numbers": _numbers("six", 6, 6),
+    "3 × 3": _list(_THREE, 3, 3) | _OF_NESTED,
     "1 or 3 numbers": Number | _THREE,
     "number or list": Number | _NUMBERS,
     "3 numbers or 3 × 3": _THREE | _list(_THREE, 3, 3) | _OF_NESTED,

@@ -173,3 +173,111 @@ def test_the_logs_open_in_our_readers(tmp_path, suffix, runs):
     assert same_bits(ph.read_trajectory(fixes).position, run.fixes.position)
     assert same_bits(ph.read_trajectory(truth).position, run.position)
     assert np.array_equal(ph.read_trajectory(truth).tracking_rmse, run.tracking_rmse)
+
+
+def test_scale_errors_misalignment_and_soft_iron_act_in_the_sensors_axes():
+    mounted = {"mounting": {"wxyz": [0.5, 0.5, 0.5, 0.5]}}
+    errors = {
+        "scale": [0.01, -0.02, 0.03],
+        "misalignment": [0.001, 0.002, 0.003, 0.004, 0.005, 0.006],
+    }
+    imu = {f"{sensor}_{key}": x for sensor in ("gyro", "accel") for key, x in errors.items()}
+    matrix = np.array([[1.01, 0.001, 0.002], [0.003, 0.98, 0.004], [0.005, 0.006, 1.03]])
+    true = ph.simulate(scenario(imu=mounted, magnetometer=True)).imu
+    iron = {"soft_iron": matrix.tolist(), "bias": [1e-6, 0, 0]}
+    read = ph.simulate(scenario(imu=mounted | imu, magnetometer=iron)).imu
+    assert np.allclose(read.gyro, true.gyro @ matrix.T, 0, 1e-14)
+    assert np.allclose(read.accel, true.accel @ matrix.T, 0, 1e-13)
+    assert np.allclose(read.magnetometer, true.magnetometer @ matrix.T + [1e-6, 0, 0], 0, 1e-19)
+
+
+def test_a_calibration_stands_for_its_numbers(tmp_path):
+    (path := tmp_path / "imu.yaml").write_text(
+        "gyroscope_bias: [0.1, 0, 0]\n"
+        "accelerometer_matrix: [[1, 0, 0.25], [0, 1, 0], [0, 0.5, 1.125]]\n"
+        "magnetometer_hard_iron: [1.0e-6, 0, 0]\n"
+        "magnetometer_soft_iron: [[1, 0, 0], [0, 2, 0], [0, 0, 1]]\n"
+        "mocap_mounting: [[0, -1, 0], [1, 0, 0], [0, 0, 1]]\n"
+    )
+    tree = resting(imu={"calibration": path}, magnetometer={"field": [0, 2e-5, -4e-5]})
+    log = ph.simulate(
+        tree | {"duration": 0.01}, overrides={"imu.gyro_bias[1]": 0.2}, compiled=False
+    ).imu
+    assert np.allclose(log.gyro, [0.1, 0.2, 0])
+    assert np.allclose(log.accel, [0.25 * GRAVITY, 0, 1.125 * GRAVITY])
+    assert np.allclose(log.magnetometer, [2.1e-5, 0, -4e-5], 0, 1e-15)
+
+
+def test_vibration_has_its_rms_and_a_tone_aliases():
+    imu = {"rate": 100, "gyro_vibration": 0.1, "accel_vibration": [1, 2, 3]}
+    white = ph.simulate(flight(imu=imu, duration=40, step=0.01)).imu
+    assert np.allclose(np.c_[white.gyro, white.accel].std(axis=0), [0.1] * 3 + [1, 2, 3], rtol=0.05)
+    tone = ph.simulate(flight(imu=imu | {"vibration_frequency": 93}), compiled=False).imu
+    amplitudes = np.abs(np.fft.rfft(tone.accel[:100], axis=0)) / 50
+    assert np.allclose(amplitudes[7], np.sqrt(2) * np.array([1, 2, 3]))
+    assert np.delete(amplitudes, 7, axis=0).max() < 1e-9
+    assert not ph.simulate(resting(imu=imu, duration=0.05), compiled=False).imu.gyro.any()
+
+
+def test_errors_that_persist_have_their_sigma_and_correlation_time():
+    fixes = {"rate": 10, "drift": [1, 2, 3], "drift_time": 0.5}
+    barometer = {"rate": 10, "drift": 4, "drift_time": 0.5, "bias": 7}
+    run = ph.simulate(resting(fixes=fixes, barometer=barometer, step=0.1, sample_rate=1), 8000)
+    errors = np.dstack([run.fixes.position, run.imu.extras["pressure_altitude"] - 7]) - [0, 0, 2, 2]
+    errors /= [1, 2, 3, 4]
+    # The standard error of each covariance is at most √(2 / 8000) = 0.016.
+    for row in (0, 5, 10):
+        covariance = errors[:, 0].T @ errors[:, row] / 8000
+        assert np.abs(covariance - np.exp(-row / 5) * np.eye(4)).max() < 0.06
+    assert np.allclose(errors[:, 10].std(axis=0), 1, atol=0.03)
+
+
+LATE = {
+    "fixes": {
+        "rate": 10,
+        "delay": 0.25,
+        "lever_arm": [0.1, -0.2, 0.3],
+        "velocity_noise": 0,
+        "outage": {"start": 0.3, "duration": 0.2},
+    },
+    "imu": {"rate": 100},
+    "barometer": {"rate": 20, "delay": 0.013, "lever_arm": [0.1, -0.2, 0.3]},
+    "sample_rate": None,
+}
+
+
+def test_a_late_reading_is_of_the_past_and_an_outage_gives_none():
+    run = ph.simulate(scenario(**LATE, world={"altitude": 100}))
+    place = run.position + Rotation.from_quat(run.attitude.as_xyzw()).apply([0.1, -0.2, 0.3])
+    taken = np.array([0, 100, 200, 500, 600, 700])
+    assert np.allclose(run.fixes.time, taken / 1000 + 0.25, 0, 1e-15)
+    assert np.allclose(run.fixes.position, place[taken], 0, 1e-14)
+    slopes = (place[taken[1:] + 1] - place[taken[1:] - 1]) / 0.002
+    assert np.allclose(run.fixes.velocity[1:], slopes, 0, 1e-5)
+    altitude = run.imu.extras["pressure_altitude"]  # Each is in the first row after it arrives.
+    assert np.array_equal(np.flatnonzero(np.isfinite(altitude)), np.arange(2, 101, 5))
+    assert np.allclose(altitude[2::5], 100 + place[:1000:50, 2], 0, 1e-12)
+
+
+def test_an_outage_can_be_swept_and_is_nan_in_an_ensemble():
+    outages = [{"start": 0.1, "duration": 0.1}, {"start": 0.5, "duration": 0}]
+    tree = resting(fixes={"rate": 10, "outage": outages})
+    fixes = ph.simulate(tree, overrides={"fixes.outage[1].duration": np.array([0, 0.3])}).fixes
+    lost = [np.flatnonzero(np.isnan(each[:, 0])).tolist() for each in fixes.position]
+    assert lost == [[1], [1, 5, 6, 7]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"imu": {"rate": 250}, "barometer": {"rate": 20}}, "does not divide imu.rate, 250 Hz"),
+        ({"imu": False, "barometer": True}, "imu: the barometer's readings go in its log"),
+        ({"fixes": {"rate": 10, "delay": 100}}, "fixes.delay: it is over 50 samples"),
+        ({"imu": {"gyro_scale": [-1, 0, 0]}}, "imu.gyro_scale: .* 1% too large is 0.01"),
+        ({"magnetometer": {"soft_iron": [1, 1, 1]}}, r"soft_iron\[0\]: 1 is not a list"),
+        ({"imu": {"calibration": "none.yaml"}, "magnetometer": True}, "imu.calibration: .*none"),
+    ],
+)
+def test_a_sensor_that_cannot_be_is_explained(changes, cause):
+    with pytest.raises(ph.InputError, match=f"(?s){cause}"):
+        ph.simulate(flight(**changes))

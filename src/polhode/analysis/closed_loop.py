@@ -15,6 +15,10 @@ from polhode.errors import InputError
 from polhode.jit.elementwise import Array
 
 _SOLVED = 1 << 22  # Numbers of matrices, at a time.
+WITHOUT_ESTIMATOR = (
+    "margins are those of the controller on the true state. They leave out the estimator, and any "
+    "lag that it adds. To see its effect, fly the scenario with a longer control.delay."
+)
 
 
 def require_controller(plant: Plant) -> None:
@@ -67,6 +71,13 @@ class ClosedLoop:
 
     def __init__(self, plant: Plant, point: Point) -> None:
         plant, pilot = _without_detector(plant), plant.model.pilot
+        for name in plant.model.reading_names:
+            message = (
+                f"it takes '{name}', and sensors have no linear model here, so it has no margins.\n"
+                "For those of its law, have it take `state`. For the vehicle's linear model alone, "
+                "leave out [control]."
+            )
+            plant.checks.refuse("control.function", True, message)
         slopes, count, step = _linearized(plant, point), len(plant.states), plant.model.step
         self.period = float(pilot.every.steps * step)
         rest = (pilot.delay and pilot.delay.rest) or 0.0

@@ -181,7 +181,8 @@ def _with_imu(source: ScenarioSource) -> ScenarioSource:
 def _with_one_value(source: ScenarioSource, vary: Any) -> ScenarioSource:
     """The vehicle that flew had one of each, so a distribution gives way to its middle."""
     each = Variables(_with_imu(source), vary, "vary").each
-    for variable in (x for x in each if x.part or x.path[0] in ("control", "initial", "mission")):
+    unseen = ("control", "initial", "mission", "estimator", "fixes", "barometer")
+    for variable in (x for x in each if x.part or x.path[0] in unseen):
         message = (
             "a log of the commands cannot tell this.\nVary a number of the vehicle or the wind."
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polhode.analysis.closed_loop import ClosedLoop, require_controller
+from polhode.analysis.closed_loop import WITHOUT_ESTIMATOR, ClosedLoop, require_controller
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.linear_model import state_space
 from polhode.analysis.operating_point import at_a_trim, plant_for, trim_of_start
@@ -128,7 +128,8 @@ def margins(
     """The gain, phase, delay and disc margins of the scenario's controller, built in or your own.
 
     The loop has the controller's rate, delay and own states, as `simulate` flies it. It is
-    broken at the thrust and each torque, at each rotor, and at any other input.
+    broken at the thrust and each torque, at each rotor, and at any other input. The controller
+    sees the true state: any `[estimator]` is left out, with a warning.
 
     Args:
         scenario: As for `simulate`, and so are `seed` and `overrides`.
@@ -147,6 +148,8 @@ def margins(
         raise InputError("at: in a turn the loop changes with time. Trim with no turn_rate.")
     require_controller(plant := plant_for(at, scenario, runs, seed, overrides))
     loop = ClosedLoop(plant, at_a_trim(plant, at or trim_of_start(plant)))
+    if plant.lacks_estimator:
+        warn(plant.checks.worded("estimator", True, WITHOUT_ESTIMATOR))
     if (is_unstable := ~is_stable(loop)).any():
         message = (
             "the closed loop is unstable{run}, so its gain and phase margins are not room to "

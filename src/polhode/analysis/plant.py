@@ -48,6 +48,7 @@ class Plant:
     hover_speeds: tuple[Any, ...]
     checks: Checks
     options: Options
+    lacks_estimator: bool = False  # Whether the scenario has one, which a plant leaves out.
 
     @staticmethod
     def of(
@@ -71,9 +72,10 @@ class Plant:
 
     @staticmethod
     def flown_in(setup: Setup, options: Options, time: float = 0.0) -> "Plant":
-        start = replace(setup.start, steps=round(time / setup.model.step))
-        checks = Checks(setup.checks.name, setup.runs)
-        return Plant(setup.model, start, setup.vehicle.hover_speeds, checks, options)
+        model, checks = replace(setup.model, estimator=None), Checks(setup.checks.name, setup.runs)
+        start = replace(setup.start, steps=round(time / model.step), estimate=None)
+        speeds, is_estimated = setup.vehicle.hover_speeds, setup.model.estimator is not None
+        return Plant(model, start, speeds, checks, options, is_estimated)
 
     def of_runs(self, runs: Sequence[int]) -> "Plant":
         def chosen(leaf: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polhode.analysis import least_margins
-from polhode.analysis.closed_loop import require_controller
+from polhode.analysis.closed_loop import WITHOUT_ESTIMATOR, require_controller
 from polhode.analysis.descent import Trial
 from polhode.analysis.ends import Slopes, checked_columns, flown
 from polhode.analysis.plant import Plant
@@ -38,8 +38,10 @@ class TuningProblem:
     ) -> None:
         self._space, self._options = space, options
         nominal = Nominal(space.variables.source)
+        self.runs = range(1)
         is_random = nominal.varies or (nominal.scenario.wind and nominal.scenario.wind.gusts)
-        self.runs = range(options.bodies if is_random else 1)
+        if is_random or self._setup(space.variables.source).model.reading_names:
+            self.runs = range(options.bodies)
         first = self._setup(space.variables.source)
         if not isinstance(minimize, str):
             raise InputError('minimize is the name of one column of a study, such as "peak_tilt".')
@@ -58,6 +60,8 @@ class TuningProblem:
             self._inputs = least_margins.measured(plant.of_runs([0]), {"disc": 1.0})[1]
         wanted = margins if "disc" in margins else margins | {"disc": self._usual_disc(first)}
         self._margins = {kind: least for kind, least in wanted.items() if least}
+        if self._margins and first.model.estimator:
+            warn(nominal.source.about("estimator", WITHOUT_ESTIMATOR))
         self._watched: list[int] = []  # The runs whose margins are constraints.
         self._trials: dict[bytes, tuple[Trial, Array]] = {}
         self._slopes = functools.lru_cache(maxsize=2)(self._slopes_at)

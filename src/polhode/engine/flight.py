@@ -10,9 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.blocks import total
+from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.state import State
 from polhode.engine import balance, dynamics, events
-from polhode.engine.model import Flight, Model, Peaks, Task
+from polhode.engine.model import Flight, Jolt, Model, Peaks, Task
 from polhode.engine.monitor import is_jolted, monitored, poisoned
 from polhode.engine.motion import Motion
 from polhode.jit import branches, exact, leaves, rarely, repeat, select, summed
@@ -27,6 +28,7 @@ def _is_finite(model: Model, flight: Flight) -> bool:
         model.pilot.controller,
     )
     own += controller.watched(flight.memory) if controller else ()
+    own += model.estimator.watched(flight) if model.estimator else ()
     vectors = leaves(state.position + state.velocity + state.angular_velocity)
     return abs(total([*vectors, state.attitude.w, *own])) < math.inf
 
@@ -131,7 +133,18 @@ def _grounded(model: Model, before: Motion, flight: Flight) -> Flight:
 def _met(model: Model, flight: Flight, state: State, status: float) -> Flight:
     motion = flight.motion.with_state(state)
     carried = select(status == FLYING, flight.carried, model.integrator.carried(motion))
-    return replace(flight, motion=motion, status=status, carried=carried)
+    jolt = flight.jolt and _jolted(flight, state, status)
+    return replace(flight, motion=motion, status=status, carried=carried, jolt=jolt)
+
+
+@branches
+def _jolted(flight: Flight, met: State, status: float) -> Jolt:
+    past: Jolt = flight.jolt
+    if not rarely((flight.status == FLYING) & (status == RESTING)):
+        return past
+    free = flight.motion.state
+    turn = ROTATIONS.log_map(free.attitude.conjugate() @ met.attitude)
+    return Jolt(past.velocity + (met.velocity - free.velocity), past.turn + turn)
 
 
 def busy_tasks(model: Model, flight: Flight) -> list[Task]:
@@ -140,7 +153,8 @@ def busy_tasks(model: Model, flight: Flight) -> list[Task]:
 
 @branches
 def _if_due(task: Task, model: Model, flight: Flight) -> Flight:
-    if task.every is None or task.every.is_due(flight.steps):
+    is_due = task.every is None or task.every.is_due(flight.steps)
+    if rarely(is_due) if task.IS_LARGE else is_due:
         return task.update(model, flight)
     return flight
 
@@ -148,6 +162,13 @@ def _if_due(task: Task, model: Model, flight: Flight) -> Flight:
 @branches
 def _begun(task: Task, model: Model, flight: Flight) -> Flight:
     return task.begin(model, flight)
+
+
+def begin_sensing(model: Model, flight: Flight) -> Flight:
+    """From a state that was set from outside."""
+    for task in (task for task in model.sensing if not task.is_idle(flight)):
+        flight = _begun(task, model, flight)
+    return flight
 
 
 def begin(model: Model, flight: Flight, _: float) -> Flight:

@@ -28,12 +28,11 @@ from polhode.physics.wind import Lags
 from polhode.physics.world import Earth, World
 
 if TYPE_CHECKING:
+    from polhode.engine.estimator import Estimate, Estimator
     from polhode.engine.metrics import Metrics
     from polhode.engine.pilot import Pilot
-    from polhode.engine.sensors import FixSampler, ImuSampler
+    from polhode.engine.sensors import BarometerSampler, Channel, FixSampler, ImuSampler
     from polhode.engine.turbulence import Turbulence
-
-GUSTS, IMU_NOISE, IMU_WALK, FIXES = range(4)  # The streams of `Noise`.
 
 
 @value
@@ -41,6 +40,8 @@ class Task:
     """What runs between steps, at its own rate. Its state is a field of `Flight`."""
 
     every: Every | Any  # None for every step.
+
+    IS_LARGE = False  # Whether its state is so large that lanes must not copy it at every step.
 
     def is_idle(self, flight: "Flight") -> bool:
         """Whether it has nothing to do in this scenario."""
@@ -79,14 +80,29 @@ class Model:
     balance: Task | None  # Keeps the momentum when a share of the mass jumps.
     imu: "ImuSampler | None"
     fixes: "FixSampler | None"
+    barometer: "BarometerSampler | None"
+    estimator: "Estimator | None"
     metrics: "Metrics | None"
     noise: Noise | None
     alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
 
     @property
+    def sensing(self) -> list[Task]:
+        """The tasks that come before the controller, and tell it what they find."""
+        imu = self.imu if self.imu and not self.imu.FOLLOWS_PILOT else None
+        return [task for task in (imu, self.barometer, self.fixes, self.estimator) if task]
+
+    @property
     def tasks(self) -> list[Task]:
-        """In the order in which they run. An accelerometer feels the command just given."""
-        return [t for t in (self.gusts, self.pilot, self.balance, self.imu, self.metrics) if t]
+        """In the order in which they run. An IMU that is only logged follows the controller."""
+        imu = self.imu if self.imu and self.imu.FOLLOWS_PILOT else None
+        each = self.gusts, *self.sensing, self.pilot, self.balance, imu, self.metrics
+        return [task for task in each if task]
+
+    @property
+    def reading_names(self) -> tuple[str, ...]:
+        """Of the sensors' readings that are taken in flight."""
+        return reading_names(self.pilot.controller, self.estimator)
 
     @property
     def traits(self) -> list[Traits]:
@@ -100,6 +116,10 @@ class Model:
         """What a `StepMonitor` looks at."""
         state, own = motion.state, self.watched(motion)
         return (tuple(state.velocity), tuple(state.angular_velocity), own)[: 3 if own else 2]
+
+
+def reading_names(*readers: Any) -> tuple[str, ...]:
+    return tuple(name for each in readers for name in getattr(each, "reading_names", ()))
 
 
 @value
@@ -150,6 +170,14 @@ class Weighing:
 
 
 @value
+class Jolt:
+    """What touching down has done at once, since the IMU's last sample."""
+
+    velocity: Vec3  # In world axes.
+    turn: Vec3  # In body axes.
+
+
+@value
 class Flight:
     """A pickled `Simulation` holds these numbers in this order."""
 
@@ -169,6 +197,10 @@ class Flight:
     reading: tuple[Vec3, ...]  # The last of an IMU that is read between its samples.
     tallies: Numbers  # Of the metrics.
     steps: int  # How many the run took before it diverged or ended, or so far.
+    jolt: Jolt | Any = None  # If the IMU is read in flight, and there is a surface to land on.
+    fixes: "Channel | Any" = None
+    barometer: "Channel | Any" = None
+    estimate: "Estimate | Any" = None
     monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property

@@ -9,7 +9,7 @@ from polhode.algebra.vector import dot
 from polhode.control.mission import Mission, Wanted, wanted_at
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation
-from polhode.engine import dynamics
+from polhode.engine import dynamics, sensors
 from polhode.engine.delay import Delay, Issued
 from polhode.engine.model import Flight, Model, Score, Task
 from polhode.engine.rates import Every
@@ -113,12 +113,15 @@ class Pilot(Task):
         """After one update of the controller."""
         assert self.controller is not None
         pending = flight.pending and (self.issued(flight), *flight.pending[:-1])
+        seen = flight
+        if model.estimator:
+            seen = replace(flight, motion=flight.motion.with_state(flight.estimate.state))
         now = Situation(
             flight.steps * model.step,
             self.every.steps * model.step,
-            flight.motion.state,
+            seen.motion.state,
             wanted,
-            functools.partial(_before_update, model, flight),
+            functools.partial(_before_update, model, seen),
             resting=flight.status == RESTING,
             saturated=flight.actuation.saturated > 0.0,
             arriving=tuple(each.inputs for each in pending[-2:]),
@@ -155,4 +158,6 @@ def _before_update(model: Model, flight: Flight) -> Instant:
         model = replace(
             model, pilot=replace(model.pilot, delay=delay.at_the_end(model.pilot.every))
         )
-    return dynamics.present(model, flight)
+    now = dynamics.present(model, flight)
+    now.readings = sensors.readings(model, flight, model.pilot.every)
+    return now

@@ -10,7 +10,17 @@ from polhode.engine.events import Occurrence
 from polhode.engine.flight import moved
 from polhode.engine.model import Flight, Model
 from polhode.jit import branches, sqrt
-from polhode.logs.legend import COMMANDS, EVENTS, METRICS, MISSION, ROTOR_COMMANDS, WIND
+from polhode.logs.legend import (
+    COMMANDS,
+    ESTIMATE,
+    ESTIMATION_ERRORS,
+    ESTIMATION_SCORES,
+    EVENTS,
+    METRICS,
+    MISSION,
+    ROTOR_COMMANDS,
+    WIND,
+)
 from polhode.physics.effector import Numbers, Output
 from polhode.physics.world import Earth
 
@@ -18,7 +28,7 @@ Row = tuple[State, Numbers, Numbers]
 
 USUAL_SECTIONS = (MISSION, COMMANDS, WIND, EVENTS)
 _RANKS = {section: rank - len(USUAL_SECTIONS) for rank, section in enumerate(USUAL_SECTIONS)}
-_RANKS |= {METRICS: 1, ROTOR_COMMANDS: 2}
+_RANKS |= {ESTIMATE: 1, ESTIMATION_ERRORS: 2, ESTIMATION_SCORES: 3, METRICS: 4, ROTOR_COMMANDS: 5}
 
 
 def outputs(model: Model, flight: Flight, extra_time: float) -> list[Output]:

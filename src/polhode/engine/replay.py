@@ -102,7 +102,8 @@ def step(replay: Replay, now: Replayed, number: float) -> Replayed:
     assert model.imu is not None
     imu, rates = model.imu.sensor, sample.rates
     if "gyro" in replay.has:
-        rates = imu.to_sensor.T @ (rates[0] - biases[0]), imu.to_sensor.T @ (rates[1] - biases[0])
+        first, second = (imu.to_sensor.T @ imu.triads[0].undone(each, biases[0]) for each in rates)
+        rates = first, second
     state = _measured(replay, now, sample, rates[0])
     flight = replace(replay.start, steps=to_integer(sample.t / model.step + 0.5))
     at_first, within = (linear.held_at(model, _inputs(replay, sample, x)) for x in sample.drifts)
@@ -115,8 +116,10 @@ def step(replay: Replay, now: Replayed, number: float) -> Replayed:
             at_first, dynamics.held(at_first, flight), sample.t, flight.motion
         )
         force = slope.state.velocity + model.world.support(state)
-        moving = imu.truth(state, force, slope.state.angular_velocity)[1] + biases[1]
-    turning = imu.to_sensor @ turning if "gyro" in replay.has else turning
+        felt = imu.truth(state, force, slope.state.angular_velocity)[1]
+        moving = imu.triads[1].steady(felt, biases[1])
+    if "gyro" in replay.has:
+        turning = imu.triads[0].responding(imu.to_sensor @ turning)
     means = select(sample.begins > 0.0, (ZERO, ZERO), now.means)
 
     derivative = functools.partial(dynamics.derivative, within, dynamics.held(within, flight))

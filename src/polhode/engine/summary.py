@@ -7,7 +7,7 @@ from polhode.algebra.vector import norm
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model
 from polhode.jit import leaves, sqrt
-from polhode.logs.legend import METRICS, ROTOR_COMMANDS
+from polhode.logs.legend import ESTIMATE, ESTIMATION_SCORES, METRICS, ROTOR_COMMANDS
 from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 
@@ -16,9 +16,10 @@ GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 
 
 def kept(found: Iterable[Output]) -> list[Output]:
-    """The outputs whose last values are columns, with the metrics first."""
-    own = (each for each in found if each.section not in (*readout.USUAL_SECTIONS, ROTOR_COMMANDS))
-    return sorted(own, key=lambda each: each.section != METRICS)
+    """The outputs whose last values are columns, with the metrics and scores first."""
+    left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE)
+    own = (each for each in found if each.section not in left_out)
+    return sorted(own, key=lambda each: {METRICS: 0, ESTIMATION_SCORES: 1}.get(each.section, 2))
 
 
 def extremes(model: Model, flight: Flight) -> dict[str, float]:

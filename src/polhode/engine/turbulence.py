@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from polhode.algebra.vector import Vec3
-from polhode.engine import dynamics
-from polhode.engine.model import GUSTS, Flight, Model, Task
+from polhode.engine import dynamics, streams
+from polhode.engine.model import Flight, Model, Task
 from polhode.engine.rates import Every
 from polhode.jit import value
 from polhode.logs.legend import WIND
@@ -15,7 +15,7 @@ from polhode.physics.wind import Gusts, Lags
 
 def _normals(model: Model, tick: float) -> list[Vec3]:
     assert model.noise is not None
-    return model.noise.vectors(GUSTS, tick, 2)
+    return model.noise.vectors(streams.GUSTS, tick, 2)
 
 
 @value

@@ -43,13 +43,13 @@ class Offer(dict[str, Any]):
         return Offer(self.now, {**self, **entries})
 
 
-def _of_vehicle(body: Body, gravity: float) -> dict[str, Any]:
+def vehicle_offer(body: Body, gravity: float) -> dict[str, Any]:
     return {"mass": body.mass, "inertia": body.inertia.tensor, "gravity": gravity}
 
 
 def effector_offer(now: Instant) -> Offer:
     usual = {name: getattr(now, name) for name in ("t", "state", "air_velocity", "command")}
-    usual |= {"rotor_speeds": (), **_of_vehicle(now.body, now.world.gravity)}
+    usual |= {"rotor_speeds": (), **vehicle_offer(now.body, now.world.gravity)}
     return Offer(now, usual | now.named())
 
 
@@ -100,13 +100,14 @@ class UserController(Controller):
     mixer_names: tuple[str, ...]  # Of the inputs that it may set in the mixer's place.
     body: Body  # As it believes it to be.
     gravity: float
+    reading_names: tuple[str, ...] = ()  # Of the sensors' readings that it takes.
 
     def offer(self, now: Situation, memory: Numbers) -> Offer:
         instant = now.instant()
         usual = {name: getattr(now, name) for name in ("t", "dt", "state", "wanted")}
-        usual |= {"rotor_speeds": (), **_of_vehicle(self.body, self.gravity)}
+        usual |= {"rotor_speeds": (), **vehicle_offer(self.body, self.gravity)}
         entries = usual | instant.named() | _results(instant) | self.state_names(memory)
-        return Offer(instant, entries)
+        return Offer(instant, entries | {k: instant.readings[k] for k in self.reading_names})
 
     def update(self, now: Situation, memory: Numbers) -> tuple[Command | Numbers, Any]:
         """Its kind of order may differ from one way to another, so the caller joins them."""

@@ -87,5 +87,9 @@ class Task:
         self._source.traced.update(binder.restored(programs))
         self.known = Nominal(self._source).known
 
+    @property
+    def has_estimator(self) -> bool:
+        return self._source.scenario.estimator is not None
+
     def simulation(self, options: Options, *, warn: bool = False) -> Simulation:
         return _Prepared(self._source, options, warn=warn)

@@ -43,7 +43,8 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     `reward(observations, actions, terminated)` takes a row for each environment, and gives a
     number for each. `overrides` are as for `ph.simulate`. Episodes take a sweep's values in turn.
     `precision` and `device` are as for `ph.Simulation`. On a GPU, the actions, observations,
-    rewards and flags stay there, as CuPy's arrays, and only `info` is on the host.
+    rewards and flags stay there, as CuPy's arrays, and only `info` is on the host. With an
+    `[estimator]` the policy observes the estimate, while `reward` is given the true observations.
 
     >>> from polhode.gym import FlightVectorEnv
     >>> envs = FlightVectorEnv(3, scenario="figure-eight", rate=100)
@@ -53,7 +54,8 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     ((3, 28), array([0.01, 0.01, 0.01]))
     """
 
-    _device = "cpu"  # Which the first release's pickles lack.
+    _device = "cpu"  # Which the first release's pickles lack, and so they do the next.
+    _estimated: Any = None
 
     def __init__(
         self,
@@ -102,6 +104,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         self._begun = False
         self._steps, self._ended = np.zeros(self.num_envs, np.int64), np.zeros(self.num_envs, bool)
         self._seen = self._placed(np.zeros((self.num_envs, len(most_seen)), np.float32))
+        self._estimated = self._seen if task.has_estimator else None
 
     def _placed(self, array: Any) -> Any:
         return on_device(self._device, array, "C")
@@ -133,7 +136,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
             super().reset(seed=None if seed is None else ensemble.seed)
         self._begun, self._steps[chosen], self._ended[chosen] = True, 0, False
         self._look()
-        return self._seen.copy(), _masked(self._facts(), chosen)
+        return self._observations.copy(), _masked(self._facts(), chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Observations, Array, Flags, Flags, Info]:
         """Hold the actions, (num_envs, 4) or a column for each rotor, clipped to [−1, 1]."""
@@ -163,27 +166,34 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         final: Info = {}
         if self._mode is AutoresetMode.SAME_STEP and ended.any():
             last = np.full(self.num_envs, None, object)
-            last[ended] = np.fromiter(on_host(self._seen[ended]), object)
+            last[ended] = np.fromiter(on_host(self._observations[ended]), object)
             final = {"final_obs": last, "_final_obs": ended.copy()}
             final |= {"final_info": _masked(facts, ended), "_final_info": ended.copy()}
             self._restart(ended)
             self._look()
             facts = self._facts()
         flags = self._placed(terminated), self._placed(truncated)
-        return self._seen.copy(), rewards, *flags, final | _masked(facts, everywhere)
+        return self._observations.copy(), rewards, *flags, final | _masked(facts, everywhere)
 
     def _restart(self, chosen: Flags) -> None:
         if chosen.any():
             self._simulation.reset(chosen, redraw=True)
             self._steps[chosen], self._ended = 0, self._ended & ~chosen
 
+    @property
+    def _observations(self) -> Observations:
+        """The policy's."""
+        found: Observations = self._seen if self._estimated is None else self._estimated
+        return found
+
     def _look(self) -> Flags:
         """Bring the observations up to date, and flag those that are too far from the mission."""
-        simulation = self._simulation
+        simulation, wanted = self._simulation, self._simulation.wanted
         rotors = [speed / self._fastest for speed in lagging_speeds(simulation)]
-        seen = observe(simulation.state, simulation.wanted, rotors)
-        if (lost := np.isnan(seen)).any():
-            seen = np.where(lost.any(axis=1, keepdims=True), self._seen, seen)
+        if self._estimated is not None:
+            estimated = _or_else(observe(simulation.estimate, wanted, rotors), self._estimated)
+            self._estimated = np.clip(estimated, -self._limits, self._limits)
+        seen = _or_else(observe(simulation.state, wanted, rotors), self._seen)
         error = seen[:, POSITION_ERROR].astype(np.float64)
         self._seen = np.clip(seen, -self._limits, self._limits)
         too_far: Flags = on_host(length(error) > self._max_distance)
@@ -236,6 +246,13 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
                 f"at least one is true, not {np.array2string(mask, threshold=8)}."
             )
         return mask
+
+
+def _or_else(seen: Observations, before: Observations) -> Observations:
+    """A run that has diverged keeps its last observation."""
+    if (lost := np.isnan(seen)).any():
+        return np.where(lost.any(axis=1, keepdims=True), before, seen)
+    return seen
 
 
 def _mode_of(given: AutoresetMode | str) -> AutoresetMode:

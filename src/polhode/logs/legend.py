@@ -10,6 +10,11 @@ from polhode.jit.elementwise import Array
 # The sections that a page introduces in words of its own. Any other is plotted under its name.
 COMMANDS, WIND, MISSION, OWN_STATES = "Commands", "Wind", "Mission", "Own states"
 EVENTS, METRICS, ROTOR_COMMANDS = "Events", "Metrics", "Rotor commands"
+ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES = (
+    "Estimate",
+    "Estimation errors",
+    "Estimation scores",
+)
 # The signals that a page draws in a way of their own, by section and title.
 ROTOR_SPEEDS, SATURATED = (COMMANDS, "Rotor speeds"), (COMMANDS, "Saturated")
 WANTED_POSITION, WANTED_YAW = (MISSION, "Wanted position"), (MISSION, "Wanted yaw")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from polhode.algebra.elementary import atan2, clip
-from polhode.algebra.quaternion import rotate
+from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, dot, norm
 from polhode.jit import sqrt, value
@@ -54,8 +54,8 @@ class Output(NamedTuple):
 
     @property
     def labelled(self) -> dict[str, float]:
-        if isinstance(self.value, Vec3):
-            return dict(zip("xyz", self.value, strict=True))
+        if isinstance(self.value, Vec3 | Quat):
+            return dict(zip(self.value.__dataclass_fields__, self.value, strict=True))
         if isinstance(self.value, tuple):
             return {str(number): each for number, each in enumerate(self.value, 1)}
         return {"": self.value}
@@ -161,6 +161,7 @@ class Instant:
     command: Command
     parts: list[tuple[Effector, Own]]
     event_times: Mapping[str, float]  # NaN until they occur.
+    readings: Mapping[str, Any] | Any = None  # Of the sensors, for a controller.
 
     def named(self) -> dict[str, Any]:
         return {k: x for effector, own in self.parts for k, x in effector.named(self, own).items()}

@@ -13,11 +13,13 @@ from polhode.control.mission import ANYWHERE
 from polhode.control.mixer import Actuation
 from polhode.engine.balance import Balance
 from polhode.engine.delay import Issued
+from polhode.engine.estimator import Estimate
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.metrics import Metrics
-from polhode.engine.model import Flight, Model, Peaks, Score, Weighing
+from polhode.engine.model import Flight, Jolt, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
 from polhode.engine.pilot import Pilot
+from polhode.engine.sensors import OnboardImu
 from polhode.engine.user import effector_offer
 from polhode.integrators.system import Integrator, Problem
 from polhode.physics.atmosphere import standard_atmosphere
@@ -31,6 +33,7 @@ from polhode.scenario.known import Known
 from polhode.scenario.precision import tolerances
 from polhode.scenario.rates import every
 from polhode.scenario.schema import Scenario
+from polhode.scenario.sensing import Sensing, sensors_of
 from polhode.scenario.tables.control import Seat
 from polhode.scenario.tables.effector import Site
 from polhode.scenario.user.binder import Binder
@@ -60,15 +63,14 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     equipment = Equipment(scenario, site, world, occasion.binder)
     effectors, own, first_inputs, _ = zip(*equipment.fitted, strict=True)
     traits = [effector.traits() for effector in effectors]
-    pilot, memory, delayed = _pilot(occasion, scenario, told or actual, equipment, traits)
+    seat = _seat(occasion, scenario, told or actual, equipment, traits)
+    pilot, memory, delayed = _pilot(scenario, seat, checks)
     observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
     events = tuple(
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
     )
-    imu, biases = (
-        scenario.imu.build(scenario.magnetometer, step, checks) if scenario.imu else (None, ())
-    )
+    sensing = Sensing(scenario, seat, pilot.controller, world)
     wind = scenario.wind and scenario.wind.build(checks)
     message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
     checks.doubt("wind", bool(wind) and not any(each.feels_air for each in traits), message)
@@ -87,12 +89,15 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         gusts=scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,
-        imu=imu,
-        fixes=scenario.fixes and scenario.fixes.build(step, checks),
+        imu=sensing.imu,
+        fixes=sensing.fixes,
+        barometer=sensing.barometer,
+        estimator=sensing.estimator,
         metrics=_metrics(occasion, scenario, observed),
         noise=None,
     )
-    motion, holds = Motion(state, own), occasion.holds_imu and imu and imu.every.steps > 1
+    motion, imu, is_onboard = Motion(state, own), model.imu, isinstance(model.imu, OnboardImu)
+    holds = is_onboard or (occasion.holds_imu and imu and imu.every.steps > 1)
     start = Flight(
         motion=motion,
         carried=model.integrator.carried(motion),
@@ -106,24 +111,28 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         score=Score(0, 0.0, 0.0) if occasion.has_mission else None,
         peaks=Peaks.at(world, state, state) if occasion.keeps_peaks else None,
         gusts=model.gusts and Lags(ZERO, ZERO),
-        biases=biases,
-        reading=(ZERO,) * len(biases) if holds else (),
+        biases=sensing.biases,
+        reading=(ZERO,) * len(sensing.biases) if holds else (),
         tallies=model.metrics.blank() if model.metrics else (),
         steps=0,
+        jolt=Jolt(ZERO, ZERO) if is_onboard and (model.ground or model.pad) else None,
+        fixes=sensing.fix_channel,
+        barometer=model.barometer and model.barometer.blank(1),
+        estimate=model.estimator and Estimate.blank(state, model.estimator.blank_memory),
     )
     return model, start, actual
 
 
-def _pilot(
+def _seat(
     occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
-) -> tuple[Pilot, Any, int]:
-    """With the controller's memory at the start, and how many of its commands are on their way."""
+) -> Seat:
     control, checks = scenario.control, occasion.binder.checks
     when = every("control.rate", control.rate, scenario.step, checks)
     effectors = [each.effector for each in equipment.fitted]
     speeds, inputs = control.held_inputs(Inputs.of(effectors, len(known.hover_speeds)), checks)
-    seat = Seat(
+    return Seat(
         known,
+        when,
         when.steps * scenario.step,
         obeyed(traits),
         any(each.is_uncertain for each in equipment.fitted),
@@ -132,16 +141,22 @@ def _pilot(
         occasion.binder,
         equipment.now,
         equipment.scope,
+        sensors_of(scenario),
     )
+
+
+def _pilot(scenario: Any, seat: Seat, checks: Checks) -> tuple[Pilot, Any, int]:
+    """With the controller's memory at the start, and how many of its commands are on their way."""
+    control, when = scenario.control, seat.every
     if not seat.obeys and not control.is_idle:
         seat.require_thrust(checks)
     order, controller, memory = control.build(seat, checks)
-    held = tuple(inputs.others.values())
+    held = tuple(seat.inputs.others.values())
     message = "it has no effect, since the command never changes. Give [control] a type."
     checks.doubt("control.delay", bool(control.delay) and not controller, message)
     delay, delayed = control.delayed(when, scenario.step, checks) if controller else (None, 0)
     logged_as = "command_rotor" * control.log_commands
-    pilot = Pilot(when, order, controller, known.mixer, None, held, delay, logged_as)
+    pilot = Pilot(when, order, controller, seat.known.mixer, None, held, delay, logged_as)
     return pilot, memory, delayed
 
 

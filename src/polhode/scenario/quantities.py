@@ -217,6 +217,13 @@ def points(most: int, planar: bool = False, dimension: Dimension = units.LENGTH)
     )
 
 
+def matrix(dimension: Dimension) -> Reader:
+    def read(given: Any) -> tuple[Any, ...]:
+        return _each(given, 3, lambda row: _vector(row, dimension, 3, "finite"))
+
+    return Reader(read, "3 × 3", dimension.unit)
+
+
 def inertia() -> Reader:
     """Three principal moments, or three rows of a symmetric tensor."""
     return Reader(_inertia, "3 numbers or 3 × 3", INERTIA.unit)

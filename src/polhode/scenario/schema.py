@@ -11,7 +11,7 @@ from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
 from polhode.jit.precision import PRECISIONS
-from polhode.scenario.tables import control, controller, sensors, surroundings
+from polhode.scenario.tables import control, controller, estimator, sensors, surroundings
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
@@ -27,8 +27,10 @@ CONTROLLERS: dict[str, type[TomlTable]] = {
     "geometric": control.Geometric,
     "function": controller.OwnController,
 }
+ESTIMATORS: dict[str, type[TomlTable]] = {"function": estimator.OwnEstimator}
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
+_ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "function"})
 
 
 class Scenario(TomlTable):
@@ -79,7 +81,11 @@ class Scenario(TomlTable):
     magnetometer: Annotated[sensors.Magnetometer | Any, Optional(sensors.Magnetometer)] = None
     """It shares the IMU's rate and mounting, and its log."""
     fixes: Annotated[sensors.Fixes | Any, Optional(sensors.Fixes)] = None
-    """Position fixes."""
+    """Fixes of position, and perhaps of velocity."""
+    barometer: Annotated[sensors.Barometer | Any, Optional(sensors.Barometer)] = None
+    """Its readings are the column `pressure_altitude` of the IMU's log."""
+    estimator: Annotated[Any, _ESTIMATOR] = None
+    """With one, the controller sees only what it makes of the sensors' readings."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -90,10 +96,16 @@ class Scenario(TomlTable):
         types = [str(s.get("type")).strip().lower() for s in segments if isinstance(s, dict)]
         if "land" in types and given.get("ground") is False:
             raise Refusal("the mission lands, so it needs ground.\nRemove this.", "ground")
-        return {
-            "ground": "land" in types,
-            "imu": given.get("magnetometer", False) is not False,
-        } | given
+        logged = [
+            key for key in ("magnetometer", "barometer") if given.get(key, False) is not False
+        ]
+        if "barometer" in logged and given.get("imu") is False:
+            raise Refusal("the barometer's readings go in its log.\nRemove this.", "imu")
+        given = sensors.with_measured_iron(given) if "magnetometer" in logged else given
+        if isinstance(switch := given.get("estimator"), bool):
+            given = {k: x for k, x in given.items() if k != "estimator"}
+            given |= {"estimator": {}} if switch else {}
+        return {"ground": "land" in types, "imu": bool(logged)} | given
 
     @property
     def method(self) -> type[Integrator]:
@@ -110,6 +122,7 @@ class Scenario(TomlTable):
     def functions(self) -> list[Any]:
         """The user's."""
         tables = (*self.models.values(), self.control, *self.events, *self.metrics.values())
+        tables += (self.estimator,)
         return [f for table in tables if callable(f := getattr(table, "function", None))]
 
     @property
@@ -132,7 +145,9 @@ class Scenario(TomlTable):
                 message = f"an earlier event is also called '{label}'.\nGive this one a name."
                 raise Refusal(message, "events", index)
         for name in self.limits.__pydantic_extra__ if self.limits else ():
-            if name not in self.metrics:
-                near = suggestion(name, (*Limits.model_fields, *self.metrics))
+            if name not in (
+                own := (*self.metrics, *(self.estimator.SCORES if self.estimator else ()))
+            ):
+                near = suggestion(name, (*Limits.model_fields, *own))
                 raise Refusal(f"unknown key.\n{near} Any of [metrics] can be one.", "limits", name)
         return self

@@ -80,7 +80,10 @@ class Job:
         return replace(self._ready.legend, free_body=copied)
 
     def _sensor_log(self, kind: Any, outcome: Outcome) -> Any:
-        """A lone run's log stops where the run ends. In an ensemble it is NaN from then on."""
+        """A lone run's log stops where the run ends. In an ensemble it is NaN from then on.
+
+        Likewise a fix that an outage took is no row of the one, and NaN in the other.
+        """
         if (recording := self._sensors.get(kind)) is None:
             return None
         time = recording.after_step / self._ready.schedule.physics_rate
@@ -90,8 +93,12 @@ class Job:
         for run in np.flatnonzero(outcome.cut_short):
             for output in recording.outputs:
                 output[run, kept[run] :] = np.nan
-        rows = slice(kept[0] if self._options.runs is None else None)
-        readings = (self._options.shaped(output[:, rows]) for output in recording.outputs)
-        found: dict[str, Any] = dict(zip(kind._QUANTITIES, readings, strict=False))
-        found |= {"origin": self._ready.origin} if kind is Trajectory else {}
+        rows: Any = slice(kept[0] if self._options.runs is None else None)
+        if self._options.runs is None and kind is Trajectory:
+            rows = np.flatnonzero(~np.isnan(recording.outputs[0][0, rows, 0]))
+        readings = [self._options.shaped(output[:, rows]) for output in recording.outputs]
+        found: dict[str, Any] = {"origin": self._ready.origin} if kind is Trajectory else {}
+        if kind is ImuLog and self._setup.model.barometer:
+            found["extras"] = {"pressure_altitude": readings.pop()[..., 0]}
+        found |= zip(kind._QUANTITIES, readings, strict=False)
         return kind(time=time[rows], epoch_ns=self._source.scenario.epoch or 0, **found)

@@ -62,11 +62,12 @@ class Preparation:
         self.widths = (*STATE_WIDTHS, 3 * isinstance(model.world, Earth), len(self.extras))
         self.sensors: dict[Any, Any] = {}  # By their kind of log, the arguments of `samples`.
         if model.imu:
-            widths = (3,) * len(setup.start.biases)
-            self.sensors[ImuLog] = sensors.imu, model.imu.every.steps, widths
+            widths = (3,) * len(setup.start.biases) + (1,) * bool(model.barometer)
+            self.sensors[ImuLog] = sensors.imu_row, model.imu.every.steps, widths, 0
         if model.fixes:
-            self.sensors[Trajectory] = sensors.fix, model.fixes.every.steps, (3,)
-        counts = [(schedule.ticks(every), widths) for _, every, widths in self.sensors.values()]
+            fixes, widths = model.fixes, (3,) * model.fixes.sensor.vectors
+            self.sensors[Trajectory] = sensors.fix_row, fixes.every.steps, widths, fixes.delay
+        counts = [(schedule.ticks(every), widths) for _, every, widths, _ in self.sensors.values()]
         self._tables = [(self._tables[0][0], self.widths), *counts]
         self.require_memory()
         self._recorder = Recorder(setup, schedule)

@@ -74,9 +74,10 @@ class Recorder:
         observe = between if self._extra_time.any() else on_step
         return self._record(observe, self._after_step, self._extra_time, widths, self._rows_on)
 
-    def samples(self, observe: Kernel, every: float, widths: Sequence[int]) -> Recording:
-        count = self._schedule.ticks(every)
-        return self._record(observe, int(every) * np.arange(count), np.zeros(count), widths)
+    def samples(self, observe: Kernel, every: int, widths: Sequence[int], first: int) -> Recording:
+        """Every so many steps, from a first."""
+        after_step = np.arange(first, self._schedule.ticks(1), every)
+        return self._record(observe, after_step, np.zeros(len(after_step)), widths)
 
     def end(self, observe: Kernel, width: int) -> Recording:
         """At the last of the schedule's times. `observe` is given any part of a step to there."""

@@ -1,5 +1,6 @@
 """The Jacobians of a `Simulation`'s next state."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class StepJacobians:
 
     def __init__(self, slots: Slots, model: Model) -> None:
         self._slots, self._like = slots, Structure(slots.setup.start)
-        self._given = Parameters((model, 1.0))
+        self._given = Parameters((replace(model, estimator=None), 1.0))
         self._states = len(linear.state_names(model))
         self._inputs = len(leaves((model.pilot.order, model.pilot.inputs)))
 

@@ -15,6 +15,7 @@ from polhode.algebra.state import State
 from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
 from polhode.engine import balance, dynamics, readout, sensors
+from polhode.engine.flight import begin_sensing
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import first_index, not_finite
@@ -374,7 +375,8 @@ class Simulation:
         """Position, velocity, attitude as w, x, y, z, and angular velocity: 13 numbers a run.
 
         To change it, assign the whole array: `sim.state = edited`. That renormalises the attitudes,
-        and revives each diverged or crashed run that is given new, finite numbers.
+        and revives each diverged or crashed run that is given new, finite numbers. An estimator
+        starts again from it only before a run's first step, or after it has diverged.
         """
         return self._views["state"].copy()
 
@@ -406,8 +408,12 @@ class Simulation:
         self._spot_checks.forget(moved)
         if self._model.balance:
             self._renew(self._flights.motion.own, _settled, moved)
-        if self._model.imu:
+        if self._model.imu and self._model.imu.FOLLOWS_PILOT:
             self._sample_imu(moved & self._model.imu.every.is_due(flights.steps))
+        begins = moved & (flights.steps == 0)
+        begins[revived] = True
+        if any(not task.is_idle(flights) for task in self._model.sensing):
+            self._renew(_sensed(self._flights), _sensed_afresh, begins)
 
     def _sample_imu(self, runs: Any) -> None:
         self._renew(self._flights.reading, sensors.imu, runs)
@@ -416,6 +422,15 @@ class Simulation:
         if (held := leaves(columns)) and runs.any():
             for column, new in zip(held, self._seen(kernel, len(held)).T, strict=True):
                 np.copyto(column, new, where=self._slots.placed(np.atleast_1d(runs)))
+
+    @property
+    def estimate(self) -> Array:
+        """The 13 numbers of `state` as the `[estimator]` has them, or without one the true ones."""
+        if self._model.estimator is None:
+            return self.state
+        rows = self._states[:, _span(self._places.estimate.state)].copy()
+        rows[np.array([*self._diverged], np.intp)] = np.nan
+        return self._options.shaped(rows)
 
     @property
     def step_size(self) -> float:
@@ -524,6 +539,14 @@ def _slope(model: Model, flight: Flight, _: float) -> State:
 
 def _settled(model: Model, flight: Flight, _: float) -> Any:
     return balance.settled(model, flight).motion.own
+
+
+def _sensed(flight: Flight) -> Any:
+    return flight.reading, flight.fixes, flight.barometer, flight.estimate
+
+
+def _sensed_afresh(model: Model, flight: Flight, _: float) -> Any:
+    return _sensed(begin_sensing(model, flight))
 
 
 def _span(places: Any) -> slice:

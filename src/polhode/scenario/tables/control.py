@@ -53,6 +53,7 @@ class Seat(NamedTuple):
     """Where a controller is put to work."""
 
     known: Known
+    every: Every
     period: float
     obeys: Collection[str]  # The parts of a command that some effector takes.
     may_weaken: bool  # Whether a user's model or a draw could take a rotor's lift away.
@@ -61,6 +62,7 @@ class Seat(NamedTuple):
     binder: Binder
     now: Instant  # An example.
     scope: Callable[..., Scope]
+    sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
 
     def require_thrust(self, checks: Checks) -> None:
         checks.refuse(

@@ -6,15 +6,34 @@ from typing import Any
 from polhode.algebra.vector import ZERO
 from polhode.control.mission import ANYWHERE
 from polhode.control.tracker import Situation
-from polhode.engine.user import UserController
+from polhode.engine.sensors import READINGS
+from polhode.engine.user import UserController, UserFunction
 from polhode.scenario.checks import Checks
 from polhode.scenario.tables.control import Built, Control, Seat
 from polhode.scenario.tables.model import CodeWithState
+from polhode.scenario.user.binder import Scope
 from polhode.scenario.user.code import Keys, Results
 from polhode.scenario.user.layout import Layout, flat
 
 
-class OwnController(CodeWithState, Control):
+class OnboardCode(CodeWithState):
+    def reading(
+        self, key: str, seat: Seat, scope: Scope, results: Results
+    ) -> tuple[UserFunction, tuple[str, ...]]:
+        """The function, and the readings that it takes. Any other meaning of a name comes first."""
+        spoken_for = {*scope.offered, *scope.on_request, *self.own_names["parameters"].values()}
+        free = {name: like for name, (_, like) in READINGS.items() if name not in spoken_for}
+        scope = scope._replace(on_request={**scope.on_request, **free})
+        function = seat.binder.bound(key, self, scope, results)
+        taken = tuple(name for name in free if name in function.code.arguments)
+        for name in (name for name in taken if READINGS[name][0] not in seat.sensors):
+            needed = READINGS[name][0]
+            remedy = f"Give {needed}" if "." in needed else f"Add [{needed}]"
+            function.code.refuse(f"takes '{name}', which no sensor reads.\n{remedy}.")
+        return function, taken
+
+
+class OwnController(OnboardCode, Control):
     def build(self, seat: Seat, checks: Checks) -> Built:
         known, names, held = seat.known, Layout.of(self.state), seat.inputs.others
         memory = (*flat(self.state), *held.values())
@@ -38,7 +57,7 @@ class OwnController(CodeWithState, Control):
         likes |= dict.fromkeys((*mixed, *held), 0.0) | states
         now = Situation(0.0, seat.period, seat.now.state, ANYWHERE, lambda: seat.now, False, False)
         scope = seat.scope(pilot.offer(now, memory), self.own_names["state"])
-        function = seat.binder.bound("control", self, scope, Results(likes, fault))
+        function, taken = self.reading("control", seat, scope, Results(likes, fault))
         if function.code.traced and "thrust" in function.code.returns:
             seat.require_thrust(checks)
-        return Built(None, replace(pilot, function=function), memory)
+        return Built(None, replace(pilot, function=function, reading_names=taken), memory)
