@@ -4,6 +4,8 @@ All is the mixed exponential and its rules. Errors are on the right, in the orde
 velocity, rotation. Biases are in the order gyro, accelerometer.
 """
 
+from typing import NamedTuple
+
 from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix, diagonal
 from polhode.algebra.covariance import Symmetric, congruent, lower_product
@@ -38,10 +40,35 @@ def predicted(x: Pose, delta: Pose, dt: float, gravity: Vec3) -> Pose:
     )
 
 
+def increment(gyro: Vec3, accel: Vec3, dt: float) -> Pose:
+    """In body axes. It is exact for a rate and a specific force that are held."""
+    return mixed.increment(body_twist(gyro, accel, dt), mixed.Coupling.over(dt))
+
+
 def strapdown_step(x: Pose, gyro: Vec3, accel: Vec3, dt: float, gravity: Vec3) -> Pose:
-    """Exact for a rate and a specific force that are held."""
-    delta = mixed.increment(body_twist(gyro, accel, dt), mixed.Coupling.over(dt))
-    return predicted(x, delta, dt, gravity)
+    return predicted(x, increment(gyro, accel, dt), dt, gravity)
+
+
+class StepRules(NamedTuple):
+    """One held reading's increment, and the Jacobians of a preintegration that it extends."""
+
+    dt: float
+    increment: Pose
+    carry: Matrix  # In the preintegration so far.
+    by_input: Matrix  # In the step's angle, and then in its velocity.
+
+    @staticmethod
+    def of(gyro: Vec3, accel: Vec3, dt: float) -> "StepRules":
+        step, coupling = increment(gyro, accel, dt), mixed.Coupling.over(dt)
+        twist = body_twist(gyro, accel, dt)
+        rule = mixed.left_increment_jacobian(IDENTITY, twist, twist, coupling)
+        by_input = Matrix([(*row[6:], *row[3:6]) for row in rule.rows])
+        return StepRules(dt, step, mixed.transition(step, coupling), by_input)
+
+    def applied(self, delta: Pose, by_bias: Matrix) -> tuple[Pose, Matrix]:
+        """A preintegration and its Jacobian in the biases, after this step."""
+        longer = mixed.between(IDENTITY, delta, self.increment, mixed.Coupling.over(self.dt))
+        return longer, self.carry @ by_bias + self.by_input * -self.dt
 
 
 @value
@@ -73,20 +100,15 @@ def extended(interval: ImuInterval, reading: ImuReading) -> ImuInterval:
     The mean of the noise over the step acts as a held input does. How it varies within the step
     moves the position by a further σ² Δt³ / 12, which makes even one step's covariance full rank.
     """
-    dt, coupling = reading.dt, mixed.Coupling.over(reading.dt)
-    twist = body_twist(reading.gyro, reading.accel, dt)
-    step = mixed.increment(twist, coupling)
-    carry = mixed.transition(step, coupling)
-    rule = mixed.left_increment_jacobian(IDENTITY, twist, twist, coupling)
-    by_input = Matrix([(*row[6:], *row[3:6]) for row in rule.rows])
+    dt, step = reading.dt, StepRules.of(reading.gyro, reading.accel, reading.dt)
     spread = diagonal([reading.gyro_variance * dt] * 3 + [reading.accel_variance * dt] * 3)
     within = diagonal([reading.accel_variance * (dt * dt * dt / 12.0)] * 3 + [0] * 6)
-    noise = lower_product(by_input @ spread, by_input) + within
-    by_bias = carry @ Matrix(interval.by_bias) + by_input * -dt
+    noise = lower_product(step.by_input @ spread, step.by_input) + within
+    delta, by_bias = step.applied(interval.delta, Matrix(interval.by_bias))
     return ImuInterval(
         interval.duration + dt,
-        mixed.between(IDENTITY, interval.delta, step, coupling),
-        Symmetric.of(congruent(carry, interval.covariance) + noise),
+        delta,
+        Symmetric.of(congruent(step.carry, interval.covariance) + noise),
         tuple(map(tuple, by_bias.rows)),
     )
 

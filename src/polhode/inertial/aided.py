@@ -1,37 +1,38 @@
-"""One solution of a log with fixes, by the aids that it is given."""
+"""One solution of a log, by the fixes and the other aids that it is given."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from polhode.algebra.vector import Vec3, along_z
+from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
+from polhode.estimation import aids
+from polhode.estimation.recovery import UNKNOWN_PLACE
 from polhode.groups.so3 import SO3
-from polhode.inertial import between_keyframes, odometry, verdict
+from polhode.inertial import between_keyframes, events, guesses, odometry, uncertainty, verdict
 from polhode.inertial.bridged_log import BridgedLog
-from polhode.inertial.estimation import Estimate, Estimator
+from polhode.inertial.estimator import Estimate, Estimator
+from polhode.inertial.events import Series
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
 from polhode.inertial.noise import ImuNoise
-from polhode.inertial.readings import in_degrees
-from polhode.inertial.result import Navigation, columns
+from polhode.inertial.result import AidUse, Navigation, columns
+from polhode.inertial.slips import check_readings
+from polhode.inertial.worlds import world_of
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
 from polhode.logs.trajectory import Trajectory
 from polhode.physics.world import Earth
-from polhode.units import USUAL_GRAVITY
 
-_DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
-_A_TURN = 2.0  # deg/s
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
-
 _NO_HEADING = (
-    "the heading is not revealed, which needs level acceleration, a magnetometer, or orientations "
-    "among the fixes"
+    "the heading is not revealed, which needs level acceleration, a magnetometer, wheel speeds, or "
+    "orientations among the fixes"
 )
+_GEODETIC = Map(Earth.geodetic, 3)
 
 LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list for notes.
 
@@ -40,7 +41,7 @@ LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list fo
 class AidOptions:
     causal: bool
     noise: ImuNoise
-    lever_arm: Vec3
+    lever_arm: Array
     declination: float
     standstill: Any
     gravity: float | None
@@ -49,13 +50,14 @@ class AidOptions:
     attitudes: bool
     attitude_sigma: float | None
     is_odometry: bool
+    others: tuple[Series, ...] = ()
     lasting: tuple[float, float] = (0.0, 0.0)  # Variances of tilt and heading that never average.
 
 
 @dataclass(frozen=True)
 class Solution:
     navigation: Navigation  # Its notes are those of this solution.
-    field: Array | None
+    samples: BridgedLog
     fixes: Fixes
     frames: Keyframes
     estimator: Estimator
@@ -64,83 +66,77 @@ class Solution:
 
 
 def solved(name: str, samples: BridgedLog, line_up: LineUp, options: AidOptions) -> Solution:
-    delay, notes = options.fix_delay, list[str]()
+    delay, notes, smooth = options.fix_delay, list[str](), not options.causal
     fixes = line_up(delay or 0.0, notes)
-    earth = None if fixes.origin is None else Earth.at_site(*fixes.origin.tolist())
-    usual = USUAL_GRAVITY if earth is None else float(earth.gravity)
-    gravity = along_z(-(usual if options.gravity is None else options.gravity))
-    setting = {
-        "gravity": gravity,
-        "lever_arm": options.lever_arm,
-        "declination": options.declination,
-    }
+    world = world_of(fixes.origin, options.gravity)
 
-    if delay is None and earth and not options.causal:
-
-        def cost(delay: float) -> float:
-            late = line_up(delay, [])
-            return Estimator(keyframes(samples, late, False), late, options.noise, setting).cost
-
-        fixes = line_up(delay := _likeliest_delay(cost), [])
-    frames = keyframes(samples, fixes, options.standstill)
-    estimator = Estimator(frames, fixes, options.noise, setting, options.causal)
+    def framed(log: BridgedLog, fixes: Fixes, whole: bool = False) -> Keyframes:
+        series = fixes.series(options.lever_arm)
+        series += options.others if whole or not len(fixes.time) else ()
+        return keyframes(log, series, options.declination, whole and options.standstill, smooth)
 
     def loosely(changed: BridgedLog) -> Estimator:
         alone = replace(changed, field=None)  # A magnetometer's fault would pass for the gyro's.
-        return Estimator(keyframes(alone, fixes, False), fixes, ImuNoise(), setting)
+        return Estimator(framed(alone, fixes), ImuNoise(), world)
 
+    if delay is None and isinstance(world, Earth) and smooth:
+        delay = _likeliest_delay(
+            lambda late: Estimator(framed(samples, line_up(late, [])), options.noise, world).cost
+        )
+        fixes = line_up(delay, [])
+    frames = framed(samples, fixes, whole=True)
+    estimator = Estimator(frames, options.noise, world, options.causal)
     if estimator.is_strained:
-        _check_readings(name, samples, loosely)
-    estimate = estimator.causal() if options.causal else estimator.smoothed()
-    if estimate.covariances is None or not np.isfinite(
-        estimate.states.sum() + estimate.covariances.sum()
-    ):
+        check_readings(name, samples, loosely)
+    estimate = estimator.smoothed() if smooth else estimator.causal()
+    if not np.isfinite(estimate.states.sum() + estimate.covariances.sum()):
         raise InputError(
-            f"{name}: the estimate overflows. Check the units of the log and the fixes."
+            f"{name}: the estimate overflows. Check the units of the log and its aids."
         )
 
-    smooth, time, shown = not options.causal, samples.time, samples.shown
-    variances = between_keyframes.world_variances(estimate.states, estimate.covariances)
-    variances[:, 8] = _heading_variance(variances[:, 8], frames, fixes, estimate, smooth)
-    seen = _innovations(frames, fixes, estimate)
-    densities = {name: math.sqrt(each) for name, each in asdict(estimate.tuning).items()}
-    fix_scale = densities.pop("fixes")
-    fix_sigma: Any = seen and fix_scale * np.median(
-        fixes.position_sigma[fixes.has_position], axis=0
-    )
+    time, shape = samples.time, estimator.passes.shape
+    innovation = shape.innovations(estimate.forward)
+    at = frames.of(aids.Position)
+    seen = _innovations(frames, innovation, at)
+    variances = _variances(frames, innovation, estimate, options)
+    fix_sigma: Any = seen and np.median(_fix_sigmas(frames, at, estimate), axis=0)
     if seen and seen.persist:  # No number of such fixes averages their error away.
         variances[:, :3] += np.square(fix_sigma)
     if not (_shows_heading(variances) or estimator.is_strained):
-        _check_readings(name, samples, loosely)
+        check_readings(name, samples, loosely)
     variances[:, 6:9] += np.repeat(options.lasting, (2, 1))
     if options.is_odometry:
         variances[:, :9] += odometry.drift(estimate.states)
-    variances[:, 8] = np.minimum(variances[:, 8], verdict.UNKNOWN_HEADING**2)
+    variances[:, 8] = uncertainty.heading_variance(variances[:, 8], True)
     heading_found = _shows_heading(variances) and not options.is_odometry
-    poses = between_keyframes.poses(frames, estimate.states, time, gravity, smooth)
-    biases = between_keyframes.spread(estimate.states[:, 10:16], frames, time, smooth)
-    sigmas = between_keyframes.spread(np.sqrt(variances), frames, time, smooth)
-    gyro_bias = np.stack(biases[:3], axis=1)
+
+    poses = between_keyframes.poses(estimator.passes, samples, frames.rows, estimate.states, smooth)
+    biases = between_keyframes.spread(estimate.states[:, 10:16], frames.rows, time, smooth)
+    sigmas = between_keyframes.spread(np.sqrt(variances), frames.rows, time, smooth)
+    gyro_bias, shown = np.stack(biases[:3], axis=1), samples.shown
     extras = columns(("sigma_p", "sigma_v", "sigma_r"), sigmas[:9], shown)
     extras |= columns(("gyro_bias_", "accel_bias_"), biases, shown)
     extras |= columns(("sigma_gyro_bias_", "sigma_accel_bias_"), sigmas[9:], shown)
+    rate, scales = samples.gyro - gyro_bias, None
+    if estimator.passes.first.state.scales:
+        each = estimate.states[:, 16:34].reshape(-1, 2, 3, 3)
+        latest, scales = frames.rows.searchsorted(np.arange(len(time)), "right") - 1, each[-1]
+        rate -= np.einsum("nij,nj->ni", each[latest, 0], samples.gyro)
+    place = poses[shown, 4:7]
     trajectory = Trajectory(
         time=time[shown],
-        position=poses[shown, 4:7],
+        position=place,
         velocity=poses[shown, 7:],
         attitude=SO3.from_wxyz(poses[shown, :4]),
-        angular_velocity=(samples.gyro - gyro_bias)[shown],
-        geodetic=earth and _geodetic(earth, poses[shown, 4:7]),
+        angular_velocity=rate[shown],
+        geodetic=_GEODETIC(world, Vec3(*place.T)) if isinstance(world, Earth) else None,
         extras=extras,
     )
 
-    jumps = frames.aids.time[estimate.running.widened[0] > 0.0]  # type: ignore[index]
+    jumps = frames.events[estimate.forward[:, shape.at.jump[1]] > 0.0, events.TIME]
     notes += [odometry.NOTE] if options.is_odometry else [_NO_HEADING] * (not heading_found)
-    notes += _remarks(seen, jumps)
-    at = fixes.rows[fixes.has_position]
-    antenna = poses[at, 4:7] + SO3.from_wxyz(poses[at, :4]).rotate(list(options.lever_arm))
-    antenna -= poses[at, 7:] * (time[at] - fixes.time[fixes.has_position])[:, None]
-    misses = np.linalg.norm(antenna - fixes.position[fixes.has_position], axis=1)
+    densities = dict(zip(guesses.LEVELS, np.sqrt(estimate.guess[1:]).tolist(), strict=False))
+    outages = seen and options.outages
     navigation = Navigation(
         trajectory=trajectory,
         heading_found=heading_found,
@@ -148,17 +144,21 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: AidOptions)
         noise=replace(options.noise, **densities),
         fix_sigma=fix_sigma,
         fix_delay=delay or 0.0,
-        outages=verdict.outages(options.outages, seen, time[0], misses) if seen else (),
+        outages=verdict.outages(outages, seen, time[0], _misses(frames, at, poses))
+        if outages
+        else (),
         jumps=tuple(jumps.tolist()),
         keyframes=time[frames.rows],
-        notes=tuple(notes),
-        _covariances=estimate.covariances,
+        aids=_uses(frames, innovation),
+        scale_errors=scales,
+        notes=(*notes, *_remarks(seen, jumps)),
+        _covariances=uncertainty.core(estimate.covariances, estimate.guess),
     )
-    return Solution(navigation, samples.field, fixes, frames, estimator, poses, gyro_bias)
+    return Solution(navigation, samples, fixes, frames, estimator, poses, gyro_bias)
 
 
 def _shows_heading(variances: Array) -> bool:
-    return bool(np.quantile(variances[:, 8], 0.25) < verdict.HEADING_LIMIT**2)
+    return bool(np.sort(variances[:, 8])[len(variances) // 4] < verdict.HEADING_LIMIT**2)
 
 
 def _likeliest_delay(cost: Callable[[float], float]) -> float:
@@ -175,73 +175,67 @@ def _likeliest_delay(cost: Callable[[float], float]) -> float:
     return round(min(costs, key=costs.__getitem__), 3)
 
 
-def _check_readings(
-    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], Estimator]
-) -> None:
-    """When the fixes fit badly, see whether a usual slip explains it, whatever the noise."""
-    slips = replace(samples, gyro=np.radians(samples.gyro)), replace(samples, accel=-samples.accel)
-    cost = tried(samples).cost
-    in_radians, reversed_sign = (
-        (cost - each.cost) * each.takes_the_fixes for each in map(tried, slips)
+def _variances(
+    frames: Keyframes, innovation: Any, estimate: Estimate, options: AidOptions
+) -> Array:
+    variances = uncertainty.world_variances(estimate.states, estimate.covariances, options.noise)
+    used = (frames.events[:, events.WANTED] > 0.0) & (innovation.refused == 0.0)
+    shown_at = uncertainty.heading_shown_at(
+        frames.layout, frames.events[used], innovation.squared[used], estimate.guess
     )
-    if reversed_sign > max(_DECISIVE, in_radians):
-        raise InputError(
-            f"{name}: the accelerometer seems to have the wrong sign, as the fixes fit far better "
-            "with it negated. It must read +g upwards at rest. Negate it, or check that its axes "
-            "and those of the fixes are right-handed, with the fixes' z up."
-        )
-    # A ground vehicle's fixes may fit better with no gyro at all. In deg/s it would show turns.
-    if in_radians > _DECISIVE and np.quantile(np.abs(samples.gyro).max(axis=1), 0.99) > _A_TURN:
-        raise in_degrees(name, "the fixes fit far worse with it")
+    time = frames.events[frames.ends, events.TIME]
+    is_shown = time >= shown_at if options.causal else shown_at < math.inf
+    spread = variances[:, 8] + estimate.heading_spread
+    variances[:, 8] = uncertainty.heading_variance(spread, is_shown)
+    if options.causal and len(fixes := frames.of(aids.Position)):  # It starts at the first of them.
+        variances[: frames.frame[fixes[used[fixes].argmax()]], :3] += UNKNOWN_PLACE**2
+    return variances
 
 
-def _heading_variance(
-    variance: Array, frames: Keyframes, fixes: Fixes, estimate: Estimate, smooth: bool
-) -> Any:
-    """Until a manoeuvre, a magnetometer or an attitude shows the heading, it could be anything."""
-    aids: Any = frames.aids
-    shown_at = aids.time[aids.has_field | (aids.attitude_sigma > 0.0)].min(initial=np.inf)
-    running = estimate.running
-    used = ~fixes.withheld & (running.innovation.refused[frames.fix_rows] == 0.0)
-    misfit = max(1.0, np.median(running.innovation.squared[frames.fix_rows]) / 2.37)  # χ²'s median.
-    for values, sigma, scale, order in (
-        (fixes.position, fixes.position_sigma, estimate.tuning.fixes * misfit, 2),
-        (fixes.velocity, fixes.velocity_sigma, 1.0, 1),
-    ):
-        if shown_at == aids.time[0] or (smooth and shown_at < np.inf):
-            break
-        rows = used & (sigma[:, 0] > 0.0)
-        noise = scale * sigma[rows, :2].max(axis=1) ** 2
-        shown_at = min(
-            shown_at,
-            verdict.first_manoeuvre(
-                fixes.time[rows], values[rows, :2], noise, estimate.tuning, order
-            ),
-        )
-    unknown = np.isinf(shown_at) if smooth else frames.aids.time < shown_at
-    most = verdict.UNKNOWN_HEADING**2
-    return np.where(unknown, most, np.minimum(variance + estimate.heading_spread, most))
+def _fix_sigmas(frames: Keyframes, at: Any, estimate: Estimate) -> Array:
+    rows = frames.events[at]
+    scale = np.where(rows[:, events.FITTED, None], math.sqrt(estimate.guess[guesses.FIXES]), 1.0)
+    return np.asarray(rows[:, events.SIGMAS : events.SIGMAS + 3] * scale)
 
 
-def _geodetic(earth: Earth, positions: Array) -> Array:
-    return Map(Earth.geodetic, 3)(earth, Vec3(*positions.T))
+def _misses(frames: Keyframes, at: Any, poses: Array) -> Array:
+    """How far the estimate is from some position fixes."""
+    pose, reading = (
+        poses[frames.rows[frames.frame[at]]],
+        frames.layout.named(frames.events[at]).reading,
+    )
+    arm = SO3.from_wxyz(pose[:, :4]).rotate(np.stack([*reading.lever_arm], axis=1))
+    off = pose[:, 4:7] + arm - pose[:, 7:] * reading.late[:, None] - frames.values(at)
+    return np.asarray(np.linalg.norm(off * (np.stack(reading.sigmas[:3], axis=1) > 0.0), axis=1))
 
 
-def _innovations(frames: Keyframes, fixes: Fixes, estimate: Estimate) -> verdict.Innovations | None:
-    if not (has := fixes.has_position).any():
+def _innovations(frames: Keyframes, innovation: Any, at: Any) -> verdict.Innovations | Any:
+    if not len(at):
         return None
-    rows, all_of_them = frames.fix_rows[has], estimate.running.innovation
     values, variances = (
-        np.stack(x, axis=1)[rows] for x in (all_of_them.values, all_of_them.variances)
+        np.stack(x[:3], axis=1)[at] for x in (innovation.values, innovation.variances)
     )
+    seen, has = frames.layout.named(frames.events[at]), variances > 0.0
     return verdict.Innovations(
-        fixes.time[has],
+        seen.time - seen.reading.late,
         values,
-        np.sqrt(variances),
-        all_of_them.squared[rows],
-        all_of_them.refused[rows] > 0.0,
-        fixes.withheld[has],
+        np.sqrt(np.where(has, variances, variances.max(axis=1, keepdims=True))),
+        innovation.squared[at] * 3.0 / has.sum(axis=1),
+        innovation.refused[at] > 0.0,
+        seen.wanted == 0.0,
     )
+
+
+def _uses(frames: Keyframes, innovation: Any) -> dict[str, AidUse]:
+    """An aid with several parts, such as a pose, counts the readings of each."""
+    names = np.array([each.name for each in frames.series])[frames.source]
+    wanted, refused = frames.events[:, events.WANTED] > 0.0, innovation.refused > 0.0
+    axes, found = np.sum(np.array(innovation.variances) > 0.0, axis=0), {}
+    for name in dict.fromkeys(each.name for each in frames.series if each.name and len(each.time)):
+        used = (own := (names == name) & wanted) & ~refused
+        mean = innovation.squared[used].sum() / axes[used].sum() if used.any() else math.nan
+        found[name] = AidUse(int(used.sum()), int((own & refused).sum()), float(mean))
+    return found
 
 
 def _remarks(seen: Any, jumps: Array) -> list[str]:

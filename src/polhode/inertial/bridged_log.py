@@ -1,14 +1,17 @@
 """Makes an IMU log whole: rising times, no NaN and no long steps."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
+from polhode.estimation.undersampling import MOST_ANGLE, MOST_SPEED
 from polhode.groups.arrays import not_finite
 from polhode.inertial import undersampling
+from polhode.inertial.events import trailing_mean
 from polhode.inertial.readings import require_si
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
@@ -18,7 +21,6 @@ from polhode.units import STANDARD_GRAVITY
 _FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
 _SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
 _CLIPPED_FOR = 0.02
-_MOST_DOUBT = np.array([1.0, 30.0])  # The sigmas of one step, in radians and m/s.
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,13 @@ class BridgedLog:
     shown: Any  # The rows at the log's own times.
     as_logged: tuple[Array, ...] = ()  # The gyro and the accelerometer there, with any NaN.
 
-    def trailing_mean(self, values: Array, rows: Any, span: float) -> Array:
-        """At some rows, over the samples of the last `span` seconds."""
-        first = self.time.searchsorted(self.time[rows] - span)
-        sums = np.add.reduceat(values, np.stack([first, rows], axis=1).ravel())[::2]
-        sums += values[rows] * (first < rows)[:, None]
-        return np.asarray(sums / (rows + 1 - first)[:, None])
+    @cached_property
+    def steps(self) -> Array:
+        """A row for each sample, as `inertial_scan.Step`."""
+        rows = np.zeros((len(self.time), 9))
+        rows[1:, 0], rows[1:, 7:] = np.diff(self.time), self.doubt
+        rows[:, 1:4], rows[:, 4:7] = self.gyro, self.accel
+        return rows
 
 
 def name_of(log: Any, otherwise: str) -> str:
@@ -70,26 +73,37 @@ def cleaned(log: ImuLog, notes: list[str]) -> BridgedLog:
     return replace(_filled(time, *whole, field, notes), as_logged=(gyro, accel))
 
 
-def _undersampled(time: Array, usual: float, gyro: Array, accel: Array, notes: list[str]) -> Array:
-    """The variances of angle and speed that each step adds, for each second of it."""
-    steps, doubt = np.diff(time), np.zeros((len(time) - 1, 2))
+def _note_undersampling(
+    time: Array, usual: float, gyro: Array, accel: Array, notes: list[str]
+) -> None:
+    """The filter widens its sigmas there by itself."""
+    steps = np.diff(time)
     sensors = (
         ("gyro", gyro, undersampling.LEAST_ANGLE),
         ("accelerometer", accel, undersampling.LEAST_SPEED),
     )
-    for column, (sensor, readings, least) in enumerate(sensors):
+    for sensor, readings, least in sensors:
         axes = np.ascontiguousarray(readings.T)
-        if np.linalg.norm(np.ptp(axes, axis=1)) * steps.max() < 2.0 * least:
+        if np.linalg.norm(np.ptp(axes, axis=1)) * steps.max() < 4.0 * least:
             continue  # No second difference is over twice the range.
         first, second, third = (Vec3(*each) for each in (axes[:, :-2], axes[:, 1:-1], axes[:, 2:]))
         squared: Any = undersampling.squared_error(first, second, third, steps[1:])  # type: ignore[arg-type]
-        at = np.flatnonzero(squared > least**2)
-        at = at[steps[at] + steps[at + 1] < GAP_STEPS * usual]  # A gap has its own variance.
-        doubt[at + 1, column] = np.minimum(squared[at], _MOST_DOUBT[column] ** 2) / steps[at + 1]
-        if len(at := at[squared[at] > (2.0 * least) ** 2]):
+        at = np.flatnonzero(squared > (2.0 * least) ** 2)
+        if len(at := at[steps[at] + steps[at + 1] < GAP_STEPS * usual]):  # Not at a gap.
             worst = time[at[squared[at].argmax()] + 1]
             notes.append(undersampling.note(sensor, usual, time[at], worst))
-    return doubt
+
+
+def missed_in(time: Array, gyro: Array, accel: Array, long: Any) -> Array:
+    """The variances of angle and speed that a straight line leaves, after some rows."""
+    squares = np.stack(
+        [(gyro * gyro).sum(axis=1), (np.linalg.norm(accel, axis=1) - STANDARD_GRAVITY) ** 2], 1
+    )
+    after, before = (trailing_mean(time, squares, rows, 1.0) for rows in (long + 1, long))
+    span = (time[long + 1] - time[long])[:, None]
+    unknown = np.sqrt(after + before) + np.array([0.02, 0.3])
+    sigma = unknown * np.minimum(1.0, span / _SMOOTH_FOR) * span
+    return np.asarray(np.minimum(sigma, (MOST_ANGLE, MOST_SPEED)) ** 2)
 
 
 def _filled(
@@ -97,7 +111,8 @@ def _filled(
 ) -> BridgedLog:
     """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
     steps, usual = np.diff(known), usual_step(known)
-    doubt = _undersampled(known, usual, gyro, accel, notes)  # For each second.
+    _note_undersampling(known, usual, gyro, accel, notes)
+    doubt = np.zeros((len(steps), 2))  # For each second.
     for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
         if (
             np.abs(readings).max() >= LEAST_RANGE[sensor]
@@ -112,17 +127,7 @@ def _filled(
             ) ** 2 * _CLIPPED_FOR
     long = np.flatnonzero(steps > 1.5 * usual)
     if len(long):
-        both = BridgedLog(known, gyro, accel, None, doubt, None)
-        squares = np.stack(
-            [(gyro * gyro).sum(axis=1), (np.linalg.norm(accel, axis=1) - STANDARD_GRAVITY) ** 2], 1
-        )
-        unknown = np.sqrt(
-            np.abs(both.trailing_mean(squares, long + 1, 1.0))
-            + both.trailing_mean(squares, long, 1.0).clip(0)
-        )
-        span = steps[long, None]
-        sigma = (unknown + np.array([0.02, 0.3])) * np.minimum(1.0, span / _SMOOTH_FOR) * span
-        doubt[long] += np.minimum(sigma, _MOST_DOUBT) ** 2 / span
+        doubt[long] += missed_in(known, gyro, accel, long) / steps[long, None]
     if len(gaps := long[steps[long] > GAP_STEPS * usual]):
         worst = gaps[steps[gaps].argmax()]
         notes.append(

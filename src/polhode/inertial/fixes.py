@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import InputError
-from polhode.groups.so3 import SO3
+from polhode.estimation import aids
 from polhode.inertial.bridged_log import BridgedLog, name_of
+from polhode.inertial.events import Series
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 
@@ -28,15 +29,31 @@ class Fixes:
     position_sigma: Array
     velocity: Array
     velocity_sigma: Array
-    attitude: Array  # As wxyz at `rows`, and NaN where there is none.
+    attitude: Array  # As wxyz, and NaN where there is none.
     attitude_sigma: Array  # Zero until they have been found to fit.
     withheld: Any
     sigma_is_known: bool
     origin: Array | None  # The latitude, longitude and altitude of position zero, for a receiver.
 
-    @property
-    def has_position(self) -> Any:
-        return self.position_sigma[:, 0] > 0.0
+    def series(self, lever_arm: Array) -> list[Series]:
+        turn_sigma = np.repeat(self.attitude_sigma[:, None], 3, axis=1)
+        parts = (
+            ("position", aids.Position(), self.position_sigma, self.position),
+            ("velocity", aids.Velocity(), self.velocity_sigma, self.velocity),
+            ("attitude", aids.Attitude(), turn_sigma, self.attitude),
+        )
+        return [
+            Series(aid, self.time, sigmas, values, lever_arm, name=name, wanted=~self.withheld)
+            .picked(sigmas[:, 0] > 0.0)
+            .fitted(name == "position" and not self.sigma_is_known)
+            for name, aid, sigmas, values in parts
+        ]
+
+
+def no_fixes() -> Fixes:
+    none, rows = np.zeros(0), np.zeros((0, 3))
+    wxyz, withheld = np.zeros((0, 4)), np.zeros(0, bool)
+    return Fixes(none, none.astype(int), rows, rows, rows, rows, wxyz, none, withheld, True, None)
 
 
 def _stated_sigma(log: Trajectory) -> Array | None:
@@ -65,15 +82,6 @@ def _site(log: Trajectory) -> Array | None:
         return None
     first = int(known.argmax())
     return log.origin if np.any(log.position[first]) else log.geodetic[first]
-
-
-def _attitudes(log: Trajectory, rows: Any, turns: Array) -> Array:
-    """Each is carried on to the next sample, by the turn that the gyro makes until then."""
-    wxyz = np.full((len(rows), 4), np.nan)
-    if log.attitude is not None:
-        known = np.isfinite(log.attitude._numbers[rows]).all(axis=1)
-        wxyz[known] = (log.attitude[rows[known]] @ SO3.exp_map(turns[known])).as_wxyz()
-    return wxyz
 
 
 def lined_up(
@@ -144,7 +152,7 @@ def lined_up(
         position_sigma,
         velocity,
         velocity_sigma,
-        _attitudes(log, kept, samples.gyro[rows] * (samples.time[rows] - time[kept])[:, None]),
+        np.full((len(kept), 4), np.nan) if log.attitude is None else log.attitude._numbers[kept],
         np.zeros(len(kept)),
         withheld,
         sigma is not None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polhode.estimation.aids import Heading
 from polhode.groups.so3 import SO3
 from polhode.inertial.ahrs import compass, glance
 from polhode.inertial.ahrs.compass import Review
@@ -55,7 +56,7 @@ def with_magnetometer(
         (0.0, review.variance + north.variance),
         options.declination + north.north,
     )
-    return solve(found.field, replace(options, lasting=lasting, declination=declination))
+    return solve(found.samples.field, replace(options, lasting=lasting, declination=declination))
 
 
 def _bearings(attitude: SO3, field: Array, declination: float) -> Array:
@@ -66,13 +67,12 @@ def _bearings(attitude: SO3, field: Array, declination: float) -> Array:
 
 def _bearings_read(found: Solution, by: Solution, declination: float) -> Array:
     """Of the readings that one solution had, by the attitudes of another."""
-    aids: Any = found.frames.aids
     attitude = SO3.from_wxyz(by.poses[_rows_read(found), :4])
-    return _bearings(attitude, np.stack([*aids.field], axis=1)[aids.has_field], declination)
+    return _bearings(attitude, found.frames.values(found.frames.of(Heading)), declination)
 
 
 def _rows_read(found: Solution) -> Any:
-    return found.frames.rows[np.flatnonzero(found.frames.aids.has_field)]
+    return found.frames.rows[found.frames.frame[found.frames.of(Heading)]]
 
 
 def _seems_sound(found: Solution, samples: BridgedLog) -> bool:
@@ -132,8 +132,7 @@ def _against_the_fixes(solve: Solver, found: Solution, options: AidOptions) -> R
         return Review()
     blind = solve(None, replace(options, causal=False))
     bearings = _bearings_read(found, blind, options.declination)
-    ours, aids = blind.navigation.trajectory, found.frames.aids
-    time = np.asarray(aids.time)[np.flatnonzero(aids.has_field)]
+    ours, time = blind.navigation.trajectory, found.samples.time[_rows_read(found)]
     sigmas = np.interp(time, ours.time, ours.extras["sigma_rz"])
     if (sigma := float(np.quantile(sigmas, 0.25))) > HEADING_LIMIT:
         return _DISAGREES if doubt > _DECISIVE else Review()

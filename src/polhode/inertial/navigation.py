@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode import memory
-from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, require_finite
-from polhode.inertial import aided, aids, odometry, unaided
+from polhode.inertial import aided, heading_aids, odometry, unaided
 from polhode.inertial.bridged_log import cleaned, name_of
 from polhode.inertial.fixes import Fixes, lined_up, require_a_fix
 from polhode.inertial.noise import ImuNoise
@@ -132,7 +131,7 @@ def navigate(
         options = aided.AidOptions(
             causal=causal,
             noise=noise or ImuNoise(),
-            lever_arm=Vec3(*lever.tolist()),
+            lever_arm=lever,
             declination=declination,
             standstill=still,
             gravity=None
@@ -148,7 +147,7 @@ def navigate(
         def line_up(delay: float, notes: list[str]) -> Fixes:
             return lined_up(log, delay, samples, (position, velocity), options.outages, notes)
 
-        found = aids.with_fixes(name, samples, line_up, options, notes)
+        found = heading_aids.with_fixes(name, samples, line_up, options, notes)
         origin = log.origin
     if notes:
         warn(f"{name}: {'; '.join(notes)}.")

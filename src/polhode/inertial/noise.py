@@ -15,6 +15,9 @@ _DIMENSIONS = {
     "accel_walk": units.ACCEL_WALK,
     "gyro_bias_sigma": units.ANGULAR_RATE,
     "accel_bias_sigma": units.ACCELERATION,
+    "gyro_scale_sigma": units.RATIO,
+    "accel_scale_sigma": units.RATIO,
+    "misalignment_sigma": units.ANGLE,
 }
 
 
@@ -29,6 +32,12 @@ class ImuNoise:
         accel_walk: The same in m/s³/√Hz.
         gyro_bias_sigma: The standard deviation of the bias at the start, in rad/s.
         accel_bias_sigma: The same in m/s².
+        gyro_scale_sigma: The standard deviation of each axis's scale factor, such as 0.005.
+        accel_scale_sigma: The same of the accelerometer.
+        misalignment_sigma: The same of each cross-axis term of both, in radians.
+
+    If any of the last three is given, the others are zero, and unless all are, the filter
+    estimates these errors. Otherwise its sigmas allow for those of a calibrated MEMS part.
 
     >>> round(ph.inertial.ImuNoise(gyro_noise="0.6 deg/sqrt(h)").gyro_noise, 7)
     0.0001745
@@ -40,6 +49,9 @@ class ImuNoise:
     accel_walk: Any = None
     gyro_bias_sigma: Any = 0.05
     accel_bias_sigma: Any = 0.3
+    gyro_scale_sigma: Any = None
+    accel_scale_sigma: Any = None
+    misalignment_sigma: Any = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -47,6 +59,11 @@ class ImuNoise:
                 object.__setattr__(
                     self, field.name, magnitude(field.name, given, _DIMENSIONS[field.name])
                 )
+
+    @property
+    def _scale_sigmas(self) -> tuple[float, ...] | None:
+        given = self.gyro_scale_sigma, self.accel_scale_sigma, self.misalignment_sigma
+        return None if given == (None,) * 3 else tuple(each or 0.0 for each in given)
 
     @staticmethod
     def from_kalibr(path: str | os.PathLike[str]) -> "ImuNoise":

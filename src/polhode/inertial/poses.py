@@ -33,12 +33,19 @@ def _unused(why: str) -> Judgement:
     return Judgement(f"the fixes' attitudes were not used, as {why} ({_REMEDY})")
 
 
+def _ours(found: Solution, which: Any) -> SO3:
+    """At some of the fixes, which may come between samples."""
+    rows, samples = found.fixes.rows[which], found.samples
+    late = samples.time[rows] - found.fixes.time[which]
+    return SO3.from_wxyz(found.poses[rows, :4]) @ SO3.exp_map(samples.gyro[rows] * -late[:, None])
+
+
 def judged(blind: Solution, given_sigma: float | None) -> Judgement:
     fixes, found = blind.fixes, blind.navigation.trajectory
     known = np.isfinite(fixes.attitude[:, 0]) & ~fixes.withheld
     if known.sum() < _LEAST_COUNT:
         return Judgement("the fixes' attitudes were not used, as there are too few to check")
-    time, ours = fixes.time[known], SO3.from_wxyz(blind.poses[fixes.rows[known], :4])
+    time, ours = fixes.time[known], _ours(blind, known)
     offset = SO3.from_wxyz(fixes.attitude[known]) @ ours.inverse()
     x, y, z = (np.interp(time, found.time, found.extras["sigma_r" + axis]) for axis in "xyz")
 
@@ -76,8 +83,7 @@ def unfollowed(found: Solution) -> str:
     """Why a solution that was given them must be dropped, if it ended up refusing many."""
     fixes = found.fixes
     used = (fixes.attitude_sigma > 0.0) & ~fixes.withheld
-    ours = SO3.from_wxyz(found.poses[fixes.rows[used], :4])
-    misses = ours.angle_to(SO3.from_wxyz(fixes.attitude[used]))
+    misses = _ours(found, used).angle_to(SO3.from_wxyz(fixes.attitude[used]))
     if used.any() and np.quantile(misses - 5.0 * fixes.attitude_sigma[used], 0.9) < _MOST_TILT:
         return ""
     return _unused("the gyro cannot follow them throughout").fault

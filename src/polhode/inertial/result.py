@@ -1,6 +1,6 @@
 """What `navigate` gives."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,22 @@ def columns(stems: Iterable[str], values: Iterable[Any], rows: Any) -> dict[str,
     """Three columns for each stem, at some rows."""
     names = (stem + axis for stem in stems for axis in "xyz")
     return {name: column[rows] for name, column in zip(names, values, strict=True)}
+
+
+@dataclass(frozen=True)
+class AidUse:
+    """How the readings of one aid fared.
+
+    Attributes:
+        used: How many were.
+        refused: How many were beyond the gate.
+        mean: Of the used ones' normalised innovations squared, for each axis. It should be near
+            one, and is more if the aid's sigma is too small.
+    """
+
+    used: int
+    refused: int
+    mean: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +51,9 @@ class Navigation:
         jumps: The times at which it gave in to fixes that it had been refusing, as after a crash.
             `fit` is an average that does not show them.
         keyframes: The times at which `covariance` is known.
+        aids: An `AidUse` for each aid that was used, by its name.
+        scale_errors: (2, 3, 3) if `noise` had sigmas for them: for the gyro and the accelerometer,
+            the matrix S by which a reading r is S r too large.
         notes: What was wrong with the logs, and what was done about that.
     """
 
@@ -48,8 +67,13 @@ class Navigation:
     outages: tuple[Outage, ...] = ()
     jumps: tuple[float, ...] = ()
     keyframes: Array | Any = field(default=None, repr=False)
+    aids: Mapping[str, AidUse] = field(default_factory=dict)
+    scale_errors: Array | Any = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     _covariances: Array | Any = field(default=None, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"aids": {}} | state)  # The first release's pickles have none.
 
     @property
     def fit(self) -> str:

@@ -138,34 +138,3 @@ def outages(
             )
             found.append(Outage(start, end, drift, sigma, float(misses[rows].max())))
     return tuple(found)
-
-
-def first_manoeuvre(
-    time: Array, level: Array, variance: Array, tuning: Any, order: int = 2
-) -> float:
-    """When the fixes first show more level acceleration than noise could make, or infinity.
-
-    Without any, a filter's heading follows the noise, and its covariance does not show that.
-    `level` is (m, 2) positions, or with order 1 velocities.
-    """
-    first, index = np.inf, np.arange(len(time))
-    for span in 2.0 ** np.arange(-1, 6):
-        before, after = (
-            time.searchsorted(time + way * span).clip(0, len(time) - 1) for way in (-1, 1)
-        )
-        fits = (before < index) & (index < after)
-        a, b, c = before[fits], index[fits], after[fits]
-        early, late = (time[b] - time[a])[:, None], (time[c] - time[b])[:, None]
-        weights = (
-            (1.0 / early, -1.0 / early - 1.0 / late, 1.0 / late) if order == 2 else (-1.0, 0.0, 1.0)
-        )
-        change = sum(w * level[rows] for w, rows in zip(weights, (a, b, c), strict=True))
-        noise = sum(
-            w * w * variance[rows, None] for w, rows in zip(weights, (a, b, c), strict=True)
-        )
-        half = 0.5 * (early + late)
-        noise = noise + tuning.accel_noise * half + 96.0 * tuning.gyro_noise * half**3 / 3.0
-        first = min(
-            first, time[c][(change * change / noise).sum(axis=1) > 30.0].min(initial=np.inf)
-        )
-    return float(first)

@@ -1,0 +1,306 @@
+"""What aids the navigation filter: each kind's measurement model, and the errors that it has.
+
+A model gives the residual of a reading, and the blocks of its Jacobian that are not zero. Those are
+of the prediction, in the errors of `FilterState`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from polhode.algebra.blocks import Block, Matrix, blocks, column, diagonal
+from polhode.algebra.elementary import atan2, nearest_integer, sin_cos
+from polhode.algebra.exponential import exp
+from polhode.algebra.matrix import Mat3, skew
+from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.algebra.skew_functions import integrals
+from polhode.algebra.so3 import ROTATIONS
+from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
+from polhode.estimation.inertial_state import (
+    ACCEL_BIAS,
+    GYRO_BIAS,
+    POSITION,
+    TURN,
+    VELOCITY,
+    FilterState,
+    gravity_at,
+)
+from polhode.estimation.leg import Sample
+from polhode.jit import leaves, select, value
+from polhode.jit.tangents import jacobian
+from polhode.physics.world import World
+
+GATE = 5.0  # Sigmas, which three honest numbers pass all but once in 65,000 times.
+OWN = -1  # The key of the block in an aid's own errors.
+_IDENTITY = diagonal([1.0] * 3)
+
+
+class Drift(NamedTuple):
+    """An error that an aid has of its own: a random walk, or a Gauss-Markov process."""
+
+    sigma: float  # At the start.
+    walk: float = 0.0  # The density of a random walk.
+    time: float | None = None  # The correlation time of the other, which keeps its sigma.
+    is_offset: bool = False  # From the position, so that it is lost when that jumps.
+
+    def over(self, t: float) -> tuple[float | None, float]:
+        """The share that is left after `t`, if that is not all of it, and the variance it gains."""
+        if self.time is None:
+            return None, self.walk * self.walk * t
+        kept = exp(-t / self.time)
+        return kept, self.sigma * self.sigma * (1.0 - kept * kept)
+
+
+@value
+class Reading:
+    sigmas: tuple[float, ...]  # Zero for an axis that is not measured.
+    values: tuple[float, ...]
+    lever_arm: Vec3  # From the IMU to the sensor, in the IMU's axes.
+    late: float = 0.0  # How long before the keyframe it was true, which is under one sample.
+    gate: float = GATE
+
+
+class Keyframe(NamedTuple):
+    """What a reading is predicted from."""
+
+    world: World
+    state: FilterState
+    imu: Sample  # What the IMU reads about then.
+
+    @property
+    def to_world(self) -> Mat3:
+        return as_matrix(self.state.pose.rotation)
+
+    @property
+    def rate(self) -> Vec3:
+        return self.imu.gyro - self.state.bias.gyro
+
+    def place(self, reading: Reading) -> tuple[Vec3, dict[int, Mat3]]:
+        """Of the sensor, p − v δt + R l, with its Jacobian."""
+        (p, v), to_world, arm = self.state.pose.vectors, self.to_world, reading.lever_arm
+        slopes = {POSITION: to_world, VELOCITY: to_world * -reading.late}
+        return p - v * reading.late + to_world @ arm, slopes | {TURN: to_world @ skew(-arm)}
+
+
+class Model(NamedTuple):
+    residual: tuple[float, ...]  # What was measured, less the prediction.
+    slopes: Mapping[int, Block]  # By the first error that each is in, or `OWN`.
+
+
+def _along(direction: Vec3, slopes: Mapping[int, Mat3]) -> dict[int, Block]:
+    return {at: Matrix([tuple(block.T @ direction)]) for at, block in slopes.items()}
+
+
+@value
+class Aid:
+    """Its fields are its parameters."""
+
+    AXES = 3  # The numbers that it measures,
+    VALUES = 3  # and those in a reading.
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.AXES, self.VALUES
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return ()
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        raise NotImplementedError
+
+
+@value
+class Position(Aid):
+    """p + R l, with any error that persists: its sigmas east, north and up, and its time."""
+
+    bias_sigma: Vec3 | None = None
+    bias_time: float | None = None
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return tuple(Drift(sigma, time=self.bias_time) for sigma in self.bias_sigma or ())
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        place, slopes = at.place(reading)
+        residual = Vec3(*reading.values[:3]) - place
+        if not own:
+            return Model(tuple(residual), slopes)
+        return Model(tuple(residual - Vec3(*own)), {**slopes, OWN: _IDENTITY})
+
+
+@value
+class Velocity(Aid):
+    """v + R (ω × l) − (R f + g) δt, in world axes."""
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        (p, v), to_world, arm = at.state.pose.vectors, at.to_world, reading.lever_arm
+        in_body = cross(at.rate, arm) - at.imu.accel * reading.late
+        expected = v + to_world @ in_body - gravity_at(at.world, p, v) * reading.late
+        slopes = {TURN: to_world @ skew(-in_body), GYRO_BIAS: to_world @ skew(arm)}
+        return Model(tuple(Vec3(*reading.values[:3]) - expected), {VELOCITY: to_world, **slopes})
+
+
+@value
+class Attitude(Aid):
+    """The values are w, x, y and z. The residual is Log(R̂ᵀ R), the error on the right."""
+
+    VALUES = 4
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        now = Quat(*reading.values[:4]) @ ROTATIONS.exp_map(at.imu.gyro * reading.late)
+        residual = ROTATIONS.log_map(at.state.pose.rotation.conjugate() @ now)
+        return Model(tuple(residual), {TURN: _IDENTITY})
+
+
+@value
+class Heading(Aid):
+    """A magnetometer: its field's bearing is the declination, but for an error that wanders."""
+
+    declination: float
+    sigma: float = 0.05
+    walk: float = 0.001
+
+    AXES = 1
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return (Drift(self.sigma, self.walk),)
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        field, place = Vec3(*reading.values[:3]), at.state.pose.vectors[0]
+        sin, cos = sin_cos(self.declination + own[0])
+        east, north = (
+            at.to_world.T @ at.world.from_local(place, axis)
+            for axis in (Vec3(cos, -sin, 0.0), Vec3(sin, cos, 0.0))
+        )
+        x, y = dot(field, east), dot(field, north)
+        turn = cross(field, east * y - north * x) / (x * x + y * y + 1e-60)
+        return Model((-atan2(x, y),), {TURN: Matrix([tuple(turn)]), OWN: Matrix([(-1.0,)])})
+
+
+@value
+class Barometer(Aid):
+    """Pressure altitude h + b + k (reading − reference), with an offset b that drifts.
+
+    The scale error k is that of air which is warmer or colder than the standard atmosphere's.
+    """
+
+    reference: float = 0.0
+    offset_sigma: float = 1e4
+    walk: float = 0.05
+    scale_sigma: float = 0.03
+
+    AXES = 1
+    VALUES = 1
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return Drift(self.offset_sigma, self.walk, is_offset=True), Drift(self.scale_sigma)
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        (place, slopes), risen = at.place(reading), reading.values[0] - self.reference
+        expected = at.world.altitude(place) + own[0] + own[1] * risen
+        vertical = _along(at.world.from_local(place, along_z(1.0)), slopes)
+        return Model((reading.values[0] - expected,), vertical | {OWN: Matrix([(1.0, risen)])})
+
+
+@value
+class Range(Aid):
+    """The values are the distance to a beacon, and where that is."""
+
+    AXES = 1
+    VALUES = 4
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        place, slopes = at.place(reading)
+        away = place - Vec3(*reading.values[1:4])
+        return Model((reading.values[0] - norm(away),), _along(away * inverse_length(away), slopes))
+
+
+@value
+class BodyVelocity(Aid):
+    """(1 + k) Exp(m) C (Rᵀv + ω × l), in a sensor's axes. The errors k and m are its own.
+
+    Wheels measure x. That they do not slide is a reading of zero for y and z.
+    """
+
+    to_sensor: Mat3  # C, from the IMU's axes.
+    scale_sigma: float = 0.02
+    mounting_sigma: float = 0.1
+
+    def drifts(self) -> tuple[Drift, ...]:
+        """A vehicle pitches on its springs, and its tyres warm up."""
+        return Drift(self.scale_sigma, 1e-4), *[Drift(self.mounting_sigma, 3e-4)] * 3
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        velocity, arm = at.to_world.T @ at.state.pose.vectors[1], reading.lever_arm
+        gain, mounting = 1.0 + own[0], Vec3(*own[1:])
+        turn = as_matrix(ROTATIONS.exp_map(mounting)) @ self.to_sensor
+        seen, to_reading = turn @ (velocity + cross(at.rate, arm)), turn * gain
+        by_mounting = skew(seen * -gain) @ integrals(mounting)[0].matrix()
+        slopes: dict[int, Block] = {
+            VELOCITY: to_reading,
+            TURN: to_reading @ skew(velocity),
+            GYRO_BIAS: to_reading @ skew(arm),
+            OWN: blocks([column(seen), by_mounting]),
+        }
+        return Model(tuple(Vec3(*reading.values[:3]) - seen * gain), slopes)
+
+
+@value
+class ZeroRate(Aid):
+    """At a standstill the gyro reads its bias and the Earth's turning, b + RᵀΩ."""
+
+    VALUES = 0
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        if at.world.spin is None:
+            return Model(tuple(at.rate), {GYRO_BIAS: _IDENTITY})
+        spin = at.to_world.T @ at.world.spin
+        return Model(tuple(at.rate - spin), {GYRO_BIAS: _IDENTITY, TURN: skew(spin)})
+
+
+@value
+class Level(Aid):
+    """The specific force is roughly −Rᵀg. That keeps the tilt from wandering until fixes come."""
+
+    VALUES = 0
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        up = at.to_world.T @ -gravity_at(at.world, at.state.pose.vectors[0], ZERO)
+        return Model(tuple(at.imu.accel - up), {TURN: skew(up)})
+
+
+@value
+class Function(Aid):
+    """A user's model, whose Jacobian is the derivative of its program. It must be compiled.
+
+    The values are what was measured, and then the function's parameters.
+    """
+
+    code: Any  # From a `State` and those parameters to numbers. It has `widths`.
+    periods: tuple[float, ...]  # Of each that is an angle, and else zero.
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        found: tuple[int, int] = self.code.widths
+        return found
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        (axes, count), none = self.widths, (0.0,) * at.state.size
+
+        def prediction(error: tuple[float, ...]) -> Any:
+            there = at._replace(state=at.state.plus(error + none[len(error) :]))
+            place, rate = there.place(reading)[0], there.rate
+            velocity = there.state.pose.vectors[1] + there.to_world @ cross(rate, reading.lever_arm)
+            attitude = there.state.pose.rotation @ ROTATIONS.exp_map(rate * -reading.late)
+            return self.code(State(place, velocity, attitude, rate), reading.values[axes:count])
+
+        expected, rows = jacobian(prediction, none[:ACCEL_BIAS])
+        residual = []
+        for measured, each, period in zip(reading.values, expected, self.periods, strict=False):
+            turns = select(period > 0.0, nearest_integer((measured - each) / period), 0.0)
+            residual.append(measured - each - turns * period)
+        # What the function cannot work out is refused as an outlier.
+        is_sound = sum(map(abs, leaves((tuple(residual), rows)))) < math.inf
+        nothing = (1e50,) * axes, (none[:ACCEL_BIAS],) * axes
+        found, rows = select(is_sound, (tuple(residual), rows), nothing)
+        return Model(found, {POSITION: Matrix(rows)})

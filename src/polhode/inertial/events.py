@@ -1,0 +1,164 @@
+"""Aids' readings as arrays, and as the rows that the navigation filter's scan takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.vector import ZERO
+from polhode.estimation import aids
+from polhode.estimation.aids import Aid, Reading
+from polhode.estimation.inertial_scan import Event, Step
+from polhode.estimation.leg import NO_LEG, NO_SAMPLE
+from polhode.jit import Table, leaves, rebuild
+from polhode.jit.elementwise import Array
+
+GRID, RECENT = 0.5, 0.2  # s between keyframes at most, and over which an event's IMU is averaged.
+LEVEL_AFTER = 2.0  # Seconds without a first fix.
+SAME_TIME = 1e-6
+MOST_AIDS = 24
+HEADING_SIGMA = 0.06  # Of one reading of a magnetometer, in radians.
+STILL_SPEED, STILL_RATE = 0.01, 0.003
+_LEVEL_SIGMA = 3.0  # The accelerations that are expected before the first fix, in m/s².
+
+STEPS = Table.empty(Step(0.0, NO_SAMPLE, (0.0, 0.0)))
+LEGS, EMPTY_LEG = Table.empty(NO_LEG), np.array(leaves(NO_LEG))
+BOUNDS = Table.empty((0.0, 0.0))
+# The columns of an event, up to its reading's sigmas.
+TIME, AID, WANTED, BELIEVED, FITTED, IMU, SIGMAS = 0, 1, 2, 3, 4, slice(5, 11), 11
+
+
+@dataclass(frozen=True)
+class Series:
+    """Readings of one aid: over time, or of several vehicles at one time."""
+
+    aid: Aid
+    time: Array  # (n,), when each was true.
+    sigmas: Array  # (n, axes), and zero for what is not measured.
+    values: Array
+    lever_arm: Any = (0.0, 0.0, 0.0)
+    gate: float = aids.GATE
+    name: str = ""
+    wanted: Any = True  # For each, or for all.
+    is_fitted: bool = False
+
+    @staticmethod
+    def plain(aid: Aid, time: Array, sigma: Any, values: Any = None, **more: Any) -> "Series":
+        (axes, count), rows = aid.widths, len(time)
+        values = np.zeros((rows, count)) if values is None else values
+        return Series(aid, time, np.broadcast_to(sigma, (rows, axes)), values, **more)
+
+    def picked(self, rows: Any) -> "Series":
+        wanted = np.broadcast_to(self.wanted, self.time.shape)[rows]
+        parts = {name: getattr(self, name)[rows] for name in ("time", "sigmas", "values")}
+        return replace(self, wanted=wanted, **parts)
+
+    def fitted(self, is_fitted: bool) -> "Series":
+        """Whether its sigmas are only in proportion, and their size is to be found."""
+        return replace(self, is_fitted=is_fitted)
+
+    @property
+    def shows_motion(self) -> bool:
+        """Whether it bounds the velocity, and so the tilt."""
+        if isinstance(self.aid, aids.BodyVelocity):
+            return bool(self.sigmas[:, 0].any())
+        return isinstance(self.aid, aids.Position | aids.Velocity | aids.Range | aids.Function)
+
+
+def standstill(time: Array, speed: Any = STILL_SPEED, rate: Any = STILL_RATE) -> list[Series]:
+    return [
+        Series.plain(aids.Velocity(), time, speed, name="standstill"),
+        Series.plain(aids.ZeroRate(), time, rate, name="standstill"),
+    ]
+
+
+def levelling(time: Array) -> Series:
+    return Series.plain(aids.Level(), time, _LEVEL_SIGMA)
+
+
+def nothing(time: Array) -> Series:
+    """Keyframes with no reading."""
+    return Series.plain(aids.Position(), time, 0.0, wanted=False)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The filter's aids. Those with few states are always there, so that logs share their code."""
+
+    declination: float
+    more: tuple[Aid, ...] = field(default=())
+
+    @cached_property
+    def aids(self) -> tuple[Aid, ...]:
+        always = aids.Position(), aids.Velocity(), aids.Attitude(), aids.Range(), aids.ZeroRate()
+        return *always, aids.Level(), aids.Heading(self.declination), *self.more
+
+    def index(self, aid: Aid) -> int | None:
+        """Of the last one that is equal. All magnetometers share their error."""
+        aid = aids.Heading(self.declination) if isinstance(aid, aids.Heading) else aid
+        return next((at for at in reversed(range(len(self.aids))) if self.aids[at] == aid), None)
+
+    def including(self, aid: Aid, anew: bool = False) -> "Layout":
+        """If `anew`, it gets errors of its own even where an equal aid is there."""
+        has_own = anew and bool(aid.drifts()) and not isinstance(aid, aids.Heading)
+        is_there = self.index(aid) is not None and not has_own
+        return self if is_there else replace(self, more=(*self.more, aid))
+
+    @cached_property
+    def widths(self) -> tuple[int, int]:
+        axes, values = zip(*(aid.widths for aid in self.aids), strict=True)
+        return max(axes), max(values)
+
+    @cached_property
+    def like(self) -> Event:
+        sigmas, values = ((0.0,) * width for width in self.widths)
+        return Event(0.0, 0.0, 0.0, 0.0, 0.0, NO_SAMPLE, Reading(sigmas, values, ZERO))
+
+    @cached_property
+    def table(self) -> Table[Event]:
+        return Table.empty(self.like)
+
+    def rows(self, series: Series, index: int | None, time: Any) -> Array:
+        """Its events at keyframes of these times, without what the IMU reads."""
+        values = SIGMAS + self.widths[0]
+        rows = np.zeros((len(series.time), values + self.widths[1] + 5))
+        rows[:, TIME], rows[:, AID], rows[:, FITTED] = time, index, series.is_fitted
+        rows[:, WANTED] = series.sigmas.any(axis=1) & series.wanted
+        rows[:, SIGMAS : SIGMAS + series.sigmas.shape[1]] = series.sigmas
+        rows[:, values : values + series.values.shape[1]] = series.values
+        late = time - series.time
+        rows[:, -5:-2], rows[:, -1] = series.lever_arm, series.gate
+        rows[:, -2] = late * (late > SAME_TIME)
+        return rows
+
+    def named(self, rows: Array) -> Any:
+        """An `Event` whose numbers are these columns."""
+        return rebuild(self.like, rows.T)
+
+    def are(self, rows: Array, kinds: Any) -> Any:
+        """Which events have a reading of some kinds of aid."""
+        fits = np.array([isinstance(aid, kinds) for aid in self.aids])
+        return fits[rows[:, AID].astype(int)] & rows[:, SIGMAS : SIGMAS + self.widths[0]].any(
+            axis=1
+        )
+
+
+def ticks(elapsed: Any) -> Any:
+    """The first sample of each tick is a keyframe."""
+    return (elapsed + SAME_TIME) // GRID
+
+
+def trailing_mean(time: Array, values: Array, rows: Any, span: float = RECENT) -> Array:
+    """At some rows, over the samples of the last `span` seconds."""
+    first = time.searchsorted(time[rows] - (span + SAME_TIME))
+    sums = np.add.reduceat(values, np.stack([first, rows], axis=1).ravel())[::2]
+    sums += values[rows] * (first < rows)[:, None]
+    return np.asarray(sums / (rows + 1 - first)[:, None])
+
+
+def first_motion(all_of_them: Sequence[Series]) -> float:
+    """The time of the first reading that bounds the velocity."""
+    times = (each.picked(np.broadcast_to(each.wanted, each.time.shape)) for each in all_of_them)
+    return min((x.time.min() for x in times if len(x.time) and x.shows_motion), default=np.inf)

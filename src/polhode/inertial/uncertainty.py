@@ -1,0 +1,93 @@
+"""From the filter's covariance to sigmas that can be believed."""
+
+from typing import Any
+
+import numpy as np
+
+from polhode.algebra.covariance import unpacked
+from polhode.estimation import aids
+from polhode.groups.so3 import SO3
+from polhode.inertial import events, guesses
+from polhode.inertial.events import Layout
+from polhode.inertial.noise import ImuNoise
+from polhode.inertial.verdict import UNKNOWN_HEADING
+from polhode.jit.elementwise import Array
+
+CORE = 120  # The packed covariance of the pose and the biases.
+LONGEST_MANOEUVRE = 64.0  # s
+_ATTITUDE = [i * (i + 3) // 2 for i in (6, 7, 8)]  # Its variances in a packed covariance.
+_MOVING = 0.5  # m/s
+
+
+def core(covariances: Array, guess: Array) -> Array:
+    """Of the pose and the biases. Sensors with errors of scale do not sit square in their case."""
+    packed = covariances[:, :CORE].copy()
+    packed[:, _ATTITUDE] += guesses.USUAL_ALIGNMENT**2 * (guess[..., guesses.SCALE, None] > 0.0)
+    return packed
+
+
+def world_variances(states: Array, covariances: Array, noise: ImuNoise) -> Array:
+    """(n, 15), with position, velocity and attitude along and about the world's axes."""
+    variances = np.empty((len(states), 15))
+    for start in range(0, len(states), 4096):
+        rows = slice(start, start + 4096)
+        whole = unpacked(covariances[rows, :CORE])
+        to_world = SO3.from_wxyz(states[rows, :4]).as_matrix()
+        variances[rows] = np.einsum("kii->ki", whole)
+        for at in (0, 3, 6):
+            block = to_world @ whole[:, at : at + 3, at : at + 3]
+            variances[rows, at : at + 3] = (block * to_world).sum(axis=-1)
+    variances[:, 6:9] += guesses.USUAL_ALIGNMENT**2 * (noise._scale_sigmas is None)
+    return np.asarray(np.maximum(variances, 0.0))
+
+
+def heading_variance(variance: Array, is_shown: Any) -> Array:
+    most = UNKNOWN_HEADING**2
+    return np.where(is_shown, np.minimum(variance, most), most)
+
+
+def heading_shown_at(layout: Layout, rows: Array, squared: Array, guess: Array) -> float:
+    """When some events that were used first show the heading. Until then it could be anything.
+
+    `squared` has their normalised innovations.
+    """
+    seen = layout.named(rows)
+    direct = layout.are(rows, aids.Heading | aids.Attitude | aids.Function | aids.Range)
+    placed = seen.time[layout.are(rows, aids.Position | aids.Velocity)]
+    if len(placed) > 2:  # A body that moves along an axis of its own shows it by its course.
+        is_moving = np.hypot(*seen.reading.values[:2]) > _MOVING
+        direct |= layout.are(rows, aids.BodyVelocity) & is_moving & (seen.time >= placed[2])
+    first = float(seen.time[direct].min(initial=np.inf))
+    for kind, order in ((aids.Position, 2), (aids.Velocity, 1)):
+        at = np.flatnonzero(layout.are(rows, kind) & (seen.time < first))
+        if len(at := at[np.minimum(*seen.reading.sigmas[:2])[at] > 0.0]) < 3:
+            continue
+        noise = np.maximum(*seen.reading.sigmas[:2])[at] ** 2
+        noise *= np.where(rows[at, events.FITTED], guess[guesses.FIXES], 1.0)
+        noise *= max(1.0, np.median(squared[at]) / 2.37)  # χ²'s median.
+        level = np.stack(seen.reading.values[:2], axis=1)[at]
+        time = (seen.time - seen.reading.late)[at]
+        first = min(first, _first_manoeuvre(time, level, noise, guess, order))
+    return first
+
+
+def _first_manoeuvre(time: Array, level: Array, variance: Array, guess: Array, order: int) -> float:
+    """When the fixes first show more level acceleration than noise could make, or infinity.
+
+    Without any, a filter's heading follows the noise, and its covariance does not show that.
+    `level` is (m, 2) positions, or with order 1 velocities.
+    """
+    gyro_noise, accel_noise = guess[guesses.NOISE][:2]
+    spans = LONGEST_MANOEUVRE / 2.0 ** np.arange(1, 8)[:, None]
+    before, after = (
+        time.searchsorted(time + way * spans).clip(0, len(time) - 1) for way in (-1, 1)
+    )
+    fits = (time[before] < time) & (time < time[after])
+    a, b, c = before[fits], fits.nonzero()[1], after[fits]
+    early, late = (time[b] - time[a])[:, None], (time[c] - time[b])[:, None]
+    weights: Any = (1 / early, -1 / early - 1 / late, 1 / late) if order == 2 else (-1.0, 0.0, 1.0)
+    change = sum(w * level[rows] for w, rows in zip(weights, (a, b, c), strict=True))
+    noise = sum(w * w * variance[rows, None] for w, rows in zip(weights, (a, b, c), strict=True))
+    half = 0.5 * (early + late)
+    noise = noise + accel_noise * half + 96.0 * gyro_noise * half**3 / 3.0
+    return float(time[c][(change * change / noise).sum(axis=1) > 30.0].min(initial=np.inf))
