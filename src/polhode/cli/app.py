@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import polhode
+from polhode.cli.calibrate import calibrate
 from polhode.cli.compare import compare
 from polhode.cli.convert import convert
 from polhode.cli.detect import detect
@@ -23,7 +24,7 @@ from polhode.cli.tune import tune
 
 COMMANDS = (
     *(simulate, example, trim, linearize, tune, fit),
-    *(convert, report, detect, navigate, compare, point),
+    *(convert, report, detect, calibrate, navigate, compare, point),
 )
 
 app = typer.Typer(

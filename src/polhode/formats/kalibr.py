@@ -15,7 +15,7 @@ import numpy as np
 
 from polhode import units
 from polhode.errors import InputError, warn
-from polhode.formats.atomic import replacing
+from polhode.formats.atomic import check_writable, replacing
 from polhode.formats.text import decode
 
 PathLike = str | os.PathLike[str]
@@ -25,6 +25,7 @@ _MAX_DEPTH = 16
 _MOST_IRON = 0.05  # In tesla, which is beyond the range of any compass.
 _SCALES = (0.2, 5.0)  # Of a sensor, along any direction.
 _ORTHONORMAL = 2e-3  # Allows three decimals.
+_SIGMA, _SIGMA_STYLE = re.compile(r", sigma (\d+\.\d+(?:e-\d+)?)$"), ".2g"  # In a comment.
 
 
 class Entry(NamedTuple):
@@ -120,32 +121,55 @@ def _numbers(given: Any, entry: Entry, shape: tuple[int, ...]) -> Any:
 
 def check_updatable(path: PathLike) -> None:
     """Refuse a destination that `update` would, before time is spent on what would go there."""
-    _updated(path, {"rate": 1.0}, {}, "")
+    check_writable(Path(path))
+    _updated(path, _start(path, ""), {"rate": 1.0}, {})
 
 
 def update(
     path: PathLike, values: Mapping[str, Any], sigmas: Mapping[str, Any], topic: str = ""
-) -> None:
-    """Put some of `ENTRIES` into a file, which keeps its other keys and its comments."""
-    text = _updated(path, values, sigmas, topic)
+) -> tuple[str, ...]:
+    """Put some of `ENTRIES` into a file, which keeps its other keys and its comments.
+
+    A short rest in a later log must not undo a long one. So a density with a smaller sigma stays
+    too, and the names of those are returned.
+    """
+    text = _start(path, topic)
+    kept = tuple(
+        name
+        for key, node in _table(path, text).value
+        if (name := _name(key)) in DENSITIES
+        and name in sigmas
+        and (sigma := _SIGMA.search(text, node.end_mark.index, _line_end(text, node)))
+        and float(sigma[1]) < float(format(sigmas[name], _SIGMA_STYLE))
+    )
+    new = {name: value for name, value in values.items() if name not in kept}
+    if kept and not new.keys() & DENSITIES:
+        new.pop("rate", None)  # It is that of the densities' log.
+    text = _updated(path, text, new, sigmas)
     with replacing(Path(path)) as file:
         file.write(text.encode())
+    return kept
 
 
-def _updated(
-    path: PathLike, values: Mapping[str, Any], sigmas: Mapping[str, Any], topic: str
-) -> str:
+def _start(path: PathLike, topic: str) -> str:
+    """The text that is to be added to."""
     if Path(path).suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{path}: a calibration is a YAML file. End its name in .yaml.")
-    text = _text(path) if os.path.isfile(path) else ""
+    text = _text(path).rstrip() + "\n" if os.path.isfile(path) else ""
     if not text.strip():
         text = _NEW_FILE.format(topic=topic if re.fullmatch(r"(/\w+)+", topic) else "/imu0")
-    table = _table(path, text := text.rstrip() + "\n")
-    if table is None or table.flow_style:
+    if (table := _table(path, text)) is None or table.flow_style:
         raise InputError(
             f"{path} is not a line of key: value for each key, so nothing can be added to it.\n"
             "Choose another name."
         )
+    return text
+
+
+def _updated(
+    path: PathLike, text: str, values: Mapping[str, Any], sigmas: Mapping[str, Any]
+) -> str:
+    table = _table(path, text)
     indent = " " * table.value[0][0].start_mark.column
     end = _line_end(text, table)
     present = [(_name(key), key, node) for key, node in table.value]
@@ -174,7 +198,7 @@ def _line(key: str, name: str, value: Any, sigmas: Mapping[str, Any], indent: st
     remark = entry.meaning or entry.dimension.unit
     if name in sigmas:
         sigma = sigmas[name] if np.ndim(sigmas[name]) < 2 else np.max(sigmas[name])
-        remark += f", sigma {_flow(sigma, '.2g')}" + " rad" * (name == "mounting")
+        remark += f", sigma {_flow(sigma, _SIGMA_STYLE)}" + " rad" * (name == "mounting")
     return f"{key}: {text}  # {remark}".replace("], [", f"],\n{indent}{' ' * len(key)}   [")
 
 

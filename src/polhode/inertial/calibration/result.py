@@ -88,11 +88,14 @@ class Calibration:
         """From what `write` wrote, or from Kalibr's `imu.yaml`. It has no `sigmas`."""
         return Calibration(**kalibr.read_calibration(path))
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Put what is known into a YAML file. A file that exists keeps all else that it has."""
+    def write(self, path: str | os.PathLike[str]) -> tuple[str, ...]:
+        """Put what is known into a YAML file. A file that exists keeps all else that it has.
+
+        It also keeps a density that it has with a smaller sigma. The names of those are returned.
+        """
         if not (known := self._known()):
             raise InputError(f"{path} is not written, as nothing is known. See `undetermined`.")
-        kalibr.update(path, known, self.sigmas, self._topic)
+        return kalibr.update(path, known, self.sigmas, self._topic)
 
     @property
     def noise(self) -> ImuNoise:
