@@ -93,6 +93,19 @@ def test_still_logs_give_the_densities_with_honest_sigmas(rng):
     assert lacks(found, "too few ways", "accel_bias", "accel_matrix")
 
 
+def test_a_very_noisy_sensor_can_be_still(rng):
+    gyro, accel = (made.noise(rng, 6000, 200, density) for density in (0.01, 0.05))
+    found = calibrate(ph.ImuLog(time=np.arange(6000) / 200, gyro=gyro, accel=accel + made.UP))
+    assert recovers(found, "gyro_noise", "accel_noise", gyro_noise=0.01, accel_noise=0.05)
+
+
+def test_times_that_go_back_or_repeat_are_told_of(rng):
+    imu = made.still(rng, 10)
+    imu.time[[100, 200]] = imu.time[[99, 150]]
+    with pytest.warns(ph.InputWarning, match="left out 2 rows"):
+        assert recovers(calibrate(imu, only="gyro"), "gyro_bias")
+
+
 def test_no_walk_is_found_where_there_is_none(rng):
     found = calibrate(made.still(rng, 600, walks=False))
     assert recovers(found, "gyro_noise", "accel_noise", "gyro_bias")

@@ -17,7 +17,8 @@ _WINDOW, _LEAST_ROWS = 0.25, 8  # In seconds and in samples.
 _LEAST_WINDOWS = 3
 _LONGEST_GAP = 1.0  # In seconds. Within a rest, a shorter one is closed up.
 
-# The RMS scatter of an axis that always counts as still, and that never does, in rad/s and m/s².
+# The RMS scatter of an axis, in rad/s and m/s², that always counts as still, and that only does if
+# it is white noise.
 _GYRO_SCATTER, _ACCEL_SCATTER = (5e-4, 0.02), (5e-3, 0.2)
 _OVER_QUIETEST = 2.5
 _MOST_BIAS, _MOST_BIAS_CHANGE = 0.3, 0.02  # Of a gyro, in rad/s.
@@ -93,7 +94,19 @@ def _is_quiet(readings: Array, size: int, least: float, most: float) -> NDArray[
     middles = (means[1:] + means[:-1]) / 2.0
     variance = ((squares[1:] + squares[:-1]) / 2.0 - np.vecdot(middles, middles)) / 3.0
     scatter = np.sqrt(variance.clip(0.0))
-    return np.asarray(scatter < np.clip(_OVER_QUIETEST * np.quantile(scatter, 0.02), least, most))
+    limit = max(_OVER_QUIETEST * np.quantile(scatter, 0.02), least)
+    if most < limit and not _is_white(readings, size, np.flatnonzero(scatter < limit)):
+        limit = most
+    return np.asarray(scatter < limit)
+
+
+def _is_white(readings: Array, size: int, pairs: Indices) -> bool:
+    """Whether some pairs of windows have a flat spectrum, which no motion has."""
+    rows = readings[pairs[:: len(pairs) // 200 + 1, None] * size + np.arange(2 * size)]
+    high = np.mean(np.diff(rows, axis=1) ** 2)
+    low = size * np.mean((rows[:, size:] - rows[:, :size]).mean(axis=1) ** 2)
+    variance = 2.0 * rows.var(axis=1, ddof=1).mean()
+    return bool(abs(high / variance - 1.0) < 0.1 and abs(low / variance - 1.0) < 0.4)
 
 
 def _is_turning(rests: Rests) -> NDArray[np.bool_]:

@@ -143,9 +143,11 @@ def _whole(log: L, kind: type, argument: str, needed: tuple[str, ...]) -> L:
         )
     if not (kept.all() and (log.time[1:] > log.time[:-1]).all()):
         rows = np.flatnonzero(kept)
-        if len(rising := rows[np.unique(log.time[rows], return_index=True)[1]]) < len(rows):
+        rising = rows[np.unique(log.time[rows], return_index=True)[1]]
+        if not np.array_equal(rising, rows):
             warn(
-                f"{name}: times repeat, so {counted(len(rows) - len(rising), 'row')} are left out."
+                f"{name}: its times repeat or go back, so it was sorted, which left out "
+                f"{counted(len(rows) - len(rising), 'row')}."
             )
         log = log._picked(rising)
     return replace(log, **absent) if absent else log
