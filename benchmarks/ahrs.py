@@ -9,9 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import print_table
-from tests.inertial.test_ahrs import BROAD, SPOILERS, VISUAL, Trial, broad, ours, peer, rmse, visual
+from polhode.inertial.ahrs.attitude_filter import AttitudeFilter
+from tests.inertial.test_ahrs import (
+    BROAD,
+    SPOILERS,
+    VISUAL,
+    Trial,
+    broad,
+    coning,
+    ours,
+    peer,
+    rmse,
+    visual,
+)
 
 HEADER = ("Log", "Causal", "VQF", "Smoothed", "Offline VQF")
+STREAMING = ("Log", "`update`", "VQF", "With `attitude`", "VQF with `getQuat9D`")
 
 
 def scores(trial: Trial) -> list[float]:
@@ -44,11 +57,59 @@ def thread_time(job: Callable[[], object]) -> float:
 def speed(data: Path) -> Iterator[list[str]]:
     for name, trial in ("BROAD 07", broad(data, BROAD[1])), (VISUAL[0], visual(data, VISUAL[0])):
         jobs = [partial(call, trial, causal) for causal in (1, 0) for call in (ours, peer)]
-        best = np.min([[thread_time(job) for job in jobs] for _ in range(9)], axis=0)
-        yield [name, *(f"{each / len(trial.gyro) * 1e9:.0f}" for each in best)]
+        yield [name, *nanoseconds([*jobs], len(trial.gyro))]
+
+
+def streams(trial: Trial) -> list[Callable[[], None]]:
+    """Loops as a user would write them, over rows that are arrays already."""
+    from vqf import VQF
+
+    fields = [None] * len(trial.gyro) if trial.field is None else trial.field
+    dt, rows = trial.dt, list(zip(trial.gyro, trial.accel, fields, strict=True))
+
+    def update() -> None:
+        ahrs = AttitudeFilter()
+        for gyro, accel, field in rows:
+            ahrs.update(dt, gyro, accel, field)
+
+    def update_vqf() -> None:
+        vqf = VQF(dt)
+        for gyro, accel, field in rows:
+            vqf.update(gyro, accel, field)
+
+    def read() -> None:
+        ahrs = AttitudeFilter()
+        for gyro, accel, field in rows:
+            ahrs.update(dt, gyro, accel, field)
+            _ = ahrs.attitude
+
+    def read_vqf() -> None:
+        vqf = VQF(dt)
+        for gyro, accel, field in rows:
+            vqf.update(gyro, accel, field)
+            _ = vqf.getQuat9D()
+
+    return [update, update_vqf, read, read_vqf]
+
+
+def nanoseconds(jobs: list[Callable[[], object]], samples: int) -> list[str]:
+    best = np.min([[thread_time(job) for job in jobs] for _ in range(9)], axis=0)
+    return [f"{each / samples * 1e9:.0f}" for each in best]
+
+
+def streaming_speed(data: Path) -> Iterator[list[str]]:
+    cone = coning(200.0)
+    for name, trial in (
+        ("BROAD 07, 286 Hz", broad(data, BROAD[1])),
+        (f"{VISUAL[0]}, 200 Hz, no magnetometer", visual(data, VISUAL[0])),
+        ("Coning, 100 Hz", cone),
+        ("Coning, 100 Hz, no magnetometer", cone._replace(field=None)),
+    ):
+        yield [name, *nanoseconds([*streams(trial)], len(trial.gyro))]
 
 
 if __name__ == "__main__" and "POLHODE_DATA" in os.environ:
     folder = Path(os.environ["POLHODE_DATA"])
     print_table("Attitude estimation, RMS error in degrees", HEADER, accuracy(folder))
     print_table("Attitude estimation, ns of CPU time a sample", HEADER, speed(folder))
+    print_table("Streaming attitude, ns of CPU time a sample", STREAMING, streaming_speed(folder))

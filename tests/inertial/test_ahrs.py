@@ -173,21 +173,29 @@ def test_beats_vqf_on_broad_and_knows_its_error(data, causal):
         theirs.append(rmse(trial, peer(trial, causal)))
         ratios.append((errors(trial, estimate.attitude.as_wxyz()) / estimate.sigma)[trial.counted])
     assert np.mean(found) < 0.8 * np.mean(theirs)
+    assert not causal or np.less(found, theirs).all()
     assert np.abs(np.log(np.sqrt(np.mean(np.concatenate(ratios) ** 2, axis=0)))).max() < np.log(3)
 
 
-@both_ways
 @pytest.mark.parametrize("name", SPOILERS)
-def test_spoiled_logs_are_about_as_good_as_with_vqf_or_better(data, name, causal):
-    trial = SPOILERS[name](broad(data, BROAD[0]))
-    assert score(trial, causal) < 1.25 * rmse(trial, peer(trial, causal))
+@pytest.mark.filterwarnings("ignore:.*finds no field that holds")
+def test_spoiled_logs_are_no_worse_than_with_vqf(data, name):
+    trials = [SPOILERS[name](broad(data, each)) for each in BROAD]
+    for causal in True, False:
+        theirs = [rmse(trial, peer(trial, causal)) for trial in trials]
+        assert np.mean([score(trial, causal) for trial in trials]) < np.mean(theirs)
 
 
 @both_ways
-def test_tilt_of_a_drone_without_a_magnetometer(data, causal):
-    trial = visual(data, VISUAL[0])
-    found = ours(trial, causal)
-    assert rmse(trial, found.attitude.as_wxyz()) < rmse(trial, peer(trial, causal))
+@pytest.mark.parametrize("name", VISUAL)
+def test_tilt_without_a_magnetometer_is_no_worse_than_with_vqf(data, name, causal):
+    trial = visual(data, name)
+    assert score(trial, causal) < rmse(trial, peer(trial, causal))
+
+
+@both_ways
+def test_bias_of_a_drone_without_a_magnetometer(data, causal):
+    found = ours(visual(data, VISUAL[0]), causal)
     assert found.gyro_bias[-1] == pytest.approx([-0.002, 0.021, 0.076], abs=3e-3)  # Published.
     assert found.attitude[0].as_euler("ZYX")[0] == pytest.approx(0, abs=1e-9)
     assert not found.disturbed.any()
@@ -200,6 +208,33 @@ def test_a_magnet_is_flagged_and_ignored(causal):
     trial = with_field(clean, near, [15, 0, 0])
     assert score(trial, causal) < 0.5  # Believing it would cost 40°.
     assert np.mean(ours(trial, causal).disturbed == near) > 0.96
+
+
+def causal_errors(trial):
+    """In degrees."""
+    return np.degrees(np.linalg.norm(errors(trial, ours(trial, True).attitude.as_wxyz()), axis=1))
+
+
+def test_a_field_that_comes_back_is_believed_at_once():
+    clean = coning()
+    error = causal_errors(with_field(clean, abs(clean.time - 31) < 9, [15, 0, 0]))
+    assert error[3900] > 30  # The disturbance has lasted nearly as long, and has taken over.
+    assert error[4200:].max() < 3
+
+
+def test_motion_soon_overturns_a_field_that_was_seen_only_at_rest():
+    moving = coning(10.0)
+    trial = moving.rows(np.r_[np.zeros(3000, int), 0:1000])
+    trial.gyro[:3000] = 0.0
+    error = causal_errors(with_field(trial, trial.time < 29, [-12, 0, 5]))
+    assert error[2800] > 30
+    assert error[3400:].max() < 5
+
+
+def test_a_start_in_motion_with_a_magnet_attached_finds_north():
+    clean = coning(90.0)
+    trial = clean._replace(field=clean.field + np.outer(clean.time < 20, [12, -9, 6]))
+    assert causal_errors(trial)[500:].max() < 5  # One reading alone can be 50° off.
 
 
 @pytest.mark.parametrize("count", [1, 2, 57, 250, 1010, 1999])

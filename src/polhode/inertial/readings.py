@@ -15,7 +15,7 @@ from polhode.jit.elementwise import Array
 from polhode.logs.plausibility import sampled, wrong_force
 from polhode.logs.timing import usual_step
 
-_FASTEST, _HARDEST = 1e3, 1e5  # In rad/s and m/s².
+FASTEST, HARDEST = 1e3, 1e5  # In rad/s and m/s².
 
 
 class Readings(NamedTuple):
@@ -66,8 +66,8 @@ def checked_readings(
         np.atleast_1d(checked_steps(place, steps)),
         len(steps) if steps.ndim else allowed[0],
         common_type([rates.dtype, forces.dtype]),
-        _present(f"{place}: gyro", rates, _FASTEST, "rad/s", may_miss),
-        _present(f"{place}: accel", forces, _HARDEST, "m/s²", may_miss),
+        _present(f"{place}: gyro", rates, FASTEST, "rad/s", may_miss),
+        _present(f"{place}: accel", forces, HARDEST, "m/s²", may_miss),
     )
 
 

@@ -93,17 +93,6 @@ def gaps(time: Array) -> Array:
     return np.stack([time[before], time[before + 1]], axis=-1)
 
 
-def is_gap_so_far(steps: Array) -> NDArray[np.bool_]:
-    """For each step but the first, in a filter that may not look ahead to find the median.
-
-    The usual step is the geometric mean of the earlier ones, which a gap hardly moves. The limit is
-    half a step lower, so that a whole number of steps is never on it.
-    """
-    logs = np.log(steps)
-    usual = np.cumsum(logs[:-1]) / np.arange(1, len(logs))
-    return np.asarray(logs[1:] > usual + np.log(GAP_STEPS - 0.5))
-
-
 def bridged_gaps(place: str, time: Array) -> NDArray[np.intp]:
     """The rows before the gaps that a polynomial must not reach across, with a warning.
 

@@ -1,8 +1,8 @@
-"""Attitude from a gyro, an accelerometer and perhaps a magnetometer.
+"""Drives the kernels of `estimation/attitude/`, through a whole log or one sample at a time.
 
-`samples` are summed into `blocks`, on which `forward` runs the Kalman filter of `model`, guarded
-by `monitors` and `levelling`. `knots` records or smooths it, `north` turns it to the field, and
-`output` fills in the rows between blocks.
+A log's `samples` are summed into `blocks`, which `knots` filters or smooths. `heading` turns those
+to north, `output` fills in the rows between, and `compass` judges the magnetometer afterwards.
+`attitude_filter` takes the same steps as the samples come.
 """
 
 from polhode.inertial.ahrs.estimate import AttitudeEstimate, estimate_attitude

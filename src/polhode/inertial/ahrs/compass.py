@@ -26,6 +26,7 @@ _SAME_FIELD = 0.1  # Of its strength.
 _MAJORITY = 0.6  # Of the readings.
 _LEAST_SHARE, _LEAD = 0.25, 2.0  # Of a field with no majority, and its ratio to the next.
 _CANDIDATES = 48
+_FIRST_BLOCKS = 0.5  # s in which they are too short to judge by.
 _BRISK, _AT_REST = 0.5, 0.15  # rad/s, and the weight of a reading at rest against one at that rate.
 
 _CALIBRATE = "calibrate it for hard and soft iron, and check that its axes are the gyro's"
@@ -39,8 +40,7 @@ class FieldEvidence:
     ends: Any  # Their last rows.
     attitude: Array  # At those, as wxyz. It must not jump where the estimate takes another field.
     gyro_bias: Array
-    heading_variance: Array  # Infinite where the field was refused.
-    unit: float  # The blocks' field times this is the magnetometer's.
+    heading_variance: Array  # Infinite where the field did not give the heading.
 
 
 @dataclass(frozen=True)
@@ -123,17 +123,17 @@ def _in_world(evidence: FieldEvidence, rows: Any) -> tuple[Array, Array, Array]:
 
 
 def _review(evidence: FieldEvidence, causal: bool) -> Review:
-    read = np.flatnonzero(evidence.blocks["readings"][1:] > 0.0) + 1
+    is_late = evidence.blocks["duration"].cumsum() > _FIRST_BLOCKS
+    read = np.flatnonzero((evidence.blocks["readings"] > 0.0) & is_late)
     if (some := sample(read)) is None:
         return Review()
-    seen = glance(*_in_world(evidence, some), evidence.gyro_bias[some], evidence.unit)
+    seen = glance(*_in_world(evidence, some), evidence.gyro_bias[some], 1.0)
     strength, bias, is_earthly, is_sound = seen
     if is_sound:
         return Review()
-    size = strength * evidence.unit
     turns = Turns.of(evidence.blocks, strength)
     fit = turns.fitted(bias)
-    if fit and (fault := _fault(turns, fit, bias, size)):
+    if fit and (fault := _fault(turns, fit, bias, strength)):
         return fault
     poll = _Poll.of(evidence, read, strength)
     misfit, is_decided = fit.misfit if fit else 0.0, poll.share >= _MAJORITY
@@ -146,7 +146,9 @@ def _review(evidence: FieldEvidence, causal: bool) -> Review:
         is_useless = misfit > _TOLERABLE or not is_decided
         return Review("does not turn as the gyro does", is_useless=is_useless, variance=misfit**2)
     if not (is_earthly or (fit and fit.is_wide)):
-        return Review(f"reads {size * 1e6:.0f} µT, where the Earth has 22 to 67", is_useless=True)
+        return Review(
+            f"reads {strength * 1e6:.0f} µT, where the Earth has 22 to 67", is_useless=True
+        )
     if is_decided:
         is_misled = bool(poll.misleading.sum() > FEW * len(read))
         return Review(misled=is_misled) if causal else Review(foreign=poll.foreign & is_misled)
@@ -212,6 +214,7 @@ class _Poll:
         bearing = np.angle((field[:, 0] + 1j * field[:, 1]) * (earth[0] - 1j * earth[1]))
         foreign, misleading = np.zeros((2, len(evidence.ends)), bool)
         foreign[read] = squared > _SAME_FIELD**2
+        foreign[: read[0]] = foreign[read[0]] & (blocks["readings"][: read[0]] > 0.0)
         misleading[read] = foreign[read] & (
             bearing**2 > np.maximum(GROSS**2, 9.0 * evidence.heading_variance[read])
         )

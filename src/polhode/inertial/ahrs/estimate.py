@@ -7,19 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polhode.errors import warn
+from polhode.estimation.attitude.knot import BLANK, Knot
+from polhode.estimation.attitude.model import Sensing
+from polhode.estimation.attitude.north import UNKNOWN
+from polhode.estimation.undersampling import LEAST_ANGLE
 from polhode.groups.so3 import SO3
 from polhode.inertial import undersampling
-from polhode.inertial.ahrs import blocks, compass, knots, north, output, samples
+from polhode.inertial.ahrs import blocks, compass, heading, knots, output, samples
 from polhode.inertial.ahrs.compass import Review
-from polhode.inertial.ahrs.model import Sensing
-from polhode.inertial.ahrs.tuning import Tuning
+from polhode.jit import Table, rebuild
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
-from polhode.logs.plausibility import wrong_force
 from polhode.logs.timing import usual_step
-
-_TUNING = Tuning()
-_UNMODELLED = 2e-3  # rad: the alignment of the sensors with the body.
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class AttitudeEstimate:
     """(n, 3) standard deviations of the attitude in radians, about east, north and up.
     With no magnetometer, the last is of the yaw since the start."""
     disturbed: NDArray[np.bool_]
-    """(n,), true where the magnetometer was not believed."""
+    """(n,), true where the magnetometer was not believed as it reads."""
 
 
 @announcing
@@ -69,9 +68,9 @@ def estimate_attitude(
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
-    reads, unit = wrong_force(np.asarray(accel)[:: len(log.time) // 256 + 1].astype(np.float64))
-    if unit:
-        warn(f"estimate_attitude: {reads}, so it seems to be in {unit}.\nGive it in m/s².")
+    samples.warn_of_unit(
+        "estimate_attitude", log.sensors.force.rows[0, :: len(log.time) // 256 + 1]
+    )
     found, review, rough = estimated(log, causal)
     if len(rough):
         step = usual_step(log.time)
@@ -83,45 +82,39 @@ def estimate_attitude(
 
 class _Run(NamedTuple):
     blocks: blocks.Columns
-    knots: knots.Knots
-    heading: north.Heading
-    field_unit: float
+    knots: Table[Knot]
+    heading: heading.Heading
 
 
 def estimated(log: samples.Samples, causal: bool) -> tuple[AttitudeEstimate, Review, Array]:
     """With the times at which the gyro was too slow, the worst first."""
-    ends = blocks.block_ends(log.time, log.gaps)
+    sensing: Sensing = "inertial" if log.magnetometer is None else "magnetic"
 
     def run(field: Array | None) -> _Run:
-        own = log if field is log.magnetometer else log.with_field(field)
-        sensing: Sensing = "inertial" if field is None else "magnetic"
-        sums = blocks.summed(own.sensors, ends)
-        found = knots.estimated(_TUNING, sums, sensing, causal)
-        heading = north.as_known(found, field is not None) if causal else north.in_hindsight(found)
-        return _Run(blocks.Columns(sums.rows[0]), found, heading, own.field_unit)
+        sums = blocks.summed(log.with_field(field))
+        found = knots.estimated(sums, sensing, causal)
+        seeks_north = field is not None
+        north = heading.as_known(found, seeks_north) if causal else heading.in_hindsight(found)
+        return _Run(blocks.Columns(sums.rows[0]), found, north)
 
     def evidence(done: _Run) -> compass.FieldEvidence:
-        sums, found, heading, unit = done
-        variance = np.where(heading.disturbed, np.inf, heading.variance)
-        return compass.FieldEvidence(sums, ends, found.wxyz, found.bias, variance, unit)
+        sums, found, north = done
+        each = rebuild(BLANK, found.rows[0].T)
+        wxyz, bias = np.column_stack([*each.attitude]), np.column_stack([*each.bias])
+        unused = north.disturbed | (np.asarray(each.evidence) < 0.0)
+        variance = np.where(unused, np.inf, north.variance)
+        return compass.FieldEvidence(sums, log.ends, wxyz, bias, variance)
 
-    (sums, found, heading, _), review = (
+    (sums, found, north), review = (
         (run(None), Review())
         if log.magnetometer is None
         else compass.with_sound_field(run, evidence, log.magnetometer, causal)
     )
-    wxyz, bias = output.filled(log.sensors, ends, found.wxyz, heading.turn, found.bias)
-
-    cos, sin = np.cos(heading.turn) ** 2, np.sin(heading.turn) ** 2
-    x, y = found.variance[:, 0], found.variance[:, 1]
-    z = heading.variance + (north.UNKNOWN if review.is_useless else review.variance)
-    variance = np.column_stack([cos * x + sin * y, sin * x + cos * y, z])
-    sigma = np.sqrt(np.clip(variance, 0.0, north.UNKNOWN) + _UNMODELLED**2)
-    disturbed = heading.disturbed | review.is_useless | review.foreign
-    lengths = np.diff(ends, append=len(wxyz))
-    estimate = AttitudeEstimate(
-        SO3.from_wxyz(wxyz), bias, np.repeat(sigma, lengths, axis=0), np.repeat(disturbed, lengths)
-    )
-    missed = sums["missed"] * ~np.r_[False, sums["blind"][:-1] > 0.0]
-    rough = np.flatnonzero(missed > (2.0 * undersampling.LEAST_ANGLE) ** 2)
-    return estimate, review, log.time[ends[rough[np.argsort(-missed[rough])]]]
+    variance = north.variance + (UNKNOWN if review.is_useless else review.variance)
+    wxyz, bias, sigma = output.filled(log, found, north.turn, variance)
+    disturbed = north.disturbed | review.is_useless | review.foreign
+    disturbed = np.repeat(disturbed, np.diff(log.ends, append=len(wxyz)))
+    estimate = AttitudeEstimate(SO3._of(wxyz, wxyz.dtype), bias, sigma, disturbed)
+    missed = sums["missed"]
+    rough = np.flatnonzero(missed > (2.0 * LEAST_ANGLE) ** 2)
+    return estimate, review, log.time[log.ends[rough[np.argsort(-missed[rough])]]]

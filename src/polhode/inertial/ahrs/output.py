@@ -1,57 +1,42 @@
-"""From the estimates at the ends of blocks to one for each sample, by the gyro."""
+"""From the knots at the ends of blocks to an estimate for each sample, by the gyro."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from polhode.algebra.quaternion import Quat
-from polhode.algebra.so3 import ROTATIONS
-from polhode.algebra.vector import ZERO, Vec3
-from polhode.inertial.ahrs.blocks import IDENTITY, rotation_vector
-from polhode.inertial.ahrs.samples import Sensors
-from polhode.jit import Table, branches, select, value
+from polhode.estimation.attitude.knot import Knot
+from polhode.estimation.attitude.north import NO_ESTIMATE, NOT_FOUND, Estimate, North
+from polhode.inertial.ahrs.samples import Samples, Sensors
+from polhode.jit import Table, branches, value
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
 
 
 @value
-class _Anchor:
-    row: float
-    attitude: Quat
-    bias: Vec3
-
-
-@value
 class _Cursor:
-    attitude: Quat
-    bias: Vec3
-    next: float  # The anchor that is due next.
+    estimate: Estimate
+    block: float  # The one that ends next.
 
 
 @branches
-def _step(given: tuple[Sensors, Table[_Anchor]], old: _Cursor, row: float) -> _Cursor:
-    sensors, anchor = given[0], given[1][old.next]
-    if anchor.row == row:
-        return _Cursor(anchor.attitude, anchor.bias, old.next + 1.0)
-    before, rate = sensors.rate[select(row > 0.0, row - 1.0, row)], sensors.rate[row]
-    turn = rotation_vector(before - old.bias, rate - old.bias, sensors.timing[row].turning)
-    return _Cursor(old.attitude @ ROTATIONS.exp_map(turn), old.bias, old.next)
+def _step(
+    given: tuple[Sensors, Table[Knot], Table[tuple[float, North]]], old: _Cursor, row: float
+) -> _Cursor:
+    sensors, knots, norths = given
+    end, north = norths[old.block]
+    if end == row:
+        return _Cursor(Estimate.of(knots[old.block], north), old.block + 1.0)
+    return _Cursor(old.estimate.carried(*sensors.stepping_to(row)), old.block)
 
 
-def _seen(_given: object, now: _Cursor, _: float) -> tuple[Quat, Vec3]:
-    return now.attitude, now.bias
+def _seen(_given: object, now: _Cursor, _: float) -> Estimate:
+    return now.estimate
 
 
-_SCAN = Scan(_step, _Cursor(IDENTITY, ZERO, 0.0), {_seen: [4, 3]}, compiled=True)
-_ANCHORS = Table.empty(_Anchor(0.0, IDENTITY, ZERO))
+_SCAN = Scan(_step, _Cursor(NO_ESTIMATE, 0.0), {_seen: [4, 3, 3]}, compiled=True)
+_NORTHS = Table.empty((0.0, NOT_FOUND))
 
 
-def filled(
-    sensors: Sensors, ends: NDArray[np.int64], wxyz: Array, turn: Array, bias: Array
-) -> list[Array]:
-    """Quaternions and biases for all rows, from those at `ends` and a turn about the vertical."""
-    # Unwrapped, so that the quaternions keep their sign where north passes behind.
-    half = 0.5 * np.unwrap(turn)[:, None]
-    turned = np.cos(half) * wxyz + np.sin(half) * wxyz[:, ::-1] * [-1.0, -1.0, 1.0, 1.0]
-    anchors = _ANCHORS.holding(np.column_stack([ends, turned, bias]))
-    after = np.arange(1, len(sensors.rate) + 1)
-    return [each[0] for each in _SCAN.rows((sensors, anchors), after)]
+def filled(log: Samples, knots: Table[Knot], turn: Array, variance: Array) -> list[Array]:
+    """Quaternions, biases and sigmas for all rows, given each block's heading."""
+    norths = _NORTHS.holding(np.column_stack([log.ends, turn, variance, np.zeros(len(turn))]))
+    given = log.with_field(None).sensors, knots, norths
+    return [each[0] for each in _SCAN.rows(given, np.arange(1, len(log.time) + 1))]

@@ -1,18 +1,24 @@
-"""The filter's state, and how its errors move and are seen.
+"""The filter's state, how it moves and is seen, and the Jacobians of both.
 
 The filter has a level frame of its own, in which its first heading is exactly zero. The field in
 that frame is a state, so finding north is a linear problem however wrong the first guess was.
 """
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
-from polhode.algebra.blocks import Matrix, blocks
+from polhode.algebra.blocks import Matrix, blocks, total
+from polhode.algebra.elementary import greatest
 from polhode.algebra.matrix import Mat3, skew
-from polhode.algebra.vector import ZERO, Vec3
-from polhode.estimation.kalman import Row
-from polhode.inertial.ahrs.blocks import NOTHING
-from polhode.jit import value
+from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.algebra.so3 import ROTATIONS
+from polhode.algebra.vector import ZERO, Vec3, cross
+from polhode.estimation.attitude.sums import NOTHING, SampleSums
+from polhode.estimation.attitude.tuning import Tuning, share
+from polhode.estimation.kalman import Row, Vector, row_of
+from polhode.jit import select, value
 
 # Where each part of the state starts. The true attitude is exp(ANGLE) times the estimate.
 ANGLE = 0
@@ -55,11 +61,63 @@ def part(state: Sequence[float], start: int) -> Vec3:
     return Vec3(*state[start : start + 3])
 
 
-def _row(*pieces: tuple[int, Sequence[float]]) -> Row:
-    row: Row = [0] * SIZE
-    for start, entries in pieces:
-        row[start : start + len(entries)] = entries
-    return row
+@value
+class Moved:
+    """A block's sums, less the sensors' errors, in the filter's frame."""
+
+    attitude: Quat
+    velocity: Vec3
+    position: Vec3
+    field: Vec3  # The mean.
+    slopes: Slopes
+
+
+def moved_through(start: Quat, block: SampleSums, x: Vector) -> Moved:
+    axes, dt, per_reading = as_matrix(start), block.duration, 1.0 / greatest(block.readings, 1.0)
+    per_bias, per_scale = axes @ block.per_bias, tuple(axes @ each for each in block.per_scale)
+    scaled = total(each @ part(x, SCALE + 3 * i) for i, each in enumerate(per_scale))
+    drift = -(per_bias @ part(x, BIAS) + scaled)
+    pushed = per_bias @ part(x, ACCEL_BIAS) * (block.pushing / (dt + 1e-9))
+    velocity, position = axes @ block.velocity - pushed, axes @ block.position - pushed * (dt / 2)
+    per_iron, per_delay = axes @ block.per_iron * per_reading, axes @ block.per_delay * per_reading
+    field = axes @ block.field * per_reading
+    return Moved(
+        ROTATIONS.exp_map(drift) @ start @ block.turn,
+        velocity + cross(drift, velocity) * 0.5,
+        position + cross(drift, position) * (1.0 / 3.0),
+        field + cross(drift, field) * 0.5 - per_delay * x[DELAY],
+        Slopes(dt, per_bias, per_scale, velocity.z, 1.0, 1.0, 1.0, 1.0, ZERO, per_iron, per_delay),
+    )
+
+
+def predicted(
+    tuning: Tuning, old: Vector, moved: Moved, motion: float, settling: bool, anew: bool
+) -> tuple[Vector, Slopes]:
+    """`motion` is from 0 to 1. Where the field is learned `anew`, `old` has its first guess."""
+    x, dt = list(old), moved.slopes.duration
+    kept, field_kept = select(settling, 0.0, 1.0), select(anew, 0.0, 1.0)
+    local_kept = field_kept * (1.0 - share(dt * (0.02 + motion), tuning.local_time))
+    sway_kept = kept * (1.0 - share(dt, tuning.leak))
+    x[LOCAL : LOCAL + 3] = part(x, LOCAL) * local_kept
+    for i, gained, went in zip(range(2), moved.velocity, moved.position, strict=False):
+        speed = x[VELOCITY + i]
+        x[SWAY + i] = x[SWAY + i] * sway_kept + (speed * dt + went) * kept
+        x[VELOCITY + i] = (speed + gained) * kept
+    return tuple(x), replace(
+        moved.slopes,
+        sway_kept=sway_kept,
+        local_kept=local_kept,
+        field_kept=field_kept,
+        motion_kept=kept,
+        field=part(x, FIELD),
+    )
+
+
+def field_misfit(x: Vector, moved: Moved) -> Vec3:
+    return moved.field - part(x, FIELD) - (part(x, LOCAL) + moved.slopes.per_iron @ part(x, IRON))
+
+
+_row = functools.partial(row_of, SIZE)
 
 
 def transition(slopes: Slopes) -> dict[int, Row]:

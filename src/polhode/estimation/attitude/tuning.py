@@ -19,7 +19,10 @@ class Tuning:
     accel_bias_walk: float = 1e-3  # m/s²/√s
     leak: float = 1.5  # s after which a displacement is forgotten.
     sway: float = 0.03  # m √s: the least noise of "the displacement is zero".
-    sway_time: float = 2.5  # s for which a displacement is correlated.
+    first_sway: float = (
+        2.0  # m until it has been seen. With less, a first stroll passes for a bias.
+    )
+    sway_time: float = 2.0  # s for which a displacement is correlated.
     sway_memory: float = 10.0  # s over which its size is averaged.
 
     field_noise: float = 0.015  # √s
@@ -33,3 +36,11 @@ class Tuning:
     local_change: float = 0.05  # 1/s: their variances grow at these rates times the excess.
     iron_change: float = 0.01
     gate: float = 0.08  # A misfit beyond this is a disturbance.
+
+
+TUNING = Tuning()
+
+
+def share(dt: float, memory: float) -> float:
+    """The weight of a new value in a mean that forgets with this time constant."""
+    return dt / (dt + memory)

@@ -7,8 +7,8 @@ until the mean force since the loss points upward.
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.quaternion import Quat, unit
 from polhode.algebra.vector import Vec3, dot, inverse_length, norm
-from polhode.inertial.ahrs.blocks import SampleSums
-from polhode.inertial.ahrs.monitors import share
+from polhode.estimation.attitude.sums import SampleSums
+from polhode.estimation.attitude.tuning import share
 from polhode.jit import branches, select, value
 
 _LOST = 0.25  # rad of doubt.
