@@ -33,11 +33,11 @@ def _doctest_names(doctest_namespace):
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
+    """It starts empty, and pytest-xdist's workers share it, so that nothing is compiled twice."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "POLHODE_CACHE",
-            os.environ.get("POLHODE_CACHE") or str(tmp_path_factory.mktemp("cache")),
-        )
+        patch.setenv("POLHODE_CACHE", os.environ.get("POLHODE_CACHE") or str(folder))
         yield
 
 
