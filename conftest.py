@@ -62,6 +62,34 @@ def browser():
     found = os.environ.get("POLHODE_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+    # WebGL is drawn in software. To compose the page through it too takes three times as long.
+    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=found, args=flags)
+
+
+@pytest.fixture(scope="session")
+def _offline(browser):
+    context = browser.new_context(offline=True)
+    context.set_default_navigation_timeout(120_000)
+    return context
+
+
+@pytest.fixture
+def show(_offline):
+    """Open a page with no network. An error or a request that it makes fails the test."""
+    problems = []
+
+    def open_page(path):
+        page = _offline.new_page()
+        page.on("pageerror", problems.append)
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda r: r.url.startswith("http") and problems.append(r.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-ready]", timeout=120_000)
+        return page
+
+    yield open_page
+    for page in _offline.pages:
+        page.close()
+    assert problems == []

@@ -32,7 +32,7 @@ def exact(array):
 
 
 def eye(size):
-    return exact(np.eye(size))
+    return np.where(np.eye(size, dtype=bool), mp.one, mp.zero)
 
 
 def skew(v):
@@ -43,7 +43,12 @@ def skew(v):
 
 def series_of(phi, first):
     """Σ Ωⁿ / (n + first)!, summed with Ω³ = −θ² Ω."""
-    omega, x = skew(phi), phi @ phi
+    return _series(tuple(phi), first).copy()
+
+
+@functools.lru_cache(maxsize=4096)  # A step in a translation leaves the turn as it was.
+def _series(turn, first):
+    omega, x = skew(phi := np.array(turn, object)), phi @ phi
     terms = [
         mp.hyp1f2(1, (k + 1) / 2, (k + 2) / 2, -x / 4) / mp.fac(k) for k in (first + 1, first + 2)
     ]
@@ -51,7 +56,12 @@ def series_of(phi, first):
 
 
 def solve(matrix, columns):
-    return np.array(mp.inverse(mp.matrix(matrix.tolist())).tolist(), object) @ columns
+    return _inverse(tuple(map(tuple, matrix))) @ columns
+
+
+@functools.lru_cache(maxsize=1024)
+def _inverse(rows):
+    return np.array(mp.inverse(mp.matrix([*map(list, rows)])).tolist(), object)
 
 
 def quaternion_of(r):
@@ -175,11 +185,12 @@ class Exact:
         """The definition: log(f(X)⁻¹ f(X exp(d))) / |d|. A step of 1e-28 leaves 28 digits."""
         function, given = getattr(self, primitive), arguments[slot]
         before, columns = function(*arguments), []
+        back = self.inverse(before) if before.ndim == 2 else None
         for step in eye(self.group.dof if given.ndim == 2 else given.size) * STEP:
             # To first order, which is all that a derivative sees, exp(d) is I + wedge(d).
             moved = given + given @ self.wedge(step) if given.ndim == 2 else given + step
             change = function(*arguments[:slot], moved, *arguments[slot + 1 :]) - before
-            columns.append(self.vee(self.inverse(before) @ change) if before.ndim == 2 else change)
+            columns.append(change if back is None else self.vee(back @ change))
         return np.array(columns).T / STEP
 
     def rounded(self, x):

@@ -1,5 +1,6 @@
 """Logs whose convention is known, real and synthetic, and each way of rewriting them."""
 
+import functools
 import itertools
 import warnings
 
@@ -51,6 +52,7 @@ FIELDS = ("order", "direction", "up", "gyro_unit")
 KINDS = ("tumbling", "still", "one axis", "yaw alone", "noisy", "offset", "remounted")
 
 
+@functools.cache
 def real(data, name):
     options, imu_name = REAL[name]
     with warnings.catch_warnings(action="ignore", category=ph.InputWarning):
@@ -90,13 +92,16 @@ def synthetic(kind, rng, remounted=False):
     return time, seen, time + late, gyro, accel + rng.normal(size=gyro.shape) * 0.2, late
 
 
+@functools.lru_cache(maxsize=2 * len(UPS))
+def _stored_attitudes(attitude, direction, up):
+    turned = Rotation.from_rotvec(UPS[up], degrees=True) * attitude
+    return turned if direction == "body_to_world" else turned.inv()
+
+
 def detect(motion, way):
     time, attitude, imu_time, gyro, accel = motion[:5]
     order, direction, up, unit = way
-    turned = Rotation.from_rotvec(UPS[up], degrees=True) * attitude
-    numbers = (turned if direction == "body_to_world" else turned.inv()).as_quat(
-        scalar_first=order == "wxyz"
-    )
+    numbers = _stored_attitudes(attitude, direction, up).as_quat(scalar_first=order == "wxyz")
     numbers[::7] *= -1
     scales = (1, 1) if unit == "rad/s" else (180 / np.pi, 1 / 9.80665)
     return ph.conventions.detect(

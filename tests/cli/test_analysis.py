@@ -41,7 +41,7 @@ def test_trim_banks_into_a_turn(scenario):
 
 
 @pytest.mark.filterwarnings("ignore:.*closed loop is unstable")
-def test_linearize_prints_and_writes_modes_margins_and_gains(scenario, tmp_path, browser):
+def test_linearize_prints_and_writes_modes_margins_and_gains(scenario, tmp_path, show):
     page, file = tmp_path / "loop.html", tmp_path / "model.npz"
     done = cli("linearize", scenario, "--runs", 5, "-o", file, "--report", page)
     assert all(
@@ -49,8 +49,7 @@ def test_linearize_prints_and_writes_modes_margins_and_gains(scenario, tmp_path,
     )
     with np.load(file) as saved:
         assert saved["A"].shape == (5, 16, 16)
-    tab = browser.new_page()
-    tab.goto(page.as_uri())
+    tab = show(page)
     assert {"Margins", "Bode plots", "Modes and poles"} <= set(tab.locator("h2").all_inner_texts())
     assert tab.locator(".js-plotly-plot").count() == 4 + 8 + 2
     said = json.loads(cli("linearize", scenario, "--json").stdout)

@@ -9,6 +9,7 @@ def saved(tmp_path):
     """Put text or bytes in a file whose name says nothing."""
 
     def save(content, encoding="utf-8", name="log"):
+        (tmp_path / name).unlink(missing_ok=True)  # Some file systems flush what is overwritten.
         (tmp_path / name).write_bytes(
             content if isinstance(content, bytes) else content.encode(encoding)
         )

@@ -1,5 +1,6 @@
 """Whatever is done to a file, it is read or refused, and a cut one gives only rows that it had."""
 
+import functools
 import io
 import zipfile
 from pathlib import Path
@@ -76,12 +77,22 @@ def rows_of(log):
     return np.nan_to_num(np.hstack(parts))
 
 
+@pytest.fixture(scope="module")
+def uncut(tmp_path_factory):
+    @functools.cache
+    def log(read, name, content):
+        (path := tmp_path_factory.mktemp("uncut") / name).write_bytes(content)
+        return told(read, path)[0]
+
+    return log
+
+
 @settings(max_examples=600)
 @given(st.integers(0, 999), st.floats(0.5, 1), st.sampled_from([0, 4096]))
-def test_a_cut_file_gives_only_rows_that_were_there(samples, saved, choice, kept, zeros):
+def test_a_cut_file_gives_only_rows_that_were_there(samples, saved, uncut, choice, kept, zeros):
     name, content = samples(choice)
     for read in (ph.read_trajectory, ph.read_imu):
-        whole, _ = told(read, saved(content, name=name))
+        whole = uncut(read, name, content)
         cut, _ = told(read, saved(content[: int(kept * len(content))] + bytes(zeros), name=name))
         if whole is not None and cut is not None and not name.endswith(".nmea"):
             # Nothing shows that a number has lost the last few of its 17 digits.

@@ -203,7 +203,7 @@ def test_a_full_disk_loses_no_finished_part(tmp_path, monkeypatch):
     assert cli(*command).exit_code == 0
 
 
-def test_the_example_has_a_page(tmp_path, browser):
+def test_the_example_has_a_page(tmp_path, show):
     done = cli("simulate", "dispersion", "--runs", 600, "--summary", tmp_path / "s")
     assert "wind.velocity[0]" in done.stdout.partition("variance of")[2].splitlines()[1]
     assert cli("report", tmp_path / "s", "-o", tmp_path / "a.html").exit_code == 0
@@ -213,13 +213,10 @@ def test_the_example_has_a_page(tmp_path, browser):
         ).exit_code
         == 2
     )
-    page = browser.new_page()
-    page.goto((tmp_path / "a.html").as_uri())
-    page.wait_for_selector("body[data-ready]")
+    page = show(tmp_path / "a.html")
     assert {"Influence", "Landing", "Envelopes", "Distributions"} < set(
         page.locator("h2").all_inner_texts()
     )
-    page.close()
 
 
 def test_a_study_outlives_a_change_of_directory_and_finds_a_renamed_impact(tmp_path, monkeypatch):
