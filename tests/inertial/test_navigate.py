@@ -259,6 +259,22 @@ def test_on_euroc_it_is_as_good_as_gtsam_started_from_the_truth(data, name):
         assert (rmse(ours.position, rotations(ours), there) < 1.1 * theirs).all()
 
 
+def test_on_euroc_with_the_same_noise_it_is_no_worse_than_gtsam_in_the_mean(data):
+    sheet, errors = ImuNoise.from_kalibr(data / "euroc/imu0_sensor.yaml"), []
+    for name in navigation.EUROC:
+        imu, truth, fixes = navigation.euroc(data, name)
+        there = truth.at(fixes)
+        for seed in range(1, 5):
+            noisy = replace(
+                fixes, position=np.random.default_rng(seed).normal(there.position, 0.05)
+            )
+            ours = quietly(navigate, imu, noisy, fix_sigma=0.05, noise=sheet).trajectory.at(fixes)
+            both = (ours.position, rotations(ours)), navigation.batch_on_euroc(imu, truth, noisy)
+            errors.append([rmse(*each, there) for each in both])
+    ours, theirs = np.mean(errors, axis=0)
+    assert (ours < theirs).all()
+
+
 def test_on_kitti_it_is_no_worse_than_gtsam_at_the_withheld_fixes(data):
     imu, every, few = navigation.kitti(data)
     withheld = (np.arange(len(every)) % 10 > 0) & (every.time < few.time[-1])

@@ -1,5 +1,7 @@
 """polhode navigate"""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +14,10 @@ from polhode.errors import InputError, warn
 
 if TYPE_CHECKING:
     from polhode.formats.reader import LogReader
+
+
+_SIGMAS = dict.fromkeys(("barometer", "range"), units.LENGTH)
+_SIGMAS |= dict.fromkeys(("wheel_speed", "body_velocity", "no_slip"), units.SPEED)
 
 
 def _quantity(help: str, metavar: str) -> Any:
@@ -57,6 +63,34 @@ def navigate(
     accel_walk: Annotated[
         str | None, _quantity("Of its bias, in m/s^3/sqrt(Hz).", "DENSITY")
     ] = None,
+    gyro_scale_sigma: Annotated[
+        str | None, _quantity('Estimate its scale factors, from this sigma: "0.5 %".', "RATIO")
+    ] = None,
+    accel_scale_sigma: Annotated[str | None, _quantity("Likewise.", "RATIO")] = None,
+    misalignment_sigma: Annotated[
+        str | None, _quantity('Likewise for both sensors\' axes: "0.2 deg".', "ANGLE")
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="A YAML file from `polhode calibrate`.")
+    ] = None,
+    aids: Annotated[
+        list[Path] | None,
+        typer.Option(help="A further log of a barometer, wheels, body velocities or ranges."),
+    ] = None,
+    no_aids: Annotated[
+        bool, typer.Option("--no-aids", help="Ignore those in the IMU's and the fixes' logs.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="AID.KEY=VALUE",
+            help="An aid's sigma, lever_arm, delay or gate, as in wheel_speed.lever_arm=-1.2,0,0.",
+        ),
+    ] = None,
+    no_slip: Annotated[
+        bool, typer.Option("--no-slip", help="It is a car, which moves along the IMU's x.")
+    ] = False,
     magnetometer: Annotated[bool, typer.Option(help="Use it, if there is one.")] = True,
     attitudes: Annotated[bool, typer.Option(help="Use the fixes' own, if they fit.")] = True,
     declination: Annotated[str, _quantity('Magnetic north, east of true: "3 deg".', "ANGLE")] = "0",
@@ -81,7 +115,8 @@ def navigate(
     """Estimate a trajectory from an IMU and position fixes, or with none the attitude alone.
 
     --select, --columns, --from and --rate are for IMU, and their --fixes- forms for the fixes.
-    Noise that is not given is fitted, within the range of MEMS parts.
+    Noise that is not given is fitted, within the range of MEMS parts. A barometer, wheel speeds,
+    body velocities and ranges in those logs are used too, if they fit.
     """
     from dataclasses import replace
 
@@ -89,8 +124,9 @@ def navigate(
     from polhode.cli.navigation_summary import print_summary, summary_of
     from polhode.formats.reader import reading
     from polhode.formats.writers import writer_for
+    from polhode.inertial.logged_aids import as_aids
 
-    for path in (source, fixes, kalibr):
+    for path in (source, fixes, kalibr, calibration, *(aids or ())):
         require_distinct(path, output, report)
     if fixes and no_fixes:
         raise InputError("--fixes and --no-fixes contradict each other. Give one.")
@@ -102,10 +138,14 @@ def navigate(
         "accel_noise": accel_noise,
         "gyro_walk": gyro_walk,
         "accel_walk": accel_walk,
+        "gyro_scale_sigma": gyro_scale_sigma,
+        "accel_scale_sigma": accel_scale_sigma,
+        "misalignment_sigma": misalignment_sigma,
     }
     noise = ph.inertial.ImuNoise.from_kalibr(kalibr) if kalibr else ph.inertial.ImuNoise()
     options = {
         "noise": replace(noise, **{key: each for key, each in densities.items() if each}),
+        "calibration": calibration and ph.inertial.Calibration.read(calibration),
         "fix_sigma": _numbers("--fix-sigma", fix_sigma, units.LENGTH, (1, 3)),
         "velocity_sigma": _numbers("--velocity-sigma", velocity_sigma, units.SPEED, (1, 3)),
         "attitude_sigma": _numbers("--attitude-sigma", attitude_sigma, units.ANGLE, (1,)),
@@ -118,6 +158,15 @@ def navigate(
         ],
     }
 
+    tuned, logged = _settings(settings or ()), list[Any]()
+    for path in aids or ():
+        with reading(path) as reader:
+            if not (own := reader.aids()):
+                raise InputError(
+                    f"{path} has no barometer, wheel speed, body velocity or range. Name its "
+                    "columns as in t,pressure_altitude,wheel_speed."
+                )
+            logged += own
     aid: Any = None
     with reading(
         source, format=format, select=select, columns=columns, rate=rate, convention=given
@@ -130,6 +179,8 @@ def navigate(
                 if fixes_select is not None:
                     raise
                 warn(f"Its GNSS cannot be used, so only the attitude is estimated. {error}")
+        if not no_aids and (fixes or aid is not None or logged):
+            logged += _own_aids(reader)
         advice = _heading_aids(reader) if fixes_select is None else ""
         onboard = _onboard(reader) if report else None
     if fixes:
@@ -142,6 +193,11 @@ def navigate(
             rate=fixes_rate,
         ) as reader:
             aid = _own_fixes(reader, fixes_select) or reader.read("trajectory")
+            logged += [] if no_aids else _own_aids(reader)
+
+    others = as_aids(logged, {key: each for key, each in tuned.items() if key != "no_slip"})
+    if no_slip or "no_slip" in tuned:
+        others.append(ph.inertial.Aid.no_slip(**tuned.get("no_slip", {})))
     found = ph.inertial.navigate(
         imu,
         aid,
@@ -149,6 +205,7 @@ def navigate(
         magnetometer=magnetometer,
         attitudes=attitudes,
         standstill=standstill,
+        aids=others,
         **options,
     )
     if aid is not None and advice and not found.heading_found:
@@ -189,6 +246,30 @@ def _numbers(
     return numbers if len(numbers) > 1 else numbers[0]
 
 
+def _settings(given: Iterable[str]) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for text in given:
+        path, _, value = text.partition("=")
+        aid, _, key = re.sub(r"[- ]", "_", path.strip().lower()).partition(".")
+        keys = {"sigma": _SIGMAS.get(aid), "lever_arm": units.LENGTH, "delay": units.TIME}
+        if not (aid in _SIGMAS and (dimension := (keys | {"gate": units.RATIO}).get(key))):
+            raise InputError(
+                f"--set {text[:80]}: write AID.KEY=VALUE, with one of {', '.join(_SIGMAS)} and "
+                "one of sigma, lever_arm, delay and gate."
+            )
+        counts = (3,) if key == "lever_arm" else (1,)
+        found.setdefault(aid, {})[key] = _numbers(f"--set {path}", value, dimension, counts)
+    return found
+
+
+def _own_aids(reader: "LogReader") -> list[Any]:
+    try:
+        return reader.aids()
+    except InputError as error:
+        warn(f"Its other aids cannot be used. {error}")
+        return []
+
+
 def _own_fixes(reader: "LogReader", chosen: str | None) -> Any:
     """The fixes of the log's first receiver that can be used, or None if it has no receiver."""
     from polhode.inertial.fixes import require_a_fix
@@ -213,22 +294,12 @@ def _own_fixes(reader: "LogReader", chosen: str | None) -> Any:
 
 def _heading_aids(reader: "LogReader") -> str:
     """What else the log has that knows of the heading, in words."""
-    from polhode.inertial.odometry import is_named_as_odometry
-
     others = [each for each in reader.candidates if "trajectory" in each.kinds and each.name]
     oriented = [each.name for each in others if "imu" in each.kinds or each.name == "estimate"]
-    wheels = [each.name for each in others if is_named_as_odometry(each.name)]
     return "".join(
-        [
-            f" If the yaw of the orientation in {name} is from east or north, put it in the "
-            "fixes' table, as qw, qx, qy and qz in east-north-up axes."
-            for name in oriented[:1]
-        ]
-        + [
-            f" The odometry in {name} cannot be joined with other fixes, but --fixes-select {name} "
-            "gives a track and a heading in its own frame."
-            for name in wheels[:1]
-        ]
+        f" If the yaw of the orientation in {name} is from east or north, put it in the "
+        "fixes' table, as qw, qx, qy and qz in east-north-up axes."
+        for name in oriented[:1]
     )
 
 

@@ -34,6 +34,7 @@ from polhode.physics.world import World
 GATE = 5.0  # Sigmas, which three honest numbers pass all but once in 65,000 times.
 OWN = -1  # The key of the block in an aid's own errors.
 _IDENTITY = diagonal([1.0] * 3)
+_TURNED = (0.0, 1.0)  # The `bend` of a vector that is seen in the body's axes.
 
 
 class Drift(NamedTuple):
@@ -42,7 +43,7 @@ class Drift(NamedTuple):
     sigma: float  # At the start.
     walk: float = 0.0  # The density of a random walk.
     time: float | None = None  # The correlation time of the other, which keeps its sigma.
-    is_offset: bool = False  # From the position, so that it is lost when that jumps.
+    is_offset: bool = False  # From the height, so that it is lost when the position jumps.
 
     def over(self, t: float) -> tuple[float | None, float]:
         """The share that is left after `t`, if that is not all of it, and the variance it gains."""
@@ -86,6 +87,9 @@ class Keyframe(NamedTuple):
 class Model(NamedTuple):
     residual: tuple[float, ...]  # What was measured, less the prediction.
     slopes: Mapping[int, Block]  # By the first error that each is in, or `OWN`.
+    # The variance of the terms of second order, against that of the first, for each m² of variance
+    # in the position and each rad² in the attitude.
+    bend: tuple[float, float] = (0.0, 0.0)
 
 
 def _along(direction: Vec3, slopes: Mapping[int, Mat3]) -> dict[int, Block]:
@@ -212,7 +216,9 @@ class Range(Aid):
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         place, slopes = at.place(reading)
         away = place - Vec3(*reading.values[1:4])
-        return Model((reading.values[0] - norm(away),), _along(away * inverse_length(away), slopes))
+        per_distance = inverse_length(away)
+        along, bend = _along(away * per_distance, slopes), (per_distance * per_distance, 0.0)
+        return Model((reading.values[0] - norm(away),), along, bend)
 
 
 @value
@@ -242,7 +248,7 @@ class BodyVelocity(Aid):
             GYRO_BIAS: to_reading @ skew(arm),
             OWN: blocks([column(seen), by_mounting]),
         }
-        return Model(tuple(Vec3(*reading.values[:3]) - seen * gain), slopes)
+        return Model(tuple(Vec3(*reading.values[:3]) - seen * gain), slopes, _TURNED)
 
 
 @value
@@ -303,4 +309,4 @@ class Function(Aid):
         is_sound = sum(map(abs, leaves((tuple(residual), rows)))) < math.inf
         nothing = (1e50,) * axes, (none[:ACCEL_BIAS],) * axes
         found, rows = select(is_sound, (tuple(residual), rows), nothing)
-        return Model(found, {POSITION: Matrix(rows)})
+        return Model(found, {POSITION: Matrix(rows)}, _TURNED)

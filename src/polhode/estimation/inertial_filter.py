@@ -5,17 +5,18 @@ from dataclasses import replace
 from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix, blocks, diagonal, total, zeros
 from polhode.algebra.covariance import Symmetric, congruent
-from polhode.algebra.elementary import greatest
+from polhode.algebra.elementary import greatest, least
 from polhode.algebra.exponential import log_of_normal
 from polhode.algebra.matrix import outer, skew
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.se3 import Pose
 from polhode.algebra.so3 import ROTATIONS
-from polhode.algebra.vector import ZERO, Vec3, cross, dot, inverse_length
+from polhode.algebra.vector import ZERO, Vec3, dot, inverse_length
 from polhode.estimation import kalman
 from polhode.estimation.aids import OWN, Aid, Drift, Keyframe, Reading
 from polhode.estimation.inertial_state import (
     GYRO_BIAS,
+    POSITION,
     SCALES,
     TURN,
     FilterState,
@@ -31,7 +32,9 @@ _WIDEST_GATE = 6.0  # Times its usual square.
 _OUTLIER = 14.0  # The cost of being one: about one measurement in a thousand.
 _LASTING = 2.0  # Seconds for which an error of second order keeps its sign.
 _MANOEUVRE = 1.0  # And one of scale.
-_ALIASED = 0.04  # The share of the variance of vibration that does not cancel in the integral.
+# The share of an accelerometer's vibration, in variance, that does not cancel in its integral. A
+# gyro gets none: it shakes far less, and most of what it reads of that is a true turn and back.
+_ALIASED = 0.1
 
 
 @value
@@ -123,7 +126,8 @@ def process(setting: Filter, state: FilterState, leg: Leg) -> tuple[FilterState,
 def _on_the_earth(earth: Earth, pose: Pose, t: float, top: Matrix) -> Matrix:
     """The velocity's error gains (Γ δp − 2 Ω × δv) t, with the gradient Γ = μ (3 û ûᵀ − I) / r³.
 
-    That gives Schuler's oscillation, and the vertical channel's instability.
+    That gives Schuler's oscillation, and the vertical channel's instability. The body's axes turn
+    back by Ω t as well, which adds Ω t × to both errors.
     """
     to_body, centre = as_matrix(pose.rotation).T, earth.site + pose.vectors[0]
     per_r = inverse_length(centre)
@@ -132,7 +136,8 @@ def _on_the_earth(earth: Earth, pose: Pose, t: float, top: Matrix) -> Matrix:
     position, velocity, turn = (Matrix(top.rows[at : at + 3]) for at in (0, 3, 6))
     gained = gradient * (earth.gm * per_r * per_r * per_r * t) @ position
     if earth.spin is not None:
-        gained += Matrix(skew(to_body @ earth.spin * (-2.0 * t), 0).rows) @ velocity
+        spun = Matrix(skew(to_body @ earth.spin * t, 0).rows)
+        position, gained = position + spun @ position, gained + -spun @ velocity
     return blocks([position], [velocity + gained], [turn])
 
 
@@ -145,15 +150,13 @@ def process_noise(setting: Filter, state: FilterState, leg: Leg) -> Matrix:
     noise, t = setting.noise, leg.duration
     mean = leg.mean - state.bias
     # An error of scale grows with what is measured. Its steady part passes for a bias.
-    swing = cross(mean.gyro, mean.accel) * _MANOEUVRE
     push = mean.accel + as_matrix(state.pose.rotation).T @ gravity_at(
         setting.world, state.pose.vectors[0], ZERO
     )
     scaled = noise.scale * _MANOEUVRE * t
-    angle = greatest(noise.gyro_noise * t, _ALIASED * leg.scatter[0]) + leg.missed[0]
-    angle += scaled * dot(mean.gyro, mean.gyro)
-    speed = greatest(noise.accel_noise * t, _ALIASED * leg.scatter[1]) + leg.missed[1]
-    speed += scaled * (dot(push, push) + SWING * dot(swing, swing))
+    angle = noise.gyro_noise * t + leg.missed[0] + scaled * dot(mean.gyro, mean.gyro)
+    speed = greatest(noise.accel_noise * t, _ALIASED * leg.vibration) + leg.missed[1]
+    speed += scaled * dot(push, push)
 
     gained = as_matrix(leg.delta.rotation).T @ leg.delta.vectors[1]
     turned = Matrix(skew(gained, 0).rows)
@@ -166,9 +169,6 @@ def process_noise(setting: Filter, state: FilterState, leg: Leg) -> Matrix:
     walks = [noise.gyro_walk * t] * 3 + [noise.accel_walk * t] * 3
     walks += [0] * (state.start_of(0) - SCALES) + [drift.over(t)[1] for drift in setting.drifts]
     return blocks([pose, zeros(9, len(walks))], [zeros(len(walks), 9), diagonal(walks)])
-
-
-SWING = 0.0
 
 
 def _second_order(belief: Belief, leg: Leg) -> tuple[float, float]:
@@ -197,13 +197,14 @@ class Measurement:
     residual: Vector  # What was measured, less what the belief's state would give.
     rows: tuple[Vector, ...]  # H
     sigmas: Vector  # Zero for a row that is not measured.
+    bend: tuple[float, float] = (0.0, 0.0)  # As `Model.bend`.
 
 
 def measurement(
     setting: Filter, state: FilterState, aid: int, imu: Sample, reading: Reading
 ) -> Measurement:
     """Of the aid with this index."""
-    residual, slopes = setting.aids[aid].model(
+    residual, slopes, bend = setting.aids[aid].model(
         Keyframe(setting.world, state, imu), state.own[aid], reading
     )
     starts = {(state.start_of(aid) if at == OWN else at): block for at, block in slopes.items()}
@@ -211,7 +212,7 @@ def measurement(
         kalman.row_of(state.size, *((at, block.rows[i]) for at, block in starts.items()))
         for i in range(len(residual))
     )
-    return Measurement(residual, tuple(map(tuple, rows)), reading.sigmas[: len(residual)])
+    return Measurement(residual, tuple(map(tuple, rows)), reading.sigmas[: len(residual)], bend)
 
 
 @value
@@ -220,6 +221,14 @@ class Innovation:
     variances: Vector
     squared: float  # Normalised.
     refused: float  # 1 for an outlier, or else 0.
+
+
+def _underweight(belief: Belief, seen: Measurement) -> float:
+    """Terms of second order, as a share of the prediction's variance, which counts as noise."""
+    p = belief.covariance.matrix().rows
+    spreads = (total(p[i][i] for i in range(at, at + 3)) for at in (POSITION, TURN))
+    share = total(bend * spread for bend, spread in zip(seen.bend, spreads, strict=True))
+    return least(share, 1.0)  # With more, a filter that is lost would stop listening.
 
 
 def update(
@@ -231,7 +240,11 @@ def update(
     fault, so the gate opens up, unless the filter `is_wary`.
     """
     present = [select(sigma > 0.0, 1.0, 0.0) for sigma in seen.sigmas]
-    noises = [select(sigma > 0.0, sigma * sigma, 1.0) for sigma in seen.sigmas]
+    p, under = belief.covariance, _underweight(belief, seen)
+    noises = [
+        select(sigma > 0.0, sigma * sigma + under * kalman.variance_along(p, h), 1.0)
+        for sigma, h in zip(seen.sigmas, seen.rows, strict=True)
+    ]
     each = kalman.weighed(
         belief.error, belief.covariance, seen.rows, seen.residual, noises, present
     )

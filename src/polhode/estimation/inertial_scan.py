@@ -89,17 +89,18 @@ def _measured(setting: Setting, state: FilterState, event: Event) -> Measurement
     for aid in range(len(setting.filter.aids)):
         seen = measurement(setting.filter, state, aid, event.imu, event.reading)
         spare = len(sigmas) - len(seen.rows)
-        models.append(leaves((seen.residual, (0,) * spare, seen.rows, (none,) * spare)))
+        models.append(leaves((seen.residual, (0,) * spare, seen.rows, (none,) * spare, seen.bend)))
     live = [at for at, each in enumerate(zip(*models, strict=True)) if {*map(type, each)} != {int}]
     first, *others = (tuple(0.0 if type(x[at]) is int else x[at] for at in live) for x in models)
     for aid, numbers in enumerate(others, 1):
         first = select(event.aid == aid, numbers, first)
     chosen = dict(zip(live, first, strict=True))
-    like = sigmas, (none,) * len(sigmas)
-    residual, rows = rebuild(like, (chosen.get(at, 0) for at in range(len(models[0]))))
+    like = sigmas, (none,) * len(sigmas), (0.0, 0.0)
+    residual, rows, bend = rebuild(like, (chosen.get(at, 0) for at in range(len(models[0]))))
     scale = select(event.fitted > 0.0, sqrt(setting.fix_variance), 1.0)
     residual = tuple(select(s > 0.0, x, 0.0) for s, x in zip(sigmas, residual, strict=True))
-    return Measurement(residual, rows, tuple(sigma * scale for sigma in sigmas))
+    bend = select(setting.follows > 0.0, bend, (0.0, 0.0))
+    return Measurement(residual, rows, tuple(sigma * scale for sigma in sigmas), bend)
 
 
 def step(setting: Setting, now: Running, row: float) -> Running:

@@ -75,7 +75,7 @@ def without(unused: Container[int], vector: Vector, p: Symmetric) -> tuple[Vecto
     return kept, Symmetric.of(Matrix(rows))
 
 
-def variance_along(p: Symmetric, h: Row) -> float:
+def variance_along(p: Symmetric, h: Sequence[float]) -> float:
     return inner(h, p.matrix().times(h))
 
 

@@ -38,7 +38,7 @@ class Leg:
     by_gyro: tuple[tuple[float, ...], ...]  # The 9 × 3 Jacobian of `delta` in the gyro's bias.
     by_accel: tuple[tuple[float, ...], ...]  # The 6 × 3 in the other, which turns nothing.
     integral: Sample
-    scatter: Pair  # What the samples' scatter would add, if it were all white noise.
+    vibration: float  # The variance of speed that it would add, if it were all white noise.
     missed: Pair  # What gaps, clipping and a slow rate add.
 
     @property
@@ -53,7 +53,7 @@ class Leg:
         return POSES.plus(self.delta, twist_of(self.by_bias.times((*bias.gyro, *bias.accel))))
 
 
-NO_LEG = Leg(0.0, IDENTITY, ((0.0,) * 3,) * 9, ((0.0,) * 3,) * 6, NO_SAMPLE, (0.0, 0.0), (0.0, 0.0))
+NO_LEG = Leg(0.0, IDENTITY, ((0.0,) * 3,) * 9, ((0.0,) * 3,) * 6, NO_SAMPLE, 0.0, (0.0, 0.0))
 
 
 def held(before: Sample, now: Sample) -> Sample:
@@ -79,7 +79,7 @@ def extended(leg: Leg, samples: Samples, dt: float, missed: Pair = (0.0, 0.0)) -
         tuple(tuple(row[:3]) for row in by_bias.rows),
         tuple(tuple(row[3:]) for row in by_bias.rows[:6]),
         leg.integral + mean * dt,
-        (leg.scatter[0] + white * turn, leg.scatter[1] + white * speed),
+        leg.vibration + white * speed,
         (leg.missed[0] + missed[0] + slow[0], leg.missed[1] + missed[1] + slow[1]),
     )
 

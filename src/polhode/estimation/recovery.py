@@ -11,9 +11,9 @@ from polhode.algebra.vector import ZERO, Vec3, dot
 from polhode.estimation import inertial_filter
 from polhode.estimation.aids import GATE
 from polhode.estimation.inertial_filter import Belief, Filter, Innovation, Measurement
-from polhode.estimation.inertial_state import GYRO_BIAS
+from polhode.estimation.inertial_state import GYRO_BIAS, FilterState
 from polhode.estimation.kalman import Update
-from polhode.jit import select, value
+from polhode.jit import leaves, rebuild, select, value
 
 # When fixes are refused for this long, it is the filter that is wrong. Outliers start with a leap,
 # and are waited out for longer than an error that crept past the gate.
@@ -54,6 +54,14 @@ def jump_noise(setting: Filter, size: int, jump: Jump) -> list[float]:
     return [each for each in jump for _ in range(3)] + [0] * (size - GYRO_BIAS - len(own)) + own
 
 
+def _shifted(setting: Filter, state: FilterState, by: Vec3) -> FilterState:
+    pose, pairs = state.pose, zip(leaves(state.own), setting.drifts, strict=True)
+    own = rebuild(state.own, (x - by.z if drift.is_offset else x for x, drift in pairs))
+    return replace(
+        state, pose=Pose(pose.rotation, (pose.vectors[0] + by, pose.vectors[1])), own=own
+    )
+
+
 def update(
     setting: Filter,
     belief: Belief,
@@ -79,13 +87,14 @@ def update(
     off = residual - pose.rotation.rotate(Vec3(*belief.error[:3]))
     squared, span = dot(off, off), greatest(waited, 1.0) ** 2
     lost = squared, 4.0 * squared / span, least(0.04 * squared / (span * span), 0.01)
-    unknown = (UNKNOWN_PLACE * greatest(seen.sigmas[2], 1.0)) ** 2 + shift.z * shift.z
+    unknown = (UNKNOWN_PLACE * greatest(seen.sigmas[2], 1.0)) ** 2
     jump = select(is_first, (unknown, 0.0, 0.0), select(gives_in, lost, NO_JUMP))
 
-    placed = Pose(pose.rotation, (pose.vectors[0] + shift, pose.vectors[1]))
     widened = belief.covariance.matrix() + diagonal(jump_noise(setting, len(belief.error), jump))
     after, innovation, updates = inertial_filter.update(
-        replace(belief, state=replace(belief.state, pose=placed), covariance=Symmetric.of(widened)),
+        replace(
+            belief, state=_shifted(setting, belief.state, shift), covariance=Symmetric.of(widened)
+        ),
         replace(seen, residual=(*(residual - shift), *seen.residual[3:])),
         gate,
         wanted,

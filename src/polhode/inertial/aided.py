@@ -25,7 +25,7 @@ from polhode.inertial.worlds import world_of
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
 from polhode.logs.trajectory import Trajectory
-from polhode.physics.world import Earth
+from polhode.physics.world import Earth, World
 
 _DELAYS, _WORTH_A_DELAY = (0.0, 0.1, 0.2, 0.3), 10.0  # Seconds, and a drop in cost.
 _NO_HEADING = (
@@ -38,7 +38,7 @@ LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list fo
 
 
 @dataclass(frozen=True)
-class AidOptions:
+class Options:
     causal: bool
     noise: ImuNoise
     lever_arm: Array
@@ -65,7 +65,7 @@ class Solution:
     gyro_bias: Array
 
 
-def solved(name: str, samples: BridgedLog, line_up: LineUp, options: AidOptions) -> Solution:
+def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) -> Solution:
     delay, notes, smooth = options.fix_delay, list[str](), not options.causal
     fixes = line_up(delay or 0.0, notes)
     world = world_of(fixes.origin, options.gravity)
@@ -98,7 +98,7 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: AidOptions)
     innovation = shape.innovations(estimate.forward)
     at = frames.of(aids.Position)
     seen = _innovations(frames, innovation, at)
-    variances = _variances(frames, innovation, estimate, options)
+    variances = _variances(frames, innovation, estimate, options, world)
     fix_sigma: Any = seen and np.median(_fix_sigmas(frames, at, estimate), axis=0)
     if seen and seen.persist:  # No number of such fixes averages their error away.
         variances[:, :3] += np.square(fix_sigma)
@@ -176,7 +176,7 @@ def _likeliest_delay(cost: Callable[[float], float]) -> float:
 
 
 def _variances(
-    frames: Keyframes, innovation: Any, estimate: Estimate, options: AidOptions
+    frames: Keyframes, innovation: Any, estimate: Estimate, options: Options, world: World
 ) -> Array:
     variances = uncertainty.world_variances(estimate.states, estimate.covariances, options.noise)
     used = (frames.events[:, events.WANTED] > 0.0) & (innovation.refused == 0.0)
@@ -185,6 +185,7 @@ def _variances(
     )
     time = frames.events[frames.ends, events.TIME]
     is_shown = time >= shown_at if options.causal else shown_at < math.inf
+    is_shown |= uncertainty.feels_the_earth(world, options.noise)
     spread = variances[:, 8] + estimate.heading_spread
     variances[:, 8] = uncertainty.heading_variance(spread, is_shown)
     if options.causal and len(fixes := frames.of(aids.Position)):  # It starts at the first of them.

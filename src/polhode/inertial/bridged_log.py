@@ -18,7 +18,8 @@ from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
 from polhode.logs.timing import GAP_STEPS, usual_step
 from polhode.units import STANDARD_GRAVITY
 
-_FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
+LONG_STEP = 1.5  # In usual steps. A straight line through a longer one is doubted.
+FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
 _SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
 _CLIPPED_FOR = 0.02
 
@@ -114,10 +115,7 @@ def _filled(
     _note_undersampling(known, usual, gyro, accel, notes)
     doubt = np.zeros((len(steps), 2))  # For each second.
     for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
-        if (
-            np.abs(readings).max() >= LEAST_RANGE[sensor]
-            and (flags := clipped(readings, LEAST_RANGE[sensor])).any()
-        ):
+        if (flags := clipped(readings, LEAST_RANGE[sensor])).any():
             at = np.flatnonzero(flags.any(axis=1))
             notes.append(
                 f"{sensor} clips in {len(at):,} samples, the first at t = {known[at[0]]:.3f} s"
@@ -125,7 +123,7 @@ def _filled(
             doubt[np.maximum(at - 1, 0), column] += (
                 0.25 * np.abs(readings[at]).max()
             ) ** 2 * _CLIPPED_FOR
-    long = np.flatnonzero(steps > 1.5 * usual)
+    long = np.flatnonzero(steps > LONG_STEP * usual)
     if len(long):
         doubt[long] += missed_in(known, gyro, accel, long) / steps[long, None]
     if len(gaps := long[steps[long] > GAP_STEPS * usual]):
@@ -134,7 +132,7 @@ def _filled(
             f"gaps were bridged: {len(gaps):,}, the longest {steps[worst]:.3g} s "
             f"after t = {known[worst]:.3f} s"
         )
-    counts = np.minimum(steps[gaps] // _FILL_STEP, _MOST_FILLED).astype(int)
+    counts = np.minimum(steps[gaps] // FILL_STEP, _MOST_FILLED).astype(int)
     added = [
         np.linspace(known[at], known[at + 1], n + 2)[1:-1]
         for at, n in zip(gaps, counts, strict=True)

@@ -53,7 +53,8 @@ class Estimator:
 
         fixes = frames.of(aids.Position)
         fixes = fixes[frames.events[fixes, events.WANTED] > 0.0]
-        self._where, self._where_sigma, self._is_placed = np.zeros(3), 0.0, False
+        self._fixes, self._where, self._where_sigma = len(fixes), np.zeros(3), 0.0
+        self._is_placed = False
         if len(fixes):
             sigma = frames.events[fixes[0], events.SIGMAS : events.SIGMAS + 3].max()
             self._where, self._where_sigma = frames.values(fixes[:1])[0], max(1.0, sigma)
@@ -100,7 +101,7 @@ class Estimator:
         setting = replace(setting, filter=replace(setting.filter, aids=turned))
         starts, shape = self._starts[[self._best] * _NORTHS], self.passes.shape
         north = self.passes.first.state.start_of(layout.index(open_north) or 0)
-        starts[:, int(shape.covariance.start) + north * (north + 3) // 2] = _OPEN_NORTH_SIGMA**2
+        starts[:, shape.variance_of(north)] = _OPEN_NORTH_SIGMA**2
         costs = self.passes.compare(setting, starts, [len(self._frames.events) - 1])[0]
         return self.cost - float(costs.min())
 
@@ -132,13 +133,33 @@ class Estimator:
                 guess, untuned, moved = self._tuned(guess, start, states), False, math.inf
             setting = self._setting(guess, states)
             forward = self.passes.forward(setting, start, len(states))
+            if not untuned and self._needs_scale(guess, forward):
+                guess[guesses.SCALE], moved = guesses.scales(self._noise)[-1] ** 2, math.inf
+                setting = self._setting(guess, states)
+                forward = self.passes.forward(setting, start, len(states))
             if count > 1 and self._move_jumps(forward):
                 forward, moved = self.passes.forward(setting, start, len(states)), math.inf
             states, moved = smoother.states(shape, setting, forward)
             if not (moved > _CONVERGED or untuned) or count == _MOST_PASSES:
                 break
-        covariances = smoother.covariances(shape, setting, forward, frames)
+        widest, scales = forward, np.square(guesses.scales(self._noise))
+        if guess[guesses.SCALE] < scales[-1]:  # It goes into the sigmas, if not into the estimate.
+            tried = np.tile(guess, (2, 1))
+            tried[1, guesses.SCALE] = scales[-1]
+            wider = replace(setting, filter=self._setting(tried[1]).filter)
+            other = self.passes.forward(wider, start, len(states))
+            costs = [each[-1, shape.at.belief.cost] for each in (forward, other)]
+            if scales[0] or (costs + guesses.first_costs(self._noise, tried)).argmin():
+                setting, widest, guess = wider, other, tried[1]
+        covariances = smoother.covariances(shape, setting, widest, frames)
         return Estimate(states[frames.ends], covariances, forward, guess)
+
+    def _needs_scale(self, guess: Array, forward: Array) -> bool:
+        """The readings are weighed by the noise as it was given, unless the fixes do not fit it."""
+        may = guess[guesses.SCALE] < guesses.scales(self._noise)[-1] ** 2
+        return bool(
+            may and forward[-1, self.passes.shape.at.track.misfit] > _STRAINED * self._fixes
+        )
 
     def _move_jumps(self, forward: Array) -> bool:
         """Where the filter gave in to the fixes, believe them from the first that it refused."""
@@ -156,21 +177,19 @@ class Estimator:
         guess, free = guess.copy(), np.isin(np.arange(len(guess)), self._free)
         for name, density in guesses.given(self._noise).items():
             guess[_COLUMNS[name]] = density**2
-        scales = np.square(guesses.scales(self._noise))
-        for _ in range(_MOST_ROUNDS if self._free else len(scales) - 1):
-            changes = [(guesses.SCALE, each) for each in scales if each != guess[guesses.SCALE]]
-            changes += [
+        slow = [at for at in _SLOW if at in self._free]
+        guess[slow] = _USUAL[slow]
+        for _ in range(_MOST_ROUNDS if self._free else 0):
+            changes = [
                 (at, max(guess[at] * factor**2, _LEAST[at]))
                 for at in self._free
                 for factor in _FACTORS + _FINER * (at == guesses.FIXES)
             ]
-            tried, slow = np.tile(guess, (2 + len(changes), 1)), np.intersect1d(_SLOW, self._free)
-            tried[1, slow.astype(int)] = _USUAL[slow.astype(int)]
-            for row, (at, variance) in enumerate(changes, 2):
+            tried = np.tile(guess, (1 + len(changes), 1))
+            for row, (at, variance) in enumerate(changes, 1):
                 tried[row, at] = variance
             setting, starts = self._setting(tried, about), np.tile(start, (len(tried), 1))
             costs = self.passes.compare(setting, starts, [len(about) - 1])[0][:, 0]
-            costs += guesses.first_costs(self._noise, tried)
             costs += ((np.log(tried[:, free] / _USUAL[free]) / np.log(_SPREAD**2)) ** 2).sum(axis=1)
             if not costs.min() < costs[0] - 0.25 * guesses.WORTH_A_CHANGE:
                 break

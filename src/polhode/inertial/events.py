@@ -16,8 +16,8 @@ from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 
 GRID, RECENT = 0.5, 0.2  # s between keyframes at most, and over which an event's IMU is averaged.
-LEVEL_AFTER = 2.0  # Seconds without a first fix.
 SAME_TIME = 1e-6
+LEVEL_AFTER = 2.0 + SAME_TIME  # Seconds without a first fix.
 MOST_AIDS = 24
 HEADING_SIGMA = 0.06  # Of one reading of a magnetometer, in radians.
 STILL_SPEED, STILL_RATE = 0.01, 0.003
@@ -54,6 +54,9 @@ class Series:
         wanted = np.broadcast_to(self.wanted, self.time.shape)[rows]
         parts = {name: getattr(self, name)[rows] for name in ("time", "sigmas", "values")}
         return replace(self, wanted=wanted, **parts)
+
+    def at(self, time: float) -> "Series":
+        return replace(self, time=np.full(len(self.time), time))
 
     def fitted(self, is_fitted: bool) -> "Series":
         """Whether its sigmas are only in proportion, and their size is to be found."""

@@ -62,7 +62,7 @@ def guesses(
         return max(known.get(name, 0.0), LEVELS[name][level])
 
     levels = range(1 if causal and len(known) == len(LEVELS) else 3)
-    tried = scales(noise) if causal else scales(noise)[:1]
+    tried = scales(noise) if causal else (0.0,)
     each = itertools.product(levels, tried, fix_sigmas, range(headings))
     return np.array(
         [

@@ -12,7 +12,7 @@ from polhode.inertial.ahrs import compass, glance
 from polhode.inertial.ahrs.compass import Review
 from polhode.inertial.ahrs.estimate import estimated
 from polhode.inertial.ahrs.samples import checked, has_reading
-from polhode.inertial.aided import AidOptions, Solution
+from polhode.inertial.aided import Options, Solution
 from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.jit.elementwise import Array
@@ -32,11 +32,11 @@ _CHANGES = Review(
     "gives another north for part of the log", "smooth, which leaves that part out", is_useless=True
 )
 
-Solver = Callable[[Array | None, AidOptions], Solution]
+Solver = Callable[[Array | None, Options], Solution]
 
 
 def with_magnetometer(
-    solve: Solver, samples: BridgedLog, options: AidOptions, notes: list[str]
+    solve: Solver, samples: BridgedLog, options: Options, notes: list[str]
 ) -> Solution:
     """`solve` takes a field in place of the samples' own."""
     found, review = _without_disturbances(solve, samples, options)
@@ -88,7 +88,7 @@ def _seems_sound(found: Solution, samples: BridgedLog) -> bool:
 
 
 def _without_disturbances(
-    solve: Solver, samples: BridgedLog, options: AidOptions
+    solve: Solver, samples: BridgedLog, options: Options
 ) -> tuple[Solution, Review]:
     """This filter follows any field. So where that is unsteady, the attitude filter judges it."""
     found = solve(samples.field, options)
@@ -124,7 +124,7 @@ def _without_disturbances(
     return solve(kept, options), replace(review, foreign=alone.disturbed)
 
 
-def _against_the_fixes(solve: Solver, found: Solution, options: AidOptions) -> Review:
+def _against_the_fixes(solve: Solver, found: Solution, options: Options) -> Review:
     """A field that is steady but wrong shows only against the heading of the motion."""
     if not len(_rows_read(found)):
         return Review()

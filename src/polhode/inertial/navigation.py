@@ -1,6 +1,5 @@
 """From an IMU's log and any fixes to a trajectory, with a word on how far to trust it."""
 
-import math
 from collections.abc import Sequence, Sized
 from dataclasses import replace
 from typing import Any
@@ -10,10 +9,13 @@ from numpy.typing import ArrayLike
 
 from polhode import memory
 from polhode.errors import InputError, warn
-from polhode.groups.arrays import as_floats, require_finite
-from polhode.inertial import aided, heading_aids, odometry, unaided
-from polhode.inertial.bridged_log import cleaned, name_of
-from polhode.inertial.fixes import Fixes, lined_up, require_a_fix
+from polhode.inertial import aided, guesses, heading_aids, logged_aids, odometry, unaided
+from polhode.inertial.aid import Aid
+from polhode.inertial.arguments import declination_of, numbers, size_of
+from polhode.inertial.bridged_log import BridgedLog, cleaned, name_of
+from polhode.inertial.calibration import Calibration
+from polhode.inertial.events import Series
+from polhode.inertial.fixes import Fixes, lined_up, no_fixes, require_a_fix
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.result import Navigation
 from polhode.jit.cache import announcing
@@ -43,8 +45,10 @@ def navigate(
     declination: float = 0.0,
     standstill: bool | ArrayLike = False,
     gravity: float | None = None,
+    aids: Sequence[Aid] | None = None,
+    calibration: Calibration | None = None,
 ) -> Navigation:
-    """Estimate the IMU's motion and biases, or with no fixes its attitude alone.
+    """Estimate the IMU's motion and biases, or with no fixes or aids its attitude alone.
 
     No initial attitude or heading is needed. What is wrong with the logs is named in one
     `InputWarning`, and kept in the result's `notes`.
@@ -71,26 +75,39 @@ def navigate(
         standstill: True detects when the IMU is still, which a smooth cruise can pass for. Or give
             a flag for each sample.
         gravity: In m/s². By default that of the fixes' place on the Earth, or else 9.81.
+        aids: Further sensors, each an `Aid`. By default those in the `extras` of the two logs. With
+            one that measures motion, no fixes are needed. For those of a file, use `read_aids`.
+        calibration: It corrects the IMU, gives its noise unless `noise` does, and moves fixes that
+            have attitudes from the tracked body to the IMU.
 
     >>> flight = ph.simulate("mission")
     >>> found = ph.inertial.navigate(flight.imu, flight.fixes, fix_sigma=0.05)
     >>> found.trajectory, found.fit, found.heading_found
     (<Trajectory: 18001 rows, 0 to 90 s>, 'consistent', True)
     """
-    kinds = ((imu, ImuLog), (fixes, Trajectory | None), (noise, ImuNoise | None))
-    if not all(isinstance(given, kind) for given, kind in kinds):
+    aids = [aids] if isinstance(aids, Aid) else aids
+    kinds: list[Any] = [(imu, ImuLog), (fixes, Trajectory | None), (noise, ImuNoise | None)]
+    kinds += [(calibration, Calibration | None), (aids, Sequence | None)]
+    if not all(isinstance(*pair) for pair in kinds) or not all(
+        isinstance(x, Aid) for x in aids or ()
+    ):
         raise InputError(
-            "navigate takes an ImuLog, a Trajectory of fixes and an ImuNoise. For files, use "
-            "ph.read_imu, ph.read_trajectory and ImuNoise.from_kalibr."
+            "navigate takes an ImuLog, a Trajectory of fixes, an ImuNoise, a list of Aids and a "
+            "Calibration. For files, use ph.read_imu, ph.read_trajectory, ImuNoise.from_kalibr, "
+            "read_aids and Calibration.read."
         )
     name, notes = name_of(imu, "imu"), list[str]()
     memory.require(_BYTES_A_SAMPLE * len(imu), f"Navigating {name}", "Take a part of it.")
+    if calibration:
+        imu = calibration.corrected(imu)
+        fixes = fixes if fixes is None or fixes.attitude is None else calibration.at_imu(fixes)
     samples = cleaned(imu, notes)
     samples = samples if magnetometer else replace(samples, field=None)
-    declination = float(_numbers("declination", declination, [()], least=-math.pi, most=math.pi))
+    declination = declination_of("navigate", declination)
     spans = _spans(drop_fixes)
-    lever = _numbers("lever_arm", lever_arm, [(3,)])
+    lever = numbers("navigate: lever_arm", lever_arm, [(3,)])
     still = _flags(standstill, imu, samples.time)
+    is_aided = any(part.shows_motion for aid in aids or () for part in aid._parts)
     if fixes is None:
         given = {
             "fix_sigma": fix_sigma is not None,
@@ -99,84 +116,93 @@ def navigate(
             "lever_arm": lever.any(),
             "fix_delay": fix_delay is not None,
             "drop_fixes": len(spans),
-            "noise": noise not in (None, ImuNoise()),
-            "standstill": np.any(still),
-            "gravity": gravity is not None,
         }
+        if not is_aided:
+            given |= {"noise": noise not in (None, ImuNoise()), "standstill": np.any(still)}
+            given |= {"gravity": gravity is not None, "aids": bool(aids)}
         if idle := [key for key, is_given in given.items() if is_given]:
+            what = "dead reckoning" if is_aided else "the attitude alone"
             raise InputError(
-                f"{name}: there are no fixes, and the attitude alone has no use for "
-                f"{', '.join(idle)}. Give some fixes, or leave that out."
+                f"{name}: there are no fixes, and {what} has no use for {', '.join(idle)}. Give "
+                "some fixes, or leave that out."
             )
-        found = unaided.attitude_alone(samples, causal, declination, notes)
-        origin = None
+    if fixes is None and not is_aided:
+        found, origin = unaided.attitude_alone(samples, causal, declination, notes), None
     else:
-        shapes = [(), (3,), (len(fixes), 3)]
-        position, velocity = (
-            None if given is None else _numbers(key, given, shapes, least=0.0)
-            for key, given in (("fix_sigma", fix_sigma), ("velocity_sigma", velocity_sigma))
+        has_attitudes = attitudes and fixes is not None and fixes.attitude is not None
+        if attitude_sigma is not None and not has_attitudes:
+            raise InputError(
+                "navigate: attitude_sigma is given, but no attitudes of the fixes are. Give "
+                "fixes that have them, or leave it out."
+            )
+        noise = noise or ImuNoise()
+        if calibration:
+            noise = replace(noise, **guesses.given(calibration.noise) | guesses.given(noise))
+        delay = (
+            None if fix_delay is None else float(numbers("navigate: fix_delay", fix_delay, [()]))
         )
-        if attitude_sigma is not None:
-            attitude_sigma = float(_numbers("attitude_sigma", attitude_sigma, [()], least=0.0))
-            if fixes.attitude is None or not attitudes:
-                raise InputError(
-                    "navigate: attitude_sigma is given, but no attitudes of the fixes are. Give "
-                    "fixes that have them, or leave it out."
-                )
-        require_a_fix(fixes)
-        is_odometry = odometry.is_dead_reckoned(fixes)
-        log = common_frame.on_clock_of(
-            common_frame.placed(fixes) if fixes.runs is None else fixes, imu
-        )
-        options = aided.AidOptions(
+        options = aided.Options(
             causal=causal,
-            noise=noise or ImuNoise(),
+            noise=noise,
             lever_arm=lever,
             declination=declination,
             standstill=still,
-            gravity=None
-            if gravity is None
-            else float(_numbers("gravity", gravity, [()], least=0.0)),
-            fix_delay=None if fix_delay is None else float(_numbers("fix_delay", fix_delay, [()])),
+            gravity=size_of("navigate: gravity", gravity),
+            fix_delay=delay,
             outages=[(start, end) for start, end in spans.tolist()],
-            attitudes=attitudes and fixes.attitude is not None,
-            attitude_sigma=attitude_sigma,
-            is_odometry=is_odometry,
+            attitudes=has_attitudes,
+            attitude_sigma=size_of("navigate: attitude_sigma", attitude_sigma),
+            is_odometry=fixes is not None and odometry.is_dead_reckoned(fixes),
+        )
+        line_up, origin = _lining_up(fixes, imu, samples, (fix_sigma, velocity_sigma), options)
+        aids = logged_aids.in_extras([imu, fixes]) if aids is None else aids
+        if options.is_odometry:  # The wheels that a log has are those that made its odometry.
+            aids = [aid for aid in aids if aid._found_at is None or aid._is_mounted]
+        taken = ["position", "velocity", "attitude"] * (fixes is not None)
+        taken += ["magnetometer"] * (samples.field is not None) + ["standstill"] * bool(
+            np.any(still)
         )
 
-        def line_up(delay: float, notes: list[str]) -> Fixes:
-            return lined_up(log, delay, samples, (position, velocity), options.outages, notes)
+        def solve(others: tuple[Series, ...], notes: list[str]) -> Navigation:
+            how = replace(options, others=others)
+            return heading_aids.with_fixes(name, samples, line_up, how, notes)
 
-        found = heading_aids.with_fixes(name, samples, line_up, options, notes)
-        origin = log.origin
+        others = logged_aids.lined_up(aids, samples, imu.epoch_ns, taken, notes)
+        found = logged_aids.with_those_that_fit(others, solve, notes, fixes is not None)
     if notes:
         warn(f"{name}: {'; '.join(notes)}.")
     trajectory = replace(found.trajectory, epoch_ns=imu.epoch_ns, origin=origin)
     return replace(found, trajectory=trajectory, notes=tuple(notes))
 
 
-def _numbers(
-    name: str,
-    given: Any,
-    shapes: Sequence[tuple[int, ...]],
-    least: float = -1e150,
-    most: float = 1e150,
-) -> Array:
-    numbers = as_floats(given, f"navigate: {name}").astype(np.float64)
-    require_finite(numbers, f"navigate: {name}", 0)
-    if numbers.shape not in shapes:
-        allowed = " or ".join(str(shape) if shape else "one number" for shape in shapes)
-        raise InputError(f"navigate: {name} has the shape {numbers.shape}. Give {allowed}.")
-    if ((numbers < least) | (numbers > most)).any():
-        remedy = "Give radians." if name == "declination" else "Give zero or more, in SI."
-        raise InputError(f"navigate: {name} is out of range. {remedy}")
-    return numbers
+def _lining_up(
+    fixes: Trajectory | None,
+    imu: ImuLog,
+    samples: BridgedLog,
+    sigmas: tuple[Any, Any],
+    options: aided.Options,
+) -> tuple[aided.LineUp, Array | None]:
+    """With the fixes' origin."""
+    if fixes is None:
+        return lambda _delay, _notes: no_fixes(), None
+    shapes = [(), (3,), (len(fixes), 3)]
+    position, velocity = (
+        None if given is None else numbers(f"navigate: {key}", given, shapes, least=0.0)
+        for key, given in zip(("fix_sigma", "velocity_sigma"), sigmas, strict=True)
+    )
+    require_a_fix(fixes)
+    log = common_frame.on_clock_of(common_frame.placed(fixes) if fixes.runs is None else fixes, imu)
+
+    def line_up(delay: float, notes: list[str]) -> Fixes:
+        return lined_up(log, delay, samples, (position, velocity), options.outages, notes)
+
+    return line_up, log.origin
 
 
 def _spans(given: Any) -> Array:
     given = () if given is None else given
     count = len(given) if isinstance(given, Sized) else 1
-    return _numbers("drop_fixes", given, [(0,), (2,), (count, 2)]).reshape(-1, 2)
+    return numbers("navigate: drop_fixes", given, [(0,), (2,), (count, 2)]).reshape(-1, 2)
 
 
 def _flags(standstill: Any, imu: ImuLog, time: Array) -> Any:
@@ -184,6 +210,6 @@ def _flags(standstill: Any, imu: ImuLog, time: Array) -> Any:
         raise InputError("navigate: standstill must be True, False or a flag for each sample.")
     if np.ndim(standstill) == 0:
         return bool(standstill)
-    flags = _numbers("standstill", np.asarray(standstill) * 1.0, [(len(imu),)])
+    flags = numbers("navigate: standstill", np.asarray(standstill) * 1.0, [(len(imu),)])
     order = np.argsort(imu.time)
     return np.interp(time, imu.time[order], flags[order]) >= 1.0

@@ -63,6 +63,9 @@ class Shape:
         rows[:, self.at.track.last_good], rows[:, self.at.track.placed] = time, is_placed
         return rows
 
+    def variance_of(self, error: int) -> int:
+        return int(self.covariance.start) + error * (error + 3) // 2
+
     def innovations(self, rows: Array) -> Any:
         """An `Innovation` whose numbers are columns."""
         return rebuild(self.at.innovation, (rows[:, at] for at in leaves(self.at.innovation)))

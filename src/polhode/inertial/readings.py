@@ -71,6 +71,34 @@ def checked_readings(
     )
 
 
+def checked_sample(
+    place: str, dt: Any, gyro: ArrayLike, accel: ArrayLike, batch: Any, may_stay: bool
+) -> tuple[float, Array]:
+    """A step, and both readings side by side. `batch` is () or (vehicles,), or None for any."""
+    step = as_floats(dt, f"{place}: dt")
+    if step.ndim:
+        raise InputError(f"{place}: dt has the shape {step.shape}. Give one step for all vehicles.")
+    if not (may_stay and step == 0.0):
+        checked_steps(place, step)
+    both = []
+    for name, given, limit, unit in (
+        ("gyro", gyro, FASTEST, "rad/s"),
+        ("accel", accel, HARDEST, "m/s²"),
+    ):
+        both.append(rows := as_floats(given, f"{place}: {name}", (3,)))
+        batch = rows.shape[:-1][-1:] if batch is None else batch
+        if rows.shape[:-1] != batch or not rows.size:
+            raise InputError(
+                f"{place}: {name} has the shape {rows.shape}. Give one sample, as {(*batch, 3)}."
+            )
+        if not np.abs(rows).max() < limit:
+            raise InputError(
+                f"{place}: {name} is NaN or over {limit:g} {unit}. Leave this sample out, and add "
+                "its step to the next one's."
+            )
+    return float(step), np.concatenate(both, axis=-1, dtype=np.float64)
+
+
 def checked_rows(name: str, given: ArrayLike, count: int | None = None) -> Array:
     """A sensor's readings. `count` is the gyro's."""
     rows = as_floats(given, name, (3,))

@@ -47,9 +47,9 @@ def covariances(shape: Shape, setting: Setting, forward: Array, frames: Keyframe
         scale = np.einsum("kii->ki", expected)[..., None] ** -0.5
         gain = (scale * np.linalg.solve(scale * expected * scale.mT, scale * spread)).mT
         rest = np.eye(size) - gain @ carry
-        found = rest @ filtered @ rest.mT + gain @ noise @ gain.mT
-        for each, base in zip(gain[::-1], found[::-1], strict=True):
-            base += each @ later @ each.T
+        found = rest @ filtered @ rest.mT
+        for each, added, base in zip(gain[::-1], noise[::-1], found[::-1], strict=True):
+            base += each.dot(added + later).dot(each.T)
             later = base
         packed[rows] = found[:, lower[0], lower[1]]
     return packed

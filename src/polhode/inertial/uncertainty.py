@@ -12,6 +12,7 @@ from polhode.inertial.events import Layout
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.verdict import UNKNOWN_HEADING
 from polhode.jit.elementwise import Array
+from polhode.physics.world import EARTH_RATE, World
 
 CORE = 120  # The packed covariance of the pose and the biases.
 LONGEST_MANOEUVRE = 64.0  # s
@@ -23,7 +24,7 @@ def core(covariances: Array, guess: Array) -> Array:
     """Of the pose and the biases. Sensors with errors of scale do not sit square in their case."""
     packed = covariances[:, :CORE].copy()
     packed[:, _ATTITUDE] += guesses.USUAL_ALIGNMENT**2 * (guess[..., guesses.SCALE, None] > 0.0)
-    return packed
+    return np.asarray(packed)
 
 
 def world_variances(states: Array, covariances: Array, noise: ImuNoise) -> Array:
@@ -38,12 +39,18 @@ def world_variances(states: Array, covariances: Array, noise: ImuNoise) -> Array
             block = to_world @ whole[:, at : at + 3, at : at + 3]
             variances[rows, at : at + 3] = (block * to_world).sum(axis=-1)
     variances[:, 6:9] += guesses.USUAL_ALIGNMENT**2 * (noise._scale_sigmas is None)
-    return np.asarray(np.maximum(variances, 0.0))
+    variances[variances < 0.0] = 0.0
+    return np.asarray(variances)
+
+
+def feels_the_earth(world: World, noise: ImuNoise) -> bool:
+    """Whether the gyro can find north by the Earth's turning, and so needs no manoeuvre."""
+    return world.spin is not None and bool(noise.gyro_bias_sigma < 0.25 * EARTH_RATE)
 
 
 def heading_variance(variance: Array, is_shown: Any) -> Array:
     most = UNKNOWN_HEADING**2
-    return np.where(is_shown, np.minimum(variance, most), most)
+    return np.asarray(np.where(is_shown, np.minimum(variance, most), most))
 
 
 def heading_shown_at(layout: Layout, rows: Array, squared: Array, guess: Array) -> float:
@@ -91,3 +98,38 @@ def _first_manoeuvre(time: Array, level: Array, variance: Array, guess: Array, o
     half = 0.5 * (early + late)
     noise = noise + accel_noise * half + 96.0 * gyro_noise * half**3 / 3.0
     return float(time[c][(change * change / noise).sum(axis=1) > 30.0].min(initial=np.inf))
+
+
+class HeadingEvidence:
+    """Keeps a stream's recent events for `heading_shown_at`, until they have shown the heading."""
+
+    def begin(self, vehicles: int, is_shown: bool) -> None:
+        self._is_shown, self._is_judged = np.full(vehicles, is_shown), True
+        self._kept: list[tuple[float, Array, Array, Any]] = []
+
+    def add(self, time: float, rows: Array, squared: Array, used: Any) -> None:
+        if not self._is_shown.all():
+            self._kept.append((time, rows, squared, used))
+            self._is_judged = False
+
+    def rewind(self, time: float) -> None:
+        while self._kept and self._kept[-1][0] > time:
+            self._kept.pop()
+
+    def forget(self, layout: Layout, tried: Array, now: float) -> None:
+        """What is too old to matter, once it has been judged."""
+        if self._kept and now - self._kept[0][0] > 2.0 * LONGEST_MANOEUVRE:
+            self.judged(layout, tried)
+            self._kept = [each for each in self._kept if now - each[0] <= LONGEST_MANOEUVRE]
+
+    def judged(self, layout: Layout, tried: Array) -> Any:
+        """For each vehicle, by its own guess."""
+        if self._kept and not self._is_judged:
+            rows, squared, used = (
+                np.stack(x, axis=1) for x in [*zip(*self._kept, strict=True)][1:]
+            )
+            for at in np.flatnonzero(~self._is_shown):
+                own = rows[at, used[at]], squared[at, used[at]]
+                self._is_shown[at] = heading_shown_at(layout, *own, tried[at]) < np.inf
+        self._is_judged = True
+        return self._is_shown

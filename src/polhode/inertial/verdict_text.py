@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polhode.inertial.result import Navigation
+from polhode.inertial.result import AidUse, Navigation
 from polhode.jit.elementwise import Array
 
 _FITS = {
@@ -27,6 +27,10 @@ def typical_sigmas(found: Navigation) -> dict[str, Array]:
 
 def _three(numbers: Array) -> str:
     return ", ".join(f"{each:.2g}" for each in numbers)
+
+
+def _use(name: str, use: AidUse) -> str:
+    return f"{name} ({use.used:,} used{f', {use.refused:,} refused' * bool(use.refused)})"
 
 
 def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
@@ -56,6 +60,8 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
         low, high = seen.band
         words = _WANDERING if found.fit == "consistent" and seen.mean < low else _FITS[found.fit]
         facts["Innovations"] = f"{words} (mean {seen.mean:.2f}, where {low:.2f} to {high:.2f} fits)"
+    if found.aids:
+        facts["Aids"] = ", ".join(_use(name, use) for name, use in found.aids.items())
     if found.jumps:
         since = ", ".join(f"{t - found.trajectory.time[0]:.1f}" for t in found.jumps[:8])
         facts["Jumps"] = f"do not trust it around {since} s from the first sample"

@@ -42,10 +42,12 @@ def clipped(readings: Array, least_range: float) -> NDArray[np.bool_]:
 
     A peak is reached once. A limit is a large extreme that several readings share, but not most.
     """
-    flags = np.zeros(readings.shape, bool)
-    for side in (readings, -readings):
-        limit = np.fmax.reduce(side, initial=-np.inf)
-        there = side == limit
-        count, stays = there.sum(axis=0), (there[1:] & there[:-1]).any(axis=0)
-        flags |= there & (limit >= least_range) & stays & (count >= 3) & (count < 0.9 * len(side))
-    return flags
+    axes = np.ascontiguousarray(readings.T)
+    flags = np.zeros(axes.shape, bool)
+    for sign, extreme in ((1.0, np.fmax), (-1.0, np.fmin)):
+        limits = extreme.reduce(axes, axis=1, initial=-sign * np.inf)
+        for axis in np.flatnonzero(sign * limits >= least_range):
+            there = axes[axis] == limits[axis]
+            if 3 <= there.sum() < 0.9 * len(there) and (there[1:] & there[:-1]).any():
+                flags[axis] |= there
+    return flags.T

@@ -13,8 +13,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from polhode.errors import suggestion
+from polhode.jit.tracebacks import at_their_line, is_library
 from polhode.recent import Recent
-from polhode.scenario.user.tracebacks import at_their_line, is_library
 
 _IMPORTING = threading.RLock()
 _RUN_NAME = "polhode_scenario"

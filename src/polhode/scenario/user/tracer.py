@@ -9,10 +9,10 @@ from polhode.algebra.lookup import UNCHECKED
 from polhode.errors import InputError
 from polhode.jit import branches, select
 from polhode.jit.program import Program
+from polhode.jit.tracebacks import at_line, at_their_line
 from polhode.jit.tracing import Symbol
 from polhode.scenario.user.code import Keys, Traced, UserCode
 from polhode.scenario.user.side_effects import Change, Snapshot
-from polhode.scenario.user.tracebacks import at_line, at_their_line
 
 _REMEDY = (
     "Keep what changes in the scenario's `state` table, and make random numbers dispersed "

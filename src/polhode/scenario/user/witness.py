@@ -9,10 +9,10 @@ import numpy as np
 
 from polhode.algebra.quaternion import Quat, unit
 from polhode.jit import leaves, rebuild
+from polhode.jit.tracebacks import at_line
 from polhode.jit.tracing import Trace
 from polhode.scenario.user.code import UserCode
 from polhode.scenario.user.side_effects import Snapshot
-from polhode.scenario.user.tracebacks import at_line
 
 _SPREADS = (1e-3, 0.1, 1.0, 3.0, 30.0, 1000.0)  # In SI, of the states that are tried near a start.
 _ROUNDS, _MOST_THRESHOLDS = 3, 32

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from polhode.jit.tracing import Untraceable
 
-_LIBRARIES = (str(Path(__file__).parents[2]), "<frozen", sysconfig.get_path("stdlib"))
+_LIBRARIES = (str(Path(__file__).parents[1]), "<frozen", sysconfig.get_path("stdlib"))
 
 
 def is_library(file: str) -> bool:

@@ -1,0 +1,180 @@
+"""The aids that logs have, and whether they fit."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polhode.algebra.matrix import Mat3
+from polhode.errors import InputError
+from polhode.estimation import aids
+from polhode.inertial import events, forward_axis
+from polhode.inertial.aid import Aid
+from polhode.inertial.bridged_log import BridgedLog
+from polhode.inertial.events import Series
+from polhode.inertial.keyframes import grid_of
+from polhode.inertial.result import Navigation
+from polhode.logs.log import Log
+
+if TYPE_CHECKING:
+    from polhode.formats.aids import LoggedAid
+
+# For each kind, the least sigma that is believed, and the seconds between the readings that are
+# used. Real sensors' errors are not white, so more of them would only seem to help.
+USUAL = {
+    "barometer": (0.5, 0.5),
+    "wheel_speed": (0.1, 0.2),
+    "body_velocity": (0.15, 0.2),
+    "range": (0.15, 0.0),
+}
+_MOST_REFUSED, _MOST_MEAN = 0.25, 3.0
+_CHECK = "(check its sigma, axes and delay)"
+
+Settings = Mapping[str, Mapping[str, Any]]
+
+
+def read_aids(
+    path: str | os.PathLike[str], settings: Settings | None = None, **options: Any
+) -> list[Aid]:
+    """The barometer, wheel speeds, body velocities and ranges that a log has, for `navigate`.
+
+    They have the sigmas of usual sensors, and `navigate` leaves out any that does not fit.
+
+    Args:
+        path: A log in any format, or a table.
+        settings: Arguments for the methods of `Aid`, by the name of the method, such as
+            `{"wheel_speed": {"sigma": 0.05, "lever_arm": [-1.2, 0, -0.8]}}`.
+        options: Those of `ph.read_imu`.
+    """
+    from polhode.formats.reader import reading
+
+    with reading(path, **options) as reader:
+        return as_aids(reader.aids(), settings)
+
+
+def in_extras(logs: Iterable[Log | None]) -> list[Aid]:
+    if not (fitting := [log for log in logs if log is not None and log.extras and not log.runs]):
+        return []
+    from polhode.formats.aids import aids_in
+
+    return as_aids(each for log in fitting for each in aids_in(log))
+
+
+def as_aids(logged: Iterable["LoggedAid"], settings: Settings | None = None) -> list[Aid]:
+    """The first of each kind."""
+    found, settings = dict[str, Aid](), settings or {}
+    for stored, name, epoch_ns, time, values, stated, notes in logged:
+        kind = "wheel_speed" if stored == "speed" else stored
+        (least, period), rows = USUAL[kind], np.arange(len(time))
+        if period:
+            rows = np.unique((time - time[0] + events.SAME_TIME) // period, return_index=True)[1]
+        sigma = least if stated is None else np.fmax(stated[rows], least * bool(period))
+        parts = (values[:, 0], values[:, 1:]) if kind == "range" else (values[rows],)
+        aid = getattr(Aid, kind)(time[rows], *parts, **{"sigma": sigma, **settings.get(kind, {})})
+        said = tuple(f"{aid.name} ({name}): {note}" for note in notes)
+        found.setdefault(kind, replace(aid, _found_at=epoch_ns, _notes=said))
+    if idle := sorted(settings.keys() - found.keys()):
+        raise InputError(
+            f"There are settings for '{idle[0]}', but the aids that were found are: "
+            f"{', '.join(found) or 'none'}. Leave those settings out, or check the log's columns."
+        )
+    return list(found.values())
+
+
+def lined_up(
+    given: Sequence[Aid], samples: BridgedLog, epoch_ns: int, taken: Iterable[str], notes: list[str]
+) -> dict[str, tuple[Aid, list[Series]]]:
+    """The readings of each that are within the IMU's log, by a name that is not `taken`."""
+    if len(given) > events.MOST_AIDS:
+        raise InputError(
+            f"navigate: there are over {events.MOST_AIDS} aids, the limit. Join those of one kind."
+        )
+    found, names, (start, end) = {}, set(taken), samples.time[[0, -1]]
+    for aid in given:
+        shift = 0.0 if aid._found_at is None else (aid._found_at - epoch_ns) / 1e9
+        name = next(
+            x for x in (aid.name, *(f"{aid.name} {n}" for n in range(2, 99))) if x not in names
+        )
+        parts = []
+        for each in aid._parts:
+            time = each.time + shift if aid._is_timed else samples.time[grid_of(samples.time)]
+            each = each if aid._is_timed else each.picked(np.zeros(len(time), int))
+            usable = (start - events.SAME_TIME <= time) & (time <= end) & each.sigmas.any(axis=1)
+            rows = np.flatnonzero(usable)[np.argsort(time[usable], kind="stable")]
+            parts.append(replace(each, time=time, name=name).picked(rows))
+        try:
+            if not any(len(each.time) for each in parts):
+                raise ValueError(
+                    f"it has no reading within the IMU's log ({start:.3f} to {end:.3f} s). Put "
+                    "both on one clock"
+                )
+            parts = parts if aid._is_mounted else [_mounted(parts[0], samples)]
+        except ValueError as error:
+            if aid._found_at is None:
+                raise InputError(f"navigate: {name}: {error}.") from None
+            notes.append(f"the {name} was not used, as {error}")
+            continue
+        names.add(name)
+        found[name] = aid, parts
+    return found
+
+
+def _mounted(wheels: Series, samples: BridgedLog) -> Series:
+    if (matrix := forward_axis.to_vehicle(samples, wheels.time, wheels.values[:, 0])) is None:
+        raise ValueError(
+            "the log does not show which way the vehicle points in the IMU's axes. Give "
+            "Aid.wheel_speed its mounting"
+        )
+    return replace(wheels, aid=aids.BodyVelocity(Mat3.of(matrix.tolist())))
+
+
+def with_those_that_fit(
+    given: dict[str, tuple[Aid, list[Series]]],
+    solve: Callable[[tuple[Series, ...], list[str]], Navigation],
+    notes: list[str],
+    has_fixes: bool,
+) -> Navigation:
+    """One that was found in a log is left out if it does not fit the fixes. Others are named."""
+
+    def without(names: Collection[str]) -> tuple[Navigation, list[str]]:
+        series = (each for name, (_, parts) in given.items() if name not in names for each in parts)
+        return solve(tuple(series), said := list[str]()), said
+
+    found, said = without(())
+    optional = [name for name, (aid, _) in given.items() if has_fixes and aid._found_at is not None]
+    if out := [name for name in optional if _fault(found, name)]:
+        notes += [f"the {name} was not used, as {_fault(found, name)}" for name in out]
+        found, said = without(out)
+    left = [name for name in given if name not in out]
+    suspects = [[name] for name in left] + [left] * (len(left) > 1)
+    if has_fixes and left and _strain(found):
+        names, other = min(
+            ((x, without(out + x)) for x in suspects), key=lambda x: _strain(x[1][0])
+        )
+        is_better, which = 2 * _strain(other[0]) <= _strain(found), " and the ".join(names)
+        if is_better and set(names) <= set(optional):
+            notes.append(f"the {which} went unused, as the fixes fit better without")
+            (found, said), out = other, out + names
+        elif is_better:
+            notes.append(f"the {which} does not fit, as the fixes fit better without {_CHECK}")
+    for name in (name for name in given if name not in out):
+        notes += given[name][0]._notes
+        if fault := _fault(found, name):
+            notes.append(f"the {name} does not fit, as {fault} {_CHECK}")
+    notes += said
+    return found
+
+
+def _strain(found: Navigation) -> int:
+    return len(found.jumps) + (found.fit == "optimistic")
+
+
+def _fault(found: Navigation, name: str) -> str:
+    use = found.aids[name]
+    if use.refused > _MOST_REFUSED * (count := use.used + use.refused):
+        return f"{use.refused:,} of its {count:,} readings were beyond the gate"
+    if use.mean > _MOST_MEAN and use.used > 9:
+        return f"it is {use.mean**0.5:.1f} times as far from the estimate as its sigma allows"
+    return ""

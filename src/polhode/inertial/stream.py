@@ -1,0 +1,286 @@
+"""The order of a streaming filter's events, which a late reading changes after the fact.
+
+Readings and the half seconds of the grid wait in order of time, as `keyframes` would have them.
+One that belongs before others that are done goes back to a checkpoint, and those are done again.
+"""
+
+import bisect
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polhode.errors import InputError, warn
+from polhode.estimation import aids, inertial_scan
+from polhode.estimation.imu_step import IDENTITY
+from polhode.inertial import events, guesses, uncertainty
+from polhode.inertial.aid import Aid
+from polhode.inertial.bridged_log import FILL_STEP, LONG_STEP
+from polhode.inertial.events import Layout, Series
+from polhode.inertial.filter_bank import Checkpoint, FilterBank
+from polhode.inertial.noise import ImuNoise
+from polhode.inertial.readings import checked_sample
+from polhode.inertial.sample_window import SampleWindow
+from polhode.jit import rebuild, threads
+from polhode.jit.elementwise import Array
+from polhode.jit.stepping import Stepper
+from polhode.logs.plausibility import wrong_force
+from polhode.logs.timing import GAP_STEPS
+from polhode.physics.world import World
+
+LONGEST_STEP = 10.0  # s
+_HARMLESS_STEP = 0.02
+_MOST_WAITING = 100_000  # Readings within the time that is remembered.
+
+
+class Start(NamedTuple):
+    rows: Array  # As an `SE23` holds them.
+    sigmas: list[float]
+
+
+@dataclass
+class _Entry:
+    sample: int
+    series: Series | None  # None closes a keyframe of the grid.
+    passed: Any = True
+
+    @property
+    def order(self) -> tuple[int, bool]:
+        return self.sample, self.series is None
+
+
+class Stream:
+    def __init__(
+        self, noise: ImuNoise, world: World, declination: float, start: Start | None, memory: float
+    ) -> None:
+        self._noise, self._world, self._start, self._memory = noise, world, start, memory
+        self._layout = Layout(declination)
+        self.batch: tuple[int, ...] = start.rows.shape[:-1] if start else ()
+        self.window: SampleWindow | Any = None
+        self._bank: FilterBank | Any = None
+        self.time = self.next_tick = self.longest_usual = self._usual = 0.0
+        self._entries, self._done, self._saved = list[_Entry](), 0, list[Checkpoint]()
+        self._first_motion = -1 if start else math.inf  # The sample.
+        self._is_placed = start is not None
+        self._evidence = uncertainty.HeadingEvidence()
+        self._strapdown: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_strapdown": None}
+
+    @property
+    def now(self) -> Array:
+        """The time of a reading that has just arrived, for each vehicle."""
+        return np.zeros(self.batch or 1)
+
+    def predict(self, dt: Any, gyro: ArrayLike, accel: ArrayLike) -> None:
+        is_first = self.window is None
+        batch = None if is_first and not self.batch else self.batch
+        dt, readings = checked_sample("Navigator.predict", dt, gyro, accel, batch, is_first)
+        if dt > LONGEST_STEP:
+            raise InputError(
+                f"Navigator.predict: dt is {dt:g}, and the limit is {LONGEST_STEP:g} s. Give the "
+                "step in seconds. After so long a gap, start a new Navigator."
+            )
+        if is_first:
+            self._begin(readings)
+        readings = readings.reshape(-1, 6)
+        if self._usual and dt > max(LONG_STEP * self._usual, _HARMLESS_STEP):
+            self._bridge(dt, readings)
+        elif dt:
+            self._usual = self._usual or dt
+            self._append(self.time + dt, dt, readings)
+        self.longest_usual = max(LONG_STEP * self._usual, _HARMLESS_STEP) * (not self.batch)
+        self.longest_usual *= self._usual > 0.0
+
+    def _begin(self, readings: Array) -> None:
+        rows, start = readings.reshape(-1, 6), self._start
+        tried = guesses.guesses(self._noise, True, headings=1 if start else guesses.HEADINGS)
+        if start:
+            each = np.repeat(np.broadcast_to(start.rows, (len(rows), 10)), len(tried), axis=0)
+            pose, prior = rebuild(IDENTITY, each.T), guesses.prior(self._noise, *start.sigmas)
+        else:
+            force, heading = (
+                np.repeat(rows[:, 3:], len(tried), axis=0),
+                np.tile(tried[:, 0], len(rows)),
+            )
+            pose, prior = guesses.levelled(force, heading), guesses.prior(self._noise)
+        costs = guesses.first_costs(self._noise, tried)
+        self._bank = FilterBank(
+            self._world, self._layout, prior, pose, tried, costs, len(rows), start is not None
+        )
+        self.batch, self.window = readings.shape[:-1], SampleWindow(len(rows))
+        self._saved = [self._bank.checkpoint()._replace(sample=-1)]
+        self._evidence.begin(
+            len(rows), is_shown=bool(start) or uncertainty.feels_the_earth(self._world, self._noise)
+        )
+        self._append(0.0, 0.0, rows)
+
+    def _bridge(self, dt: float, readings: Array) -> None:
+        """A straight line through a long step, as for a whole log."""
+        window, began = self.window, self.time
+        missed, before = window.missed_before(began + dt, readings), window.latest()
+        is_gap = dt > GAP_STEPS * self._usual
+        if is_gap:
+            warn(
+                f"Navigator.predict: a gap of {dt:.3g} s after t = {began:.3f} s was bridged, and "
+                "the sigmas were widened."
+            )
+        count = int(dt // FILL_STEP) * is_gap + 1
+        for share in np.arange(1, count + 1) / count:
+            between = before + (readings - before) * share
+            self._append(began + dt * share, dt / count, between, missed / count)
+
+    def _append(self, time: float, dt: float, readings: Array, missed: Any = 0.0) -> None:
+        window = self.window
+        if len(window.times) == window.room:
+            window.make_room(self._saved[0].sample)
+            self._strapdown = None
+        window.append(time, dt, readings, missed)
+        self.time = float(time)
+        if (tick := events.ticks(time)) > events.ticks(time - dt) or not dt:
+            self._tick(tick)
+
+    def _tick(self, tick: float) -> None:
+        """Catch up, and forget what no late reading can change."""
+        self._advance(len(self._entries))
+        window, saved = self.window, self._saved
+        self._entries.append(_Entry(window.last, None))
+        self.next_tick = (tick + 1.0) * events.GRID - 2.0 * events.SAME_TIME
+        while len(saved) > 1 and saved[1].time < self.time - self._memory - events.SAME_TIME:
+            del saved[0]
+        gone = bisect.bisect(self._entries, saved[0].sample, key=lambda entry: entry.sample)
+        self._entries, self._done = self._entries[gone:], self._done - gone
+        self._evidence.forget(self._layout, self._bank.tried[self._bank.leader], self.time)
+        if tick:
+            self._usual = window.usual_step()
+        if tick == 4 and (unit := (said := wrong_force(window.forces()))[1]):
+            warn(f"Navigator.predict: {said[0]}, so it seems to be in {unit}.\nGive it in m/s².")
+
+    def update(self, aid: Aid) -> Any:
+        """Its times count from now."""
+        parts, place = aid._parts, f"Navigator: {aid.name}"
+        delay = -float(parts[0].time[0])
+        if not 0.0 <= delay <= min(self._memory, self.time) + events.SAME_TIME:
+            causes = (
+                "ahead of the last sample. Predict up to it first",
+                (
+                    "before the first sample. Leave it out"
+                    if delay <= self._memory
+                    else f"old, and the filter remembers {self._memory:g} s. Raise max_delay"
+                ),
+            )
+            raise InputError(f"{place}: this reading is {abs(delay):g} s {causes[delay > 0.0]}.")
+        if aid._has_nan and not self.batch:
+            raise InputError(
+                f"{place}: the reading is NaN. Leave it out, or for an axis that is not measured "
+                "give a sigma of infinity."
+            )
+        if isinstance(parts[0].aid, aids.Range) and not self._is_placed:
+            raise InputError(
+                f"{place}: a range cannot place the body by itself. Give the Navigator a start, or "
+                "first a rough update_position."
+            )
+        if len(self._entries) >= _MOST_WAITING:
+            raise InputError(f"{place}: over {_MOST_WAITING:,} readings are waiting. Call predict.")
+        if (layout := self._layout.including(parts[0].aid)) is not self._layout:
+            self._grow(layout, place)
+
+        time, window = self.time - delay, self.window
+        sample = window.sample_at(time) if window else 0
+        entries = [_Entry(sample, each.at(time)) for each in parts]
+        at = bisect.bisect(self._entries, (sample, False), key=lambda entry: entry.order)
+        self._entries[at:at] = entries
+        self._is_placed |= isinstance(parts[0].aid, aids.Position)
+        if any(each.shows_motion for each in parts):
+            self._first_motion = min(self._first_motion, sample)
+        if window:
+            if at < self._done:
+                self._rewind(sample)
+            self._advance(at + len(entries))
+        passed = np.all([entry.passed for entry in entries], axis=0)
+        return passed if self.batch else bool(passed.all())
+
+    def _grow(self, layout: Layout, place: str) -> None:
+        if len(layout.more) > events.MOST_AIDS:
+            raise InputError(
+                f"{place}: there are over {events.MOST_AIDS} kinds of aid, the limit. Keep each "
+                "one's settings the same, and give a function what changes as parameters."
+            )
+        if self._bank:
+            self._evidence.forget(self._layout, self._bank.tried[self._bank.leader], math.inf)
+            self._saved, self._strapdown = self._bank.grow(layout, self._saved), None
+        self._layout = layout
+
+    def _rewind(self, sample: int) -> None:
+        while self._saved[-1].sample >= sample:
+            self._saved.pop()
+        self._bank.restore(saved := self._saved[-1])
+        self._bank.sample = max(saved.sample, 0)
+        self._done = bisect.bisect(self._entries, saved.sample, key=lambda entry: entry.sample)
+        self._evidence.rewind(saved.time if saved.sample >= 0 else -1.0)
+
+    def _advance(self, until: int) -> None:
+        while self._done < until:
+            entry = self._entries[self._done]
+            if entry.series:
+                self._step(entry.sample, entry.series, entry)
+            else:
+                time = np.array([self.window.time_of(entry.sample)])
+                if time[0] > events.LEVEL_AFTER and entry.sample < self._first_motion:
+                    self._step(entry.sample, events.levelling(time))
+                elif entry.sample > self._bank.sample:
+                    self._step(entry.sample, events.nothing(time))
+                self._bank.choose()
+                self._saved.append(self._bank.checkpoint())
+            self._done, self._is_fresh = self._done + 1, False
+
+    def _step(self, sample: int, series: Series, entry: _Entry | None = None) -> None:
+        bank, window, layout = self._bank, self.window, self._layout
+        time, imu = window.time_of(sample), window.recent(sample)
+        rows = layout.rows(series, layout.index(series.aid), time)
+        rows = rows if len(rows) == len(imu) else np.repeat(rows, len(imu), axis=0)
+        rows[:, events.IMU] = imu
+        bank.step(window.leg(bank.sample, sample), rows, sample, time)
+        if entry:
+            leading, at = bank.leading, bank.passes.shape.at.innovation
+            entry.passed = (leading[:, at.refused] == 0.0) & (rows[:, events.WANTED] > 0.0)
+            self._evidence.add(time, rows, leading[:, at.squared], entry.passed)
+
+    def current(self) -> FilterBank:
+        if self._bank is None:
+            raise InputError("Navigator: there is no estimate yet. Call predict first.")
+        self._advance(len(self._entries))
+        bank: FilterBank = self._bank
+        return bank
+
+    def poses(self) -> Array:
+        """At the last sample, by strapdown from the last keyframe."""
+        bank, window = self.current(), self.window
+        if self._strapdown is None:
+            shape, count = bank.passes.shape, len(bank.rows)
+            keyframe = np.zeros((count, 1, 1 + int(shape.state.stop)))
+            given = self._world, window.table, shape.with_rows.moved(keyframe)
+            stepper = Stepper(inertial_scan.between, given, (IDENTITY, 0.0), count)
+            self._strapdown, self._is_fresh = (stepper, keyframe[:, 0], threads.available()), False
+        stepper, keyframe, workers = self._strapdown
+        if not self._is_fresh:
+            keyframe[:, 0] = stepper.steps_done = bank.sample - window.first
+            keyframe[:, 1:] = bank.leading[:, bank.passes.shape.state]
+            stepper.states[:, :10], self._is_fresh = keyframe[:, 1:11], True
+        if steps := len(window.times) - 1 - stepper.steps_done:
+            stepper.advance(steps, workers)
+        found: Array = stepper.states[:, :10]
+        return found
+
+    def variances(self, heading: bool = False) -> Array:
+        """In the world's axes. That of the heading is right only if it is asked for."""
+        bank = self.current()
+        leading, shape = bank.leading, bank.passes.shape
+        found = uncertainty.world_variances(leading, leading[:, shape.covariance], self._noise)
+        if heading:
+            is_shown = self._evidence.judged(self._layout, bank.tried[bank.leader])
+            found[:, 8] = uncertainty.heading_variance(found[:, 8] + bank.spread, is_shown)
+        return found
