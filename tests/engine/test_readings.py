@@ -123,3 +123,22 @@ def test_a_controller_that_takes_readings_has_no_margins():
     control = {"function": lambda gyro: {"thrust": MASS * GRAVITY, "torque": gyro * -0.1}}
     with pytest.raises(ph.InputError, match="takes 'gyro', and sensors have no linear model"):
         ph.margins(flight(control=control, imu=True))
+
+
+def test_a_policy_observes_the_estimate_and_is_rewarded_for_the_truth():
+    pytest.importorskip("gymnasium")
+    from polhode.gym import FlightEnv
+
+    estimator = {"function": lambda fix: {"position": fix}}
+    env = FlightEnv(scenario=flight(estimator=estimator, fixes={"lever_arm": [5, 0, 0]}))
+    assert env.reset(seed=0)[0][:3] == pytest.approx([-5, 0, 0])
+    observation, reward, terminated, *_ = env.step(np.zeros(4))
+    assert (observation[0], reward, terminated) == (-5, pytest.approx(1), False)
+
+
+def test_a_study_keeps_each_runs_score_and_can_limit_it():
+    tree = flight(estimator={"function": lambda fix: {"position": fix}}, fixes={"rate": 1000})
+    changes = {"fixes.lever_arm[0]": np.array([0.1, 0.3]), "limits.position_error_rms": "20 cm"}
+    study = ph.study(tree, overrides=changes)
+    assert study["position_error_rms"] == pytest.approx([0.1, 0.3])
+    assert study["outcome"].tolist() == ["completed", "exceeded"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from polhode.algebra.elementary import atan2
 from polhode.engine.model import Flight, Model
+from polhode.errors import InputError
 from polhode.jit import Table, leaves, rebuild
 from polhode.jit.tangent_scan import Direction
 from polhode.jit.tangents import differentiated
@@ -18,7 +19,9 @@ from polhode.scenario.checks import Checks
 from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal, known_of
 from polhode.scenario.prepare import Occasion, prepare
+from polhode.scenario.sensing import STATED
 from polhode.scenario.tables.mission import planned, start_yaw
+from polhode.scenario.tables.onboard_filter import NavigationFilter
 from polhode.scenario.variables import Variables, drawn_at, shifted
 from polhode.simulation.setup import Setup, Unflown
 
@@ -36,6 +39,7 @@ class VariedSetup(Setup):
         self, variables: Variables, seed: int | None, runs: range, *, peaks: bool = False
     ) -> None:
         self.variables, self._tangents = variables, dict[tuple[str, int], Any]()
+        _require_fixed_spreads(variables)
         super().__init__(Nominal(variables.source), seed, runs, peaks=peaks)
 
     def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
@@ -109,6 +113,18 @@ class VariedSetup(Setup):
 
 class UnflownVariedSetup(Unflown, VariedSetup):
     pass
+
+
+def _require_fixed_spreads(variables: Variables) -> None:
+    """The built-in filter takes a sigma from such a distribution, and not by way of `prepare`."""
+    source = variables.source
+    for each in variables.each if isinstance(source.scenario.estimator, NavigationFilter) else ():
+        if each.part and each.key.startswith(STATED):
+            message = (
+                "the estimator's sigmas follow from this distribution, and have no slope in it.\n"
+                "Try values of it by an override, and compare the results."
+            )
+            raise InputError(source.about(each.key, message))
 
 
 def _quiet(checks: Checks) -> Checks:

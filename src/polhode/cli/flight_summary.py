@@ -44,6 +44,10 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
         "events": {name: _event(event) for name, event in run.events.items()},
         "metrics": {name: Spread.of(last)._asdict() for name, last in run.metrics.items()},
         "metric_units": legend.metric_units,
+        "estimation": {
+            name: Spread.of(run.extras[name][..., -1])._asdict() for name in legend.score_units
+        },
+        "estimation_units": legend.score_units,
         "final": ends if run.runs is None and finished.any() else None,
         "final_std": None,
     }
@@ -111,10 +115,11 @@ def print_summary(summary: dict[str, Any]) -> None:
         share = f"in {event['runs']:,} runs, on average " if runs > 1 else ""
         where = ", ".join(f"{each + 0.0:.7g}" for each in event["position"])
         print(f"{name}: {share}at t = {event['time']:.10g} s and ({where}) m")
-    if summary["metrics"]:
-        print("Metrics:")
-    for name, spread in summary["metrics"].items():
-        print(f"  {name:<24} {Spread(**spread)} {summary['metric_units'].get(name, '')}".rstrip())
+    for key, units in (("metrics", "metric_units"), ("estimation", "estimation_units")):
+        if summary[key]:
+            print(f"{key.capitalize()}:")
+        for name, spread in summary[key].items():
+            print(f"  {name:<24} {Spread(**spread)} {summary[units].get(name, '')}".rstrip())
     headings = {"final": "At the end", "final_std": "Standard deviation"}
     if summary["final_std"]:
         headings["final"] = f"Mean at the end, over {runs - lost:,}"

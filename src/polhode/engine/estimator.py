@@ -13,7 +13,7 @@ from polhode.engine import dynamics, sensors
 from polhode.engine.model import Flight, Model, Task
 from polhode.engine.user import Names, UserFunction, state_outputs, vehicle_offer
 from polhode.jit import leaves, select, sqrt, value
-from polhode.logs.legend import ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES
+from polhode.logs.legend import ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES, error_of
 from polhode.physics.body import Body
 from polhode.physics.effector import Numbers, Output
 
@@ -70,7 +70,7 @@ class Estimator(Task):
         for (name, letter, unit), error, squares in zip(
             ERRORS, estimate.errors, estimate.squares, strict=True
         ):
-            title, rms = f"{name.capitalize()} error", sqrt(squares / count)
+            (_, title), rms = error_of(name), sqrt(squares / count)
             yield Output(ESTIMATION_ERRORS, title, unit, f"error_{letter}", error, "")
             yield Output(ESTIMATION_ERRORS, f"{title}'s size", unit, f"{name}_error", norm(error))
             yield Output(ESTIMATION_SCORES, f"{title}'s RMS", unit, f"{name}_error_rms", rms)

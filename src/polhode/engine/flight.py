@@ -13,7 +13,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.state import State
 from polhode.engine import balance, dynamics, events
-from polhode.engine.model import Flight, Jolt, Model, Peaks, Task
+from polhode.engine.model import Flight, Jolt, Model, Peaks, Stage, Task
 from polhode.engine.monitor import is_jolted, monitored, poisoned
 from polhode.engine.motion import Motion
 from polhode.jit import branches, exact, leaves, rarely, repeat, select, summed
@@ -152,10 +152,10 @@ def busy_tasks(model: Model, flight: Flight) -> list[Task]:
 
 
 @branches
-def _if_due(task: Task, model: Model, flight: Flight) -> Flight:
-    is_due = task.every is None or task.every.is_due(flight.steps)
-    if rarely(is_due) if task.IS_LARGE else is_due:
-        return task.update(model, flight)
+def _if_due(stage: Stage, model: Model, flight: Flight) -> Flight:
+    is_due = stage.every is None or stage.every.is_due(flight.steps)
+    if rarely(is_due) if stage.is_large else is_due:
+        return stage.update(model, flight)
     return flight
 
 
@@ -189,6 +189,6 @@ def step(model: Model, flight: Flight, _: float) -> Flight:
     if flight.peaks:
         reached = Peaks.at(model.world, flight.motion.state, earlier.motion.state)
         flight = replace(flight, peaks=flight.peaks.raised(reached))
-    for task in busy_tasks(model, flight):
-        flight = _if_due(task, model, flight)
+    for stage in (stage for task in busy_tasks(model, flight) for stage in task.stages):
+        flight = _if_due(stage, model, flight)
     return flight

@@ -4,8 +4,8 @@ A part that a scenario lacks is None, which is settled while tracing and costs n
 """
 
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polhode.algebra.elementary import greatest
 from polhode.algebra.interpolation import Polyline
@@ -35,13 +35,25 @@ if TYPE_CHECKING:
     from polhode.engine.turbulence import Turbulence
 
 
+class Stage(NamedTuple):
+    """A task's update, or one of its parts that has a rate of its own."""
+
+    every: Every | None
+    update: Callable[["Model", "Flight"], "Flight"]
+    is_large: bool = (
+        False  # Whether it changes so many numbers that other steps must not touch them.
+    )
+
+
 @value
 class Task:
     """What runs between steps, at its own rate. Its state is a field of `Flight`."""
 
     every: Every | Any  # None for every step.
 
-    IS_LARGE = False  # Whether its state is so large that lanes must not copy it at every step.
+    @property
+    def stages(self) -> list[Stage]:
+        return [Stage(self.every, self.update)]
 
     def is_idle(self, flight: "Flight") -> bool:
         """Whether it has nothing to do in this scenario."""

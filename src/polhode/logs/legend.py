@@ -18,10 +18,21 @@ ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES = (
 # The signals that a page draws in a way of their own, by section and title.
 ROTOR_SPEEDS, SATURATED = (COMMANDS, "Rotor speeds"), (COMMANDS, "Saturated")
 WANTED_POSITION, WANTED_YAW = (MISSION, "Wanted position"), (MISSION, "Wanted yaw")
+NEES = (ESTIMATION_ERRORS, "NEES")
+BIASES = ((ESTIMATE, "Gyro bias"), (ESTIMATE, "Accelerometer bias"))
 TRACKING_RMS = (MISSION, "Tracking RMS")
 
 MOST_ROTORS = 32
 _MOST_NAMES, _LONGEST_NAME = 10_000, 1000
+
+
+def error_of(part: str) -> tuple[str, str]:
+    """The signal of an estimate's error in "position", "velocity" or "attitude"."""
+    return ESTIMATION_ERRORS, f"{part.capitalize()} error"
+
+
+def sigma_of(part: str) -> tuple[str, str]:
+    return ESTIMATION_ERRORS, f"{part.capitalize()} sigma"
 
 
 class Signal(NamedTuple):
@@ -60,6 +71,12 @@ class Legend:
     @property
     def metric_units(self) -> dict[str, str]:
         return {each.title: each.unit for each in self.signals if each.section == METRICS}
+
+    @property
+    def score_units(self) -> dict[str, str]:
+        """Of the columns that sum up an estimator's errors so far."""
+        scores = (each for each in self.signals if each.section == ESTIMATION_SCORES)
+        return {name: each.unit for each in scores for name in each.columns}
 
     def of_run(self, run: int) -> "Legend":
         return replace(self, free_body=self.free_body and self.free_body.of_run(run))

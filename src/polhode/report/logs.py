@@ -13,6 +13,7 @@ from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report import endings, events, motion
 from polhode.report.commands import commands
+from polhode.report.estimation import estimation
 from polhode.report.free_body import free_body
 from polhode.report.metrics import metrics
 from polhode.report.page import Page, Section
@@ -59,6 +60,7 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None],
         motion.path,
         events.over_the_earth,
         tracking,
+        estimation,
         replay,
         motion.attitude,
         motion.rates,

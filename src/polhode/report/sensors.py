@@ -26,6 +26,10 @@ def sensors(log: ImuLog) -> Section:
             mark(figure, log.time[rows], readings[rows, axes], "clipped")
             count = len(np.unique(rows))
             facts[f"{title} clipping"] = f"{count:,} samples" if count else "none found"
+    altitude = log.extras.get("pressure_altitude", np.zeros(0))
+    if altitude.dtype.kind == "f" and (read := np.isfinite(altitude)).any():
+        figure = over_time(log.time[read], altitude[read, None], ["pressure altitude"], "m")
+        plots.append(Plot("Barometer", figure, wide=True))
     text = "In body axes. At rest the accelerometer reads +g upwards."
     return Section("IMU", text, facts, plots)
 

@@ -12,6 +12,13 @@ from polhode.report.page import Plot, Section
 from polhode.report.runs import plot_of_runs
 
 _APART = (legend.SATURATED, legend.WANTED_POSITION, legend.WANTED_YAW, legend.TRACKING_RMS)
+_PLACED = (
+    legend.COMMANDS,
+    legend.METRICS,
+    legend.ESTIMATE,
+    legend.ESTIMATION_ERRORS,
+    legend.ESTIMATION_SCORES,
+)
 _TEXTS = {
     legend.COMMANDS: "Thrust and torque are as commanded, in body axes.",
     legend.WIND: "The steady wind and its gusts, in world axes.",
@@ -72,9 +79,9 @@ def plotted(log: Trajectory, section: str) -> Section:
 
 
 def other_signals(log: Trajectory) -> list[Section]:
-    """All sections but those of the commands and the metrics, in the legend's order."""
+    """All sections but those that have a place of their own, in the legend's order."""
     names = [*dict.fromkeys(each.section for each in legend_of(log).signals)]
-    names = [name for name in names if name not in (legend.COMMANDS, legend.METRICS)]
+    names = [name for name in names if name not in _PLACED]
     sections = [each for name in names[:_MOST_SECTIONS] if (each := plotted(log, name)).plots]
     if more := names[_MOST_SECTIONS:]:
         sections.append(Section("More", f"The log has {len(more):,} more sections of columns."))

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,10 @@ class Uniform:
     @property
     def middle(self) -> float:
         return 0.5 * self.min + 0.5 * self.max
+
+    @property
+    def std(self) -> float:
+        return (self.max - self.min) / math.sqrt(12.0)
 
     def quantile(self, probability: Array) -> Array:
         return self.min + (self.max - self.min) * probability

@@ -33,7 +33,7 @@ from polhode.scenario.known import Known
 from polhode.scenario.precision import tolerances
 from polhode.scenario.rates import every
 from polhode.scenario.schema import Scenario
-from polhode.scenario.sensing import Sensing, sensors_of
+from polhode.scenario.sensing import Sensing, Spreads, sensors_of
 from polhode.scenario.tables.control import Seat
 from polhode.scenario.tables.effector import Site
 from polhode.scenario.user.binder import Binder
@@ -47,6 +47,7 @@ class Occasion(NamedTuple):
     pad: int | None  # Which event is an impact on the surface that the body starts on.
     keeps_peaks: bool
     holds_imu: bool  # Whether the IMU is read between its samples.
+    spreads: Spreads
 
 
 def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:
@@ -70,7 +71,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
     )
-    sensing = Sensing(scenario, seat, pilot.controller, world)
+    sensing = Sensing(scenario, occasion.spreads, seat, pilot.controller, world)
     wind = scenario.wind and scenario.wind.build(checks)
     message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
     checks.doubt("wind", bool(wind) and not any(each.feels_air for each in traits), message)

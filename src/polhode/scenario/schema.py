@@ -11,7 +11,14 @@ from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
 from polhode.jit.precision import PRECISIONS
-from polhode.scenario.tables import control, controller, estimator, sensors, surroundings
+from polhode.scenario.tables import (
+    control,
+    controller,
+    estimator,
+    onboard_filter,
+    sensors,
+    surroundings,
+)
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
@@ -27,10 +34,13 @@ CONTROLLERS: dict[str, type[TomlTable]] = {
     "geometric": control.Geometric,
     "function": controller.OwnController,
 }
-ESTIMATORS: dict[str, type[TomlTable]] = {"function": estimator.OwnEstimator}
+ESTIMATORS: dict[str, type[TomlTable]] = {
+    "kalman": onboard_filter.NavigationFilter,
+    "function": estimator.OwnEstimator,
+}
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
-_ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "function"})
+_ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
 
 class Scenario(TomlTable):

@@ -33,6 +33,7 @@ from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.precision import require_float32
 from polhode.scenario.prepare import Occasion, prepare
+from polhode.scenario.sensing import spreads_of
 from polhode.scenario.tables.control import Geometric
 from polhode.scenario.tables.mission import planned
 from polhode.scenario.user.binder import Binder
@@ -86,7 +87,8 @@ class Setup:
 
         binder = Binder(nominal.source.traced, compiled, checks)
         mission = self._mission()
-        occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped)
+        spreads = spreads_of(nominal.source.scenario)
+        occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped, spreads)
         self.model, self.start, self.vehicle = self._prepared(occasion)
         self.model.pilot.mission = mission
         if scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts):

@@ -1,0 +1,254 @@
+"""The navigation filter as a flight computer runs it: readings in, and the body's state out.
+
+Each of the IMU's samples extends a leg, and moves the output on by strapdown. The Kalman filter
+works only at keyframes, and a few of those behind the present, so that a late reading has arrived
+when its time comes. The output is then rebuilt through the legs since. PX4's EKF2 has such a
+delayed horizon too.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polhode.algebra.blocks import Block, Matrix, blocks, diagonal
+from polhode.algebra.covariance import Symmetric
+from polhode.algebra.matrix import Mat3, skew
+from polhode.algebra.quaternion import Quat, rotate
+from polhode.algebra.se3 import Pose
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, cross
+from polhode.estimation import inertial_filter, kalman, recovery
+from polhode.estimation.aids import OWN, Aid, Drift, Keyframe, Model, Position, Reading
+from polhode.estimation.imu_step import IDENTITY
+from polhode.estimation.inertial_filter import Belief, Filter, Prior
+from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, TURN, FilterState, advanced
+from polhode.estimation.leg import NO_LEG, NO_SAMPLE, Leg, Sample, extended
+from polhode.jit import leaves, rebuild, select, value
+from polhode.physics.world import rate_against_world
+
+
+@value
+class Field(Aid):
+    """A magnetometer in a field B that is known: (I + S) RᵀB + b, with any iron b and S."""
+
+    field_world: Vec3
+    iron: tuple[float, ...]  # The sigmas of those that it has: none, b, or b and the rows of S.
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return tuple(map(Drift, self.iron))
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        expected = field = at.to_world.T @ self.field_world
+        slopes: dict[int, Block] = {TURN: skew(field)}
+        if own:
+            expected, slopes[OWN] = expected + Vec3(*own[:3]), diagonal([1.0] * 3)
+        if own[3:]:
+            soft = Mat3.of([own[3:6], own[6:9], own[9:]])
+            by_soft = Matrix([kalman.row_of(9, (3 * axis, [*field])) for axis in range(3)])
+            expected += soft @ field
+            slopes = {TURN: skew(field) + soft @ skew(field), OWN: blocks([slopes[OWN], by_soft])}
+        return Model(tuple(Vec3(*reading.values) - expected), slopes)
+
+
+@value
+class Source:
+    """How the readings of one of the filter's aids come."""
+
+    sigmas: tuple[float, ...]
+    lever_arm: Vec3  # From the IMU, in its axes.
+    delay: int  # In the IMU's samples. Only readings that were taken at a keyframe are used.
+
+
+@value
+class Onboard:
+    """All that stays the same."""
+
+    filter: Filter
+    prior: Prior
+    sources: tuple[Source, ...]  # For each aid.
+    gate: float
+    mounting: Quat  # From the IMU's axes to the body's.
+    lever_arm: Vec3  # Of the IMU, in body axes.
+    dt: float  # Between its samples.
+    leg: int  # Its samples from one keyframe to the next.
+
+    def pose_of_imu(self, body: State) -> Pose:
+        q, rate = body.attitude, rate_against_world(self.filter.world, body)
+        position = body.position + rotate(q, self.lever_arm)
+        velocity = body.velocity + rotate(q, cross(rate, self.lever_arm))
+        return Pose(q @ self.mounting, (position, velocity))
+
+    def state_of_body(self, pose: Pose, rate_imu: Vec3) -> State:
+        """The inverse of `pose_of_imu`."""
+        q, rate = pose.rotation @ self.mounting.conjugate(), rotate(self.mounting, rate_imu)
+        there = self.pose_of_imu(State(-pose.vectors[0], -pose.vectors[1], q, rate))
+        return State(-there.vectors[0], -there.vectors[1], q, rate)
+
+
+@value
+class Latest:
+    """An aid's last reading."""
+
+    values: tuple[float, ...]
+    fresh: float  # 1 if it has arrived since the IMU's sample before, and else 0.
+
+
+@value
+class Stretch:
+    leg: Leg
+    last: Sample
+
+
+@value
+class Memory:
+    """Its queues have the oldest first."""
+
+    belief: Belief  # At the horizon.
+    track: recovery.Track
+    refused: float  # How many readings were beyond the gate.
+    behind: tuple[Stretch, ...]  # From the horizon to the last keyframe.
+    waiting: tuple[tuple[Latest, ...], ...]  # For each aid, readings that the horizon is short of.
+    spread: Symmetric  # The covariance of the pose at the last keyframe.
+    arrived: tuple[Latest, ...]  # For each aid, any reading to be used that has come since then.
+    leg: Leg  # Since then.
+    samples: tuple[Sample, Sample]
+    pose: Pose  # At the last sample.
+
+
+def keyframes_late(setting: Onboard) -> list[int]:
+    """For each aid. The greatest is how far the horizon is behind."""
+    return [math.ceil(source.delay / setting.leg) for source in setting.sources]
+
+
+def blank(setting: Onboard) -> Memory:
+    """Zeros, in queues of the lengths that the delays need."""
+    lates = keyframes_late(setting)
+    none = tuple(Latest((0.0,) * aid.widths[1], 0.0) for aid in setting.filter.aids)
+    shaped = Memory(
+        Belief.at_first(setting.filter, IDENTITY, setting.prior),
+        recovery.Track(0.0, 0.0),
+        0.0,
+        (Stretch(NO_LEG, NO_SAMPLE),) * max(lates),
+        tuple((each,) * (max(lates) - late) for each, late in zip(none, lates, strict=True)),
+        Symmetric((0.0,) * 45),
+        none,
+        NO_LEG,
+        (NO_SAMPLE, NO_SAMPLE),
+        IDENTITY,
+    )
+    return _zeros(shaped)
+
+
+def _zeros(like: Memory) -> Memory:
+    return rebuild(like, [0.0] * len(leaves(like)))
+
+
+def started(setting: Onboard, like: Memory, pose: Pose, imu: Sample) -> Memory:
+    """At the IMU's first sample, from a pose of the IMU that is as sure as the prior says."""
+    belief = Belief.at_first(setting.filter, pose, setting.prior)
+    return replace(
+        _zeros(like),
+        belief=belief,
+        track=recovery.Track(1.0, 0.0),
+        behind=(Stretch(NO_LEG, imu),) * len(like.behind),
+        spread=_corner(belief.covariance, GYRO_BIAS),
+        leg=NO_LEG,
+        samples=(imu, imu),
+        pose=pose,
+    )
+
+
+def estimate(setting: Onboard, memory: Memory) -> State:
+    """Of the body, at the last sample."""
+    imu = memory.samples[1]
+    return setting.state_of_body(memory.pose, (imu - memory.belief.state.error_of(imu)).gyro)
+
+
+def sampled(
+    setting: Onboard, memory: Memory, tick: int, imu: Sample, readings: tuple[Latest, ...]
+) -> Memory:
+    """With the IMU's sample of this number, which counts from 1 after `started`.
+
+    If the number is a multiple of `setting.leg`, `fused` must follow.
+    """
+    # The sample before the first may be from before the vehicle had any thrust.
+    older, before = select(tick > 1, memory.samples, (imu, imu))
+    arrived = []
+    for source, new, old in zip(setting.sources, readings, memory.arrived, strict=True):
+        was_at_keyframe = tick % setting.leg == source.delay % setting.leg
+        arrived.append(select((new.fresh > 0.0) & was_at_keyframe, new, old))
+    world, state = setting.filter.world, memory.belief.state
+    return replace(
+        memory,
+        arrived=tuple(arrived),
+        leg=extended(memory.leg, (older, before, imu), setting.dt),
+        samples=(before, imu),
+        pose=advanced(world, state, memory.pose, before, imu, setting.dt),
+    )
+
+
+def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
+    """At a keyframe the horizon moves on by a leg, and takes the readings of its new time."""
+    oldest, *behind = *memory.behind, Stretch(memory.leg, memory.samples[1])
+    queues = [(*queue, new) for queue, new in zip(memory.waiting, memory.arrived, strict=True)]
+    belief = inertial_filter.predict(setting.filter, memory.belief, oldest.leg)
+    track, refused = memory.track, memory.refused
+    for index, (source, (due, *_)) in enumerate(zip(setting.sources, queues, strict=True)):
+        reading = Reading(source.sigmas, due.values, source.lever_arm)
+        seen = inertial_filter.measurement(
+            setting.filter, belief.state, index, oldest.last, reading
+        )
+        if isinstance(setting.filter.aids[index], Position):
+            fix = recovery.update(
+                setting.filter,
+                belief,
+                track,
+                seen,
+                tick * setting.dt,
+                setting.gate,
+                wanted=due.fresh > 0.0,
+            )
+            belief, track, innovation = fix.belief, fix.track, fix.innovation
+        else:
+            belief, innovation, _ = inertial_filter.update(
+                belief, seen, setting.gate, due.fresh > 0.0
+            )
+        refused += innovation.refused
+    belief = replace(belief.absorbed(), cost=0.0)  # Nothing asks for the likelihood.
+    present = _at_present(setting.filter, belief, [each.leg for each in behind])
+    return Memory(
+        belief,
+        track,
+        refused,
+        tuple(behind),
+        tuple(queue[1:] for queue in queues),
+        _corner(present.covariance, GYRO_BIAS),
+        tuple(replace(each, fresh=0.0) for each in memory.arrived),
+        NO_LEG,
+        memory.samples,
+        present.state.pose,
+    )
+
+
+def _at_present(setting: Filter, belief: Belief, legs: list[Leg]) -> Belief:
+    """Over so short a time, a scale error acts as the bias that it gives at the start.
+
+    So the first 15 states stand for all, at a fraction of the work.
+    """
+    state, covariance = belief.state, belief.covariance
+    if state.scales and legs:
+        readings = [legs[0].mean.gyro] * 3 + [legs[0].mean.accel] * 3
+        as_bias = {
+            GYRO_BIAS + i: kalman.row_of(state.size, (GYRO_BIAS + i, [1.0]), (SCALES + 3 * i, [*r]))
+            for i, r in enumerate(readings)
+        }
+        covariance = kalman.propagated(as_bias, covariance, {})
+    brief = Belief(state, (0.0,) * SCALES, _corner(covariance, SCALES), 0.0)
+    for leg in legs:
+        known = FilterState(brief.state.pose, state.error_of(leg.mean), (), ())
+        brief = inertial_filter.predict(replace(setting, aids=()), replace(brief, state=known), leg)
+    return brief
+
+
+def _corner(covariance: Symmetric, size: int) -> Symmetric:
+    return Symmetric.of(Matrix(covariance.matrix().rows[:size]))
