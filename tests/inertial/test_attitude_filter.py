@@ -169,6 +169,12 @@ def test_a_suspect_sensor_is_named_once(gyro, accel, message):
     assert len(caught) == 1
 
 
+def test_a_date_in_place_of_a_step_is_a_gap_like_any_other(log):
+    steps = np.where(np.arange(700) == 100, 1.7e18, 0.01)
+    with pytest.warns(ph.InputWarning, match="long step"):
+        assert streamed(steps, *log)[-1, 7:10].max() < 0.5  # The sigmas have come down again.
+
+
 def test_memory_stays_flat():
     ahrs = AttitudeFilter()
     streamed([0.01] * 300, [STILL] * 300, [UP] * 300, [NORTH] * 300, ahrs=ahrs)

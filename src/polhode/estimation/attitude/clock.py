@@ -11,6 +11,7 @@ from polhode.logs.timing import GAP_STEPS
 
 LONGEST_STEP = 1.0  # s. A longer one is always a gap.
 _HARMLESS_STEP = 0.02  # s. A shorter one never is.
+_FOREVER = 1e6  # s. A longer step counts as this, which keeps the variances within range.
 _HOLD = 0.25  # s for which a rate stands in for missing ones.
 _PERIOD = 0.2  # s of a block.
 _GROWTH = 0.25  # No block is a larger part of the time so far, since the first tilts are rough.
@@ -75,7 +76,7 @@ def _block_number(time: float) -> float:
 def ticked(old: Clock, dt: float, gyro: Vec3, accel: Vec3) -> Clock:
     """After a sample, whose readings may be NaN. Time starts at the first, whatever its `dt`."""
     is_first, has_rate, has_force = old.samples == 0.0, is_finite(gyro), is_finite(accel)
-    dt = select(is_first, 0.0, dt)
+    dt = select(is_first, 0.0, least(dt, _FOREVER))
     time, log_dt = old.time + dt, _log_of_step(old, dt)
     is_long = _is_long(old, dt, log_dt)
 

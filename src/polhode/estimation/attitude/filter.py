@@ -13,7 +13,7 @@ from polhode.algebra.elementary import clip, greatest, least
 from polhode.algebra.matrix import outer, skew
 from polhode.algebra.quaternion import Quat, as_matrix, unit
 from polhode.algebra.so3 import ROTATIONS
-from polhode.algebra.vector import ZERO, Vec3, dot, inverse_length
+from polhode.algebra.vector import ZERO, Vec3, dot, inverse_length, norm
 from polhode.estimation import kalman
 from polhode.estimation.attitude import model
 from polhode.estimation.attitude.knot import BLANK, Knot, reported_rows
@@ -76,7 +76,7 @@ def initial(tuning: Tuning) -> Filter:
 
 
 def _in_first_unit(block: SampleSums, per_unit: float) -> tuple[SampleSums, float]:
-    per_unit = select(per_unit > 0.0, per_unit, block.readings * inverse_length(block.field))
+    per_unit = select(per_unit > 0.0, per_unit, block.readings / (norm(block.field) + 1e-150))
     scaled = replace(block, field=block.field * per_unit, per_delay=block.per_delay * per_unit)
     return scaled, per_unit
 

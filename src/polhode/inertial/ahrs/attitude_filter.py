@@ -27,10 +27,9 @@ from polhode.jit.in_place import InPlace, Stage, layout, span
 _START = stream.initial(TUNING)
 _FIRST_ROW, _AT = np.array([leaves(_START)]), layout(_START)
 _SAMPLE, _DISTURBED = span(_AT.sample), span(_AT.filter.knot.disturbed)
-_WXYZ, _BIAS, _SIGMA = map(
-    span, (_AT.estimate.attitude, _AT.estimate.gyro_bias, _AT.estimate.sigma)
-)
-_TROUBLES = span((_AT.block.blind, _AT.block.missed))
+_WXYZ, _BIAS = span(_AT.estimate.attitude), span(_AT.estimate.gyro_bias)
+_SIGMA, _TROUBLES = span(_AT.estimate.sigma), span((_AT.block.blind, _AT.block.missed))
+_LEVEL = _AT.filter.level
 
 _PLACE = "AttitudeFilter.update"
 _FLOAT64 = np.dtype(np.float64)
@@ -88,7 +87,7 @@ class AttitudeFilter:
         accel: ArrayLike,
         magnetometer: ArrayLike | None = None,
     ) -> None:
-        """Take a sample that comes `dt` seconds after the last. The first `dt` is not used.
+        """Take a sample that comes `dt` seconds after the last. Give the usual step first.
 
         `gyro` is in rad/s and `accel` is specific force in m/s², which points up at rest. Both are
         taken as means over the step. `magnetometer` is in any unit, and is None or NaN where there
@@ -204,11 +203,9 @@ class AttitudeFilter:
 
     def _review(self) -> None:
         """After a block."""
-        if "unit" not in self._warned and self._first[_AT.filter.level.age] > _LEVELLED:
+        if "unit" not in self._warned and self._first[_LEVEL.age] > _LEVELLED:
             self._warned.add("unit")
-            ages, forces = (
-                self._states[span(x)] for x in (_AT.filter.level.age, _AT.filter.level.force)
-            )
+            ages, forces = self._states[span(_LEVEL.age)], self._states[span(_LEVEL.force)]
             warn_of_unit(_PLACE, forces / np.maximum(ages, _LEVELLED))
         if np.count_nonzero(self._troubles):
             blind, missed = self._read(_TROUBLES).T
