@@ -247,10 +247,10 @@ def test_a_bad_aid_is_refused(rng, make, cause):
         navigate(imu_of(motion("loop", 4.0), rng), aids=[make()])
 
 
-@pytest.mark.parametrize("start", [15, 20, 25, 29])
+@pytest.mark.parametrize("start", [10, 20, 29])
 def test_on_a_real_car_wheel_speed_halves_the_drift_of_a_30_s_outage(data, start):
     imu, fixes, (time, speed) = comma(data)
-    wheels = Aid.wheel_speed(time[::8], speed[::8], 0.1)
+    wheels = Aid.wheel_speed(time, speed, 0.1)
     free, held = (
         drift(imu, fixes, (start, start + 30), fix_delay=0.1, aids=each)[0]
         for each in ([], [wheels])

@@ -320,10 +320,13 @@ def test_the_sigmas_of_wheel_odometry_cover_its_distance_from_the_gps(data):
 
 
 @pytest.mark.filterwarnings("always::polhode.InputWarning")
-def test_a_ground_robot_is_told_what_would_give_its_heading(data):
-    said = cli("navigate", data / HUSKY).stderr
-    assert "orientation in /imu/data" in said
-    assert "odometry in /husky_velocity_controller/odom" in said
+def test_a_ground_robot_gets_its_heading_from_its_wheels_or_is_told_how(data, tmp_path):
+    said = json.loads(cli("navigate", data / HUSKY, "--json", "-o", tmp_path / "a.parquet").stdout)
+    assert (said["heading_found"], [*said["aids"]]) == (True, ["position", "wheel speed"])
+    ours = ph.read_trajectory(tmp_path / "a.parquet")
+    own = ph.read_trajectory(data / HUSKY, select="/imu/data").at(ours, max_gap=9)
+    assert np.ptp(yaw_error(ours, own)) < 45  # The IMU's own yaw is magnetic, and from any start.
+    assert "orientation in /imu/data" in cli("navigate", data / HUSKY, "--no-aids").stderr
 
 
 def test_the_estimate_has_the_origin_of_its_fixes(mission):

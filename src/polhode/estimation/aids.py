@@ -102,6 +102,7 @@ class Aid:
 
     AXES = 3  # The numbers that it measures,
     VALUES = 3  # and those in a reading.
+    STEADY_FOR = 0.0  # Seconds within which its readings share their errors.
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -165,6 +166,7 @@ class Heading(Aid):
     walk: float = 0.001
 
     AXES = 1
+    STEADY_FOR = 0.1
 
     def drifts(self) -> tuple[Drift, ...]:
         return (Drift(self.sigma, self.walk),)
@@ -231,6 +233,8 @@ class BodyVelocity(Aid):
     to_sensor: Mat3  # C, from the IMU's axes.
     scale_sigma: float = 0.02
     mounting_sigma: float = 0.1
+
+    STEADY_FOR = 0.1  # Tyres slip and bodies sway.
 
     def drifts(self) -> tuple[Drift, ...]:
         """A vehicle pitches on its springs, and its tyres warm up."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polhode.algebra.vector import Vec3
+from polhode.algebra.vector import ZERO, Vec3
 from polhode.errors import InputError
 from polhode.estimation import aids
 from polhode.estimation.recovery import UNKNOWN_PLACE
@@ -32,6 +32,7 @@ _NO_HEADING = (
     "the heading is not revealed, which needs level acceleration, a magnetometer, wheel speeds, or "
     "orientations among the fixes"
 )
+_PERSIST = "the fixes' errors persist, so their sigma was added to the position's"
 _GEODETIC = Map(Earth.geodetic, 3)
 
 LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list for notes.
@@ -70,8 +71,12 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
     fixes = line_up(delay or 0.0, notes)
     world = world_of(fixes.origin, options.gravity)
 
+    # Wheels are far steadier than a receiver, whose wandering would then pass for outliers.
+    persist = fixes.origin is not None
+    persist &= any(isinstance(each.aid, aids.BodyVelocity) for each in options.others)
+
     def framed(log: BridgedLog, fixes: Fixes, whole: bool = False) -> Keyframes:
-        series = fixes.series(options.lever_arm)
+        series = fixes.series(options.lever_arm, whole and persist)
         series += options.others if whole or not len(fixes.time) else ()
         return keyframes(log, series, options.declination, whole and options.standstill, smooth)
 
@@ -100,8 +105,9 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
     seen = _innovations(frames, innovation, at)
     variances = _variances(frames, innovation, estimate, options, world)
     fix_sigma: Any = seen and np.median(_fix_sigmas(frames, at, estimate), axis=0)
-    if seen and seen.persist:  # No number of such fixes averages their error away.
-        variances[:, :3] += np.square(fix_sigma)
+    is_modelled = any(getattr(aid, "bias_sigma", None) for aid in frames.layout.aids)
+    if is_widened := bool(seen and seen.persist and not is_modelled):
+        variances[:, :3] += np.square(fix_sigma)  # No number of such fixes averages it away.
     if not (_shows_heading(variances) or estimator.is_strained):
         check_readings(name, samples, loosely)
     variances[:, 6:9] += np.repeat(options.lasting, (2, 1))
@@ -151,7 +157,7 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
         keyframes=time[frames.rows],
         aids=_uses(frames, innovation),
         scale_errors=scales,
-        notes=(*notes, *_remarks(seen, jumps)),
+        notes=(*notes, *_remarks(seen, jumps), *[_PERSIST] * is_widened),
         _covariances=uncertainty.core(estimate.covariances, estimate.guess),
     )
     return Solution(navigation, samples, fixes, frames, estimator, poses, gyro_bias)
@@ -196,7 +202,9 @@ def _variances(
 def _fix_sigmas(frames: Keyframes, at: Any, estimate: Estimate) -> Array:
     rows = frames.events[at]
     scale = np.where(rows[:, events.FITTED, None], math.sqrt(estimate.guess[guesses.FIXES]), 1.0)
-    return np.asarray(rows[:, events.SIGMAS : events.SIGMAS + 3] * scale)
+    lasting = [[*(getattr(aid, "bias_sigma", None) or ZERO)] for aid in frames.layout.aids]
+    own = np.array(lasting)[rows[:, events.AID].astype(int)]
+    return np.asarray(np.hypot(rows[:, events.SIGMAS : events.SIGMAS + 3] * scale, own))
 
 
 def _misses(frames: Keyframes, at: Any, poses: Array) -> Array:
@@ -254,6 +262,4 @@ def _remarks(seen: Any, jumps: Array) -> list[str]:
         remarks.append(
             "the fixes are further off than the covariance allows, so the sigmas are too small"
         )
-    if seen and seen.persist:
-        remarks.append("the fixes' errors persist, so their sigma was added to the position's")
     return remarks

@@ -27,6 +27,7 @@ _SLOW = [_COLUMNS[name] for name in ("gyro_noise", "gyro_walk", "accel_walk")]  
 _FACTORS, _MOST_ROUNDS = (1 / 2.2, 2.2), 10
 _FINER = (1 / 1.3, 1.3)  # For the fixes, whose noise shows clearly.
 _MOST_PASSES, _CONVERGED, _NEARLY = 15, 6e-3, 0.15  # In radians of change.
+_CLEARLY = 10.0  # A drop in cost.
 _STRAINED = 4.5  # A mean normalised innovation squared, which should be three.
 
 
@@ -177,21 +178,24 @@ class Estimator:
         guess, free = guess.copy(), np.isin(np.arange(len(guess)), self._free)
         for name, density in guesses.given(self._noise).items():
             guess[_COLUMNS[name]] = density**2
-        slow = [at for at in _SLOW if at in self._free]
-        guess[slow] = _USUAL[slow]
-        for _ in range(_MOST_ROUNDS if self._free else 0):
-            changes = [
-                (at, max(guess[at] * factor**2, _LEAST[at]))
-                for at in self._free
-                for factor in _FACTORS + _FINER * (at == guesses.FIXES)
-            ]
-            tried = np.tile(guess, (1 + len(changes), 1))
-            for row, (at, variance) in enumerate(changes, 1):
-                tried[row, at] = variance
+        if not self._free:
+            return guess
+
+        def costs(tried: Array) -> Array:
             setting, starts = self._setting(tried, about), np.tile(start, (len(tried), 1))
-            costs = self.passes.compare(setting, starts, [len(about) - 1])[0][:, 0]
-            costs += ((np.log(tried[:, free] / _USUAL[free]) / np.log(_SPREAD**2)) ** 2).sum(axis=1)
-            if not costs.min() < costs[0] - 0.25 * guesses.WORTH_A_CHANGE:
+            unusual = (np.log(tried[:, free] / _USUAL[free]) / np.log(_SPREAD**2)) ** 2
+            found = self.passes.compare(setting, starts, [len(about) - 1])[0][:, 0]
+            return np.asarray(found + unusual.sum(axis=1))
+
+        is_slow = free & np.isin(np.arange(len(guess)), _SLOW)
+        tried = np.array([np.where(is_slow, _USUAL, guess), guess])
+        guess = tried[(costs(tried) + np.array([0.0, _CLEARLY])).argmin()]
+        changes = [(at, x) for at in self._free for x in _FACTORS + _FINER * (at == guesses.FIXES)]
+        for _ in range(_MOST_ROUNDS):
+            tried = np.tile(guess, (1 + len(changes), 1))
+            for row, (at, factor) in enumerate(changes, 1):
+                tried[row, at] = max(guess[at] * factor**2, _LEAST[at])
+            if not (found := costs(tried)).min() < found[0] - 0.25 * guesses.WORTH_A_CHANGE:
                 break
-            guess = tried[costs.argmin()]
+            guess = tried[found.argmin()]
         return guess

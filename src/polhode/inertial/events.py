@@ -58,6 +58,13 @@ class Series:
     def at(self, time: float) -> "Series":
         return replace(self, time=np.full(len(self.time), time))
 
+    def spaced(self, since: Any) -> "Series":
+        """So long after the last, a reading that shares its error counts for a part of one."""
+        if not self.aid.STEADY_FOR:
+            return self
+        share = np.clip((np.abs(since) + SAME_TIME) / self.aid.STEADY_FOR, 0.01, 1.0)
+        return replace(self, sigmas=self.sigmas / np.sqrt(share).reshape(-1, 1))
+
     def fitted(self, is_fitted: bool) -> "Series":
         """Whether its sigmas are only in proportion, and their size is to be found."""
         return replace(self, is_fitted=is_fitted)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.estimation import aids
 from polhode.inertial.bridged_log import BridgedLog, name_of
@@ -17,6 +18,7 @@ CLOSEST = 0.04  # In seconds. Of fixes that come faster, the first in each such 
 
 _RECEIVER_SIGMA, _VELOCITY_SIGMA = (1.5, 1.5, 3.0), (0.2, 0.2, 0.4)
 _LEAST_SIGMA = 1e-4
+_WHITE, _LASTS = 0.3, 60.0  # The share of a receiver's sigma that is white, and the rest's seconds.
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,15 @@ class Fixes:
     sigma_is_known: bool
     origin: Array | None  # The latitude, longitude and altitude of position zero, for a receiver.
 
-    def series(self, lever_arm: Array) -> list[Series]:
+    def series(self, lever_arm: Array, persist: bool = False) -> list[Series]:
+        """If their errors `persist`, most of each sigma is that of states of the filter."""
+        place, sigma = aids.Position(), self.position_sigma
+        if persist and len(stated := sigma[sigma[:, 0] > 0.0]):
+            lasting = np.median(stated, axis=0) * (1.0 - _WHITE**2) ** 0.5
+            place, sigma = aids.Position(Vec3(*lasting.tolist()), _LASTS), sigma * _WHITE
         turn_sigma = np.repeat(self.attitude_sigma[:, None], 3, axis=1)
         parts = (
-            ("position", aids.Position(), self.position_sigma, self.position),
+            ("position", place, sigma, self.position),
             ("velocity", aids.Velocity(), self.velocity_sigma, self.velocity),
             ("attitude", aids.Attitude(), turn_sigma, self.attitude),
         )

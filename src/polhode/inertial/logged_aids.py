@@ -30,6 +30,7 @@ USUAL = {
     "range": (0.15, 0.0),
 }
 _MOST_REFUSED, _MOST_MEAN = 0.25, 3.0
+_FEW = 0.05
 _CHECK = "(check its sigma, axes and delay)"
 
 Settings = Mapping[str, Mapping[str, Any]]
@@ -103,7 +104,8 @@ def lined_up(
             each = each if aid._is_timed else each.picked(np.zeros(len(time), int))
             usable = (start - events.SAME_TIME <= time) & (time <= end) & each.sigmas.any(axis=1)
             rows = np.flatnonzero(usable)[np.argsort(time[usable], kind="stable")]
-            parts.append(replace(each, time=time, name=name).picked(rows))
+            kept = replace(each, time=time, name=name).picked(rows)
+            parts.append(kept.spaced(np.diff(kept.time, prepend=-np.inf)))
         try:
             if not any(len(each.time) for each in parts):
                 raise ValueError(
@@ -168,7 +170,10 @@ def with_those_that_fit(
 
 
 def _strain(found: Navigation) -> int:
-    return len(found.jumps) + (found.fit == "optimistic")
+    """How many fixes did not fit, if that is more than any receiver's few."""
+    seen = found.innovations
+    count = 1 + len(found.jumps) + (int(seen.refused.sum()) if seen else 0)
+    return count * bool(seen and (found.fit == "optimistic" or count > 1 + _FEW * len(seen.time)))
 
 
 def _fault(found: Navigation, name: str) -> str:

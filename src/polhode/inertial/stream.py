@@ -63,6 +63,7 @@ class Stream:
         self.time = self.next_tick = self.longest_usual = self._usual = 0.0
         self._entries, self._done, self._saved = list[_Entry](), 0, list[Checkpoint]()
         self._first_motion = -1 if start else math.inf  # The sample.
+        self._last_read: dict[Any, float] = {}
         self._is_placed = start is not None
         self._evidence = uncertainty.HeadingEvidence()
         self._strapdown: Any = None
@@ -190,7 +191,9 @@ class Stream:
 
         time, window = self.time - delay, self.window
         sample = window.sample_at(time) if window else 0
-        entries = [_Entry(sample, each.at(time)) for each in parts]
+        kind = self._layout.index(parts[0].aid), aid._is_timed
+        since, self._last_read[kind] = time - self._last_read.get(kind, -math.inf), time
+        entries = [_Entry(sample, each.at(time).spaced(since)) for each in parts]
         at = bisect.bisect(self._entries, (sample, False), key=lambda entry: entry.order)
         self._entries[at:at] = entries
         self._is_placed |= isinstance(parts[0].aid, aids.Position)
