@@ -108,7 +108,8 @@ class Layout:
     def index(self, aid: Aid) -> int | None:
         """Of the last one that is equal. All magnetometers share their error."""
         aid = aids.Heading(self.declination) if isinstance(aid, aids.Heading) else aid
-        return next((at for at in reversed(range(len(self.aids))) if self.aids[at] == aid), None)
+        alike = [at for at, each in enumerate(self.aids) if type(each) is type(aid)]
+        return next((at for at in reversed(alike) if self.aids[at] == aid), None)
 
     def including(self, aid: Aid, anew: bool = False) -> "Layout":
         """If `anew`, it gets errors of its own even where an equal aid is there."""
@@ -129,6 +130,10 @@ class Layout:
     @cached_property
     def table(self) -> Table[Event]:
         return Table.empty(self.like)
+
+    @cached_property
+    def level(self) -> Array:
+        return self.rows(levelling(np.zeros(1)), self.index(aids.Level()), 0.0)
 
     def rows(self, series: Series, index: int | None, time: Any) -> Array:
         """Its events at keyframes of these times, without what the IMU reads."""

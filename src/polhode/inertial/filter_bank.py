@@ -25,7 +25,6 @@ class Checkpoint(NamedTuple):
     time: float
     rows: Array
     leader: Any
-    spread: Any
 
 
 class FilterBank:
@@ -44,7 +43,7 @@ class FilterBank:
     ) -> None:
         """`pose` has a row for each guess of each vehicle."""
         self._given, self.tried, self._each = (world, prior, pose), tried, np.arange(vehicles)
-        self.layout, self.leader, self.spread = layout, np.zeros(vehicles, int), np.zeros(vehicles)
+        self.layout, self.leader, self._has_news = layout, np.zeros(vehicles, int), False
         self.passes = Passes(world, layout, prior, pose)
         first = replace(self.passes.first, cost=np.tile(costs, vehicles))  # type: ignore[arg-type]
         self.rows = self._rows(first, is_placed)
@@ -99,8 +98,10 @@ class FilterBank:
         self.passes = Passes(world, self.layout, prior, pose)
         self._bind()
 
-    def step(self, leg: Array, event: Array, sample: int, time: float) -> None:
-        self._leg[:], self._event[:] = leg[:, None], event[:, None]
+    def step(self, leg: Array, event: Array | None, sample: int, time: float) -> None:
+        """An event of zeros has no reading."""
+        self._leg[:], self._event[:] = leg[:, None], 0.0 if event is None else event[:, None]
+        self._has_news |= event is not None
         self._stepper.advance(1, self._workers)
         self.sample, self.time = sample, time
 
@@ -108,16 +109,21 @@ class FilterBank:
     def leading(self) -> Array:
         return np.asarray(self.rows[self._each, self.leader])
 
+    def _costs(self, rows: Array) -> Array:
+        return np.fmin(rows[..., self.passes.shape.at.belief.cost], np.inf)  # Which NaN becomes.
+
     def choose(self) -> None:
-        costs = np.nan_to_num(self.rows[..., self.passes.shape.at.belief.cost], nan=np.inf)
-        self.leader = guesses.led(self.leader, costs)
-        self.spread = guesses.heading_spread(costs, self.rows[..., :4], self.leader)
+        if self._has_news:
+            self.leader, self._has_news = guesses.led(self.leader, self._costs(self.rows)), False
+
+    def spread(self, then: Checkpoint) -> Array:
+        return guesses.heading_spread(self._costs(then.rows), then.rows[..., :4], then.leader)
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.sample, self.time, self.rows.copy(), self.leader, self.spread)
+        return Checkpoint(self.sample, self.time, self.rows.copy(), self.leader)
 
     def restore(self, saved: Checkpoint) -> None:
-        self.sample, self.time, self.rows[:], self.leader, self.spread = saved
+        self.sample, self.time, self.rows[:], self.leader = saved
 
     def grow(self, layout: Layout, saved: list[Checkpoint]) -> list[Checkpoint]:
         """Add the states of a new aid, as if they had been there from the start."""

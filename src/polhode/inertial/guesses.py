@@ -99,7 +99,7 @@ def prior(
 
 def led(leader: Any, costs: Array) -> Any:
     """The guess to follow next, of those along the last axis."""
-    ours = np.take_along_axis(costs, np.asarray(leader)[..., None], -1)[..., 0]
+    ours = costs[np.arange(len(costs)), leader] if costs.ndim > 1 else costs[leader]
     return np.where(costs.min(axis=-1) < ours - WORTH_A_CHANGE, costs.argmin(axis=-1), leader)
 
 

@@ -109,9 +109,8 @@ class Navigator:
             u, v, w = force.tolist() if type(force) is np.ndarray else force
             window, step = stream.window, float(dt + 0.0)
             time, count = stream.time + step, len(window.times)
-            if (
+            if is_usual := (
                 0.0 < step < stream.longest_usual
-                and time < stream.next_tick
                 and count < window.room
                 and x * x + y * y + z * z < _FASTEST_SQUARED
                 and u * u + v * v + w * w < _HARDEST_SQUARED
@@ -119,10 +118,12 @@ class Navigator:
                 PACK(window.memory, count * ROW_BYTES, step, x, y, z, u, v, w, 0.0, 0.0)
                 window.times.append(time)
                 stream.time = time
-                return
         except (TypeError, ValueError, AttributeError):
-            pass
-        stream.predict(dt, gyro, accel)
+            is_usual = False
+        if not is_usual:
+            stream.predict(dt, gyro, accel)
+        elif time >= stream.next_tick:
+            stream.tick()
 
     def _update(self, make: Callable[..., Aid], *arguments: Any, **options: Any) -> Any:
         return self._stream.update(make(self._stream.now, *arguments, **options))

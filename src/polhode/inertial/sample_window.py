@@ -87,7 +87,7 @@ class SampleWindow:
         start = bisect.bisect_left(
             self.times, self.times[end - 1] - events.RECENT - events.SAME_TIME
         )
-        return np.asarray(self.steps[:, start:end, 1:7].sum(axis=1) / (end - start))
+        return np.asarray(self.steps[:, start:end].sum(axis=1)[:, 1:7] / (end - start))
 
     def missed_before(self, time: float, readings: Array) -> Array:
         """The variances of angle and speed that a long step to these readings leaves."""

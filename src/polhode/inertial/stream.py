@@ -44,6 +44,7 @@ class Start(NamedTuple):
 class _Entry:
     sample: int
     series: Series | None  # None closes a keyframe of the grid.
+    aid: int | None = None  # Its index.
     passed: Any = True
 
     @property
@@ -91,10 +92,12 @@ class Stream:
         if self._usual and dt > max(LONG_STEP * self._usual, _HARMLESS_STEP):
             self._bridge(dt, readings)
         elif dt:
-            self._usual = self._usual or dt
+            self._expect(self._usual or dt)
             self._append(self.time + dt, dt, readings)
-        self.longest_usual = max(LONG_STEP * self._usual, _HARMLESS_STEP) * (not self.batch)
-        self.longest_usual *= self._usual > 0.0
+
+    def _expect(self, step: float) -> None:
+        self._usual = step
+        self.longest_usual = 0.0 if self.batch else max(LONG_STEP * step, _HARMLESS_STEP)
 
     def _begin(self, readings: Array) -> None:
         rows, start = readings.reshape(-1, 6), self._start
@@ -141,22 +144,24 @@ class Stream:
             self._strapdown = None
         window.append(time, dt, readings, missed)
         self.time = float(time)
-        if (tick := events.ticks(time)) > events.ticks(time - dt) or not dt:
-            self._tick(tick)
+        if self.time >= self.next_tick:
+            self.tick()
 
-    def _tick(self, tick: float) -> None:
-        """Catch up, and forget what no late reading can change."""
+    def tick(self) -> None:
+        """At a keyframe of the grid: catch up, and forget what no late reading can change."""
+        tick = events.ticks(self.time)
         self._advance(len(self._entries))
         window, saved = self.window, self._saved
         self._entries.append(_Entry(window.last, None))
-        self.next_tick = (tick + 1.0) * events.GRID - 2.0 * events.SAME_TIME
+        self.next_tick = (tick + 1.0) * events.GRID - events.SAME_TIME
         while len(saved) > 1 and saved[1].time < self.time - self._memory - events.SAME_TIME:
             del saved[0]
         gone = bisect.bisect(self._entries, saved[0].sample, key=lambda entry: entry.sample)
         self._entries, self._done = self._entries[gone:], self._done - gone
-        self._evidence.forget(self._layout, self._bank.tried[self._bank.leader], self.time)
+        if self._evidence.is_due(self.time):
+            self._evidence.forget(self._layout, self._bank.tried[self._bank.leader], self.time)
         if tick:
-            self._usual = window.usual_step()
+            self._expect(window.usual_step())
         if tick == 4 and (unit := (said := wrong_force(window.forces()))[1]):
             warn(f"Navigator.predict: {said[0]}, so it seems to be in {unit}.\nGive it in m/s².")
 
@@ -191,9 +196,10 @@ class Stream:
 
         time, window = self.time - delay, self.window
         sample = window.sample_at(time) if window else 0
-        kind = self._layout.index(parts[0].aid), aid._is_timed
+        indices = [self._layout.index(each.aid) for each in parts]
+        kind = indices[0], aid._is_timed
         since, self._last_read[kind] = time - self._last_read.get(kind, -math.inf), time
-        entries = [_Entry(sample, each.at(time).spaced(since)) for each in parts]
+        entries = [_Entry(sample, x.at(time).spaced(since), i) for x, i in zip(parts, indices, strict=True)]
         at = bisect.bisect(self._entries, (sample, False), key=lambda entry: entry.order)
         self._entries[at:at] = entries
         self._is_placed |= isinstance(parts[0].aid, aids.Position)
@@ -229,28 +235,34 @@ class Stream:
         while self._done < until:
             entry = self._entries[self._done]
             if entry.series:
-                self._step(entry.sample, entry.series, entry)
+                self._read(entry, entry.series)
             else:
-                time = np.array([self.window.time_of(entry.sample)])
-                if time[0] > events.LEVEL_AFTER and entry.sample < self._first_motion:
-                    self._step(entry.sample, events.levelling(time))
-                elif entry.sample > self._bank.sample:
-                    self._step(entry.sample, events.nothing(time))
-                self._bank.choose()
-                self._saved.append(self._bank.checkpoint())
+                self._close(entry.sample)
             self._done, self._is_fresh = self._done + 1, False
 
-    def _step(self, sample: int, series: Series, entry: _Entry | None = None) -> None:
-        bank, window, layout = self._bank, self.window, self._layout
-        time, imu = window.time_of(sample), window.recent(sample)
-        rows = layout.rows(series, layout.index(series.aid), time)
-        rows = rows if len(rows) == len(imu) else np.repeat(rows, len(imu), axis=0)
-        rows[:, events.IMU] = imu
-        bank.step(window.leg(bank.sample, sample), rows, sample, time)
-        if entry:
-            leading, at = bank.leading, bank.passes.shape.at.innovation
-            entry.passed = (leading[:, at.refused] == 0.0) & (rows[:, events.WANTED] > 0.0)
-            self._evidence.add(time, rows, leading[:, at.squared], entry.passed)
+    def _close(self, sample: int) -> None:
+        bank, time = self._bank, self.window.time_of(sample)
+        if time > events.LEVEL_AFTER and sample < self._first_motion:
+            self._step(sample, self._layout.level)
+        elif sample > bank.sample:
+            bank.step(self.window.leg(bank.sample, sample), None, sample, time)
+        bank.choose()
+        self._saved.append(bank.checkpoint())
+
+    def _step(self, sample: int, rows: Array) -> Array:
+        """It gives the event's row for each vehicle."""
+        bank, window = self._bank, self.window
+        rows = np.repeat(rows, len(bank.rows) // len(rows), axis=0)
+        rows[:, events.IMU] = window.recent(sample)
+        bank.step(window.leg(bank.sample, sample), rows, sample, window.time_of(sample))
+        return rows
+
+    def _read(self, entry: _Entry, series: Series) -> None:
+        bank, layout, time = self._bank, self._layout, self.window.time_of(entry.sample)
+        rows = self._step(entry.sample, layout.rows(series, entry.aid, time))
+        leading, at = bank.leading, bank.passes.shape.at.innovation
+        entry.passed = (leading[:, at.refused] == 0.0) & (rows[:, events.WANTED] > 0.0)
+        self._evidence.add(time, rows, leading[:, at.squared].copy(), entry.passed)
 
     def current(self) -> FilterBank:
         if self._bank is None:
@@ -285,5 +297,5 @@ class Stream:
         found = uncertainty.world_variances(leading, leading[:, shape.covariance], self._noise)
         if heading:
             is_shown = self._evidence.judged(self._layout, bank.tried[bank.leader])
-            found[:, 8] = uncertainty.heading_variance(found[:, 8] + bank.spread, is_shown)
+            found[:, 8] = uncertainty.heading_variance(found[:, 8] + bank.spread(self._saved[-1]), is_shown)
         return found

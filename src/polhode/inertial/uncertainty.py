@@ -116,11 +116,13 @@ class HeadingEvidence:
         while self._kept and self._kept[-1][0] > time:
             self._kept.pop()
 
+    def is_due(self, now: float) -> bool:
+        return bool(self._kept) and now - self._kept[0][0] > 2.0 * LONGEST_MANOEUVRE
+
     def forget(self, layout: Layout, tried: Array, now: float) -> None:
         """What is too old to matter, once it has been judged."""
-        if self._kept and now - self._kept[0][0] > 2.0 * LONGEST_MANOEUVRE:
-            self.judged(layout, tried)
-            self._kept = [each for each in self._kept if now - each[0] <= LONGEST_MANOEUVRE]
+        self.judged(layout, tried)
+        self._kept = [each for each in self._kept if now - each[0] <= LONGEST_MANOEUVRE]
 
     def judged(self, layout: Layout, tried: Array) -> Any:
         """For each vehicle, by its own guess."""

@@ -110,7 +110,8 @@ class Stepper:
             scratch,
         )
         # The most steps that are worth no thread, no slices and no progress.
-        self._few = -1 if recordings or scratch else WORTH_A_THREAD // (max(1, bodies) * weight)
+        is_busy = scratch or len(self.back_end.stops.row)
+        self._few = -1 if is_busy else WORTH_A_THREAD // (max(1, bodies) * weight)
         self.rewind()
 
     def rewind(self) -> None:
