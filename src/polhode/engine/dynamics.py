@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -36,6 +37,11 @@ def held(model: Model, flight: Flight) -> Held:
         model.gusts.dryden.velocity(flight.gusts) if model.gusts else None,
         tuple([past.time for past in flight.occurred]),
     )
+
+
+def lately_held(model: Model, flight: Flight) -> Held:
+    """In the step that has ended, for a task that comes before the controller."""
+    return held(model, replace(flight, steps=select(flight.steps > 0, flight.steps - 1, 0)))
 
 
 def horizon(model: Model, flight: Flight) -> float:

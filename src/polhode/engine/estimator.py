@@ -15,7 +15,7 @@ from polhode.engine.user import Names, UserFunction, state_outputs, vehicle_offe
 from polhode.jit import leaves, select, sqrt, value
 from polhode.logs.legend import ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES, error_of
 from polhode.physics.body import Body
-from polhode.physics.effector import Numbers, Output
+from polhode.physics.effector import Instant, Numbers, Output
 
 PARTS = {"position": ZERO, "velocity": ZERO, "attitude": Quat(0.0, 0.0, 0.0, 0.0)}
 PARTS |= {"angular_velocity": ZERO}
@@ -91,7 +91,7 @@ class UserEstimator(Estimator):
         named = self.state_names(numbers)
         return named | {"attitude": Quat(*named["attitude"])} if "attitude" in named else named
 
-    def offer(self, t: float, dt: float, now: Any, numbers: Numbers) -> dict[str, Any]:
+    def offer(self, t: float, dt: float, now: Instant, numbers: Numbers) -> dict[str, Any]:
         """It has no state of the vehicle, nor any air data."""
         known = {"t": t, "dt": dt, "command": now.command}
         known["rotor_speeds"] = now.named().get("rotor_speeds", ())
@@ -110,7 +110,8 @@ class UserEstimator(Estimator):
         numbers, given = past.memory
         t, dt = flight.steps * model.step, self.every.steps * model.step
         readings = sensors.readings(model, flight, self.every)
-        offer = self.offer(t, dt, dynamics.present(model, flight), numbers)
+        now = dynamics.instant(model, dynamics.lately_held(model, flight), t, flight.motion)
+        offer = self.offer(t, dt, now, numbers)
         offer |= {name: readings[name] for name in self.reading_names}
         result = self.function.code(offer | self.function.parameter_names(self.function.parameters))
         kept = tuple(result.get(name, old) for name, old in self.states(numbers).items())

@@ -63,10 +63,8 @@ class OnboardFilter(Estimator):
         setting, prior, truth = self.setting, self.setting.prior, exact(flight.motion.state)
         p, v, r = exact(tuple(model.noise.vectors(streams.FIRST_ESTIMATE, 0.0, 3)))
         error = Twist((p * prior.position, v * prior.velocity), r * prior.attitude)
-        pose, imu = (
-            POSES.plus(setting.pose_of_imu(truth), error),
-            Sample(*exact(flight.reading[:2])),
-        )
+        pose = POSES.plus(setting.pose_of_imu(truth), error)
+        imu = Sample(*exact(flight.reading[:2]))
         memory = onboard.started(setting, flight.estimate.memory.memory, pose, imu)
         filtering = Filtering(memory, _judged(setting, memory, truth, _NOT_YET))
         return self._shown(model, replace(flight, estimate=Estimate.blank(truth, filtering)))
@@ -85,9 +83,8 @@ class OnboardFilter(Estimator):
         read, past = sensors.readings(model, flight, self.every), flight.estimate.memory
         aids = (Latest((*leaves(read[name]),), read[_FLAGS[name]]) for name in self.aid_names)
         imu, latest = exact((Sample(read["gyro"], read["accel"]), tuple(aids)))
-        memory = onboard.sampled(
-            self.setting, past.memory, self.every.count(flight.steps), imu, latest
-        )
+        tick = self.every.count(flight.steps)
+        memory = onboard.sampled(self.setting, past.memory, tick, imu, latest)
         return _with(flight, Filtering(memory, past.consistency))
 
     def _fused(self, model: Model, flight: Flight) -> Flight:
@@ -110,12 +107,9 @@ class OnboardFilter(Estimator):
         for (name, letter, unit), sigmas in zip(ERRORS, found.sigmas, strict=True):
             yield Output(*legend.sigma_of(name), unit, f"sigma_{letter}", sigmas, "")
         yield Output(*legend.NEES, "", "nees", found.nees)
-        yield Output(
-            ESTIMATION_SCORES, "Mean NEES", "", "nees_mean", found.total / greatest(found.count, 1)
-        )
-        yield Output(
-            ESTIMATION_SCORES, "Readings rejected", "", "readings_rejected", memory.refused
-        )
+        mean = found.total / greatest(found.count, 1)
+        yield Output(ESTIMATION_SCORES, "Mean NEES", "", "nees_mean", mean)
+        yield Output(ESTIMATION_SCORES, "Rejected", "", "readings_rejected", memory.refused)
 
 
 _NOT_YET = Consistency((ZERO, ZERO, ZERO), 0.0, 0.0, 0)

@@ -84,9 +84,7 @@ class OnboardImu(ImuSampler):
 
     def _truth(self, model: Model, flight: Flight) -> tuple[Vec3, ...]:
         """It feels the inputs of the step that has ended, and any touch-down in its period."""
-        state = flight.motion.state
-        last_step = select(flight.steps > 0, flight.steps - 1, 0)
-        held = dynamics.held(model, replace(flight, steps=last_step))
+        state, held = flight.motion.state, dynamics.lately_held(model, flight)
         slope = dynamics.derivative(model, held, flight.steps * model.step, flight.motion).state
         force, rate_change = _unless_at_rest(flight, slope.velocity, slope.angular_velocity)
         force += model.world.support(state)

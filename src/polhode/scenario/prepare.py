@@ -47,7 +47,7 @@ class Occasion(NamedTuple):
     pad: int | None  # Which event is an impact on the surface that the body starts on.
     keeps_peaks: bool
     holds_imu: bool  # Whether the IMU is read between its samples.
-    spreads: Spreads
+    spreads: Spreads = ()  # What an estimator is told of the sensors' distributions.
 
 
 def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:

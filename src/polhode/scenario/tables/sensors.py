@@ -1,11 +1,13 @@
 """[imu], [magnetometer], [fixes] and [barometer]"""
 
+import functools
 import math
 from typing import Annotated, Any
 
 import numpy as np
 
 from polhode import units
+from polhode.algebra.elementary import greatest
 from polhode.algebra.exponential import exp
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.quaternion import as_matrix
@@ -141,7 +143,8 @@ class Imu(TomlTable):
             message = (
                 "it is the error of the scale factor, so {:g} reads {:g} times the truth{run}."
             )
-            checks.doubt(f"imu.{sensor}_scale", scale[0] > 0.5, message, scale[0], 1.0 + scale[0])
+            most = functools.reduce(greatest, scale)
+            checks.doubt(f"imu.{sensor}_scale", most > 0.5, message, most, 1.0 + most)
         limits = None if limit is None else vec3(limit)
         return sensors.Triad(_sigma(noise, 1.0 / root), _sigma(walk, root), limits, response)
 
