@@ -67,6 +67,9 @@ nav:
       - Detect a convention: quaternions.md
       - Migrate code: migrating.md
       - Navigate with fixes: navigation.md
+      - Add a barometer, wheels or ranges: aids.md
+      - Navigate one sample at a time: streaming.md
+      - Calibrate an IMU: calibration.md
       - Estimate attitude alone: attitude-estimation.md
   - Compute:
       - Use Lie groups: groups.md

@@ -17,8 +17,8 @@ from polhode.jit.machine import register_lanes
 
 BENCHMARKS = (
     "simulate", "flight", "limits", "integrators", "watching", "studies", "scaling", "start",
-    "derivatives", "groups", "preintegration", "navigation", "ahrs", "reading", "conventions",
-    "pointing", "accuracy", "detection",
+    "derivatives", "groups", "preintegration", "navigation", "streaming", "ahrs", "calibration",
+    "estimator", "reading", "conventions", "pointing", "accuracy", "detection",
 )  # fmt: skip
 ROOT = Path(__file__).parents[1]
 

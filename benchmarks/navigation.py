@@ -1,7 +1,9 @@
 """The smoother against GTSAM's batch solution on real logs, and its memory for an hour."""
 
 import os
+import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from functools import partial
@@ -22,6 +24,7 @@ SEEDS = 8
 
 def euroc(data: Path) -> None:
     sheet, rows = ph.inertial.ImuNoise.from_kalibr(data / "euroc/imu0_sensor.yaml"), []
+    table = {}
     for name in navigation.EUROC:
         imu, truth, fixes = navigation.euroc(data, name)
         there, errors = truth.at(fixes), []
@@ -38,10 +41,12 @@ def euroc(data: Path) -> None:
             errors.append([rmse(*each, there) for each in solutions])
         seconds = best_times(jobs).values()
         means = zip(np.mean(errors, axis=0), seconds, strict=True)
-        rows.append(
-            [name, *(f"{m * 100:.1f} cm, {d:.2f}°, {s * 1e3:.0f} ms" for (m, d), s in means)]
-        )
-    header = ("Sequence", "Defaults", "With the data set's noise", "GTSAM")
+        table[name] = [(*each, s) for each, s in means]
+    table["Mean"] = np.mean([*table.values()], axis=0)
+    for name, each in table.items():
+        cells = (f"{m * 100:.1f} cm, {d:.2f}°, {s * 1e3:.0f} ms" for m, d, s in each)
+        rows.append([name, *cells, f"{each[2][2] / each[1][2]:.1f}"])
+    header = ("Sequence", "Defaults", "With the data set's noise", "GTSAM", "Speed with that noise")
     print_table(f"EuRoC: RMSE as a mean over {SEEDS} draws of the fixes, and time", header, rows)
 
 
@@ -98,8 +103,35 @@ def an_hour() -> None:
     )
 
 
+def first_call() -> None:
+    """In a new process, less the same call again."""
+    script = """
+import time, polhode as ph
+run = ph.simulate("mission")
+navigate, seconds = ph.inertial.navigate, []
+for _ in range(2):
+    began = time.perf_counter()
+    navigate(run.imu, {}, causal={})
+    seconds.append(time.perf_counter() - began)
+print(seconds[0] - seconds[1])
+"""
+
+    def cold(*arguments: object) -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            line = [sys.executable, "-c", script.format(*arguments)]
+            environment = os.environ | {"POLHODE_CACHE": empty}
+            return float(subprocess.run(line, env=environment, capture_output=True).stdout)
+
+    rows = [
+        [name, *(f"{min(cold(fixes, causal) for _ in range(2)):.1f}" for causal in (False, True))]
+        for name, fixes in (("With fixes", "run.fixes"), ("The attitude alone", None))
+    ]
+    print_table("Compiling, in seconds", ("A first `navigate`", "Smoothed", "Causal"), rows)
+
+
 if __name__ == "__main__":
     if folder := os.environ.get("POLHODE_DATA"):
         euroc(Path(folder))
         kitti(Path(folder))
     an_hour()
+    first_call()
