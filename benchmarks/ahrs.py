@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import print_table
-from polhode.inertial.ahrs.attitude_filter import AttitudeFilter
+from polhode.inertial import AttitudeFilter
 from tests.inertial.test_ahrs import (
     BROAD,
     SPOILERS,

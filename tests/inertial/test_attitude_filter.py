@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import polhode as ph
-from polhode.inertial import estimate_attitude
-from polhode.inertial.ahrs.attitude_filter import AttitudeFilter
+from polhode.inertial import AttitudeFilter, estimate_attitude
 from tests.inertial.test_ahrs import coning, with_field
 
 STILL, UP, NORTH = np.array([[0.0, 0.0, 0.0], [0.0, 0.0, 9.8], [20.0, 0.0, -40.0]])

@@ -1,5 +1,6 @@
 """Inertial navigation: strapdown, preintegration, filters, smoothers and calibration."""
 
+from polhode.inertial.ahrs.attitude_filter import AttitudeFilter
 from polhode.inertial.ahrs.estimate import AttitudeEstimate, estimate_attitude
 from polhode.inertial.aid import Aid
 from polhode.inertial.calibration import Calibration, allan_deviation, calibrate
@@ -15,6 +16,7 @@ from polhode.inertial.strapdown import strapdown, strapdown_step
 __all__ = [
     "Aid",
     "AttitudeEstimate",
+    "AttitudeFilter",
     "Calibration",
     "ImuNoise",
     "Navigation",

@@ -38,6 +38,10 @@ def poses(passes: Passes, samples: BridgedLog, rows: Any, states: Array, smooth:
 
 def spread(values: Array, rows: Any, time: Array, smooth: bool) -> list[Any]:
     """Each column at every sample: between the keyframes on both sides, or as at the last."""
+    lengths = np.diff(rows, append=len(time))
+    found = [column.repeat(lengths) for column in values.T]
     if smooth:
-        return [np.interp(time, time[rows], column) for column in values.T]
-    return list(np.repeat(values.T, np.diff(rows, append=len(time)), axis=1))
+        since = time - time[rows].repeat(lengths)
+        for column, slopes in zip(found, np.diff(values.T) / np.diff(time[rows]), strict=True):
+            column[:-1] += slopes.repeat(lengths[:-1]) * since[:-1]
+    return found

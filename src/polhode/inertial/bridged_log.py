@@ -8,7 +8,13 @@ import numpy as np
 
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
-from polhode.estimation.undersampling import MOST_ANGLE, MOST_SPEED
+from polhode.estimation.undersampling import (
+    LEAST_ANGLE,
+    LEAST_SPEED,
+    MOST_ANGLE,
+    MOST_SPEED,
+    squared_error,
+)
 from polhode.groups.arrays import not_finite
 from polhode.inertial import undersampling
 from polhode.inertial.events import trailing_mean
@@ -80,15 +86,15 @@ def _note_undersampling(
     """The filter widens its sigmas there by itself."""
     steps = np.diff(time)
     sensors = (
-        ("gyro", gyro, undersampling.LEAST_ANGLE),
-        ("accelerometer", accel, undersampling.LEAST_SPEED),
+        ("gyro", gyro, LEAST_ANGLE),
+        ("accelerometer", accel, LEAST_SPEED),
     )
     for sensor, readings, least in sensors:
         axes = np.ascontiguousarray(readings.T)
         if np.linalg.norm(np.ptp(axes, axis=1)) * steps.max() < 4.0 * least:
             continue  # No second difference is over twice the range.
         first, second, third = (Vec3(*each) for each in (axes[:, :-2], axes[:, 1:-1], axes[:, 2:]))
-        squared: Any = undersampling.squared_error(first, second, third, steps[1:])  # type: ignore[arg-type]
+        squared: Any = squared_error(first, second, third, steps[1:])  # type: ignore[arg-type]
         at = np.flatnonzero(squared > (2.0 * least) ** 2)
         if len(at := at[steps[at] + steps[at + 1] < GAP_STEPS * usual]):  # Not at a gap.
             worst = time[at[squared[at].argmax()] + 1]

@@ -168,9 +168,10 @@ def ticks(elapsed: Any) -> Any:
 def trailing_mean(time: Array, values: Array, rows: Any, span: float = RECENT) -> Array:
     """At some rows, over the samples of the last `span` seconds."""
     first = time.searchsorted(time[rows] - (span + SAME_TIME))
-    sums = np.add.reduceat(values, np.stack([first, rows], axis=1).ravel())[::2]
-    sums += values[rows] * (first < rows)[:, None]
-    return np.asarray(sums / (rows + 1 - first)[:, None])
+    counts = rows + 1 - first
+    starts = counts.cumsum() - counts
+    each = values[np.repeat(first - starts, counts) + np.arange(counts.sum())]
+    return np.asarray(np.add.reduceat(each, starts) / counts[:, None])
 
 
 def first_motion(all_of_them: Sequence[Series]) -> float:

@@ -1,4 +1,4 @@
-"""Cuts a log at its aids' readings and at every half second, and makes the events of its scan."""
+"""Cuts a log at its aids' readings and on a grid of half seconds, and makes the events of its scan."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
 
 _FIELD_CHANGE = 0.15  # A field whose strength is off by more than this share is disturbed.
-_STILL_FOR = 1.0
+_STILL_FOR, _LONGEST_LEG = 1.0, 1.05  # s
 _STILL_GYRO, _STILL_ACCEL, _STILL_RATE = 0.01, 0.15, 0.12
 _BYTES_AN_EVENT = 12_000
 LEGS_OF = Map(leg_of, len(events.EMPTY_LEG), compiled=True)
@@ -45,7 +45,8 @@ class Keyframes:
 
 
 def grid_of(time: Array) -> Any:
-    return np.r_[0, np.flatnonzero(np.diff(events.ticks(time - time[0]))) + 1]
+    edges = events.GRID * np.arange(events.ticks(time[-1] - time[0]) + 1.0) - events.SAME_TIME
+    return np.unique((time - time[0]).searchsorted(edges).clip(max=len(time) - 1))
 
 
 def _is_still(samples: BridgedLog, rows: Any) -> Any:
@@ -74,12 +75,21 @@ def _magnetometer(time: Array, field: Array, rows: Any) -> Series:
     return found.picked(is_good)
 
 
+def _more_keyframes(time: Array, grid: Any, taken: Any, smooth: bool) -> Any:
+    """A filter has all of the grid. A smoother needs it only where readings are far apart."""
+    if smooth:
+        ends = np.r_[0, taken, len(time) - 1]
+        spans = np.diff(time[ends])[np.minimum(ends.searchsorted(grid, "right"), len(ends) - 1) - 1]
+        grid = np.r_[0, grid[spans > _LONGEST_LEG], len(time) - 1]
+    return np.setdiff1d(grid, taken)
+
+
 def keyframes(
     samples: BridgedLog,
     given: Sequence[Series],
     declination: float,
     standstill: Any = False,
-    to_the_end: bool = True,
+    smooth: bool = True,
 ) -> Keyframes:
     """`standstill` is True to detect it, False, or a flag for each sample.
 
@@ -95,7 +105,7 @@ def keyframes(
     waits = (time[grid] > time[0] + events.LEVEL_AFTER) & (time[grid] < events.first_motion(series))
     series.append(events.levelling(time[grid[waits]]))
     at = [time.searchsorted(each.time - events.SAME_TIME) for each in series]
-    at.append(np.setdiff1d(np.r_[grid, (len(time) - 1) * to_the_end], np.concatenate(at)))
+    at.append(_more_keyframes(time, grid, np.unique(np.concatenate(at)), smooth))
     series.append(events.nothing(time[at[-1]]))
     count = sum(map(len, at))
     memory.require(_BYTES_AN_EVENT * count, f"Navigating {count:,} readings", "Give fewer.")
@@ -109,7 +119,7 @@ def keyframes(
     table = np.concatenate([layout.rows(x, index, time[own]) for x, index, own in each_one])[order]
     rows, source = rows[order], np.repeat(np.arange(len(series)), [*map(len, at)])[order]
     kept, firsts, frame = np.unique(rows, return_index=True, return_inverse=True)
-    table[:, events.IMU] = trailing_mean(time, samples.steps[:, 1:7], kept)[frame]
+    table[:, events.IMU] = trailing_mean(time, samples.steps, kept)[frame, 1:7]
 
     bounds = events.BOUNDS.holding(np.stack([np.r_[0, kept[:-1]], kept], axis=1))
     legs = np.tile(events.EMPTY_LEG, (count, 1))

@@ -84,7 +84,7 @@ def _seems_sound(found: Solution, samples: BridgedLog) -> bool:
     axes, bias = SO3.from_wxyz(found.poses[rows, :4]).as_matrix(), found.gyro_bias[rows]
     in_body = np.stack([field[rows], np.cross(samples.gyro[rows] - bias, field[rows])], axis=-1)
     mean, per_delay = np.moveaxis((axes @ in_body).mean(axis=1), -1, 0)
-    return glance.glance(mean, axes.mean(axis=1), per_delay, bias[:, 0], 1.0).is_sound
+    return glance.glance(mean, axes.mean(axis=1), per_delay, bias[:, 0]).is_sound
 
 
 def _without_disturbances(

@@ -199,7 +199,9 @@ class Stream:
         indices = [self._layout.index(each.aid) for each in parts]
         kind = indices[0], aid._is_timed
         since, self._last_read[kind] = time - self._last_read.get(kind, -math.inf), time
-        entries = [_Entry(sample, x.at(time).spaced(since), i) for x, i in zip(parts, indices, strict=True)]
+        entries = [
+            _Entry(sample, x.at(time).spaced(since), i) for x, i in zip(parts, indices, strict=True)
+        ]
         at = bisect.bisect(self._entries, (sample, False), key=lambda entry: entry.order)
         self._entries[at:at] = entries
         self._is_placed |= isinstance(parts[0].aid, aids.Position)
@@ -297,5 +299,7 @@ class Stream:
         found = uncertainty.world_variances(leading, leading[:, shape.covariance], self._noise)
         if heading:
             is_shown = self._evidence.judged(self._layout, bank.tried[bank.leader])
-            found[:, 8] = uncertainty.heading_variance(found[:, 8] + bank.spread(self._saved[-1]), is_shown)
+            found[:, 8] = uncertainty.heading_variance(
+                found[:, 8] + bank.spread(self._saved[-1]), is_shown
+            )
         return found

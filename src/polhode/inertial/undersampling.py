@@ -3,10 +3,7 @@
 import numpy as np
 
 from polhode.errors import counted
-from polhode.estimation.undersampling import LEAST_ANGLE, LEAST_SPEED, squared_error
 from polhode.jit.elementwise import Array
-
-__all__ = ["LEAST_ANGLE", "LEAST_SPEED", "note", "squared_error"]
 
 
 def note(sensor: str, step: float, times: Array, worst: float) -> str:

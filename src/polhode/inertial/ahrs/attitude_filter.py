@@ -66,7 +66,7 @@ class AttitudeFilter:
     warns of the magnetometer. It serves one vehicle, or as many as its first sample has rows. Its
     memory does not grow, and it can be copied and pickled.
 
-    >>> from polhode.inertial.ahrs.attitude_filter import AttitudeFilter
+    >>> from polhode.inertial import AttitudeFilter
     >>> ahrs = AttitudeFilter()
     >>> for _ in range(500):
     ...     ahrs.update(0.01, [0, 0, 0.02], [0, 0, 9.8], [20, 0, -40])

@@ -127,7 +127,7 @@ def _review(evidence: FieldEvidence, causal: bool) -> Review:
     read = np.flatnonzero((evidence.blocks["readings"] > 0.0) & is_late)
     if (some := sample(read)) is None:
         return Review()
-    seen = glance(*_in_world(evidence, some), evidence.gyro_bias[some], 1.0)
+    seen = glance(*_in_world(evidence, some), evidence.gyro_bias[some])
     strength, bias, is_earthly, is_sound = seen
     if is_sound:
         return Review()

@@ -31,15 +31,15 @@ def is_in_tesla(strength: float) -> bool:
     return 1e-6 < strength < 1e-3
 
 
-def glance(field: Array, per_iron: Array, per_delay: Array, bias: Array, unit: float) -> Glance:
+def glance(field: Array, per_iron: Array, per_delay: Array, bias: Array) -> Glance:
     """By linear regression of the field in world axes on the magnetometer's delay and iron.
 
-    All have a row for each reading. The field times `unit` is the magnetometer's.
+    All have a row for each reading.
     """
     middle = len(field) // 2
     strength = float(np.sort(np.linalg.norm(field, axis=1))[middle]) + 1e-30
-    bias, size = np.sort(bias, axis=0)[middle], strength * unit
-    is_earthly = _EARTH[0] < size < _EARTH[1] or not is_in_tesla(size)
+    bias = np.sort(bias, axis=0)[middle]
+    is_earthly = _EARTH[0] < strength < _EARTH[1] or not is_in_tesla(strength)
 
     usual, slopes = field.mean(axis=0), np.dstack([per_delay / strength, per_iron])
     slopes, off = (slopes - slopes.mean(axis=0)).reshape(-1, 4), (field - usual).ravel()

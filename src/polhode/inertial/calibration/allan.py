@@ -35,7 +35,7 @@ def allan_deviation(samples: ArrayLike, rate: float | str, taus: ArrayLike | Non
     Returns:
         A row for each tau, with a column for each of `samples`.
 
-    >>> from polhode.inertial.calibration import allan_deviation
+    >>> from polhode.inertial import allan_deviation
     >>> white = np.random.default_rng(1).normal(size=1_000_000)
     >>> allan_deviation(white, rate=100, taus=[0.01, 1.0]).round(2)
     array([1. , 0.1])

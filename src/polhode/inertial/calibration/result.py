@@ -35,7 +35,7 @@ class Calibration:
             Those of `mounting` are angles about the body's axes.
         undetermined: By the same names, why the log did not determine each of the others.
 
-    >>> from polhode.inertial.calibration import Calibration
+    >>> from polhode.inertial import Calibration
     >>> imu = ph.ImuLog(time=[0.0], accel=[[0.0, 0.0, 10.1]])
     >>> Calibration(accel_bias=[0, 0, 0.1], accel_matrix=1.25 * np.eye(3)).corrected(imu).accel
     array([[0., 0., 8.]])

@@ -65,7 +65,7 @@ def calibrate(
         gravity: Its size at that place, which is the accelerometer's standard.
         only: Any of "noise", "gyro", "accelerometer", "magnetometer" and "mocap".
 
-    >>> from polhode.inertial.calibration import calibrate
+    >>> from polhode.inertial import calibrate
     >>> gyro = 0.02 + 0.01 * np.random.default_rng(1).normal(size=(30_000, 3))
     >>> found = calibrate(ph.ImuLog(time=np.arange(30_000) / 100, gyro=gyro))
     >>> found, round(found.gyro_noise, 4)
