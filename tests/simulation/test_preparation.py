@@ -230,7 +230,10 @@ def test_threads_may_fly_one_scenario_at_once():
 def test_little_memory_stays_in_use():
     scenario = brick(duration=0.01)
     scenario["vehicle"] |= {"mass": MASS}
-    ph.simulate(scenario, 2)
+    for runs in (None, 2, 1000):  # Loops are kept, for each width.
+        ph.simulate(scenario, runs)
+    ph.simulate(scenario, overrides={"vehicle.mass": np.linspace(1, 2, 1000)})
+    ph.simulate(scenario, overrides={"duration": 10})
     tracemalloc.start()
     try:
         ph.simulate(scenario, 100_000)
