@@ -49,6 +49,7 @@ nav:
       - Run a simulation: simulating.md
       - Write a scenario: scenarios.md
       - Fly a multirotor: flying.md
+      - Fly on an estimate: estimator.md
       - Point a satellite: wheels.md
       - Add your own model: own-models.md
       - Run a Monte Carlo study: studies.md

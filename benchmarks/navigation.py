@@ -120,7 +120,7 @@ print(seconds[0] - seconds[1])
         with tempfile.TemporaryDirectory() as empty:
             line = [sys.executable, "-c", script.format(*arguments)]
             environment = os.environ | {"POLHODE_CACHE": empty}
-            return float(subprocess.run(line, env=environment, capture_output=True).stdout)
+            return float(subprocess.check_output(line, env=environment, stderr=subprocess.DEVNULL))
 
     rows = [
         [name, *(f"{min(cold(fixes, causal) for _ in range(2)):.1f}" for causal in (False, True))]

@@ -325,7 +325,10 @@ def test_a_ground_robot_gets_its_heading_from_its_wheels_or_is_told_how(data, tm
     assert (said["heading_found"], [*said["aids"]]) == (True, ["position", "wheel speed"])
     ours = ph.read_trajectory(tmp_path / "a.parquet")
     own = ph.read_trajectory(data / HUSKY, select="/imu/data").at(ours, max_gap=9)
-    assert np.ptp(yaw_error(ours, own)) < 45  # The IMU's own yaw is magnetic, and from any start.
+    # The IMU's own yaw is a compass's, whose deviation is a constant and a sine of the heading.
+    east, north, _ = ours.attitude.rotate([0, 0, -1]).T
+    terms, error = np.c_[east, north, np.ones(len(ours))], yaw_error(ours, own)
+    assert np.std(error - terms @ np.linalg.lstsq(terms, error)[0]) < 8
     assert "orientation in /imu/data" in cli("navigate", data / HUSKY, "--no-aids").stderr
 
 

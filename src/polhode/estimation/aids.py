@@ -26,6 +26,7 @@ from polhode.estimation.inertial_state import (
     FilterState,
     gravity_at,
 )
+from polhode.estimation.kalman import row_of
 from polhode.estimation.leg import Sample
 from polhode.jit import leaves, select, value
 from polhode.jit.tangents import jacobian
@@ -181,6 +182,29 @@ class Heading(Aid):
         x, y = dot(field, east), dot(field, north)
         turn = cross(field, east * y - north * x) / (x * x + y * y + 1e-60)
         return Model((-atan2(x, y),), {TURN: Matrix([tuple(turn)]), OWN: Matrix([(-1.0,)])})
+
+
+@value
+class Field(Aid):
+    """A magnetometer in a field B that is known: (I + S) RᵀB + b, with any iron b and S."""
+
+    field_world: Vec3
+    iron: tuple[float, ...]  # The sigmas of those that it has: none, b, or b and the rows of S.
+
+    def drifts(self) -> tuple[Drift, ...]:
+        return tuple(map(Drift, self.iron))
+
+    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+        expected = field = at.to_world.T @ self.field_world
+        slopes: dict[int, Block] = {TURN: skew(field)}
+        if own:
+            expected, slopes[OWN] = expected + Vec3(*own[:3]), diagonal([1.0] * 3)
+        if own[3:]:
+            soft = Mat3.of([own[3:6], own[6:9], own[9:]])
+            by_soft = Matrix([row_of(9, (3 * axis, [*field])) for axis in range(3)])
+            expected += soft @ field
+            slopes = {TURN: skew(field) + soft @ skew(field), OWN: blocks([slopes[OWN], by_soft])}
+        return Model(tuple(Vec3(*reading.values[:3]) - expected), slopes)
 
 
 @value

@@ -7,47 +7,22 @@ delayed horizon too.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
-from polhode.algebra.blocks import Block, Matrix, blocks, diagonal
+from polhode.algebra.blocks import Matrix
 from polhode.algebra.covariance import Symmetric
-from polhode.algebra.matrix import Mat3, skew
 from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.se3 import Pose
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, cross
 from polhode.estimation import inertial_filter, kalman, recovery
-from polhode.estimation.aids import OWN, Aid, Drift, Keyframe, Model, Position, Reading
+from polhode.estimation.aids import Position, Reading
 from polhode.estimation.imu_step import IDENTITY
 from polhode.estimation.inertial_filter import Belief, Filter, Prior
-from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, TURN, FilterState, advanced
+from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, FilterState, advanced
 from polhode.estimation.leg import NO_LEG, NO_SAMPLE, Leg, Sample, extended
 from polhode.jit import leaves, rebuild, select, value
 from polhode.physics.world import rate_against_world
-
-
-@value
-class Field(Aid):
-    """A magnetometer in a field B that is known: (I + S) RᵀB + b, with any iron b and S."""
-
-    field_world: Vec3
-    iron: tuple[float, ...]  # The sigmas of those that it has: none, b, or b and the rows of S.
-
-    def drifts(self) -> tuple[Drift, ...]:
-        return tuple(map(Drift, self.iron))
-
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
-        expected = field = at.to_world.T @ self.field_world
-        slopes: dict[int, Block] = {TURN: skew(field)}
-        if own:
-            expected, slopes[OWN] = expected + Vec3(*own[:3]), diagonal([1.0] * 3)
-        if own[3:]:
-            soft = Mat3.of([own[3:6], own[6:9], own[9:]])
-            by_soft = Matrix([kalman.row_of(9, (3 * axis, [*field])) for axis in range(3)])
-            expected += soft @ field
-            slopes = {TURN: skew(field) + soft @ skew(field), OWN: blocks([slopes[OWN], by_soft])}
-        return Model(tuple(Vec3(*reading.values) - expected), slopes)
 
 
 @value

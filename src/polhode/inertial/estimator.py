@@ -198,4 +198,4 @@ class Estimator:
             if not (found := costs(tried)).min() < found[0] - 0.25 * guesses.WORTH_A_CHANGE:
                 break
             guess = tried[found.argmin()]
-        return guess
+        return np.asarray(guess)

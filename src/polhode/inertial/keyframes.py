@@ -1,4 +1,4 @@
-"""Cuts a log at its aids' readings and on a grid of half seconds, and makes the events of its scan."""
+"""Cuts a log at its aids' readings and on a grid, and makes the events of its scan."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

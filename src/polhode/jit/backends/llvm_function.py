@@ -9,6 +9,7 @@ LANES = 8  # The most elements in a block of a map: one register of AVX-512, or 
 SCALARS = {"real": "double", "boolean": "i1", "word": "i64", "single": "float", "short": "i32"}
 
 _CHUNK = 2  # Adjacent columns that are moved between a row and the lanes as one vector.
+_WIDE = 128  # So many columns are moved in a loop, as LLVM would take seconds to order their moves.
 
 
 class Function:
@@ -230,6 +231,8 @@ class Function:
 
     def load(self, rows: Sequence[str], width: int) -> list[str]:
         """One vector for each of the first `width` columns of `rows`."""
+        if width >= _WIDE:
+            return self._load_wide(rows, width)
         columns = []
         for start in range(0, width, _CHUNK):
             size = min(_CHUNK, width - start)
@@ -239,11 +242,38 @@ class Function:
         return columns
 
     def store(self, rows: Sequence[str], columns: Sequence[str], size: int = _CHUNK) -> None:
+        if len(columns) >= _WIDE:
+            self._store_wide(rows, columns)
+            return
         for start in range(0, len(columns), size):
             chunk = columns[start : start + size]
             for row, piece in zip(rows, self._transpose(chunk, self.lanes), strict=True):
                 address = self.offset(row, start)
                 self.do(f"store <{len(chunk)} x double> {piece}, ptr {address}, align 8")
+
+    def _load_wide(self, rows: Sequence[str], width: int) -> list[str]:
+        """By way of an array on the stack."""
+        array, whole = self.array(width), width - width % _CHUNK
+        with self.count("0", str(whole), _CHUNK) as at:
+            for more, column in enumerate(self.load(self._from(rows, at), _CHUNK)):
+                self.put(array, self.let(f"add i64 {at}, {more}"), column)
+        columns = [self._got(array, str(at)) for at in range(whole)]
+        return columns + self.load(self._from(rows, whole), width - whole)
+
+    def _store_wide(self, rows: Sequence[str], columns: Sequence[str]) -> None:
+        array, whole = self.array(len(columns)), len(columns) - len(columns) % _CHUNK
+        for index, column in enumerate(columns[:whole]):
+            self.put(array, str(index), column)
+        with self.count("0", str(whole), _CHUNK) as at:
+            places = [self.let(f"add i64 {at}, {more}") for more in range(_CHUNK)]
+            self.store(self._from(rows, at), [self._got(array, each) for each in places])
+        self.store(self._from(rows, whole), columns[whole:])
+
+    def _from(self, rows: Sequence[str], column: str | int) -> list[str]:
+        return [self.offset(row, column) for row in rows]
+
+    def _got(self, array: tuple[str, int], index: str) -> str:
+        return self.let(f"load {self.number}, ptr {self.rows(*array, [index])[0]}")
 
     def _transpose(self, vectors: Sequence[str], length: int) -> list[str]:
         joined, size = list(vectors), length

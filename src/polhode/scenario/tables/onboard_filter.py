@@ -13,8 +13,9 @@ from polhode.engine.estimator import SCORES, Estimator
 from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.sensors import DelayedSampler, ImuSampler
 from polhode.estimation import aids
+from polhode.estimation.aids import Field
 from polhode.estimation.inertial_filter import Filter, Prior, Variances
-from polhode.estimation.onboard import Field, Onboard, Source, keyframes_late
+from polhode.estimation.onboard import Onboard, Source, keyframes_late
 from polhode.formats.toml_tables import TomlTable, default
 from polhode.formats.toml_values import fixed
 from polhode.jit import leaves, sqrt
