@@ -24,7 +24,7 @@ AIDS = (
     aids.Attitude(),
     aids.Heading(0.1),
     aids.Field(Vec3(3.0, 20.0, -44.0), (1.0,) * 12),
-    aids.Barometer(3.0),
+    aids.Barometer(),
     aids.Range(),
     aids.BodyVelocity(Mat3.of(Rotation.from_rotvec([0.3, -0.2, 1]).as_matrix().tolist())),
     aids.ZeroRate(),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from drives import NOISE, comma, imu_of, motion
+from drives import DENSITIES, NOISE, comma, imu_of, motion
 from navigation import quietly, rotations
 from scipy.spatial.transform import Rotation
 from support import cli
@@ -58,7 +58,7 @@ def test_ranges_alone_place_it(rng, causal):
     found = navigate(imu_of(true, rng), aids=[aid], noise=NOISE, causal=causal)
     assert in_sigmas(found, true) < [0.15, np.inf]
     assert (found.aids["range"].refused, found.heading_found) == (11, True)
-    assert found.aids["range"].mean == pytest.approx(1, abs=0.2)
+    assert found.aids["range"].mean_nis == pytest.approx(1, abs=0.2)
 
 
 def test_beacons_in_a_plane_need_a_first_position(rng):
@@ -120,7 +120,7 @@ def test_several_at_once_each_with_its_own_arm_and_delay(rng, causal):
     ]
     found = navigate(imu_of(true, rng), aids=given, noise=NOISE, causal=causal)
     assert [*found.aids] == ["position", "position 2", "velocity", "pose", "magnetometer"]
-    assert [use.mean for use in found.aids.values()] == pytest.approx([1] * 5, abs=0.3)
+    assert [use.mean_nis for use in found.aids.values()] == pytest.approx([1] * 5, abs=0.3)
     assert in_sigmas(found, true)[0] < 0.06
 
 
@@ -226,7 +226,7 @@ def test_the_command_takes_aids_and_a_calibration_from_files(rng, tmp_path, monk
         cli(*line, "--set", "wheel_speed.delay=300 ms", "--json", "-o", "a.csv").stdout
     )
     assert (said["aids"]["wheel speed"]["refused"], said["noise"]["gyro_noise"]) == (0, 4e-4)
-    assert said["aids"]["wheel speed"]["mean"] < 0.2
+    assert said["aids"]["wheel speed"]["mean_nis"] < 0.2
     assert abs(ph.read_trajectory("a.csv").extras["accel_bias_z"][-1]) < 0.3
     for bad in ("wheels=3", "barometer.sigma=1", "wheel_speed.lever_arm=1"):
         assert cli(*line, "--set", bad).exit_code == 2
@@ -241,6 +241,7 @@ def test_the_command_takes_aids_and_a_calibration_from_files(rng, tmp_path, monk
         (lambda: Aid.attitude([0], [1, 0, 0, 0], 1), "SO3"),
         (lambda: Aid.position([900, 901], [0, 0, 0], 1), "no reading within"),
         (lambda: Aid.barometer([0, 1], [1, 2], 1), "no use for aids"),
+        (lambda: Aid.function([0, 1], [1, 2], lambda state: state.position.x, 1), "cannot place"),
     ],
 )
 def test_a_bad_aid_is_refused(rng, make, cause):
@@ -257,3 +258,79 @@ def test_on_a_real_car_wheel_speed_halves_the_drift_of_a_30_s_outage(data, start
         for each in ([], [wheels])
     )
     assert held.drift < min(0.5 * free.drift, 3 * held.sigma)
+
+
+def resting(seconds, rng, rate=20):
+    time = np.arange(seconds * rate) / rate
+    noises = (DENSITIES[f"{k}_noise"] * rate**0.5 for k in ("gyro", "accel"))
+    gyro, accel = (rng.normal(0, sigma, (len(time), 3)) for sigma in noises)
+    return ph.ImuLog(time=time, gyro=gyro, accel=accel + np.array([0, 0, 9.81]))
+
+
+@both_ways
+def test_a_barometers_noise_at_rest_is_not_taken_for_an_error_of_scale(rng, causal):
+    imu = resting(140, rng)
+    phase = np.pi * np.clip((imu.time - 120) / 20, 0, 1)
+    height, climbs = 25 * (1 - np.cos(phase)), (imu.time > 120) * 25 * (np.pi / 20) ** 2
+    imu.accel[:, 2] += climbs * np.cos(phase)
+    fixes = ph.Trajectory(time=imu.time[:2400:20], position=rng.normal(0, 0.5, (120, 3)))
+    aid = Aid.barometer(imu.time, rng.normal(height + 300, 0.5), 0.5)
+    found = quietly(navigate, imu, fixes, fix_sigma=0.5, noise=NOISE, aids=[aid], causal=causal)
+    error = abs(found.trajectory.position[-1, 2] - height[-1])
+    assert error < 3 * found.trajectory.extras["sigma_pz"][-1] < 6
+
+
+def test_ranges_to_a_body_at_rest_do_not_reveal_its_heading(rng):
+    imu = resting(300, rng)
+    beacon = np.resize(BEACONS, (1500, 3))
+    aid = Aid.range(imu.time[::4], rng.normal(np.linalg.norm(beacon, axis=1), 0.1), beacon, 0.1)
+    with pytest.warns(ph.InputWarning, match="heading is not revealed"):
+        assert np.abs(navigate(imu, aids=[aid], noise=NOISE).trajectory.position).max() < 0.2
+
+
+@both_ways
+def test_a_depth_places_the_height_alone(rng, causal):
+    imu = resting(60, rng)
+    depth = Aid.position(imu.time[::2], [0, 0, -800], [np.inf, np.inf, 0.1])
+    far = Aid.position(imu.time[600::20], [3000, 0, -800], 1.0, name="far")
+    still = Aid.velocity(imu.time[::10], [0, 0, 0], 0.01)
+    alone, placed = (
+        quietly(navigate, imu, aids=[depth, still, *more], noise=NOISE, causal=causal)
+        for more in ([], [far])
+    )
+    assert alone.trajectory.position[-1] == pytest.approx([0, 0, -800], abs=0.1)
+    assert alone.trajectory.extras["sigma_px"][-1] < 0.2
+    assert placed.trajectory.position[-1] == pytest.approx([3000, 0, -800], abs=0.1)
+    assert placed.aids["far"].refused == 0
+
+
+def test_a_lever_arm_swings_at_the_present_rate(rng):
+    true = motion("loop")
+    imu, swing = imu_of(true, rng), true.turn.apply(np.cross(true.gyro, 2 * ARM))
+    seen = rng.normal(true.velocity + swing, 0.01)[::10]
+    aid = Aid.velocity(true.time[::10], seen, 0.01, lever_arm=2 * ARM)
+    assert navigate(imu, aids=[aid], noise=NOISE).aids["velocity"].mean_nis < 1.4
+
+
+def test_after_a_lasting_step_in_the_fixes_the_filter_does_not_overshoot(rng):
+    imu, places = resting(120, rng), rng.normal(size=(120, 3))
+    places[20:, 0] += 200
+    fixes = ph.Trajectory(time=imu.time[::20], position=places)
+    found = quietly(navigate, imu, fixes, fix_sigma=1, noise=NOISE, causal=True)
+    assert np.abs(found.trajectory.position[900:] - [200, 0, 0]).max() < 15
+
+
+def test_a_receivers_velocities_are_in_the_axes_of_its_own_place(tmp_path):
+    """East along the equator, where those turn by the longitude."""
+    time, radius, speed, spin = np.arange(4001) / 10, 6378137, 250, 7.292115e-5
+    rate, zeros = speed / radius, np.zeros(401)
+    lift = 9.7803253 - 2 * spin * speed - speed**2 / radius
+    imu = ph.ImuLog(time=time, gyro=[[0, spin + rate, 0]] * 4001, accel=[[0, 0, lift]] * 4001)
+    rows = np.c_[
+        time[::10], zeros, np.degrees(rate * time[::10]), zeros, zeros + speed, zeros, zeros
+    ]
+    header = "t,latitude,longitude,altitude,vel_e,vel_n,vel_u"
+    np.savetxt(tmp_path / "a.csv", rows, "%.12f", ",", header=header, comments="")
+    fixes = quietly(ph.read_trajectory, tmp_path / "a.csv")
+    found = quietly(navigate, imu, fixes, noise=NOISE, fix_delay=0)
+    assert np.abs(found.trajectory.geodetic[:, 2]).max() < 0.05

@@ -127,7 +127,7 @@ def test_a_batch_is_each_vehicle_by_itself_and_a_nan_skips_one(rng):
 def test_with_errors_of_scale_and_misalignment_the_nees_is_in_its_band(rng, told):
     true, runs, sigma = motion("loop", 30.0, 50), 200, 0.003
     gyro, accel = read(true, rng, (runs,), scale=sigma, misalignment=sigma)
-    sigmas = dict.fromkeys(("gyro_scale_sigma", "accel_scale_sigma", "misalignment_sigma"), sigma)
+    sigmas = {f"{x}_{y}_sigma": sigma for x in ("gyro", "accel") for y in ("scale", "misalignment")}
     noise = replace(NOISE, **sigmas) if told else replace(NOISE, accel_walk=None)
     start = state(true, 0).plus(np.repeat([0.5, 0.2, 0.02], 3) * rng.normal(size=(runs, 9)))
     navigator, nees = Navigator(noise, start=start, start_sigma=[0.5, 0.2, 0.02]), []
@@ -216,6 +216,34 @@ def test_an_outlier_is_refused_unless_the_gate_is_wide():
     assert navigator.position == pytest.approx([5e6, 0, 0], abs=1e-3)
     assert navigator.update_position([5e6, 0, np.nan], [0.1, 0.1, np.inf])
     assert navigator.update_position([5e6, 2, 0], 0.1, gate=np.inf)
+
+
+def test_two_sensors_of_one_kind_have_errors_of_their_own():
+    navigator = Navigator(NOISE)
+    for _ in range(30):
+        navigator.predict(0.1, *STILL)
+        assert navigator.update_barometer(100, 0.1)
+        assert navigator.update_barometer(112, 0.1, name="spare")
+
+
+def test_readings_of_one_sensor_may_come_in_any_order():
+    def given(*delays):
+        navigator = fed(Navigator(NOISE), *np.repeat(np.array(STILL)[:, None], 100, axis=1))
+        for delay in delays:
+            navigator.update_magnetometer([delay, 1, -2], delay=delay)
+        return numbers(navigator)
+
+    assert same_bits(given(0.3, 0.2, 0.17, 0.0), given(0.0, 0.2, 0.3, 0.17))
+
+
+def test_a_vehicle_that_never_has_a_fix_is_as_it_would_be_alone():
+    both, alone = Navigator(NOISE), Navigator(NOISE)
+    for _ in range(100):
+        both.predict(0.1, [[0.01, 0, 0]] * 2, [STILL[1]] * 2)
+        alone.predict(0.1, [0.01, 0, 0], STILL[1])
+        both.update_position([[0, 0, 0], [np.nan] * 3], 1.0)
+    assert both.attitude[1].angle_to(alone.attitude) < 0.005
+    assert both.update_range(5, [5, 0, 0], 1).tolist() == [True, False]
 
 
 def test_a_gap_is_bridged_and_widens_the_sigmas():

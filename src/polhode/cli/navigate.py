@@ -140,7 +140,8 @@ def navigate(
         "accel_walk": accel_walk,
         "gyro_scale_sigma": gyro_scale_sigma,
         "accel_scale_sigma": accel_scale_sigma,
-        "misalignment_sigma": misalignment_sigma,
+        "gyro_misalignment_sigma": misalignment_sigma,
+        "accel_misalignment_sigma": misalignment_sigma,
     }
     noise = ph.inertial.ImuNoise.from_kalibr(kalibr) if kalibr else ph.inertial.ImuNoise()
     options = {

@@ -6,9 +6,9 @@ of the prediction, in the errors of `FilterState`.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from polhode.algebra.blocks import Block, Matrix, blocks, column, diagonal
+from polhode.algebra.blocks import Block, Matrix, blocks, column, diagonal, total
 from polhode.algebra.elementary import atan2, nearest_integer, sin_cos
 from polhode.algebra.exponential import exp
 from polhode.algebra.matrix import Mat3, skew
@@ -33,6 +33,9 @@ from polhode.jit.tangents import jacobian
 from polhode.physics.world import World
 
 GATE = 5.0  # Sigmas, which three honest numbers pass all but once in 65,000 times.
+# How an aid shows the heading: at once; by a manoeuvre in its own readings of position or velocity,
+# or in the estimate that it corrects; or by the course that other aids give.
+Showing = Literal["directly", "position", "velocity", "estimate", "course"] | None
 OWN = -1  # The key of the block in an aid's own errors.
 _IDENTITY = diagonal([1.0] * 3)
 _TURNED = (0.0, 1.0)  # The `bend` of a vector that is seen in the body's axes.
@@ -103,7 +106,20 @@ class Aid:
 
     AXES = 3  # The numbers that it measures,
     VALUES = 3  # and those in a reading.
+    BY_AXIS = False  # Whether its first numbers are an axis each, of which any may be missing.
     STEADY_FOR = 0.0  # Seconds within which its readings share their errors.
+    AVERAGES = False  # Whether it takes the IMU's mean over the last moments, and not a sample.
+    SHOWS_MOTION = False  # Whether its first axis bounds the velocity, and so the tilt.
+    IS_ONE = False  # Whether all sensors of its kind share their errors.
+
+    @property
+    def needs(self) -> tuple[bool, bool]:
+        """Whether the level position, and the height, must be known roughly beforehand."""
+        return False, False
+
+    @property
+    def heading(self) -> Showing:
+        return None
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -123,6 +139,9 @@ class Position(Aid):
     bias_sigma: Vec3 | None = None
     bias_time: float | None = None
 
+    BY_AXIS = SHOWS_MOTION = True
+    heading = "position"
+
     def drifts(self) -> tuple[Drift, ...]:
         return tuple(Drift(sigma, time=self.bias_time) for sigma in self.bias_sigma or ())
 
@@ -138,6 +157,9 @@ class Position(Aid):
 class Velocity(Aid):
     """v + R (ω × l) − (R f + g) δt, in world axes."""
 
+    BY_AXIS = SHOWS_MOTION = True
+    heading = "velocity"
+
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         (p, v), to_world, arm = at.state.pose.vectors, at.to_world, reading.lever_arm
         in_body = cross(at.rate, arm) - at.imu.accel * reading.late
@@ -151,6 +173,7 @@ class Attitude(Aid):
     """The values are w, x, y and z. The residual is Log(R̂ᵀ R), the error on the right."""
 
     VALUES = 4
+    heading = "directly"
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         now = Quat(*reading.values[:4]) @ ROTATIONS.exp_map(at.imu.gyro * reading.late)
@@ -168,12 +191,15 @@ class Heading(Aid):
 
     AXES = 1
     STEADY_FOR = 0.1
+    IS_ONE = True  # Their error is that of the declination.
+    heading = "directly"
 
     def drifts(self) -> tuple[Drift, ...]:
         return (Drift(self.sigma, self.walk),)
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
-        field, place = Vec3(*reading.values[:3]), at.state.pose.vectors[0]
+        since, place = ROTATIONS.exp_map(at.imu.gyro * -reading.late), at.state.pose.vectors[0]
+        field = since.rotate(Vec3(*reading.values[:3]))
         sin, cos = sin_cos(self.declination + own[0])
         east, north = (
             at.to_world.T @ at.world.from_local(place, axis)
@@ -209,27 +235,29 @@ class Field(Aid):
 
 @value
 class Barometer(Aid):
-    """Pressure altitude h + b + k (reading − reference), with an offset b that drifts.
+    """Pressure altitude h + b + k (h − h₀), with an offset b that drifts. h₀ is the origin's.
 
     The scale error k is that of air which is warmer or colder than the standard atmosphere's.
     """
 
-    reference: float = 0.0
     offset_sigma: float = 1e4
     walk: float = 0.05
-    scale_sigma: float = 0.03
+    scale_sigma: float | None = 0.03
 
     AXES = 1
     VALUES = 1
 
     def drifts(self) -> tuple[Drift, ...]:
-        return Drift(self.offset_sigma, self.walk, is_offset=True), Drift(self.scale_sigma)
+        scale = () if self.scale_sigma is None else (Drift(self.scale_sigma),)
+        return Drift(self.offset_sigma, self.walk, is_offset=True), *scale
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
-        (place, slopes), risen = at.place(reading), reading.values[0] - self.reference
-        expected = at.world.altitude(place) + own[0] + own[1] * risen
-        vertical = _along(at.world.from_local(place, along_z(1.0)), slopes)
-        return Model((reading.values[0] - expected,), vertical | {OWN: Matrix([(1.0, risen)])})
+        place, slopes = at.place(reading)
+        altitude, up = at.world.altitude(place), at.world.from_local(place, along_z(1.0))
+        by_own = (1.0, altitude - at.world.elevation)[: len(own)]
+        expected = altitude + total(x * slope for x, slope in zip(own, by_own, strict=True))
+        vertical = _along(up * (1.0 + own[1]) if own[1:] else up, slopes)
+        return Model((reading.values[0] - expected,), vertical | {OWN: Matrix([by_own])})
 
 
 @value
@@ -238,6 +266,8 @@ class Range(Aid):
 
     AXES = 1
     VALUES = 4
+    SHOWS_MOTION = True
+    needs, heading = (True, True), "estimate"
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         place, slopes = at.place(reading)
@@ -258,21 +288,26 @@ class BodyVelocity(Aid):
     scale_sigma: float = 0.02
     mounting_sigma: float = 0.1
 
+    BY_AXIS = SHOWS_MOTION = True
     STEADY_FOR = 0.1  # Tyres slip and bodies sway.
+    heading = "course"
 
     def drifts(self) -> tuple[Drift, ...]:
         """A vehicle pitches on its springs, and its tyres warm up."""
         return Drift(self.scale_sigma, 1e-4), *[Drift(self.mounting_sigma, 3e-4)] * 3
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
-        velocity, arm = at.to_world.T @ at.state.pose.vectors[1], reading.lever_arm
+        (p, v), arm, late = at.state.pose.vectors, reading.lever_arm, reading.late
+        now, gravity = at.to_world.T @ v, at.to_world.T @ gravity_at(at.world, p, v)
+        back = skew(at.imu.gyro * late, 1.0)  # The velocity changes by f + Rᵀg − ω × Rᵀv.
+        velocity = back @ now - (at.imu.accel + gravity) * late
         gain, mounting = 1.0 + own[0], Vec3(*own[1:])
         turn = as_matrix(ROTATIONS.exp_map(mounting)) @ self.to_sensor
         seen, to_reading = turn @ (velocity + cross(at.rate, arm)), turn * gain
         by_mounting = skew(seen * -gain) @ integrals(mounting)[0].matrix()
         slopes: dict[int, Block] = {
-            VELOCITY: to_reading,
-            TURN: to_reading @ skew(velocity),
+            VELOCITY: to_reading @ back,
+            TURN: to_reading @ (back @ skew(now) - skew(gravity * late)),
             GYRO_BIAS: to_reading @ skew(arm),
             OWN: blocks([column(seen), by_mounting]),
         }
@@ -284,6 +319,7 @@ class ZeroRate(Aid):
     """At a standstill the gyro reads its bias and the Earth's turning, b + RᵀΩ."""
 
     VALUES = 0
+    AVERAGES = True
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         if at.world.spin is None:
@@ -297,6 +333,7 @@ class Level(Aid):
     """The specific force is roughly −Rᵀg. That keeps the tilt from wandering until fixes come."""
 
     VALUES = 0
+    AVERAGES = True
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         up = at.to_world.T @ -gravity_at(at.world, at.state.pose.vectors[0], ZERO)
@@ -310,13 +347,24 @@ class Function(Aid):
     The values are what was measured, and then the function's parameters.
     """
 
-    code: Any  # From a `State` and those parameters to numbers. It has `widths`.
+    code: Any  # From a `State` and those parameters to numbers. It has the properties below.
     periods: tuple[float, ...]  # Of each that is an angle, and else zero.
+
+    BY_AXIS = SHOWS_MOTION = True
 
     @property
     def widths(self) -> tuple[int, int]:
         found: tuple[int, int] = self.code.widths
         return found
+
+    @property
+    def needs(self) -> tuple[bool, bool]:
+        found: tuple[bool, bool] = self.code.needs
+        return found
+
+    @property
+    def heading(self) -> Showing:
+        return "directly" if self.code.feels_heading else "estimate"
 
     def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
         (axes, count), none = self.widths, (0.0,) * at.state.size

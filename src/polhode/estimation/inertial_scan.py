@@ -6,7 +6,6 @@ code has one prediction and one update, however many aids there are.
 
 from dataclasses import replace
 
-from polhode.algebra.blocks import diagonal
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.se3 import Pose
 from polhode.estimation import kalman, recovery
@@ -24,7 +23,7 @@ from polhode.estimation.inertial_filter import (
 from polhode.estimation.inertial_state import GYRO_BIAS, TURN, FilterState, advanced
 from polhode.estimation.kalman import Update, Vector
 from polhode.estimation.leg import NO_LEG, Leg, Pair, Sample, extended
-from polhode.estimation.recovery import Jump, Track
+from polhode.estimation.recovery import Track, Widening
 from polhode.jit import Table, leaves, rebuild, repeat, select, sqrt, value
 from polhode.physics.world import World
 
@@ -64,7 +63,7 @@ class Running:
     belief: Belief
     track: Track
     innovation: Innovation
-    jump: Jump
+    jump: Widening
     trail: tuple[tuple[Vector, Update], ...]  # The rows of H and what they did, for a smoother.
 
 
@@ -110,9 +109,10 @@ def step(setting: Setting, now: Running, row: float) -> Running:
     none = (0.0,) * len(belief.error)
     state, error = select(follows, (belief.state, none), (about, tuple(a + b for a, b in defects)))
 
-    seen, is_fix = _measured(setting, state, event), False
+    seen, is_position = _measured(setting, state, event), False
     for index, aid in enumerate(setting.filter.aids):
-        is_fix = is_fix | (event.aid == index) if isinstance(aid, Position) else is_fix
+        if isinstance(aid, Position):
+            is_position = is_position | (event.aid == index)
     done = recovery.update(
         setting.filter,
         replace(belief, state=state, error=error),
@@ -120,7 +120,7 @@ def step(setting: Setting, now: Running, row: float) -> Running:
         seen,
         event.time,
         event.reading.gate,
-        is_fix,
+        is_position,
         event.wanted > 0.0,
         event.believed > 0.0,
     )
@@ -153,13 +153,13 @@ def smoothed(given: Forward, now: Back, _: float) -> tuple[FilterState, Vector]:
 
 
 def onward(
-    given: tuple[Filter, Table[Leg], Table[tuple[FilterState, Jump]]], row: float
+    given: tuple[Filter, Table[Leg], Table[tuple[FilterState, Widening]]], row: float
 ) -> tuple[Vector, Symmetric]:
     """F by rows and Q, over a leg from a state and through the jump that follows."""
     setting, leg, (state, jump) = given[0], given[1][row], given[2][row]
-    rows, size = process(setting, state, leg)[1], state.size
+    (after, rows), size = process(setting, state, leg), state.size
     carry = (x for i in range(size) for x in rows.get(i) or kalman.row_of(size, (i, [1.0])))
-    noise = process_noise(setting, state, leg) + diagonal(recovery.jump_noise(setting, size, jump))
+    noise = process_noise(setting, state, leg) + recovery.jump_noise(setting, after, jump)
     return tuple(0.0 if type(x) is int else x for x in carry), Symmetric.of(noise)
 
 

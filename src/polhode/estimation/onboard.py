@@ -101,7 +101,7 @@ def blank(setting: Onboard) -> Memory:
     none = tuple(Latest((0.0,) * aid.widths[1], 0.0) for aid in setting.filter.aids)
     shaped = Memory(
         Belief.at_first(setting.filter, IDENTITY, setting.prior),
-        recovery.Track(0.0, 0.0),
+        recovery.Track((0.0, 0.0), 0.0),
         0.0,
         (Stretch(NO_LEG, NO_SAMPLE),) * max(lates),
         tuple((each,) * (max(lates) - late) for each, late in zip(none, lates, strict=True)),
@@ -124,7 +124,7 @@ def started(setting: Onboard, like: Memory, pose: Pose, imu: Sample) -> Memory:
     return replace(
         _zeros(like),
         belief=belief,
-        track=recovery.Track(1.0, 0.0),
+        track=recovery.Track((1.0, 1.0), 0.0),
         behind=(Stretch(NO_LEG, imu),) * len(like.behind),
         spread=_corner(belief.covariance, GYRO_BIAS),
         leg=NO_LEG,

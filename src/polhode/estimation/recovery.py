@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from polhode.algebra.blocks import diagonal
+from polhode.algebra.blocks import Matrix, blocks, diagonal, zeros
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.exponential import log_of_normal
+from polhode.algebra.matrix import outer
 from polhode.algebra.se3 import Pose
-from polhode.algebra.vector import ZERO, Vec3, dot
+from polhode.algebra.vector import Vec3, along_z, dot
 from polhode.estimation import inertial_filter
 from polhode.estimation.aids import GATE
 from polhode.estimation.inertial_filter import Belief, Filter, Innovation, Measurement
 from polhode.estimation.inertial_state import GYRO_BIAS, FilterState
 from polhode.estimation.kalman import Update
-from polhode.jit import leaves, rebuild, select, value
+from polhode.jit import select, value
 
 # When fixes are refused for this long, it is the filter that is wrong. Outliers start with a leap,
 # and are waited out for longer than an error that crept past the gate.
@@ -22,21 +23,32 @@ _JUMP = 30.0  # Its cost.
 _LEAST_REFUSED, _SETTLED = 2.0, 8.0  # Fixes.
 UNKNOWN_PLACE = 100.0  # The sigma of a position, in metres or in a fix's sigmas.
 
-Jump = tuple[float, float, float]  # The variances that it adds to position, velocity and attitude.
-NO_JUMP = (0.0, 0.0, 0.0)
+
+@value
+class Widening:
+    """The variances that a jump adds."""
+
+    level: float
+    height: float
+    velocity: float  # Not zero where the filter gives in.
+    attitude: float
+
+
+NO_JUMP = Widening(0.0, 0.0, 0.0, 0.0)
 
 
 @value
 class Track:
     """How the position fixes have been faring."""
 
-    placed: float  # 1 once the position is the world's, and no longer counts from the start.
+    placed: tuple[float, float]  # 1 once the level position, or the height, is not from the start.
     last_good: float  # The time.
     misfit: float = 0.0  # The sum of their normalised innovations squared, each up to the gate.
     accepted: float = 0.0
     refused: float = 0.0  # In a row.
     patience: float = 0.0
     offset: tuple[float, ...] = (0.0, 0.0, 0.0)  # The last innovation.
+    leap: tuple[float, ...] = (0.0, 0.0, 0.0)  # The first of those refused, if it came suddenly.
 
 
 @value
@@ -44,22 +56,16 @@ class Updated:
     belief: Belief
     track: Track
     innovation: Innovation
-    jump: Jump
+    jump: Widening
     updates: tuple[Update, ...]  # For a smoother.
 
 
-def jump_noise(setting: Filter, size: int, jump: Jump) -> list[float]:
-    """The diagonal that a jump adds to the covariance."""
-    own = [jump[0] if drift.is_offset else 0 for drift in setting.drifts]
-    return [each for each in jump for _ in range(3)] + [0] * (size - GYRO_BIAS - len(own)) + own
-
-
-def _shifted(setting: Filter, state: FilterState, by: Vec3) -> FilterState:
-    pose, pairs = state.pose, zip(leaves(state.own), setting.drifts, strict=True)
-    own = rebuild(state.own, (x - by.z if drift.is_offset else x for x, drift in pairs))
-    return replace(
-        state, pose=Pose(pose.rotation, (pose.vectors[0] + by, pose.vectors[1])), own=own
-    )
+def jump_noise(setting: Filter, state: FilterState, jump: Widening) -> Matrix:
+    own = [jump.height if drift.is_offset else 0 for drift in setting.drifts]
+    rest = [jump.velocity] * 3 + [jump.attitude] * 3 + [0] * (state.start_of(0) - GYRO_BIAS) + own
+    up = state.pose.rotation.conjugate().rotate(along_z(1.0))
+    place = Matrix(outer(up, up * (jump.height - jump.level)).rows).plus_diagonal(jump.level)
+    return blocks([place, zeros(3, len(rest))], [zeros(len(rest), 3), diagonal(rest)])
 
 
 def update(
@@ -69,32 +75,45 @@ def update(
     seen: Measurement,
     time: float,
     gate: float,
-    is_fix: bool = True,
+    is_position: bool = True,
     wanted: bool = True,
     is_believed: bool = False,
 ) -> Updated:
-    """`inertial_filter.update`, which keeps track of a reading that `is_fix`, of position.
+    """`inertial_filter.update`, which keeps track of a reading that `is_position`.
 
-    One that `is_believed` is taken however far off it is.
+    That is a fix if it has a level part. One that `is_believed` is taken however far off it is.
     """
-    counts, waited = is_fix & wanted, time - track.last_good
-    is_first = counts & (track.placed == 0.0)
+    east, north, up = (is_position & (sigma > 0.0) for sigma in seen.sigmas[:3])
+    is_fix, waited = east | north, time - track.last_good
+    counts = is_fix & wanted
     is_lost = (track.refused >= _LEAST_REFUSED) & (waited > track.patience)
     gives_in = counts & (is_lost | is_believed)
+    level, height = (
+        select(has & wanted, 1.0 - placed, 0.0)
+        for has, placed in zip((is_fix, up), track.placed, strict=True)
+    )
 
     pose, residual = belief.state.pose, Vec3(*seen.residual[:3])
-    shift = select(is_first, residual, ZERO)
+    shift = Vec3(residual.x * level, residual.y * level, residual.z * height)
     off = residual - pose.rotation.rotate(Vec3(*belief.error[:3]))
-    squared, span = dot(off, off), greatest(waited, 1.0) ** 2
-    lost = squared, 4.0 * squared / span, least(0.04 * squared / (span * span), 0.01)
-    unknown = (UNKNOWN_PLACE * greatest(seen.sigmas[2], 1.0)) ** 2
-    jump = select(is_first, (unknown, 0.0, 0.0), select(gives_in, lost, NO_JUMP))
+    # Only what has crept in since any leap says that the velocity and the attitude are wrong.
+    crept, span = off - Vec3(*track.leap), greatest(waited, 1.0) ** 2
+    speed = (dot(crept, crept) + 1e-12) / span
+    lost = Widening(dot(off, off), dot(off, off), 4.0 * speed, least(0.04 * speed / span, 0.01))
+    unknown = (UNKNOWN_PLACE * greatest(greatest(seen.sigmas[0], seen.sigmas[2]), 1.0)) ** 2
+    first = Widening(unknown * level, unknown * height + shift.z * shift.z, 0.0, 0.0)
+    jump = select(gives_in, lost, first)
+    # A leap that stays must not pass for drift, once the sigmas have grown to cover it.
+    leap = Vec3(*track.leap)
+    stays = is_fix & (dot(crept, crept) < least(dot(off, off), dot(leap, leap)))
+    gate = select(gives_in, gate, select(stays, 0.0, gate))
 
-    widened = belief.covariance.matrix() + diagonal(jump_noise(setting, len(belief.error), jump))
+    state = replace(
+        belief.state, pose=Pose(pose.rotation, (pose.vectors[0] + shift, pose.vectors[1]))
+    )
+    widened = Symmetric.of(belief.covariance.matrix() + jump_noise(setting, state, jump))
     after, innovation, updates = inertial_filter.update(
-        replace(
-            belief, state=_shifted(setting, belief.state, shift), covariance=Symmetric.of(widened)
-        ),
+        replace(belief, state=state, covariance=widened),
         replace(seen, residual=(*(residual - shift), *seen.residual[3:])),
         gate,
         wanted,
@@ -109,14 +128,18 @@ def update(
     cost = select(is_fix & is_refused & (track.refused > 0.0), steady, after.cost)
 
     leapt = (innovation.squared > _LEAP) & (track.accepted >= _SETTLED)
-    patience = select(
-        track.refused > 0.0, track.patience, select(leapt, _PATIENCE, _SHORT_PATIENCE)
+    begun = select(leapt, (_PATIENCE, offset), (_SHORT_PATIENCE, (0.0,) * 3))
+    patience, leaped = select(track.refused > 0.0, (track.patience, track.leap), begun)
+    seen_too = replace(
+        track, misfit=track.misfit + least(innovation.squared, GATE**2), offset=offset
     )
-    misfit = track.misfit + least(innovation.squared, GATE**2)
     judged = select(
         is_refused,
-        Track(1.0, track.last_good, misfit, track.accepted, track.refused + 1.0, patience, offset),
-        Track(1.0, time, misfit, track.accepted + 1.0, 0.0, 0.0, offset),
+        replace(seen_too, refused=track.refused + 1.0, patience=patience, leap=leaped),
+        Track(track.placed, time, seen_too.misfit, track.accepted + 1.0, offset=offset),
     )
+    placed = track.placed[0] + level, track.placed[1] + height
     after = replace(after, cost=cost + select(gives_in, _JUMP, 0.0))
-    return Updated(after, select(counts, judged, track), innovation, jump, updates)
+    return Updated(
+        after, replace(select(counts, judged, track), placed=placed), innovation, jump, updates
+    )

@@ -69,15 +69,15 @@ class Aid:
         position: ArrayLike,
         sigma: ArrayLike,
         *,
-        bias_sigma: ArrayLike | None = None,
-        bias_time: float = 60.0,
+        drift: ArrayLike | None = None,
+        drift_time: float = 60.0,
         **options: Unpack[AidOptions],
     ) -> "Aid":
-        """(n, 3). A receiver's error persists: give its `bias_sigma` and its correlation time."""
+        """(n, 3). `drift` is the sigma of an error that persists for `drift_time`, as GNSS has."""
         given, aid = _Given("position", time, options), aids.Position()
-        if bias_sigma is not None:
-            sigmas = given.number("bias_sigma", bias_sigma, [(), (3,)], _LEAST_SIGMA) * np.ones(3)
-            memory = given.number("bias_time", bias_time, [()], _LEAST_SIGMA)
+        if drift is not None:
+            sigmas = given.number("drift", drift, [(), (3,)], _LEAST_SIGMA) * np.ones(3)
+            memory = given.number("drift_time", drift_time, [()], _LEAST_SIGMA)
             aid = aids.Position(Vec3(*sigmas.tolist()), float(memory))
         return given.aid(given.series(aid, given.rows("position", position, 3), sigma))
 
@@ -117,15 +117,15 @@ class Aid:
         altitude: ArrayLike,
         sigma: ArrayLike,
         *,
-        drift: float = 0.05,
+        walk: float = 0.05,
         **options: Unpack[AidOptions],
     ) -> "Aid":
-        """(n,) pressure altitudes. Their offset, which walks by `drift` in m/√s, is estimated.
+        """(n,) pressure altitudes. Their offset, whose random `walk` is in m/√s, is estimated.
 
         So is the scale error of air that is warmer or colder than the standard atmosphere's.
         """
         given = _Given("barometer", time, options)
-        aid = aids.Barometer(walk=float(given.number("drift", drift, [()], 0.0)))
+        aid = aids.Barometer(walk=float(given.number("walk", walk, [()], 0.0)))
         return given.aid(given.series(aid, given.rows("altitude", altitude, 1), sigma))
 
     @staticmethod
@@ -306,10 +306,7 @@ class _Given:
         (axes, count), absent = aid.widths, np.zeros((len(rows), 1), bool)
         sigmas = self.sigmas(sigma, axes)
         if (missing := np.isnan(rows)).any():
-            by_axis = isinstance(
-                aid, aids.Position | aids.Velocity | aids.BodyVelocity | aids.Function
-            )
-            absent = missing[:, axes * by_axis :].any(axis=1, keepdims=True) | missing[:, :axes]
+            absent = missing[:, axes * aid.BY_AXIS :].any(axis=1, keepdims=True) | missing[:, :axes]
             self._has_nan |= bool((absent & (sigmas < _FARTHEST)).any())
             rows = np.where(missing, 0.0, rows)
         if not ((sigmas >= 0.0) | absent).all():

@@ -19,6 +19,7 @@ from polhode.inertial.events import Series
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
 from polhode.inertial.noise import ImuNoise
+from polhode.inertial.passes import Shape
 from polhode.inertial.result import AidUse, Navigation, columns
 from polhode.inertial.slips import check_readings
 from polhode.inertial.worlds import world_of
@@ -103,7 +104,7 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
     innovation = shape.innovations(estimate.forward)
     at = frames.of(aids.Position)
     seen = _innovations(frames, innovation, at)
-    variances = _variances(frames, innovation, estimate, options, world)
+    variances = _variances(frames, shape, estimate, options, world)
     fix_sigma: Any = seen and np.median(_fix_sigmas(frames, at, estimate), axis=0)
     is_modelled = any(getattr(aid, "bias_sigma", None) for aid in frames.layout.aids)
     if is_widened := bool(seen and seen.persist and not is_modelled):
@@ -139,7 +140,7 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
         extras=extras,
     )
 
-    jumps = frames.events[estimate.forward[:, shape.at.jump[1]] > 0.0, events.TIME]
+    jumps = frames.events[estimate.forward[:, shape.at.jump.velocity] > 0.0, events.TIME]
     notes += [odometry.NOTE] if options.is_odometry else [_NO_HEADING] * (not heading_found)
     densities = dict(zip(guesses.LEVELS, np.sqrt(estimate.guess[1:]).tolist(), strict=False))
     outages = seen and options.outages
@@ -182,20 +183,19 @@ def _likeliest_delay(cost: Callable[[float], float]) -> float:
 
 
 def _variances(
-    frames: Keyframes, innovation: Any, estimate: Estimate, options: Options, world: World
+    frames: Keyframes, shape: Shape, estimate: Estimate, options: Options, world: World
 ) -> Array:
     variances = uncertainty.world_variances(estimate.states, estimate.covariances, options.noise)
-    used = (frames.events[:, events.WANTED] > 0.0) & (innovation.refused == 0.0)
-    shown_at = uncertainty.heading_shown_at(
-        frames.layout, frames.events[used], innovation.squared[used], estimate.guess
-    )
+    refused = estimate.forward[:, shape.at.innovation.refused]
+    used = (frames.events[:, events.WANTED] > 0.0) & (refused == 0.0)
+    evidence = uncertainty.evidence(frames.layout, shape, frames.events, estimate.forward)
+    shown_at = uncertainty.heading_shown_at(frames.layout, evidence[used], estimate.guess)
     time = frames.events[frames.ends, events.TIME]
     is_shown = time >= shown_at if options.causal else shown_at < math.inf
     is_shown |= uncertainty.feels_the_earth(world, options.noise)
     spread = variances[:, 8] + estimate.heading_spread
     variances[:, 8] = uncertainty.heading_variance(spread, is_shown)
-    if options.causal and len(fixes := frames.of(aids.Position)):  # It starts at the first of them.
-        variances[: frames.frame[fixes[used[fixes].argmax()]], :3] += UNKNOWN_PLACE**2
+    variances[:, :3] += UNKNOWN_PLACE**2 * estimate.unplaced
     return variances
 
 

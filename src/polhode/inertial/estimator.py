@@ -10,8 +10,7 @@ import numpy as np
 from polhode.estimation import aids
 from polhode.estimation.inertial_scan import Setting
 from polhode.estimation.inertial_state import GYRO_BIAS
-from polhode.estimation.recovery import UNKNOWN_PLACE
-from polhode.inertial import beacons, events, guesses, smoother
+from polhode.inertial import events, first_place, guesses, smoother
 from polhode.inertial.keyframes import Keyframes
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.passes import Passes
@@ -38,6 +37,7 @@ class Estimate:
     forward: Array  # The forward pass's row after each event.
     guess: Array
     heading_spread: Any = 0.0  # The variance among the guesses that are still alive.
+    unplaced: Any = False  # For each keyframe and axis, whether the position is a later fix's.
 
 
 class Estimator:
@@ -54,19 +54,16 @@ class Estimator:
 
         fixes = frames.of(aids.Position)
         fixes = fixes[frames.events[fixes, events.WANTED] > 0.0]
-        self._fixes, self._where, self._where_sigma = len(fixes), np.zeros(3), 0.0
-        self._is_placed = False
-        if len(fixes):
-            sigma = frames.events[fixes[0], events.SIGMAS : events.SIGMAS + 3].max()
-            self._where, self._where_sigma = frames.values(fixes[:1])[0], max(1.0, sigma)
-            self._where_sigma *= UNKNOWN_PLACE
-        elif ranges := [each for each in frames.series if isinstance(each.aid, aids.Range)]:
-            (self._where, self._where_sigma), self._is_placed = beacons.first_place(ranges), True
+        self._fixes, self._start = len(fixes), first_place.of(frames.series)
+        # It starts from zero as a stream must, unless an aid cannot do without the position.
+        where = self._start.where * self._start.is_needed
         self._pose = guesses.levelled(
-            frames.events[0, events.IMU][3:], self._guesses[:, 0], self._where.tolist()
+            frames.events[0, events.IMU][3:], self._guesses[:, 0], where.tolist()
         )
-        self.passes = Passes(world, frames.layout, self._prior(self._is_placed), self._pose)
-        self._starts = self._rows(self.passes.first, self._guesses, self._is_placed)
+        self.passes = Passes(world, frames.layout, guesses.prior(noise), self._pose)
+        self._starts = self._rows(self.passes.first, self._guesses, self._start.is_needed)
+        if self._start.is_needed:
+            self.passes.shape.place(self._starts, self._start.sigmas)
 
         last = len(frames.events) - 1
         self._judged = frames.ends[frames.on_grid] if causal else np.array([], int)
@@ -74,13 +71,10 @@ class Estimator:
             self._setting(self._guesses), self._starts, np.r_[self._judged, last]
         )
         self._best = int(self._costs[:, -1].argmin())
+        self.readings = len(frames.events)
         self.cost = float(self._costs[self._best, -1])
         self.takes_the_fixes = bool(accepted[self._best, -1] >= 0.9 * len(fixes))
         self.is_strained = bool(misfit[self._best, -1] > _STRAINED * len(fixes))
-
-    def _prior(self, is_placed: bool, attitude: float = guesses.TILT_SIGMA) -> Any:
-        place = {"position": self._where_sigma} if is_placed and self._where_sigma else {}
-        return guesses.prior(self._noise, attitude=attitude, **place)
 
     def _rows(self, belief: Any, tried: Array, is_placed: bool) -> Array:
         belief = replace(belief, cost=guesses.first_costs(self._noise, tried))
@@ -91,7 +85,14 @@ class Estimator:
 
     def _followed(self, guess: int, count: int | None = None) -> Array:
         setting, count = self._setting(self._guesses[guess]), count or len(self._frames.events)
-        return self.passes.forward(setting, self._starts[guess], count)
+        rows = self.passes.forward(setting, self._starts[guess], count)
+        rows[:, 4:7] += self._start.where * self._unplaced(rows)
+        return rows
+
+    def _unplaced(self, rows: Array) -> Any:
+        """Which axes of the position still count from the start, and will not later."""
+        level, height = self.passes.shape.at.track.placed
+        return (rows[:, [level, level, height]] == 0.0) & np.repeat(self._start.is_known, (2, 1))
 
     def doubt_of_north(self) -> float:
         """How far the cost falls if the magnetometer's north is not the one that the fixes have."""
@@ -118,17 +119,25 @@ class Estimator:
         spread = guesses.heading_spread(costs, self._attitudes[:, :-1].swapaxes(0, 1), chosen)
         states, covariances = (forward[frames.ends, at] for at in (shape.state, shape.covariance))
         guess = self._guesses[leader]
-        return Estimate(states, covariances, forward, guess, spread[latest[frames.ends]])
+        return Estimate(
+            states,
+            covariances,
+            forward,
+            guess,
+            spread[latest[frames.ends]],
+            self._unplaced(forward[frames.ends]),
+        )
 
     def smoothed(self) -> Estimate:
         """Gauss and Newton's method on the whole log, from the likeliest filter's states."""
         frames, shape, guess = self._frames, self.passes.shape, self._guesses[self._best]
         states, untuned = self._followed(self._best)[frames.ends[frames.frame], shape.state], True
-        prior = self.passes.belief(self._pose, self._prior(True, attitude=1.0))
+        prior = self.passes.belief(self._pose, guesses.prior(self._noise, attitude=1.0))
         start, moved = self._rows(prior, self._guesses, True)[0], math.inf
         for count in itertools.count(1):
             # All but the pose is expected to be zero, whatever the state has.
             start[shape.state] = states[0]
+            shape.place(start[None], self._start.sigmas)
             start[shape.error][GYRO_BIAS:] = -states[0, GYRO_BIAS + 1 :]
             if untuned and (moved < _NEARLY or count > 3):
                 guess, untuned, moved = self._tuned(guess, start, states), False, math.inf
@@ -165,7 +174,9 @@ class Estimator:
     def _move_jumps(self, forward: Array) -> bool:
         """Where the filter gave in to the fixes, believe them from the first that it refused."""
         at, believed = self.passes.shape.at, self._frames.events[:, events.BELIEVED]
-        if not len(gave_in := np.flatnonzero((forward[:, at.jump[1]] > 0.0) & (believed == 0.0))):
+        if not len(
+            gave_in := np.flatnonzero((forward[:, at.jump.velocity] > 0.0) & (believed == 0.0))
+        ):
             return False
         firsts = np.flatnonzero(np.diff(forward[:, at.track.refused] > 0.0, prepend=0.0) > 0.0)
         starts = firsts[firsts.searchsorted(gave_in) - 1] if len(firsts) else firsts

@@ -1,7 +1,7 @@
 """Aids' readings as arrays, and as the rows that the navigation filter's scan takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from polhode.estimation.leg import NO_LEG, NO_SAMPLE
 from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
 
-GRID, RECENT = 0.5, 0.2  # s between keyframes at most, and over which an event's IMU is averaged.
+GRID, RECENT = 0.5, 0.2  # s between keyframes at most, and over which an aid may average.
 SAME_TIME = 1e-6
 LEVEL_AFTER = 2.0 + SAME_TIME  # Seconds without a first fix.
 MOST_AIDS = 24
@@ -72,9 +72,7 @@ class Series:
     @property
     def shows_motion(self) -> bool:
         """Whether it bounds the velocity, and so the tilt."""
-        if isinstance(self.aid, aids.BodyVelocity):
-            return bool(self.sigmas[:, 0].any())
-        return isinstance(self.aid, aids.Position | aids.Velocity | aids.Range | aids.Function)
+        return self.aid.SHOWS_MOTION and bool(self.sigmas[:, 0].any())
 
 
 def standstill(time: Array, speed: Any = STILL_SPEED, rate: Any = STILL_RATE) -> list[Series]:
@@ -98,24 +96,27 @@ class Layout:
     """The filter's aids. Those with few states are always there, so that logs share their code."""
 
     declination: float
-    more: tuple[Aid, ...] = field(default=())
+    more: tuple[tuple[Aid, str], ...] = ()  # Each with the name of its sensor.
 
     @cached_property
     def aids(self) -> tuple[Aid, ...]:
         always = aids.Position(), aids.Velocity(), aids.Attitude(), aids.Range(), aids.ZeroRate()
-        return *always, aids.Level(), aids.Heading(self.declination), *self.more
+        return *always, aids.Level(), aids.Heading(self.declination), *(x for x, _ in self.more)
 
-    def index(self, aid: Aid) -> int | None:
-        """Of the last one that is equal. All magnetometers share their error."""
-        aid = aids.Heading(self.declination) if isinstance(aid, aids.Heading) else aid
-        alike = [at for at, each in enumerate(self.aids) if type(each) is type(aid)]
-        return next((at for at in reversed(alike) if self.aids[at] == aid), None)
+    def index(self, aid: Aid, name: str = "") -> int | None:
+        """Sensors of other names share an aid unless it has errors of its own."""
+        first = len(self.aids) - len(self.more)
+        for at, each in enumerate(self.aids):
+            if type(each) is type(aid) and (aid.IS_ONE or each == aid):
+                is_shared = at < first or not aid.drifts()
+                if is_shared or self.more[at - first][1] == name:
+                    return at
+        return None
 
-    def including(self, aid: Aid, anew: bool = False) -> "Layout":
-        """If `anew`, it gets errors of its own even where an equal aid is there."""
-        has_own = anew and bool(aid.drifts()) and not isinstance(aid, aids.Heading)
-        is_there = self.index(aid) is not None and not has_own
-        return self if is_there else replace(self, more=(*self.more, aid))
+    def including(self, series: Series) -> "Layout":
+        if self.index(series.aid, series.name) is not None:
+            return self
+        return replace(self, more=(*self.more, (series.aid, series.name)))
 
     @cached_property
     def widths(self) -> tuple[int, int]:
@@ -152,12 +153,13 @@ class Layout:
         """An `Event` whose numbers are these columns."""
         return rebuild(self.like, rows.T)
 
-    def are(self, rows: Array, kinds: Any) -> Any:
-        """Which events have a reading of some kinds of aid."""
-        fits = np.array([isinstance(aid, kinds) for aid in self.aids])
-        return fits[rows[:, AID].astype(int)] & rows[:, SIGMAS : SIGMAS + self.widths[0]].any(
-            axis=1
-        )
+    def are(self, rows: Array, fits: Callable[[Aid], bool]) -> Any:
+        """Which events have a reading of an aid that `fits`, on its first axis."""
+        return np.array([*map(fits, self.aids)])[rows[:, AID].astype(int)] & (rows[:, SIGMAS] > 0.0)
+
+
+def unplaced(name: str) -> str:
+    return f"{name}: it depends on the position, and cannot place the body by itself."
 
 
 def ticks(elapsed: Any) -> Any:

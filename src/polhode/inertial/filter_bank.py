@@ -25,6 +25,7 @@ class Checkpoint(NamedTuple):
     time: float
     rows: Array
     leader: Any
+    last_read: dict[Any, float]  # The time for each sensor.
 
 
 class FilterBank:
@@ -48,6 +49,7 @@ class FilterBank:
         first = replace(self.passes.first, cost=np.tile(costs, vehicles))  # type: ignore[arg-type]
         self.rows = self._rows(first, is_placed)
         self.sample, self.time = 0, 0.0  # Of the last keyframe.
+        self.last_read: dict[Any, float] = {}
         self._bind()
 
     def _rows(self, belief: Any, is_placed: bool) -> Array:
@@ -120,10 +122,11 @@ class FilterBank:
         return guesses.heading_spread(self._costs(then.rows), then.rows[..., :4], then.leader)
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.sample, self.time, self.rows.copy(), self.leader)
+        return Checkpoint(self.sample, self.time, self.rows.copy(), self.leader, {**self.last_read})
 
     def restore(self, saved: Checkpoint) -> None:
-        self.sample, self.time, self.rows[:], self.leader = saved
+        self.sample, self.time, self.rows[:], self.leader, _ = saved
+        self.last_read = {**saved.last_read}
 
     def grow(self, layout: Layout, saved: list[Checkpoint]) -> list[Checkpoint]:
         """Add the states of a new aid, as if they had been there from the start."""

@@ -34,7 +34,7 @@ NOISE, SCALE, FIXES = slice(1, 6), 5, 6
 USUAL_SCALE, USUAL_ALIGNMENT = 3e-3, 2e-3  # Of a calibrated MEMS part, and of it in its case.
 NOT_IDEAL = 6.0  # The cost of doubting an IMU whose noise was given in full.
 WORTH_A_CHANGE = 2.0  # In cost. It keeps the causal filter from flitting between guesses.
-TILT_SIGMA, _SPEED_SIGMA, _NEAR_SIGMA = 0.39, 100.0, 1e-3
+TILT_SIGMA, _SPEED_SIGMA, NEAR_SIGMA = 0.39, 100.0, 1e-3
 _FLOOR = 1e-7  # Of any sigma, so that no covariance is singular.
 
 
@@ -86,14 +86,14 @@ def levelled(accel: Any, heading: Any, position: Any = (0.0, 0.0, 0.0)) -> Pose:
 
 def prior(
     noise: ImuNoise,
-    position: float = _NEAR_SIGMA,
+    position: float = NEAR_SIGMA,
     velocity: float = _SPEED_SIGMA,
     attitude: float = TILT_SIGMA,
 ) -> Prior:
     sigmas = position, velocity, attitude, noise.gyro_bias_sigma, noise.accel_bias_sigma
     p, v, r, gyro, accel = (max(sigma, _FLOOR) for sigma in sigmas)
-    *factors, across = (max(sigma, _FLOOR) for sigma in noise._scale_sigmas or (0.0,))
-    states = tuple((each, across) for each in factors) if any(noise._scale_sigmas or ()) else ()
+    stated = [max(sigma, _FLOOR) for sigma in noise._scale_sigmas or ()]
+    states = tuple(zip(stated[:2], stated[2:], strict=True)) * any(noise._scale_sigmas or ())
     return Prior(p, v, r, gyro, accel, states)
 
 

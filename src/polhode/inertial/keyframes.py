@@ -36,8 +36,8 @@ class Keyframes:
     source: Any  # Its series.
 
     def of(self, kinds: Any) -> Any:
-        """The events that have a reading of some kinds of aid."""
-        return np.flatnonzero(self.layout.are(self.events, kinds))
+        """The events that have a reading of some kinds of aid. A height alone is no position."""
+        return np.flatnonzero(self.layout.are(self.events, lambda aid: isinstance(aid, kinds)))
 
     def values(self, at: Any) -> Array:
         """The first three of some events' readings."""
@@ -112,14 +112,16 @@ def keyframes(
 
     layout, indices = Layout(declination), []
     for each in series:
-        indices.append((layout := layout.including(each.aid, anew=True)).index(each.aid))
+        indices.append((layout := layout.including(each)).index(each.aid, each.name))
     rows = np.concatenate(at)
     order = np.argsort(rows, kind="stable")
     each_one = zip(series, indices, at, strict=True)
     table = np.concatenate([layout.rows(x, index, time[own]) for x, index, own in each_one])[order]
     rows, source = rows[order], np.repeat(np.arange(len(series)), [*map(len, at)])[order]
     kept, firsts, frame = np.unique(rows, return_index=True, return_inverse=True)
-    table[:, events.IMU] = trailing_mean(time, samples.steps, kept)[frame, 1:7]
+    table[:, events.IMU] = samples.steps[rows, 1:7]
+    if (averages := layout.are(table, lambda aid: aid.AVERAGES)).any():
+        table[averages, events.IMU] = trailing_mean(time, samples.steps, rows[averages])[:, 1:7]
 
     bounds = events.BOUNDS.holding(np.stack([np.r_[0, kept[:-1]], kept], axis=1))
     legs = np.tile(events.EMPTY_LEG, (count, 1))

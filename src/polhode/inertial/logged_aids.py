@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from polhode.algebra.matrix import Mat3
-from polhode.errors import InputError
+from polhode.errors import InputError, warn
 from polhode.estimation import aids
 from polhode.inertial import events, forward_axis
 from polhode.inertial.aid import Aid
@@ -64,10 +64,16 @@ def in_extras(logs: Iterable[Log | None]) -> list[Aid]:
 
 
 def as_aids(logged: Iterable["LoggedAid"], settings: Settings | None = None) -> list[Aid]:
-    """The first of each kind."""
-    found, settings = dict[str, Aid](), settings or {}
+    """All ranges, and the first of each other kind. A stream that comes twice counts once."""
+    found, settings, seen = dict[str, list[Aid]](), settings or {}, set[bytes]()
     for stored, name, epoch_ns, time, values, stated, notes in logged:
         kind = "wheel_speed" if stored == "speed" else stored
+        if (content := values.tobytes()) in seen:
+            continue
+        seen.add(content)
+        if kind in found and kind != "range":
+            warn(f"There is a second {kind.replace('_', ' ')}, {name}, which is left out.")
+            continue
         (least, period), rows = USUAL[kind], np.arange(len(time))
         if period:
             rows = np.unique((time - time[0] + events.SAME_TIME) // period, return_index=True)[1]
@@ -75,13 +81,17 @@ def as_aids(logged: Iterable["LoggedAid"], settings: Settings | None = None) -> 
         parts = (values[:, 0], values[:, 1:]) if kind == "range" else (values[rows],)
         aid = getattr(Aid, kind)(time[rows], *parts, **{"sigma": sigma, **settings.get(kind, {})})
         said = tuple(f"{aid.name} ({name}): {note}" for note in notes)
-        found.setdefault(kind, replace(aid, _found_at=epoch_ns, _notes=said))
+        found.setdefault(kind, []).append(replace(aid, _found_at=epoch_ns, _notes=said))
     if idle := sorted(settings.keys() - found.keys()):
         raise InputError(
             f"There are settings for '{idle[0]}', but the aids that were found are: "
             f"{', '.join(found) or 'none'}. Leave those settings out, or check the log's columns."
         )
-    return list(found.values())
+    return [aid for each in found.values() for aid in each]
+
+
+def is_found_odometer(aid: Aid) -> bool:
+    return aid._found_at is not None and isinstance(aid._parts[0].aid, aids.BodyVelocity)
 
 
 def lined_up(
@@ -180,6 +190,6 @@ def _fault(found: Navigation, name: str) -> str:
     use = found.aids[name]
     if use.refused > _MOST_REFUSED * (count := use.used + use.refused):
         return f"{use.refused:,} of its {count:,} readings were beyond the gate"
-    if use.mean > _MOST_MEAN and use.used > 9:
-        return f"it is {use.mean**0.5:.1f} times as far from the estimate as its sigma allows"
+    if use.mean_nis > _MOST_MEAN and use.used > 9:
+        return f"it is {use.mean_nis**0.5:.1f} times as far from the estimate as its sigma allows"
     return ""

@@ -75,8 +75,8 @@ def navigate(
         standstill: True detects when the IMU is still, which a smooth cruise can pass for. Or give
             a flag for each sample.
         gravity: In m/s². By default that of the fixes' place on the Earth, or else 9.81.
-        aids: Further sensors, each an `Aid`. By default those in the `extras` of the two logs. With
-            one that measures motion, no fixes are needed. For those of a file, use `read_aids`.
+        aids: Further sensors, each an `Aid`. With one that measures motion, no fixes are needed.
+            With fixes, by default those in both logs' `extras`. For a file's, use `read_aids`.
         calibration: It corrects the IMU, gives its noise unless `noise` does, and moves fixes that
             have attitudes from the tracked body to the IMU.
 
@@ -157,7 +157,7 @@ def navigate(
         line_up, origin = _lining_up(fixes, imu, samples, (fix_sigma, velocity_sigma), options)
         aids = logged_aids.in_extras([imu, fixes]) if aids is None else aids
         if options.is_odometry:  # The wheels that a log has are those that made its odometry.
-            aids = [aid for aid in aids if aid._found_at is None or aid._is_mounted]
+            aids = [aid for aid in aids if not logged_aids.is_found_odometer(aid)]
         taken = ["position", "velocity", "attitude"] * (fixes is not None)
         taken += ["magnetometer"] * (samples.field is not None) + ["standstill"] * bool(
             np.any(still)
@@ -191,7 +191,9 @@ def _lining_up(
         for key, given in zip(("fix_sigma", "velocity_sigma"), sigmas, strict=True)
     )
     require_a_fix(fixes)
-    log = common_frame.on_clock_of(common_frame.placed(fixes) if fixes.runs is None else fixes, imu)
+    if fixes.runs is None:
+        fixes = common_frame.in_origin_axes(common_frame.placed(fixes))
+    log = common_frame.on_clock_of(fixes, imu)
 
     def line_up(delay: float, notes: list[str]) -> Fixes:
         return lined_up(log, delay, samples, (position, velocity), options.outages, notes)

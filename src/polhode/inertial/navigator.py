@@ -25,6 +25,8 @@ from polhode.inertial.worlds import world_of
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 
+Passed = bool | Any  # For a batch, an array of flags.
+
 _MOST_DELAY = 60.0
 _FASTEST_SQUARED, _HARDEST_SQUARED = FASTEST**2, HARDEST**2
 
@@ -35,7 +37,8 @@ class Navigator:
     Call `predict` with each sample of the IMU, and an `update_` method with each reading of an aid
     as it arrives. Those are described at `Aid`, and take its `lever_arm`, `delay` and `gate`. A
     reading is applied at `delay` seconds before the last sample. Each returns whether it passed
-    the gate. Bad input raises `InputError`, and leaves the filter as it was.
+    the gate. Give two sensors of one kind a `name` each, so that they have errors of their own.
+    Bad input raises `InputError`, and leaves the filter as it was.
 
     For a batch, give samples and readings a leading axis of vehicles, which share their times. A
     reading that is NaN skips that vehicle.
@@ -46,7 +49,7 @@ class Navigator:
             the aids, and counts its position from the start until the first fix.
         start_sigma: Of that position, velocity and attitude, in metres, m/s and radians.
         origin: The latitude and longitude in degrees, and the altitude, of position zero. With it
-            the Earth is round and turns.
+            the Earth is round and turns, and the world's axes are those at the origin.
         gravity: In m/s². By default that of the origin, or else 9.81.
         declination: Radians by which magnetic north is east of true north.
         max_delay: The seconds for which it remembers, so that it can take a late reading.
@@ -133,23 +136,24 @@ class Navigator:
         position: ArrayLike,
         sigma: ArrayLike,
         *,
-        bias_sigma: ArrayLike | None = None,
-        bias_time: float = 60.0,
+        drift: ArrayLike | None = None,
+        drift_time: float = 60.0,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """In metres east, north and up. An axis that is not measured has a sigma of infinity."""
-        bias = {"bias_sigma": bias_sigma, "bias_time": bias_time}
-        return self._update(Aid.position, position, sigma, **bias, **options)
+        return self._update(
+            Aid.position, position, sigma, drift=drift, drift_time=drift_time, **options
+        )
 
     def update_velocity(
         self, velocity: ArrayLike, sigma: ArrayLike, **options: Unpack[AidOptions]
-    ) -> Any:
+    ) -> Passed:
         """In m/s east, north and up."""
         return self._update(Aid.velocity, velocity, sigma, **options)
 
     def update_attitude(
         self, attitude: SO3, sigma: ArrayLike, **options: Unpack[AidOptions]
-    ) -> Any:
+    ) -> Passed:
         """Of the IMU's axes."""
         return self._update(Aid.attitude, attitude, sigma, **options)
 
@@ -160,7 +164,7 @@ class Navigator:
         position_sigma: ArrayLike,
         attitude_sigma: ArrayLike,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """As from motion capture."""
         return self._update(Aid.pose, position, attitude, position_sigma, attitude_sigma, **options)
 
@@ -169,18 +173,18 @@ class Navigator:
         altitude: ArrayLike,
         sigma: ArrayLike,
         *,
-        drift: float = 0.05,
+        walk: float = 0.05,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """A pressure altitude in metres, above any level."""
-        return self._update(Aid.barometer, altitude, sigma, drift=drift, **options)
+        return self._update(Aid.barometer, altitude, sigma, walk=walk, **options)
 
     def update_magnetometer(
         self,
         field: ArrayLike,
         sigma: ArrayLike = events.HEADING_SIGMA,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """In the IMU's axes and any unit. `sigma` is of its heading, in radians."""
         return self._update(Aid.magnetometer, field, sigma, **options)
 
@@ -191,7 +195,7 @@ class Navigator:
         *,
         mounting: SO3 | None = None,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """In m/s and a sensor's axes, as from optical flow or a Doppler log."""
         return self._update(Aid.body_velocity, velocity, sigma, mounting=mounting, **options)
 
@@ -203,7 +207,7 @@ class Navigator:
         slip_sigma: float | None = SLIP_SIGMA,
         mounting: SO3 | None = None,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """In m/s along the vehicle's x, which does not slide."""
         wheels = {"slip_sigma": slip_sigma, "mounting": mounting}
         return self._update(Aid.wheel_speed, speed, sigma, **wheels, **options)
@@ -214,7 +218,7 @@ class Navigator:
         *,
         mounting: SO3 | None = None,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """The vehicle moves along its x, and neither sideways nor up."""
         return self._stream.update(Aid.no_slip(sigma, mounting=mounting, **options))
 
@@ -225,7 +229,7 @@ class Navigator:
         *,
         where: ArrayLike = True,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """The body has been still for 0.2 s. In a batch, `where` says which vehicles have."""
         sigmas = (
             np.where(np.reshape(where, (-1, 1)), x, [math.inf] * 3) for x in (sigma, rate_sigma)
@@ -238,7 +242,7 @@ class Navigator:
         beacon: ArrayLike,
         sigma: ArrayLike,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """In metres, to a beacon's position. It needs a `start` or an earlier position."""
         return self._update(Aid.range, distance, beacon, sigma, **options)
 
@@ -251,7 +255,7 @@ class Navigator:
         parameters: Mapping[str, ArrayLike] | None = None,
         angles: ArrayLike = False,
         **options: Unpack[AidOptions],
-    ) -> Any:
+    ) -> Passed:
         """What `function(state, **parameters)` predicts. Give what changes as `parameters`."""
         own = {"parameters": parameters, "angles": angles}
         return self._update(Aid.function, measured, function, sigma, **own, **options)

@@ -17,7 +17,8 @@ _DIMENSIONS = {
     "accel_bias_sigma": units.ACCELERATION,
     "gyro_scale_sigma": units.RATIO,
     "accel_scale_sigma": units.RATIO,
-    "misalignment_sigma": units.ANGLE,
+    "gyro_misalignment_sigma": units.ANGLE,
+    "accel_misalignment_sigma": units.ANGLE,
 }
 
 
@@ -34,9 +35,10 @@ class ImuNoise:
         accel_bias_sigma: The same in m/s².
         gyro_scale_sigma: The standard deviation of each axis's scale factor, such as 0.005.
         accel_scale_sigma: The same of the accelerometer.
-        misalignment_sigma: The same of each cross-axis term of both, in radians.
+        gyro_misalignment_sigma: The same of each of its cross-axis terms, in radians.
+        accel_misalignment_sigma: The same of the accelerometer.
 
-    If any of the last three is given, the others are zero, and unless all are, the filter
+    If any of the last four is given, the others are zero, and unless all are, the filter
     estimates these errors. Otherwise its sigmas allow for those of a calibrated MEMS part.
 
     >>> round(ph.inertial.ImuNoise(gyro_noise="0.6 deg/sqrt(h)").gyro_noise, 7)
@@ -51,7 +53,8 @@ class ImuNoise:
     accel_bias_sigma: Any = 0.3
     gyro_scale_sigma: Any = None
     accel_scale_sigma: Any = None
-    misalignment_sigma: Any = None
+    gyro_misalignment_sigma: Any = None
+    accel_misalignment_sigma: Any = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -62,8 +65,9 @@ class ImuNoise:
 
     @property
     def _scale_sigmas(self) -> tuple[float, ...] | None:
-        given = self.gyro_scale_sigma, self.accel_scale_sigma, self.misalignment_sigma
-        return None if given == (None,) * 3 else tuple(each or 0.0 for each in given)
+        given: tuple[Any, ...] = self.gyro_scale_sigma, self.accel_scale_sigma
+        given += self.gyro_misalignment_sigma, self.accel_misalignment_sigma
+        return None if given == (None,) * 4 else tuple(each or 0.0 for each in given)
 
     @staticmethod
     def from_kalibr(path: str | os.PathLike[str]) -> "ImuNoise":

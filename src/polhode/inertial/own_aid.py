@@ -1,6 +1,7 @@
 """Traces a user's measurement function."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.errors import InputError
+from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
+from polhode.jit.operations import run_plain
 from polhode.jit.program import Program
 from polhode.jit.tracebacks import at_their_line
 from polhode.jit.tracing import Symbol, current_trace
@@ -49,9 +52,21 @@ class Traced:
             raise
         except Exception as error:
             raise InputError(f"{name}: {at_their_line(error)}") from None
-        if not self._program.used & set(range(len(leaves(_STATE)))):
+        if not (used := self._program.used) & set(range(len(leaves(_STATE)))):
             raise InputError(f"{name}: the function does not depend on the state. Use `state`.")
         self.widths = len(self._program.outputs), len(self._program.outputs) + count
+        self.needs = bool(used & {0, 1}), 2 in used
+
+    @cached_property
+    def feels_heading(self) -> bool:
+        """Whether its result changes when the body alone is turned about the vertical."""
+        function, rng = self._program.as_python(), np.random.default_rng(0)
+        numbers = rng.uniform(1.0, 2.0, len(self._program.inputs))
+        results = []
+        for turn in SO3.exp_map([[0.0, 0.0, 0.0], [0.0, 0.0, 0.5]]) @ SO3.exp_map([0.1, 0.2, 0.3]):
+            numbers[6:10] = turn.as_wxyz()
+            results.append(run_plain(function, *numbers.tolist()))
+        return not np.allclose(results[0], results[1], equal_nan=True)
 
     def __call__(self, state: State, parameters: Sequence[float]) -> tuple[float, ...]:
         trace = current_trace()

@@ -14,6 +14,7 @@ from polhode.estimation.inertial_filter import Belief, Filter, Innovation, Prior
 from polhode.estimation.inertial_scan import Running, Setting
 from polhode.estimation.kalman import Update
 from polhode.estimation.recovery import NO_JUMP, Track
+from polhode.groups.so3 import SO3
 from polhode.inertial import events, guesses
 from polhode.inertial.events import Layout
 from polhode.jit import Table, leaves, rebuild
@@ -38,7 +39,9 @@ class Shape:
 
     def __init__(self, belief: Belief, axes: int) -> None:
         none, self.size = (0.0,) * axes, len(belief.error)
-        self.like = Running(belief, Track(0.0, 0.0), Innovation(none, none, 0.0, 0.0), NO_JUMP, ())
+        self.like = Running(
+            belief, Track((0.0, 0.0), 0.0), Innovation(none, none, 0.0, 0.0), NO_JUMP, ()
+        )
         self.at: Any = rebuild(self.like, itertools.count())  # Each number's column.
         self.width, last = len(leaves(self.like)), self.at.belief.covariance.lower[-1]
         self.state = slice(self.at.belief.error[0])
@@ -62,6 +65,12 @@ class Shape:
         rows[:, self.belief] = columns(belief, count)
         rows[:, self.at.track.last_good], rows[:, self.at.track.placed] = time, is_placed
         return rows
+
+    def place(self, rows: Array, sigmas: Any) -> None:
+        """Give the position in some rows these sigmas, of its level part and its height."""
+        up = SO3.from_wxyz(rows[:, :4]).as_matrix()[:, 2, :, None]
+        block = sigmas[0] ** 2 * np.eye(3) + (sigmas[1] ** 2 - sigmas[0] ** 2) * up * up.mT
+        rows[:, self.covariance][:, :6] = block[:, *np.tril_indices(3)]
 
     def variance_of(self, error: int) -> int:
         return int(self.covariance.start) + error * (error + 3) // 2

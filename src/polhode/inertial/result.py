@@ -24,13 +24,13 @@ class AidUse:
     Attributes:
         used: How many were.
         refused: How many were beyond the gate.
-        mean: Of the used ones' normalised innovations squared, for each axis. It should be near
-            one, and is more if the aid's sigma is too small.
+        mean_nis: The used ones' mean normalised innovation squared, for each axis. It should be
+            near one, and is more if the aid's sigma is too small.
     """
 
     used: int
     refused: int
-    mean: float
+    mean_nis: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

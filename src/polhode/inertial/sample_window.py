@@ -81,9 +81,11 @@ class SampleWindow:
         self._bounds[0] = start - self.first, end - self.first
         return self._legs(threads.available() if len(self.steps) > 1 else 1)
 
-    def recent(self, sample: int) -> Array:
-        """The mean readings of the moments up to a sample."""
+    def readings(self, sample: int, averaged: bool) -> Array:
+        """Of a sample, or the mean of the moments up to it."""
         end = sample - self.first + 1
+        if not averaged:
+            return self.steps[:, end - 1, 1:7]
         start = bisect.bisect_left(
             self.times, self.times[end - 1] - events.RECENT - events.SAME_TIME
         )

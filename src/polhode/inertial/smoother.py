@@ -8,6 +8,7 @@ from polhode.estimation.inertial_scan import Setting
 from polhode.inertial import events
 from polhode.inertial.keyframes import Keyframes
 from polhode.inertial.passes import Shape
+from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
 
@@ -33,7 +34,7 @@ def covariances(shape: Shape, setting: Setting, forward: Array, frames: Keyframe
     packed, lower = forward[frames.ends, shape.covariance], np.tril_indices(size)
     if not len(firsts):
         return packed
-    jumps = np.add.reduceat(forward[:, shape.at.jump], firsts)
+    jumps = np.add.reduceat(forward[:, leaves(shape.at.jump)], firsts)
     starts = shape.with_jumps.holding(np.hstack([forward[frames.ends[:-1], shape.state], jumps]))
     given = setting.filter, events.LEGS.holding(frames.legs[firsts]), starts
     matrices = Map(inertial_scan.onward, size * size + packed.shape[1], compiled=True)

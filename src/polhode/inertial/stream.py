@@ -6,7 +6,7 @@ One that belongs before others that are done goes back to a checkpoint, and thos
 
 import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,11 +63,13 @@ class Stream:
         self._bank: FilterBank | Any = None
         self.time = self.next_tick = self.longest_usual = self._usual = 0.0
         self._entries, self._done, self._saved = list[_Entry](), 0, list[Checkpoint]()
-        self._first_motion = -1 if start else math.inf  # The sample.
-        self._last_read: dict[Any, float] = {}
-        self._is_placed = start is not None
+        # For each vehicle, or for all: its first sample that an aid bounds the velocity at, and
+        # whether its level position and its height are known.
+        self._first_motion = np.array([-1.0 if start else math.inf])
+        self._is_placed = np.full((1, 2), start is not None)
         self._evidence = uncertainty.HeadingEvidence()
         self._strapdown: Any = None
+        self._is_fresh = False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_strapdown": None}
@@ -184,29 +186,27 @@ class Stream:
                 f"{place}: the reading is NaN. Leave it out, or for an axis that is not measured "
                 "give a sigma of infinity."
             )
-        if isinstance(parts[0].aid, aids.Range) and not self._is_placed:
-            raise InputError(
-                f"{place}: a range cannot place the body by itself. Give the Navigator a start, or "
-                "first a rough update_position."
-            )
+        if not (may := (self._is_placed >= parts[0].aid.needs).all(axis=1)).all():
+            if not may.any():
+                remedy = "Give the Navigator a start, or first a rough update_position."
+                raise InputError(f"{events.unplaced(place)} {remedy}")
+            parts = (replace(parts[0], wanted=may),)
         if len(self._entries) >= _MOST_WAITING:
             raise InputError(f"{place}: over {_MOST_WAITING:,} readings are waiting. Call predict.")
-        if (layout := self._layout.including(parts[0].aid)) is not self._layout:
+        if (layout := self._layout.including(parts[0])) is not self._layout:
             self._grow(layout, place)
 
         time, window = self.time - delay, self.window
         sample = window.sample_at(time) if window else 0
-        indices = [self._layout.index(each.aid) for each in parts]
-        kind = indices[0], aid._is_timed
-        since, self._last_read[kind] = time - self._last_read.get(kind, -math.inf), time
-        entries = [
-            _Entry(sample, x.at(time).spaced(since), i) for x, i in zip(parts, indices, strict=True)
-        ]
+        entries = [_Entry(sample, x.at(time), layout.index(x.aid, x.name)) for x in parts]
         at = bisect.bisect(self._entries, (sample, False), key=lambda entry: entry.order)
         self._entries[at:at] = entries
-        self._is_placed |= isinstance(parts[0].aid, aids.Position)
-        if any(each.shows_motion for each in parts):
-            self._first_motion = min(self._first_motion, sample)
+        has = parts[0].sigmas > 0.0
+        if isinstance(parts[0].aid, aids.Position):
+            self._is_placed = self._is_placed | has[:, ::2]
+        if parts[0].aid.SHOWS_MOTION:
+            since = np.where(has[:, 0] & parts[0].wanted, sample, math.inf)
+            self._first_motion = np.minimum(self._first_motion, since)
         if window:
             if at < self._done:
                 self._rewind(sample)
@@ -244,27 +244,33 @@ class Stream:
 
     def _close(self, sample: int) -> None:
         bank, time = self._bank, self.window.time_of(sample)
-        if time > events.LEVEL_AFTER and sample < self._first_motion:
-            self._step(sample, self._layout.level)
+        if time > events.LEVEL_AFTER and (waits := sample < self._first_motion).any():
+            rows = np.repeat(self._layout.level, len(waits), axis=0)
+            rows[:, events.WANTED] = waits
+            self._step(sample, rows, averaged=True)
         elif sample > bank.sample:
             bank.step(self.window.leg(bank.sample, sample), None, sample, time)
         bank.choose()
         self._saved.append(bank.checkpoint())
 
-    def _step(self, sample: int, rows: Array) -> Array:
+    def _step(self, sample: int, rows: Array, averaged: bool) -> Array:
         """It gives the event's row for each vehicle."""
         bank, window = self._bank, self.window
         rows = np.repeat(rows, len(bank.rows) // len(rows), axis=0)
-        rows[:, events.IMU] = window.recent(sample)
+        rows[:, events.IMU] = window.readings(sample, averaged)
         bank.step(window.leg(bank.sample, sample), rows, sample, window.time_of(sample))
         return rows
 
     def _read(self, entry: _Entry, series: Series) -> None:
         bank, layout, time = self._bank, self._layout, self.window.time_of(entry.sample)
-        rows = self._step(entry.sample, layout.rows(series, entry.aid, time))
-        leading, at = bank.leading, bank.passes.shape.at.innovation
+        if series.aid.STEADY_FOR:
+            then, before = float(series.time[0]), bank.last_read.get(series.name, -math.inf)
+            series, bank.last_read[series.name] = series.spaced(then - before), then
+        rows = self._step(entry.sample, layout.rows(series, entry.aid, time), series.aid.AVERAGES)
+        leading, shape = bank.leading, bank.passes.shape
+        at = shape.at.innovation
         entry.passed = (leading[:, at.refused] == 0.0) & (rows[:, events.WANTED] > 0.0)
-        self._evidence.add(time, rows, leading[:, at.squared].copy(), entry.passed)
+        self._evidence.add(layout, shape, rows, leading, entry.passed)
 
     def current(self) -> FilterBank:
         if self._bank is None:

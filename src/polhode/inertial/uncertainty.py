@@ -8,8 +8,9 @@ from polhode.algebra.covariance import unpacked
 from polhode.estimation import aids
 from polhode.groups.so3 import SO3
 from polhode.inertial import events, guesses
-from polhode.inertial.events import Layout
+from polhode.inertial.events import Layout, Series
 from polhode.inertial.noise import ImuNoise
+from polhode.inertial.passes import Shape
 from polhode.inertial.verdict import UNKNOWN_HEADING
 from polhode.jit.elementwise import Array
 from polhode.physics.world import EARTH_RATE, World
@@ -53,21 +54,40 @@ def heading_variance(variance: Array, is_shown: Any) -> Array:
     return np.asarray(np.where(is_shown, np.minimum(variance, most), most))
 
 
-def heading_shown_at(layout: Layout, rows: Array, squared: Array, guess: Array) -> float:
-    """When some events that were used first show the heading. Until then it could be anything.
+def evidence(layout: Layout, shape: Shape, rows: Array, after: Array) -> Array:
+    """Events with their normalised innovations squared, from the filter's rows after them.
 
-    `squared` has their normalised innovations.
+    One that shows the heading only through the estimate is made a fix of that estimate.
     """
-    seen = layout.named(rows)
-    direct = layout.are(rows, aids.Heading | aids.Attitude | aids.Function | aids.Range)
-    placed = seen.time[layout.are(rows, aids.Position | aids.Velocity)]
-    if len(placed) > 2:  # A body that moves along an axis of its own shows it by its course.
-        is_moving = np.hypot(*seen.reading.values[:2]) > _MOVING
-        direct |= layout.are(rows, aids.BodyVelocity) & is_moving & (seen.time >= placed[2])
+    found = np.c_[rows, after[:, shape.at.innovation.squared]]
+    if len(at := np.flatnonzero(layout.are(rows, lambda aid: aid.heading == "estimate"))):
+        sigma = np.sqrt(sum(after[at, shape.variance_of(axis)] for axis in range(3)))
+        fixes = Series(
+            aids.Position(), rows[at, events.TIME], np.outer(sigma, [1, 1, 1]), after[at, 4:7]
+        )
+        found[at] = np.c_[layout.rows(fixes, layout.index(fixes.aid), fixes.time), np.ones(len(at))]
+    return np.asarray(found)
+
+
+def heading_shown_at(layout: Layout, rows: Array, guess: Array) -> float:
+    """When the `evidence` of used events first shows the heading, or else infinity."""
+
+    def showing(*ways: aids.Showing) -> Any:
+        return layout.are(rows, lambda aid: aid.heading in ways)
+
+    seen, squared, direct = layout.named(rows), rows[:, -1], showing("directly")
+    if len(placed := seen.time[showing("position", "velocity")]) > 2:
+        direct |= (
+            showing("course")
+            & (np.hypot(*seen.reading.values[:2]) > _MOVING)
+            & (seen.time >= placed[2])
+        )
     first = float(seen.time[direct].min(initial=np.inf))
-    for kind, order in ((aids.Position, 2), (aids.Velocity, 1)):
-        at = np.flatnonzero(layout.are(rows, kind) & (seen.time < first))
-        if len(at := at[np.minimum(*seen.reading.sigmas[:2])[at] > 0.0]) < 3:
+    for has, order in ((showing("position"), 2), (showing("velocity"), 1)):
+        if (
+            len(at := np.flatnonzero(has & (seen.time < first) & (seen.reading.sigmas[1] > 0.0)))
+            < 3
+        ):
             continue
         noise = np.maximum(*seen.reading.sigmas[:2])[at] ** 2
         noise *= np.where(rows[at, events.FITTED], guess[guesses.FIXES], 1.0)
@@ -105,11 +125,11 @@ class HeadingEvidence:
 
     def begin(self, vehicles: int, is_shown: bool) -> None:
         self._is_shown, self._is_judged = np.full(vehicles, is_shown), True
-        self._kept: list[tuple[float, Array, Array, Any]] = []
+        self._kept: list[tuple[float, Array, Any]] = []
 
-    def add(self, time: float, rows: Array, squared: Array, used: Any) -> None:
+    def add(self, layout: Layout, shape: Shape, rows: Array, after: Array, used: Any) -> None:
         if not self._is_shown.all():
-            self._kept.append((time, rows, squared, used))
+            self._kept.append((rows[0, events.TIME], evidence(layout, shape, rows, after), used))
             self._is_judged = False
 
     def rewind(self, time: float) -> None:
@@ -127,11 +147,10 @@ class HeadingEvidence:
     def judged(self, layout: Layout, tried: Array) -> Any:
         """For each vehicle, by its own guess."""
         if self._kept and not self._is_judged:
-            rows, squared, used = (
-                np.stack(x, axis=1) for x in [*zip(*self._kept, strict=True)][1:]
-            )
+            rows, used = (np.stack(x, axis=1) for x in [*zip(*self._kept, strict=True)][1:])
             for at in np.flatnonzero(~self._is_shown):
-                own = rows[at, used[at]], squared[at, used[at]]
-                self._is_shown[at] = heading_shown_at(layout, *own, tried[at]) < np.inf
+                self._is_shown[at] = (
+                    heading_shown_at(layout, rows[at, used[at]], tried[at]) < np.inf
+                )
         self._is_judged = True
         return self._is_shown

@@ -196,7 +196,7 @@ class NavigationFilter(TomlTable):
         drift = _given(self.barometer_drift, table.drift)
         offset, walk = Vec3(bias, drift, 0.0).norm(), drift * sqrt(2.0 / table.drift_time)
         noise = greatest(_given(self.barometer_noise, table.noise), _LEAST["length"])
-        aid = aids.Barometer(0.0, offset, walk, scale_sigma=0.0)
+        aid = aids.Barometer(offset, walk, scale_sigma=None)
         return _Aid("pressure_altitude", aid, (noise,), sensing.barometer)
 
     def _magnetometer(self, table: Any, sensing: "Sensing") -> _Aid:
