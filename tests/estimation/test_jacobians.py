@@ -12,8 +12,8 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.se3 import POSES, Pose
 from polhode.algebra.vector import Vec3
 from polhode.estimation import aids, inertial_filter, kalman
-from polhode.estimation.inertial_filter import Belief, Filter, Prior, Variances
-from polhode.estimation.leg import NO_LEG, Sample, extended
+from polhode.estimation.inertial_filter import Belief, InertialFilter, Prior, Variances
+from polhode.estimation.leg import NO_LEG, ImuSample, extended
 from polhode.physics.world import Earth, FlatWorld
 
 WORLDS = {"flat": FlatWorld(9.81, 0.0), "earth": Earth.at_site(50.0, 8.0, 100.0)}
@@ -21,21 +21,21 @@ AIDS = (
     aids.Position(),
     aids.Position(Vec3(1.0, 1.0, 2.0), 30.0),
     aids.Velocity(),
-    aids.Attitude(),
-    aids.Heading(0.1),
+    aids.Orientation(),
+    aids.MagneticHeading(0.1),
     aids.Field(Vec3(3.0, 20.0, -44.0), (1.0,) * 12),
-    aids.Barometer(),
+    aids.PressureAltitude(),
     aids.Range(),
     aids.BodyVelocity(Mat3.of(Rotation.from_rotvec([0.3, -0.2, 1]).as_matrix().tolist())),
     aids.ZeroRate(),
-    aids.Level(),
+    aids.Gravitation(),
 )
-IMU = Sample(Vec3(0.3, -0.5, 0.8), Vec3(1.0, -2.0, 9.0))
+IMU = ImuSample(Vec3(0.3, -0.5, 0.8), Vec3(1.0, -2.0, 9.0))
 in_each_world = pytest.mark.parametrize("world", WORLDS)
 
 
 def somewhere(world, rng, noise=(0.0,) * 4):
-    setting = Filter(WORLDS[world], Variances(*noise), AIDS)
+    setting = InertialFilter(WORLDS[world], Variances(*noise), AIDS)
     pose = Pose(Quat(0.5, 0.5, -0.5, 0.5), (Vec3(30.0, -20.0, 10.0), Vec3(4.0, 5.0, -1.0)))
     state = Belief.at_first(setting, pose, Prior(*[1.0] * 5, ((1.0, 1.0),) * 2)).state
     return setting, state.plus((0.01 * rng.normal(size=state.size)).tolist())
@@ -56,15 +56,15 @@ def leg_of(samples, dt=0.01):
 
 
 def as_sample(numbers):
-    return Sample(Vec3(*numbers[:3]), Vec3(*numbers[3:]))
+    return ImuSample(Vec3(*numbers[:3]), Vec3(*numbers[3:]))
 
 
 @in_each_world
 @pytest.mark.parametrize("index", range(len(AIDS)), ids=[type(aid).__name__ for aid in AIDS])
 def test_a_measurement(world, index, rng):
     setting, state = somewhere(world, rng)
-    reading = aids.Reading((1.0,) * 3, (20.0, 5.0, -40.0, 7.0), Vec3(0.4, -0.3, 0.2), late=0.01)
-    if isinstance(AIDS[index], aids.Attitude):  # Its Jacobian is that of a small residual.
+    reading = aids.AidReading((1.0,) * 3, (20.0, 5.0, -40.0, 7.0), Vec3(0.4, -0.3, 0.2), late=0.01)
+    if isinstance(AIDS[index], aids.Orientation):  # Its Jacobian is that of a small residual.
         q = state.pose.rotation
         reading = replace(reading, values=(q.w, q.x, q.y, q.z), late=0.0)
 
@@ -111,7 +111,7 @@ def test_a_legs_slopes_in_the_biases(rng):
 
 def test_the_process_noise_is_that_of_white_noise_on_each_step(rng):
     setting, state = somewhere("flat", rng, noise=(2e-3, 3e-3, 0.0, 0.0))
-    steady, count, dt = Sample(Vec3(0.0, 0.0, 0.0), IMU.accel), 24, 0.02
+    steady, count, dt = ImuSample(Vec3(0.0, 0.0, 0.0), IMU.accel), 24, 0.02
     leg, expected = leg_of([steady] * (count + 1), dt), np.zeros((9, 9))
     for k in range(count):
 

@@ -16,7 +16,7 @@ from polhode.engine.estimator import ERRORS, Errors, Estimate, Estimator
 from polhode.engine.model import Flight, Model, Stage
 from polhode.engine.rates import Every
 from polhode.estimation import onboard
-from polhode.estimation.leg import Sample
+from polhode.estimation.leg import ImuSample
 from polhode.estimation.onboard import Latest, Memory, Onboard
 from polhode.jit import Exact, exact, leaves, rough, sqrt, value
 from polhode.logs import legend
@@ -64,7 +64,7 @@ class OnboardFilter(Estimator):
         p, v, r = exact(tuple(model.noise.vectors(streams.FIRST_ESTIMATE, 0.0, 3)))
         error = Twist((p * prior.position, v * prior.velocity), r * prior.attitude)
         pose = POSES.plus(setting.pose_of_imu(truth), error)
-        imu = Sample(*exact(flight.reading[:2]))
+        imu = ImuSample(*exact(flight.reading[:2]))
         memory = onboard.started(setting, flight.estimate.memory.memory, pose, imu)
         filtering = Filtering(memory, _judged(setting, memory, truth, _NOT_YET))
         return self._shown(model, replace(flight, estimate=Estimate.blank(truth, filtering)))
@@ -82,7 +82,7 @@ class OnboardFilter(Estimator):
     def update(self, model: Model, flight: Flight) -> Flight:
         read, past = sensors.readings(model, flight, self.every), flight.estimate.memory
         aids = (Latest((*leaves(read[name]),), read[_FLAGS[name]]) for name in self.aid_names)
-        imu, latest = exact((Sample(read["gyro"], read["accel"]), tuple(aids)))
+        imu, latest = exact((ImuSample(read["gyro"], read["accel"]), tuple(aids)))
         tick = self.every.count(flight.steps)
         memory = onboard.sampled(self.setting, past.memory, tick, imu, latest)
         return _with(flight, Filtering(memory, past.consistency))

@@ -27,7 +27,7 @@ from polhode.estimation.inertial_state import (
     gravity_at,
 )
 from polhode.estimation.kalman import row_of
-from polhode.estimation.leg import Sample
+from polhode.estimation.leg import ImuSample
 from polhode.jit import leaves, select, value
 from polhode.jit.tangents import jacobian
 from polhode.physics.world import World
@@ -41,7 +41,7 @@ _IDENTITY = diagonal([1.0] * 3)
 _TURNED = (0.0, 1.0)  # The `bend` of a vector that is seen in the body's axes.
 
 
-class Drift(NamedTuple):
+class OwnError(NamedTuple):
     """An error that an aid has of its own: a random walk, or a Gauss-Markov process."""
 
     sigma: float  # At the start.
@@ -58,7 +58,7 @@ class Drift(NamedTuple):
 
 
 @value
-class Reading:
+class AidReading:
     sigmas: tuple[float, ...]  # Zero for an axis that is not measured.
     values: tuple[float, ...]
     lever_arm: Vec3  # From the IMU to the sensor, in the IMU's axes.
@@ -66,12 +66,12 @@ class Reading:
     gate: float = GATE
 
 
-class Keyframe(NamedTuple):
+class Epoch(NamedTuple):
     """What a reading is predicted from."""
 
     world: World
     state: FilterState
-    imu: Sample  # What the IMU reads about then.
+    imu: ImuSample  # What the IMU reads about then.
 
     @property
     def to_world(self) -> Mat3:
@@ -81,14 +81,14 @@ class Keyframe(NamedTuple):
     def rate(self) -> Vec3:
         return self.imu.gyro - self.state.bias.gyro
 
-    def place(self, reading: Reading) -> tuple[Vec3, dict[int, Mat3]]:
+    def place(self, reading: AidReading) -> tuple[Vec3, dict[int, Mat3]]:
         """Of the sensor, p − v δt + R l, with its Jacobian."""
         (p, v), to_world, arm = self.state.pose.vectors, self.to_world, reading.lever_arm
         slopes = {POSITION: to_world, VELOCITY: to_world * -reading.late}
         return p - v * reading.late + to_world @ arm, slopes | {TURN: to_world @ skew(-arm)}
 
 
-class Model(NamedTuple):
+class Residual(NamedTuple):
     residual: tuple[float, ...]  # What was measured, less the prediction.
     slopes: Mapping[int, Block]  # By the first error that each is in, or `OWN`.
     # The variance of the terms of second order, against that of the first, for each m² of variance
@@ -101,7 +101,7 @@ def _along(direction: Vec3, slopes: Mapping[int, Mat3]) -> dict[int, Block]:
 
 
 @value
-class Aid:
+class MeasurementModel:
     """Its fields are its parameters."""
 
     AXES = 3  # The numbers that it measures,
@@ -125,15 +125,15 @@ class Aid:
     def widths(self) -> tuple[int, int]:
         return self.AXES, self.VALUES
 
-    def drifts(self) -> tuple[Drift, ...]:
+    def drifts(self) -> tuple[OwnError, ...]:
         return ()
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         raise NotImplementedError
 
 
 @value
-class Position(Aid):
+class Position(MeasurementModel):
     """p + R l, with any error that persists: its sigmas east, north and up, and its time."""
 
     bias_sigma: Vec3 | None = None
@@ -142,47 +142,47 @@ class Position(Aid):
     BY_AXIS = SHOWS_MOTION = True
     heading = "position"
 
-    def drifts(self) -> tuple[Drift, ...]:
-        return tuple(Drift(sigma, time=self.bias_time) for sigma in self.bias_sigma or ())
+    def drifts(self) -> tuple[OwnError, ...]:
+        return tuple(OwnError(sigma, time=self.bias_time) for sigma in self.bias_sigma or ())
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         place, slopes = at.place(reading)
         residual = Vec3(*reading.values[:3]) - place
         if not own:
-            return Model(tuple(residual), slopes)
-        return Model(tuple(residual - Vec3(*own)), {**slopes, OWN: _IDENTITY})
+            return Residual(tuple(residual), slopes)
+        return Residual(tuple(residual - Vec3(*own)), {**slopes, OWN: _IDENTITY})
 
 
 @value
-class Velocity(Aid):
+class Velocity(MeasurementModel):
     """v + R (ω × l) − (R f + g) δt, in world axes."""
 
     BY_AXIS = SHOWS_MOTION = True
     heading = "velocity"
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         (p, v), to_world, arm = at.state.pose.vectors, at.to_world, reading.lever_arm
         in_body = cross(at.rate, arm) - at.imu.accel * reading.late
         expected = v + to_world @ in_body - gravity_at(at.world, p, v) * reading.late
         slopes = {TURN: to_world @ skew(-in_body), GYRO_BIAS: to_world @ skew(arm)}
-        return Model(tuple(Vec3(*reading.values[:3]) - expected), {VELOCITY: to_world, **slopes})
+        return Residual(tuple(Vec3(*reading.values[:3]) - expected), {VELOCITY: to_world, **slopes})
 
 
 @value
-class Attitude(Aid):
+class Orientation(MeasurementModel):
     """The values are w, x, y and z. The residual is Log(R̂ᵀ R), the error on the right."""
 
     VALUES = 4
     heading = "directly"
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         now = Quat(*reading.values[:4]) @ ROTATIONS.exp_map(at.imu.gyro * reading.late)
         residual = ROTATIONS.log_map(at.state.pose.rotation.conjugate() @ now)
-        return Model(tuple(residual), {TURN: _IDENTITY})
+        return Residual(tuple(residual), {TURN: _IDENTITY})
 
 
 @value
-class Heading(Aid):
+class MagneticHeading(MeasurementModel):
     """A magnetometer: its field's bearing is the declination, but for an error that wanders."""
 
     declination: float
@@ -194,10 +194,10 @@ class Heading(Aid):
     IS_ONE = True  # Their error is that of the declination.
     heading = "directly"
 
-    def drifts(self) -> tuple[Drift, ...]:
-        return (Drift(self.sigma, self.walk),)
+    def drifts(self) -> tuple[OwnError, ...]:
+        return (OwnError(self.sigma, self.walk),)
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         since, place = ROTATIONS.exp_map(at.imu.gyro * -reading.late), at.state.pose.vectors[0]
         field = since.rotate(Vec3(*reading.values[:3]))
         sin, cos = sin_cos(self.declination + own[0])
@@ -207,20 +207,20 @@ class Heading(Aid):
         )
         x, y = dot(field, east), dot(field, north)
         turn = cross(field, east * y - north * x) / (x * x + y * y + 1e-60)
-        return Model((-atan2(x, y),), {TURN: Matrix([tuple(turn)]), OWN: Matrix([(-1.0,)])})
+        return Residual((-atan2(x, y),), {TURN: Matrix([tuple(turn)]), OWN: Matrix([(-1.0,)])})
 
 
 @value
-class Field(Aid):
+class Field(MeasurementModel):
     """A magnetometer in a field B that is known: (I + S) RᵀB + b, with any iron b and S."""
 
     field_world: Vec3
     iron: tuple[float, ...]  # The sigmas of those that it has: none, b, or b and the rows of S.
 
-    def drifts(self) -> tuple[Drift, ...]:
-        return tuple(map(Drift, self.iron))
+    def drifts(self) -> tuple[OwnError, ...]:
+        return tuple(map(OwnError, self.iron))
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         expected = field = at.to_world.T @ self.field_world
         slopes: dict[int, Block] = {TURN: skew(field)}
         if own:
@@ -230,11 +230,11 @@ class Field(Aid):
             by_soft = Matrix([row_of(9, (3 * axis, [*field])) for axis in range(3)])
             expected += soft @ field
             slopes = {TURN: skew(field) + soft @ skew(field), OWN: blocks([slopes[OWN], by_soft])}
-        return Model(tuple(Vec3(*reading.values[:3]) - expected), slopes)
+        return Residual(tuple(Vec3(*reading.values[:3]) - expected), slopes)
 
 
 @value
-class Barometer(Aid):
+class PressureAltitude(MeasurementModel):
     """Pressure altitude h + b + k (h − h₀), with an offset b that drifts. h₀ is the origin's.
 
     The scale error k is that of air which is warmer or colder than the standard atmosphere's.
@@ -247,21 +247,21 @@ class Barometer(Aid):
     AXES = 1
     VALUES = 1
 
-    def drifts(self) -> tuple[Drift, ...]:
-        scale = () if self.scale_sigma is None else (Drift(self.scale_sigma),)
-        return Drift(self.offset_sigma, self.walk, is_offset=True), *scale
+    def drifts(self) -> tuple[OwnError, ...]:
+        scale = () if self.scale_sigma is None else (OwnError(self.scale_sigma),)
+        return OwnError(self.offset_sigma, self.walk, is_offset=True), *scale
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         place, slopes = at.place(reading)
         altitude, up = at.world.altitude(place), at.world.from_local(place, along_z(1.0))
         by_own = (1.0, altitude - at.world.elevation)[: len(own)]
         expected = altitude + total(x * slope for x, slope in zip(own, by_own, strict=True))
         vertical = _along(up * (1.0 + own[1]) if own[1:] else up, slopes)
-        return Model((reading.values[0] - expected,), vertical | {OWN: Matrix([by_own])})
+        return Residual((reading.values[0] - expected,), vertical | {OWN: Matrix([by_own])})
 
 
 @value
-class Range(Aid):
+class Range(MeasurementModel):
     """The values are the distance to a beacon, and where that is."""
 
     AXES = 1
@@ -269,16 +269,16 @@ class Range(Aid):
     SHOWS_MOTION = True
     needs, heading = (True, True), "estimate"
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         place, slopes = at.place(reading)
         away = place - Vec3(*reading.values[1:4])
         per_distance = inverse_length(away)
         along, bend = _along(away * per_distance, slopes), (per_distance * per_distance, 0.0)
-        return Model((reading.values[0] - norm(away),), along, bend)
+        return Residual((reading.values[0] - norm(away),), along, bend)
 
 
 @value
-class BodyVelocity(Aid):
+class BodyVelocity(MeasurementModel):
     """(1 + k) Exp(m) C (Rᵀv + ω × l), in a sensor's axes. The errors k and m are its own.
 
     Wheels measure x. That they do not slide is a reading of zero for y and z.
@@ -292,11 +292,11 @@ class BodyVelocity(Aid):
     STEADY_FOR = 0.1  # Tyres slip and bodies sway.
     heading = "course"
 
-    def drifts(self) -> tuple[Drift, ...]:
+    def drifts(self) -> tuple[OwnError, ...]:
         """A vehicle pitches on its springs, and its tyres warm up."""
-        return Drift(self.scale_sigma, 1e-4), *[Drift(self.mounting_sigma, 3e-4)] * 3
+        return OwnError(self.scale_sigma, 1e-4), *[OwnError(self.mounting_sigma, 3e-4)] * 3
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         (p, v), arm, late = at.state.pose.vectors, reading.lever_arm, reading.late
         now, gravity = at.to_world.T @ v, at.to_world.T @ gravity_at(at.world, p, v)
         back = skew(at.imu.gyro * late, 1.0)  # The velocity changes by f + Rᵀg − ω × Rᵀv.
@@ -311,37 +311,37 @@ class BodyVelocity(Aid):
             GYRO_BIAS: to_reading @ skew(arm),
             OWN: blocks([column(seen), by_mounting]),
         }
-        return Model(tuple(Vec3(*reading.values[:3]) - seen * gain), slopes, _TURNED)
+        return Residual(tuple(Vec3(*reading.values[:3]) - seen * gain), slopes, _TURNED)
 
 
 @value
-class ZeroRate(Aid):
+class ZeroRate(MeasurementModel):
     """At a standstill the gyro reads its bias and the Earth's turning, b + RᵀΩ."""
 
     VALUES = 0
     AVERAGES = True
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         if at.world.spin is None:
-            return Model(tuple(at.rate), {GYRO_BIAS: _IDENTITY})
+            return Residual(tuple(at.rate), {GYRO_BIAS: _IDENTITY})
         spin = at.to_world.T @ at.world.spin
-        return Model(tuple(at.rate - spin), {GYRO_BIAS: _IDENTITY, TURN: skew(spin)})
+        return Residual(tuple(at.rate - spin), {GYRO_BIAS: _IDENTITY, TURN: skew(spin)})
 
 
 @value
-class Level(Aid):
+class Gravitation(MeasurementModel):
     """The specific force is roughly −Rᵀg. That keeps the tilt from wandering until fixes come."""
 
     VALUES = 0
     AVERAGES = True
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         up = at.to_world.T @ -gravity_at(at.world, at.state.pose.vectors[0], ZERO)
-        return Model(tuple(at.imu.accel - up), {TURN: skew(up)})
+        return Residual(tuple(at.imu.accel - up), {TURN: skew(up)})
 
 
 @value
-class Function(Aid):
+class UserMeasurement(MeasurementModel):
     """A user's model, whose Jacobian is the derivative of its program. It must be compiled.
 
     The values are what was measured, and then the function's parameters.
@@ -366,7 +366,7 @@ class Function(Aid):
     def heading(self) -> Showing:
         return "directly" if self.code.feels_heading else "estimate"
 
-    def model(self, at: Keyframe, own: Sequence[float], reading: Reading) -> Model:
+    def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
         (axes, count), none = self.widths, (0.0,) * at.state.size
 
         def prediction(error: tuple[float, ...]) -> Any:
@@ -385,4 +385,4 @@ class Function(Aid):
         is_sound = sum(map(abs, leaves((tuple(residual), rows)))) < math.inf
         nothing = (1e50,) * axes, (none[:ACCEL_BIAS],) * axes
         found, rows = select(is_sound, (tuple(residual), rows), nothing)
-        return Model(found, {POSITION: Matrix(rows)}, _TURNED)
+        return Residual(found, {POSITION: Matrix(rows)}, _TURNED)

@@ -13,7 +13,7 @@ from polhode.algebra.se3 import Pose
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import ZERO, Vec3, dot, inverse_length
 from polhode.estimation import kalman
-from polhode.estimation.aids import OWN, Aid, Drift, Keyframe, Reading
+from polhode.estimation.aids import OWN, AidReading, Epoch, MeasurementModel, OwnError
 from polhode.estimation.inertial_state import (
     GYRO_BIAS,
     POSITION,
@@ -24,7 +24,7 @@ from polhode.estimation.inertial_state import (
     gravity_at,
 )
 from polhode.estimation.kalman import Row, Update, Vector
-from polhode.estimation.leg import NO_SAMPLE, Leg, Sample
+from polhode.estimation.leg import NO_SAMPLE, ImuLeg, ImuSample
 from polhode.jit import leaves, rebuild, select, value
 from polhode.physics.world import Earth, World
 
@@ -49,15 +49,15 @@ class Variances:
 
 
 @value
-class Filter:
+class InertialFilter:
     """All that stays the same."""
 
     world: World
     noise: Variances
-    aids: tuple[Aid, ...]
+    aids: tuple[MeasurementModel, ...]
 
     @property
-    def drifts(self) -> list[Drift]:
+    def drifts(self) -> list[OwnError]:
         return [drift for aid in self.aids for drift in aid.drifts()]
 
 
@@ -84,7 +84,7 @@ class Belief:
     cost: float  # −2 log of the likelihood of all measurements so far, less a constant.
 
     @staticmethod
-    def at_first(setting: Filter, pose: Pose, prior: Prior) -> "Belief":
+    def at_first(setting: InertialFilter, pose: Pose, prior: Prior) -> "Belief":
         sigmas = [each for each in leaves(replace(prior, scales=())) for _ in range(3)]
         sigmas += [pair[i % 4 > 0] for pair in prior.scales for i in range(9)]
         sigmas += [drift.sigma for drift in setting.drifts]
@@ -102,7 +102,9 @@ class Belief:
         return Belief(self.state.plus(self.error), (0.0,) * size, covariance, self.cost)
 
 
-def process(setting: Filter, state: FilterState, leg: Leg) -> tuple[FilterState, dict[int, Row]]:
+def process(
+    setting: InertialFilter, state: FilterState, leg: ImuLeg
+) -> tuple[FilterState, dict[int, Row]]:
     """The next state, and the rows of the error's transition F that differ from the identity's."""
     t, size, mean, by_bias = leg.duration, state.size, leg.mean, leg.by_bias
     delta = leg.corrected(state.error_of(mean))
@@ -141,7 +143,7 @@ def _on_the_earth(earth: Earth, pose: Pose, t: float, top: Matrix) -> Matrix:
     return blocks([position], [velocity + gained], [turn])
 
 
-def process_noise(setting: Filter, state: FilterState, leg: Leg) -> Matrix:
+def process_noise(setting: InertialFilter, state: FilterState, leg: ImuLeg) -> Matrix:
     """The lower triangle of Q, for noise that is alike on all axes and a steady specific force.
 
     A turn δθ at a share s of the leg from its end adds −s [Δv]× δθ to the velocity, and
@@ -171,7 +173,7 @@ def process_noise(setting: Filter, state: FilterState, leg: Leg) -> Matrix:
     return blocks([pose, zeros(9, len(walks))], [zeros(len(walks), 9), diagonal(walks)])
 
 
-def _second_order(belief: Belief, leg: Leg) -> tuple[float, float]:
+def _second_order(belief: Belief, leg: ImuLeg) -> tuple[float, float]:
     """While the attitude is far off, products of two errors are counted as noise."""
     p, t = belief.covariance.matrix().rows, leg.duration
     turn, gyro, accel = (total(p[i][i] for i in range(at, at + 3)) for at in (6, 9, 12))
@@ -182,7 +184,7 @@ def _second_order(belief: Belief, leg: Leg) -> tuple[float, float]:
     return share * 0.25 * gyro, share * (0.25 * (first[0][0] + first[1][1] + first[2][2]) + accel)
 
 
-def predict(setting: Filter, belief: Belief, leg: Leg, follows: bool = True) -> Belief:
+def predict(setting: InertialFilter, belief: Belief, leg: ImuLeg, follows: bool = True) -> Belief:
     """Unless it `follows` its own estimate, it is a pass of Gauss and Newton, and is linear."""
     turn, speed = select(follows, _second_order(belief, leg), (0.0, 0.0))
     leg = replace(leg, missed=(leg.missed[0] + turn, leg.missed[1] + speed))
@@ -201,11 +203,11 @@ class Measurement:
 
 
 def measurement(
-    setting: Filter, state: FilterState, aid: int, imu: Sample, reading: Reading
+    setting: InertialFilter, state: FilterState, aid: int, imu: ImuSample, reading: AidReading
 ) -> Measurement:
     """Of the aid with this index."""
     residual, slopes, bend = setting.aids[aid].model(
-        Keyframe(setting.world, state, imu), state.own[aid], reading
+        Epoch(setting.world, state, imu), state.own[aid], reading
     )
     starts = {(state.start_of(aid) if at == OWN else at): block for at, block in slopes.items()}
     rows = (

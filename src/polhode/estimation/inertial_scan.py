@@ -9,10 +9,10 @@ from dataclasses import replace
 from polhode.algebra.covariance import Symmetric
 from polhode.algebra.se3 import Pose
 from polhode.estimation import kalman, recovery
-from polhode.estimation.aids import Position, Reading
+from polhode.estimation.aids import AidReading, Position
 from polhode.estimation.inertial_filter import (
     Belief,
-    Filter,
+    InertialFilter,
     Innovation,
     Measurement,
     measurement,
@@ -22,38 +22,38 @@ from polhode.estimation.inertial_filter import (
 )
 from polhode.estimation.inertial_state import GYRO_BIAS, TURN, FilterState, advanced
 from polhode.estimation.kalman import Update, Vector
-from polhode.estimation.leg import NO_LEG, Leg, Pair, Sample, extended
+from polhode.estimation.leg import NO_LEG, ImuLeg, ImuSample, Pair, extended
 from polhode.estimation.recovery import Track, Widening
 from polhode.jit import Table, leaves, rebuild, repeat, select, sqrt, value
 from polhode.physics.world import World
 
 
 @value
-class Step:
+class ImuStep:
     """From the sample before to this one."""
 
     dt: float
-    sample: Sample
+    sample: ImuSample
     missed: Pair
 
 
 @value
-class Event:
+class FilterEvent:
     time: float
     aid: float  # Its index.
     wanted: float  # 0 for a reading that is only compared with the prediction, or for none.
     believed: float  # 1 for a fix that must be taken, however far off it is.
     fitted: float  # 1 where the sigmas are to be scaled by `Setting.fix_variance`.
-    imu: Sample
-    reading: Reading
+    imu: ImuSample
+    reading: AidReading
 
 
 @value
 class Setting:
-    filter: Filter
+    filter: InertialFilter
     fix_variance: float
-    legs: Table[Leg]
-    events: Table[Event]
+    legs: Table[ImuLeg]
+    events: Table[FilterEvent]
     follows: float  # 1 to linearise about its own estimate, and 0 about these states:
     about: Table[FilterState]
 
@@ -67,11 +67,13 @@ class Running:
     trail: tuple[tuple[Vector, Update], ...]  # The rows of H and what they did, for a smoother.
 
 
-def leg_of(tables: tuple[Table[Step], Table[tuple[float, float]]], index: float) -> Leg:
+def leg_of(tables: tuple[Table[ImuStep], Table[tuple[float, float]]], index: float) -> ImuLeg:
     """The second table has the rows of the samples at which each leg starts and ends."""
     steps, (first, last) = tables[0], tables[1][index]
 
-    def onward(so_far: tuple[float, Sample, Sample, Leg]) -> tuple[float, Sample, Sample, Leg]:
+    def onward(
+        so_far: tuple[float, ImuSample, ImuSample, ImuLeg],
+    ) -> tuple[float, ImuSample, ImuSample, ImuLeg]:
         row, earlier, before, leg = so_far
         step = steps[row + 1.0]
         leg = extended(leg, (earlier, before, step.sample), step.dt, step.missed)
@@ -81,7 +83,7 @@ def leg_of(tables: tuple[Table[Step], Table[tuple[float, float]]], index: float)
     return repeat(lambda so_far: so_far[0] < last, onward, (*start, NO_LEG))[3]
 
 
-def _measured(setting: Setting, state: FilterState, event: Event) -> Measurement:
+def _measured(setting: Setting, state: FilterState, event: FilterEvent) -> Measurement:
     """By the event's aid. H keeps the zeros that all aids share."""
     sigmas, none = event.reading.sigmas, (0,) * state.size
     models = []
@@ -153,7 +155,7 @@ def smoothed(given: Forward, now: Back, _: float) -> tuple[FilterState, Vector]:
 
 
 def onward(
-    given: tuple[Filter, Table[Leg], Table[tuple[FilterState, Widening]]], row: float
+    given: tuple[InertialFilter, Table[ImuLeg], Table[tuple[FilterState, Widening]]], row: float
 ) -> tuple[Vector, Symmetric]:
     """F by rows and Q, over a leg from a state and through the jump that follows."""
     setting, leg, (state, jump) = given[0], given[1][row], given[2][row]
@@ -163,7 +165,9 @@ def onward(
     return tuple(0.0 if type(x) is int else x for x in carry), Symmetric.of(noise)
 
 
-Between = tuple[World, Table[Step], Table[tuple[float, FilterState]]]  # With each keyframe's row.
+Between = tuple[
+    World, Table[ImuStep], Table[tuple[float, FilterState]]
+]  # With each keyframe's row.
 
 
 def between(given: Between, now: tuple[Pose, float], row: float) -> tuple[Pose, float]:

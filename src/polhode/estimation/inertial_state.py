@@ -17,7 +17,7 @@ from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross
 from polhode.estimation.imu_step import increment, predicted, twist_of
-from polhode.estimation.leg import Sample, held
+from polhode.estimation.leg import ImuSample, held
 from polhode.jit import leaves, rebuild, value
 from polhode.physics.world import FlatWorld, World
 
@@ -29,7 +29,7 @@ class FilterState:
     """Of the IMU itself, in its own axes."""
 
     pose: Pose
-    bias: Sample
+    bias: ImuSample
     scales: tuple[Mat3, ...]  # None, or both sensors' S: a reading r is too large by S r.
     own: tuple[tuple[float, ...], ...]  # For each aid.
 
@@ -53,10 +53,10 @@ class FilterState:
         others = map(operator.sub, leaves(self._others), leaves(other._others))
         return *POSES.minus(self.pose, other.pose), *others
 
-    def error_of(self, reading: Sample) -> Sample:
+    def error_of(self, reading: ImuSample) -> ImuSample:
         if not self.scales:
             return self.bias
-        return self.bias + Sample(self.scales[0] @ reading.gyro, self.scales[1] @ reading.accel)
+        return self.bias + ImuSample(self.scales[0] @ reading.gyro, self.scales[1] @ reading.accel)
 
 
 def gravity_at(world: World, position: Vec3, velocity: Vec3) -> Vec3:
@@ -83,7 +83,7 @@ def carried(world: World, pose: Pose, delta: Pose, t: float) -> Pose:
 
 
 def advanced(
-    world: World, state: FilterState, pose: Pose, before: Sample, now: Sample, dt: float
+    world: World, state: FilterState, pose: Pose, before: ImuSample, now: ImuSample, dt: float
 ) -> Pose:
     """A pose by strapdown from one sample to the next, less the errors that `state` knows of."""
     mean = held(before, now)

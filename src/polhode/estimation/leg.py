@@ -10,34 +10,34 @@ from polhode.jit import select, value
 
 
 @value
-class Sample:
+class ImuSample:
     gyro: Vec3
     accel: Vec3
 
-    def __add__(self, other: "Sample") -> "Sample":
-        return Sample(self.gyro + other.gyro, self.accel + other.accel)
+    def __add__(self, other: "ImuSample") -> "ImuSample":
+        return ImuSample(self.gyro + other.gyro, self.accel + other.accel)
 
-    def __sub__(self, other: "Sample") -> "Sample":
-        return Sample(self.gyro - other.gyro, self.accel - other.accel)
+    def __sub__(self, other: "ImuSample") -> "ImuSample":
+        return ImuSample(self.gyro - other.gyro, self.accel - other.accel)
 
-    def __mul__(self, scale: float) -> "Sample":
-        return Sample(self.gyro * scale, self.accel * scale)
+    def __mul__(self, scale: float) -> "ImuSample":
+        return ImuSample(self.gyro * scale, self.accel * scale)
 
 
-NO_SAMPLE = Sample(ZERO, ZERO)
-Samples = tuple[Sample, Sample, Sample]  # The last three, the oldest first.
+NO_SAMPLE = ImuSample(ZERO, ZERO)
+Samples = tuple[ImuSample, ImuSample, ImuSample]  # The last three, the oldest first.
 Pair = tuple[float, float]  # Variances of an angle and of a speed, on each axis.
 
 
 @value
-class Leg:
+class ImuLeg:
     """The biases are taken as zero, and `corrected` for afterwards."""
 
     duration: float
     delta: Pose
     by_gyro: tuple[tuple[float, ...], ...]  # The 9 × 3 Jacobian of `delta` in the gyro's bias.
     by_accel: tuple[tuple[float, ...], ...]  # The 6 × 3 in the other, which turns nothing.
-    integral: Sample
+    integral: ImuSample
     vibration: float  # The variance of speed that it would add, if it were all white noise.
     missed: Pair  # What gaps, clipping and a slow rate add.
 
@@ -46,22 +46,22 @@ class Leg:
         return blocks([Matrix(self.by_gyro), blocks([Matrix(self.by_accel)], [zeros(3, 3)])])
 
     @property
-    def mean(self) -> Sample:
+    def mean(self) -> ImuSample:
         return self.integral * (1.0 / (self.duration + 1e-30))
 
-    def corrected(self, bias: Sample) -> Pose:
+    def corrected(self, bias: ImuSample) -> Pose:
         return POSES.plus(self.delta, twist_of(self.by_bias.times((*bias.gyro, *bias.accel))))
 
 
-NO_LEG = Leg(0.0, IDENTITY, ((0.0,) * 3,) * 9, ((0.0,) * 3,) * 6, NO_SAMPLE, 0.0, (0.0, 0.0))
+NO_LEG = ImuLeg(0.0, IDENTITY, ((0.0,) * 3,) * 9, ((0.0,) * 3,) * 6, NO_SAMPLE, 0.0, (0.0, 0.0))
 
 
-def held(before: Sample, now: Sample) -> Sample:
+def held(before: ImuSample, now: ImuSample) -> ImuSample:
     """A step holds the mean of the samples at its ends, which is right to second order."""
     return (before + now) * 0.5
 
 
-def extended(leg: Leg, samples: Samples, dt: float, missed: Pair = (0.0, 0.0)) -> Leg:
+def extended(leg: ImuLeg, samples: Samples, dt: float, missed: Pair = (0.0, 0.0)) -> ImuLeg:
     """With the step of `dt` that ends at the last sample. `missed` is what is known to be lost."""
     mean = held(*samples[1:])
     step = StepRules.of(mean.gyro, mean.accel, dt)
@@ -73,7 +73,7 @@ def extended(leg: Leg, samples: Samples, dt: float, missed: Pair = (0.0, 0.0)) -
         _if_over(speed, undersampling.LEAST_SPEED, undersampling.MOST_SPEED),
     )
     white = 16.0 / 18.0  # Three axes of white noise have a second difference of 18 variances.
-    return Leg(
+    return ImuLeg(
         leg.duration + dt,
         delta,
         tuple(tuple(row[:3]) for row in by_bias.rows),

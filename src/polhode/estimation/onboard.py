@@ -16,11 +16,11 @@ from polhode.algebra.se3 import Pose
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, cross
 from polhode.estimation import inertial_filter, kalman, recovery
-from polhode.estimation.aids import Position, Reading
+from polhode.estimation.aids import AidReading, Position
 from polhode.estimation.imu_step import IDENTITY
-from polhode.estimation.inertial_filter import Belief, Filter, Prior
+from polhode.estimation.inertial_filter import Belief, InertialFilter, Prior
 from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, FilterState, advanced
-from polhode.estimation.leg import NO_LEG, NO_SAMPLE, Leg, Sample, extended
+from polhode.estimation.leg import NO_LEG, NO_SAMPLE, ImuLeg, ImuSample, extended
 from polhode.jit import leaves, rebuild, select, value
 from polhode.physics.world import rate_against_world
 
@@ -38,7 +38,7 @@ class Source:
 class Onboard:
     """All that stays the same."""
 
-    filter: Filter
+    filter: InertialFilter
     prior: Prior
     sources: tuple[Source, ...]  # For each aid.
     gate: float
@@ -69,9 +69,9 @@ class Latest:
 
 
 @value
-class Stretch:
-    leg: Leg
-    last: Sample
+class PastLeg:
+    leg: ImuLeg
+    last: ImuSample
 
 
 @value
@@ -81,12 +81,12 @@ class Memory:
     belief: Belief  # At the horizon.
     track: recovery.Track
     refused: float  # How many readings were beyond the gate.
-    behind: tuple[Stretch, ...]  # From the horizon to the last keyframe.
+    behind: tuple[PastLeg, ...]  # From the horizon to the last keyframe.
     waiting: tuple[tuple[Latest, ...], ...]  # For each aid, readings that the horizon is short of.
     spread: Symmetric  # The covariance of the pose at the last keyframe.
     arrived: tuple[Latest, ...]  # For each aid, any reading to be used that has come since then.
-    leg: Leg  # Since then.
-    samples: tuple[Sample, Sample]
+    leg: ImuLeg  # Since then.
+    samples: tuple[ImuSample, ImuSample]
     pose: Pose  # At the last sample.
 
 
@@ -103,7 +103,7 @@ def blank(setting: Onboard) -> Memory:
         Belief.at_first(setting.filter, IDENTITY, setting.prior),
         recovery.Track((0.0, 0.0), 0.0),
         0.0,
-        (Stretch(NO_LEG, NO_SAMPLE),) * max(lates),
+        (PastLeg(NO_LEG, NO_SAMPLE),) * max(lates),
         tuple((each,) * (max(lates) - late) for each, late in zip(none, lates, strict=True)),
         Symmetric((0.0,) * 45),
         none,
@@ -118,14 +118,14 @@ def _zeros(like: Memory) -> Memory:
     return rebuild(like, [0.0] * len(leaves(like)))
 
 
-def started(setting: Onboard, like: Memory, pose: Pose, imu: Sample) -> Memory:
+def started(setting: Onboard, like: Memory, pose: Pose, imu: ImuSample) -> Memory:
     """At the IMU's first sample, from a pose of the IMU that is as sure as the prior says."""
     belief = Belief.at_first(setting.filter, pose, setting.prior)
     return replace(
         _zeros(like),
         belief=belief,
         track=recovery.Track((1.0, 1.0), 0.0),
-        behind=(Stretch(NO_LEG, imu),) * len(like.behind),
+        behind=(PastLeg(NO_LEG, imu),) * len(like.behind),
         spread=_corner(belief.covariance, GYRO_BIAS),
         leg=NO_LEG,
         samples=(imu, imu),
@@ -140,7 +140,7 @@ def estimate(setting: Onboard, memory: Memory) -> State:
 
 
 def sampled(
-    setting: Onboard, memory: Memory, tick: int, imu: Sample, readings: tuple[Latest, ...]
+    setting: Onboard, memory: Memory, tick: int, imu: ImuSample, readings: tuple[Latest, ...]
 ) -> Memory:
     """With the IMU's sample of this number, which counts from 1 after `started`.
 
@@ -164,12 +164,12 @@ def sampled(
 
 def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
     """At a keyframe the horizon moves on by a leg, and takes the readings of its new time."""
-    oldest, *behind = *memory.behind, Stretch(memory.leg, memory.samples[1])
+    oldest, *behind = *memory.behind, PastLeg(memory.leg, memory.samples[1])
     queues = [(*queue, new) for queue, new in zip(memory.waiting, memory.arrived, strict=True)]
     belief = inertial_filter.predict(setting.filter, memory.belief, oldest.leg)
     track, refused = memory.track, memory.refused
     for index, (source, (due, *_)) in enumerate(zip(setting.sources, queues, strict=True)):
-        reading = Reading(source.sigmas, due.values, source.lever_arm)
+        reading = AidReading(source.sigmas, due.values, source.lever_arm)
         seen = inertial_filter.measurement(
             setting.filter, belief.state, index, oldest.last, reading
         )
@@ -205,7 +205,7 @@ def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
     )
 
 
-def _at_present(setting: Filter, belief: Belief, legs: list[Leg]) -> Belief:
+def _at_present(setting: InertialFilter, belief: Belief, legs: list[ImuLeg]) -> Belief:
     """Over so short a time, a scale error acts as the bias that it gives at the start.
 
     So the first 15 states stand for all, at a fraction of the work.

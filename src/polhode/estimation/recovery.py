@@ -11,7 +11,7 @@ from polhode.algebra.se3 import Pose
 from polhode.algebra.vector import Vec3, along_z, dot
 from polhode.estimation import inertial_filter
 from polhode.estimation.aids import GATE
-from polhode.estimation.inertial_filter import Belief, Filter, Innovation, Measurement
+from polhode.estimation.inertial_filter import Belief, InertialFilter, Innovation, Measurement
 from polhode.estimation.inertial_state import GYRO_BIAS, FilterState
 from polhode.estimation.kalman import Update
 from polhode.jit import select, value
@@ -60,7 +60,7 @@ class Updated:
     updates: tuple[Update, ...]  # For a smoother.
 
 
-def jump_noise(setting: Filter, state: FilterState, jump: Widening) -> Matrix:
+def jump_noise(setting: InertialFilter, state: FilterState, jump: Widening) -> Matrix:
     own = [jump.height if drift.is_offset else 0 for drift in setting.drifts]
     rest = [jump.velocity] * 3 + [jump.attitude] * 3 + [0] * (state.start_of(0) - GYRO_BIAS) + own
     up = state.pose.rotation.conjugate().rotate(along_z(1.0))
@@ -69,7 +69,7 @@ def jump_noise(setting: Filter, state: FilterState, jump: Widening) -> Matrix:
 
 
 def update(
-    setting: Filter,
+    setting: InertialFilter,
     belief: Belief,
     track: Track,
     seen: Measurement,

@@ -10,7 +10,7 @@ import numpy as np
 from polhode import units
 from polhode.errors import InputError
 from polhode.formats import aid_readings
-from polhode.formats.aid_readings import BAROMETER, BODY_VELOCITY, RANGE, Readings, left_out
+from polhode.formats.aid_readings import BAROMETER, BODY_VELOCITY, RANGE, AidColumns, left_out
 from polhode.formats.headers import Header, words_in
 from polhode.frames.convention import HOUSE, NED_FRD, Convention
 from polhode.frames.conversion import vectors_to_house
@@ -107,7 +107,7 @@ def with_unit(name: str, labels: Mapping[str, str]) -> str | None:
 
 def readings_named(
     labels: Mapping[str, str], numbers: Callable[[str], Array], convention: Convention
-) -> list[Readings]:
+) -> list[AidColumns]:
     """`labels` are from `aid_labels`, and `numbers` gives a column as it is stored."""
     table = _Table(labels, numbers, convention)
     found = []
@@ -160,7 +160,7 @@ class _Table:
                 return np.asarray(np.abs(self._stored(other)) ** (1 / each.power) * scale)
         return None
 
-    def barometer(self) -> list[Readings]:
+    def barometer(self) -> list[AidColumns]:
         """Our own column, or else a pressure, since others' altitudes may be reset or filtered."""
         altitudes, pressures = self._named("altitude"), self._named("pressure")
         ours = [name for name in altitudes if name == "pressure_altitude"]
@@ -170,11 +170,11 @@ class _Table:
                 return [_without_repeats(found[0])]
         return []
 
-    def _of_altitude(self, name: str) -> list[Readings]:
+    def _of_altitude(self, name: str) -> list[AidColumns]:
         scale = self._scale(name, units.LENGTH)
-        return [Readings(BAROMETER, name, self._stored(name) * scale, self._sigma(name, scale))]
+        return [AidColumns(BAROMETER, name, self._stored(name) * scale, self._sigma(name, scale))]
 
-    def _of_pressure(self, name: str) -> list[Readings]:
+    def _of_pressure(self, name: str) -> list[AidColumns]:
         numbers, (_, text, unit, *_) = self._stored(name), self._columns[name]
         if not len(positive := numbers[numbers > 0.0]):
             return []
@@ -193,7 +193,7 @@ class _Table:
         found = aid_readings.from_pressure(name, numbers * scale, self._sigma(name, scale))
         return [each._replace(notes=notes) for each in found]
 
-    def speed(self) -> list[Readings]:
+    def speed(self) -> list[AidColumns]:
         """With no unit, a wheel's "velocity" is as likely in rad/s, and an encoder's in counts."""
         for quantity, most in (("speed", 1), ("wheel", None)):
             named = self._named(quantity).items()
@@ -207,7 +207,7 @@ class _Table:
             return aid_readings.from_wheels(name, speeds, sigma)
         return []
 
-    def body_velocity(self) -> list[Readings]:
+    def body_velocity(self) -> list[AidColumns]:
         """A bare flow_x is a rate of turn or a count of pixels."""
         named = {
             name: each
@@ -225,20 +225,20 @@ class _Table:
         sigmas = [self._sigma(n, self._scale(n, units.SPEED)) for n in parts.values()]
         stated = {p: each for p, each in zip(parts, sigmas, strict=True) if each is not None}
         sigma = np.abs(_in_house(stated, frames, "body")) if stated else None
-        return [Readings(BODY_VELOCITY, ", ".join(parts.values()), values, sigma)]
+        return [AidColumns(BODY_VELOCITY, ", ".join(parts.values()), values, sigma)]
 
     def _vector(
         self, parts: Mapping[str, str], dimension: units.Dimension, frames: Convention, axes: str
     ) -> Array:
         return _in_house({p: self._in_si(n, dimension) for p, n in parts.items()}, frames, axes)
 
-    def ranges(self) -> list[Readings]:
+    def ranges(self) -> list[AidColumns]:
         """One beacon's rows after another's."""
         if not (found := list(self._beacons())):
             return []
         names, rows, sigmas = zip(*found, strict=True)
         sigma = None if any(each is None for each in sigmas) else np.concatenate(sigmas)
-        return [Readings(RANGE, ", ".join(names), np.concatenate(rows), sigma)]
+        return [AidColumns(RANGE, ", ".join(names), np.concatenate(rows), sigma)]
 
     def _beacons(self) -> Iterator[tuple[str, Array, Array | None]]:
         distances = self._named("distance")
@@ -267,7 +267,7 @@ def _in_house(parts: Mapping[str, Array], frames: Convention, axes: str) -> Arra
     return np.where(unknown, np.nan, vectors_to_house(frames, axes, np.nan_to_num(vectors)))
 
 
-def _without_repeats(barometer: Readings) -> Readings:
+def _without_repeats(barometer: AidColumns) -> AidColumns:
     """A logger that is faster than the sensor writes each reading again until the next one."""
     repeated = np.diff(barometer.values, prepend=np.nan) == 0.0
     if not len(repeated) < 2 * repeated.sum() < 2 * len(repeated) - 2:

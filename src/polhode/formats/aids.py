@@ -7,7 +7,7 @@ import numpy as np
 
 from polhode.errors import InputError
 from polhode.formats.aid_columns import aid_labels, readings_named
-from polhode.formats.aid_readings import RANGE, Readings
+from polhode.formats.aid_readings import RANGE, AidColumns
 from polhode.frames.convention import HOUSE
 from polhode.jit.elementwise import Array
 from polhode.logs.log import Log
@@ -54,7 +54,7 @@ def aids_in(log: Log) -> list[LoggedAid]:
     return timed(found, log.epoch_ns, log.time)
 
 
-def timed(sensors: Iterable[Readings], epoch_ns: int, time: Array) -> list[LoggedAid]:
+def timed(sensors: Iterable[AidColumns], epoch_ns: int, time: Array) -> list[LoggedAid]:
     """Without the rows that have no reading, or whose time is NaN or that of an earlier row."""
     found = []
     for kind, name, values, sigma, notes in sensors:

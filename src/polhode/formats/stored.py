@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polhode.errors import InputError
-from polhode.formats.aid_readings import Readings
+from polhode.formats.aid_readings import AidColumns
 from polhode.formats.text import decode, encoding_of
 from polhode.frames.convention import HOUSE, Convention
 from polhode.jit.elementwise import Array
@@ -96,7 +96,7 @@ class Stored:
     origin: Array | None = None  # Of its positions, if the file states one.
     about: Mapping[str, Any] = field(default_factory=dict)  # The metadata of a file of ours.
     faults: Mapping[str, str] = field(default_factory=dict)  # Why a column may not be used.
-    aids: Sequence[Readings] = ()  # Of a message.
+    aids: Sequence[AidColumns] = ()  # Of a message.
     aid_labels: Mapping[str, str] = field(default_factory=dict)  # Of a table's columns that are.
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # Notes for one kind of log.
@@ -160,7 +160,7 @@ class Candidate:
 
     @staticmethod
     def of_aids(
-        name: str, load: Callable[[], Stored], read: Callable[[Stored], list[Readings]]
+        name: str, load: Callable[[], Stored], read: Callable[[Stored], list[AidColumns]]
     ) -> "Candidate":
         """`read` finds the readings in what is loaded."""
         stream = Candidate(name, (), load, usual=False, has_aids=True)

@@ -18,7 +18,7 @@ from polhode.groups.so3 import SO3
 from polhode.inertial import events
 from polhode.inertial.arguments import numbers
 from polhode.inertial.events import Series
-from polhode.inertial.own_aid import Traced
+from polhode.inertial.own_aid import TracedAid
 from polhode.jit.elementwise import Array
 
 _LEAST_SIGMA, _FARTHEST = 1e-6, 1e12
@@ -125,7 +125,7 @@ class Aid:
         So is the scale error of air that is warmer or colder than the standard atmosphere's.
         """
         given = _Given("barometer", time, options)
-        aid = aids.Barometer(walk=float(given.number("walk", walk, [()], 0.0)))
+        aid = aids.PressureAltitude(walk=float(given.number("walk", walk, [()], 0.0)))
         return given.aid(given.series(aid, given.rows("altitude", altitude, 1), sigma))
 
     @staticmethod
@@ -139,7 +139,7 @@ class Aid:
         given = _Given("magnetometer", time, options)
         rows = given.rows("field", field, 3)
         rows = np.where(rows.any(axis=1, keepdims=True), rows, np.nan)
-        return given.aid(given.series(aids.Heading(0.0), rows, sigma))
+        return given.aid(given.series(aids.MagneticHeading(0.0), rows, sigma))
 
     @staticmethod
     def body_velocity(
@@ -249,10 +249,10 @@ class Aid:
             for k, x in (parameters or {}).items()
         }
         widths = {key: each.shape[-1] * (each.shape[-1] > 1) for key, each in arrays.items()}
-        code = Traced(given.name, function, widths)
+        code = TracedAid(given.name, function, widths)
         axes = code.widths[0]
         wraps = given.number("angles", np.asarray(angles) * 1.0, [(), (axes,)]) != 0.0
-        aid = aids.Function(code, tuple((math.tau * wraps * np.ones(axes)).tolist()))
+        aid = aids.UserMeasurement(code, tuple((math.tau * wraps * np.ones(axes)).tolist()))
         rows = [given.rows(key, each, each.shape[-1]) for key, each in arrays.items()]
         rows = [given.rows("measured", measured, axes), *rows]
         return given.aid(given.series(aid, np.hstack(rows), sigma))
@@ -301,7 +301,7 @@ class _Given:
             return np.full((count, axes), sigma.reshape(-1, 1), np.float64)
         return self.rows("sigma", sigma, axes, math.inf)
 
-    def series(self, aid: aids.Aid, rows: Array, sigma: ArrayLike) -> Series:
+    def series(self, aid: aids.MeasurementModel, rows: Array, sigma: ArrayLike) -> Series:
         """Its first numbers are an axis each, unless the whole row makes them."""
         (axes, count), absent = aid.widths, np.zeros((len(rows), 1), bool)
         sigmas = self.sigmas(sigma, axes)
@@ -316,7 +316,7 @@ class _Given:
 
     def attitude(self, attitude: SO3, sigma: ArrayLike) -> Series:
         wxyz = require_member(attitude, f"{self.name}: attitude", SO3)._numbers
-        return self.series(aids.Attitude(), self.rows("attitude", wxyz, 4), sigma)
+        return self.series(aids.Orientation(), self.rows("attitude", wxyz, 4), sigma)
 
     def mounted(self, mounting: SO3 | None) -> aids.BodyVelocity:
         matrix = np.eye(3)

@@ -14,7 +14,7 @@ from polhode.estimation.recovery import UNKNOWN_PLACE
 from polhode.groups.so3 import SO3
 from polhode.inertial import between_keyframes, events, guesses, odometry, uncertainty, verdict
 from polhode.inertial.bridged_log import BridgedLog
-from polhode.inertial.estimator import Estimate, Estimator
+from polhode.inertial.estimator import LogEstimate, LogEstimator
 from polhode.inertial.events import Series
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.keyframes import Keyframes, keyframes
@@ -40,7 +40,7 @@ LineUp = Callable[[float, list[str]], Fixes]  # Given their delay, and a list fo
 
 
 @dataclass(frozen=True)
-class Options:
+class NavigateOptions:
     causal: bool
     noise: ImuNoise
     lever_arm: Array
@@ -62,12 +62,12 @@ class Solution:
     samples: BridgedLog
     fixes: Fixes
     frames: Keyframes
-    estimator: Estimator
+    estimator: LogEstimator
     poses: Array  # At every sample.
     gyro_bias: Array
 
 
-def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) -> Solution:
+def solved(name: str, samples: BridgedLog, line_up: LineUp, options: NavigateOptions) -> Solution:
     delay, notes, smooth = options.fix_delay, list[str](), not options.causal
     fixes = line_up(delay or 0.0, notes)
     world = world_of(fixes.origin, options.gravity)
@@ -81,17 +81,17 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: Options) ->
         series += options.others if whole or not len(fixes.time) else ()
         return keyframes(log, series, options.declination, whole and options.standstill, smooth)
 
-    def loosely(changed: BridgedLog) -> Estimator:
+    def loosely(changed: BridgedLog) -> LogEstimator:
         alone = replace(changed, field=None)  # A magnetometer's fault would pass for the gyro's.
-        return Estimator(framed(alone, fixes), ImuNoise(), world)
+        return LogEstimator(framed(alone, fixes), ImuNoise(), world)
 
     if delay is None and isinstance(world, Earth) and smooth:
         delay = _likeliest_delay(
-            lambda late: Estimator(framed(samples, line_up(late, [])), options.noise, world).cost
+            lambda late: LogEstimator(framed(samples, line_up(late, [])), options.noise, world).cost
         )
         fixes = line_up(delay, [])
     frames = framed(samples, fixes, whole=True)
-    estimator = Estimator(frames, options.noise, world, options.causal)
+    estimator = LogEstimator(frames, options.noise, world, options.causal)
     if estimator.is_strained:
         check_readings(name, samples, loosely)
     estimate = estimator.smoothed() if smooth else estimator.causal()
@@ -183,7 +183,7 @@ def _likeliest_delay(cost: Callable[[float], float]) -> float:
 
 
 def _variances(
-    frames: Keyframes, shape: Shape, estimate: Estimate, options: Options, world: World
+    frames: Keyframes, shape: Shape, estimate: LogEstimate, options: NavigateOptions, world: World
 ) -> Array:
     variances = uncertainty.world_variances(estimate.states, estimate.covariances, options.noise)
     refused = estimate.forward[:, shape.at.innovation.refused]
@@ -199,7 +199,7 @@ def _variances(
     return variances
 
 
-def _fix_sigmas(frames: Keyframes, at: Any, estimate: Estimate) -> Array:
+def _fix_sigmas(frames: Keyframes, at: Any, estimate: LogEstimate) -> Array:
     rows = frames.events[at]
     scale = np.where(rows[:, events.FITTED, None], math.sqrt(estimate.guess[guesses.FIXES]), 1.0)
     lasting = [[*(getattr(aid, "bias_sigma", None) or ZERO)] for aid in frames.layout.aids]

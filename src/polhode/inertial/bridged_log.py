@@ -42,7 +42,7 @@ class BridgedLog:
 
     @cached_property
     def steps(self) -> Array:
-        """A row for each sample, as `inertial_scan.Step`."""
+        """A row for each sample, as `inertial_scan.ImuStep`."""
         rows = np.zeros((len(self.time), 9))
         rows[1:, 0], rows[1:, 7:] = np.diff(self.time), self.doubt
         rows[:, 1:4], rows[:, 4:7] = self.gyro, self.accel

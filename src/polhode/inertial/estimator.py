@@ -31,7 +31,7 @@ _STRAINED = 4.5  # A mean normalised innovation squared, which should be three.
 
 
 @dataclass(frozen=True)
-class Estimate:
+class LogEstimate:
     states: Array  # At the keyframes,
     covariances: Array  # and packed.
     forward: Array  # The forward pass's row after each event.
@@ -40,7 +40,7 @@ class Estimate:
     unplaced: Any = False  # For each keyframe and axis, whether the position is a later fix's.
 
 
-class Estimator:
+class LogEstimator:
     def __init__(
         self, frames: Keyframes, noise: ImuNoise, world: World, causal: bool = False
     ) -> None:
@@ -97,8 +97,10 @@ class Estimator:
     def doubt_of_north(self) -> float:
         """How far the cost falls if the magnetometer's north is not the one that the fixes have."""
         layout, turns = self._frames.layout, np.arange(_NORTHS) * (math.tau / _NORTHS)
-        open_north: Any = aids.Heading(layout.declination + turns, _OPEN_NORTH_SIGMA)  # type: ignore[arg-type]
-        turned = tuple(open_north if isinstance(x, aids.Heading) else x for x in layout.aids)
+        open_north: Any = aids.MagneticHeading(layout.declination + turns, _OPEN_NORTH_SIGMA)  # type: ignore[arg-type]
+        turned = tuple(
+            open_north if isinstance(x, aids.MagneticHeading) else x for x in layout.aids
+        )
         setting = self._setting(self._guesses[[self._best] * _NORTHS])
         setting = replace(setting, filter=replace(setting.filter, aids=turned))
         starts, shape = self._starts[[self._best] * _NORTHS], self.passes.shape
@@ -107,7 +109,7 @@ class Estimator:
         costs = self.passes.compare(setting, starts, [len(self._frames.events) - 1])[0]
         return self.cost - float(costs.min())
 
-    def causal(self) -> Estimate:
+    def causal(self) -> LogEstimate:
         """From each keyframe of the grid on, the guess that is likeliest so far."""
         costs, frames, shape = self._costs[:, :-1].T, self._frames, self.passes.shape
         chosen = np.array([*itertools.accumulate(costs, guesses.led, initial=0)][1:])
@@ -119,7 +121,7 @@ class Estimator:
         spread = guesses.heading_spread(costs, self._attitudes[:, :-1].swapaxes(0, 1), chosen)
         states, covariances = (forward[frames.ends, at] for at in (shape.state, shape.covariance))
         guess = self._guesses[leader]
-        return Estimate(
+        return LogEstimate(
             states,
             covariances,
             forward,
@@ -128,7 +130,7 @@ class Estimator:
             self._unplaced(forward[frames.ends]),
         )
 
-    def smoothed(self) -> Estimate:
+    def smoothed(self) -> LogEstimate:
         """Gauss and Newton's method on the whole log, from the likeliest filter's states."""
         frames, shape, guess = self._frames, self.passes.shape, self._guesses[self._best]
         states, untuned = self._followed(self._best)[frames.ends[frames.frame], shape.state], True
@@ -162,7 +164,7 @@ class Estimator:
             if scales[0] or (costs + guesses.first_costs(self._noise, tried)).argmin():
                 setting, widest, guess = wider, other, tried[1]
         covariances = smoother.covariances(shape, setting, widest, frames)
-        return Estimate(states[frames.ends], covariances, forward, guess)
+        return LogEstimate(states[frames.ends], covariances, forward, guess)
 
     def _needs_scale(self, guess: Array, forward: Array) -> bool:
         """The readings are weighed by the noise as it was given, unless the fixes do not fit it."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from polhode.algebra.vector import ZERO
 from polhode.estimation import aids
-from polhode.estimation.aids import Aid, Reading
-from polhode.estimation.inertial_scan import Event, Step
+from polhode.estimation.aids import AidReading, MeasurementModel
+from polhode.estimation.inertial_scan import FilterEvent, ImuStep
 from polhode.estimation.leg import NO_LEG, NO_SAMPLE
 from polhode.jit import Table, leaves, rebuild
 from polhode.jit.elementwise import Array
@@ -23,7 +23,7 @@ HEADING_SIGMA = 0.06  # Of one reading of a magnetometer, in radians.
 STILL_SPEED, STILL_RATE = 0.01, 0.003
 _LEVEL_SIGMA = 3.0  # The accelerations that are expected before the first fix, in m/s².
 
-STEPS = Table.empty(Step(0.0, NO_SAMPLE, (0.0, 0.0)))
+STEPS = Table.empty(ImuStep(0.0, NO_SAMPLE, (0.0, 0.0)))
 LEGS, EMPTY_LEG = Table.empty(NO_LEG), np.array(leaves(NO_LEG))
 BOUNDS = Table.empty((0.0, 0.0))
 # The columns of an event, up to its reading's sigmas.
@@ -34,7 +34,7 @@ TIME, AID, WANTED, BELIEVED, FITTED, IMU, SIGMAS = 0, 1, 2, 3, 4, slice(5, 11), 
 class Series:
     """Readings of one aid: over time, or of several vehicles at one time."""
 
-    aid: Aid
+    aid: MeasurementModel
     time: Array  # (n,), when each was true.
     sigmas: Array  # (n, axes), and zero for what is not measured.
     values: Array
@@ -45,7 +45,9 @@ class Series:
     is_fitted: bool = False
 
     @staticmethod
-    def plain(aid: Aid, time: Array, sigma: Any, values: Any = None, **more: Any) -> "Series":
+    def plain(
+        aid: MeasurementModel, time: Array, sigma: Any, values: Any = None, **more: Any
+    ) -> "Series":
         (axes, count), rows = aid.widths, len(time)
         values = np.zeros((rows, count)) if values is None else values
         return Series(aid, time, np.broadcast_to(sigma, (rows, axes)), values, **more)
@@ -83,7 +85,7 @@ def standstill(time: Array, speed: Any = STILL_SPEED, rate: Any = STILL_RATE) ->
 
 
 def levelling(time: Array) -> Series:
-    return Series.plain(aids.Level(), time, _LEVEL_SIGMA)
+    return Series.plain(aids.Gravitation(), time, _LEVEL_SIGMA)
 
 
 def nothing(time: Array) -> Series:
@@ -96,14 +98,19 @@ class Layout:
     """The filter's aids. Those with few states are always there, so that logs share their code."""
 
     declination: float
-    more: tuple[tuple[Aid, str], ...] = ()  # Each with the name of its sensor.
+    more: tuple[tuple[MeasurementModel, str], ...] = ()  # Each with the name of its sensor.
 
     @cached_property
-    def aids(self) -> tuple[Aid, ...]:
-        always = aids.Position(), aids.Velocity(), aids.Attitude(), aids.Range(), aids.ZeroRate()
-        return *always, aids.Level(), aids.Heading(self.declination), *(x for x, _ in self.more)
+    def aids(self) -> tuple[MeasurementModel, ...]:
+        always = aids.Position(), aids.Velocity(), aids.Orientation(), aids.Range(), aids.ZeroRate()
+        return (
+            *always,
+            aids.Gravitation(),
+            aids.MagneticHeading(self.declination),
+            *(x for x, _ in self.more),
+        )
 
-    def index(self, aid: Aid, name: str = "") -> int | None:
+    def index(self, aid: MeasurementModel, name: str = "") -> int | None:
         """Sensors of other names share an aid unless it has errors of its own."""
         first = len(self.aids) - len(self.more)
         for at, each in enumerate(self.aids):
@@ -124,17 +131,17 @@ class Layout:
         return max(axes), max(values)
 
     @cached_property
-    def like(self) -> Event:
+    def like(self) -> FilterEvent:
         sigmas, values = ((0.0,) * width for width in self.widths)
-        return Event(0.0, 0.0, 0.0, 0.0, 0.0, NO_SAMPLE, Reading(sigmas, values, ZERO))
+        return FilterEvent(0.0, 0.0, 0.0, 0.0, 0.0, NO_SAMPLE, AidReading(sigmas, values, ZERO))
 
     @cached_property
-    def table(self) -> Table[Event]:
+    def table(self) -> Table[FilterEvent]:
         return Table.empty(self.like)
 
     @cached_property
     def level(self) -> Array:
-        return self.rows(levelling(np.zeros(1)), self.index(aids.Level()), 0.0)
+        return self.rows(levelling(np.zeros(1)), self.index(aids.Gravitation()), 0.0)
 
     def rows(self, series: Series, index: int | None, time: Any) -> Array:
         """Its events at keyframes of these times, without what the IMU reads."""
@@ -150,10 +157,10 @@ class Layout:
         return rows
 
     def named(self, rows: Array) -> Any:
-        """An `Event` whose numbers are these columns."""
+        """An `FilterEvent` whose numbers are these columns."""
         return rebuild(self.like, rows.T)
 
-    def are(self, rows: Array, fits: Callable[[Aid], bool]) -> Any:
+    def are(self, rows: Array, fits: Callable[[MeasurementModel], bool]) -> Any:
         """Which events have a reading of an aid that `fits`, on its first axis."""
         return np.array([*map(fits, self.aids)])[rows[:, AID].astype(int)] & (rows[:, SIGMAS] > 0.0)
 

@@ -47,7 +47,7 @@ class Fixes:
         parts = (
             ("position", place, sigma, self.position),
             ("velocity", aids.Velocity(), self.velocity_sigma, self.velocity),
-            ("attitude", aids.Attitude(), turn_sigma, self.attitude),
+            ("attitude", aids.Orientation(), turn_sigma, self.attitude),
         )
         return [
             Series(aid, self.time, sigmas, values, lever_arm, name=name, wanted=~self.withheld)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from polhode.inertial import poses
-from polhode.inertial.aided import LineUp, Options, Solution, solved
+from polhode.inertial.aided import LineUp, NavigateOptions, Solution, solved
 from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.magnetic import with_magnetometer
@@ -15,7 +15,7 @@ from polhode.jit.elementwise import Array
 
 
 def with_fixes(
-    name: str, samples: BridgedLog, line_up: LineUp, options: Options, notes: list[str]
+    name: str, samples: BridgedLog, line_up: LineUp, options: NavigateOptions, notes: list[str]
 ) -> Navigation:
     without_field = replace(samples, field=None)
 
@@ -23,7 +23,7 @@ def with_fixes(
     def blind(causal: bool) -> Solution:
         return solved(name, without_field, line_up, replace(options, causal=causal))
 
-    def solve(field: Array | None, options: Options) -> Solution:
+    def solve(field: Array | None, options: NavigateOptions) -> Solution:
         if field is None:
             return blind(options.causal)
         return solved(name, replace(samples, field=field), line_up, options)
@@ -45,7 +45,7 @@ def _with_attitudes(
     name: str,
     samples: BridgedLog,
     line_up: LineUp,
-    options: Options,
+    options: NavigateOptions,
     blind: Solution,
     notes: list[str],
 ) -> Navigation | None:

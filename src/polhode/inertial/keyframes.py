@@ -70,7 +70,7 @@ def _magnetometer(time: Array, field: Array, rows: Any) -> Series:
     usual = size.cumsum() / np.maximum((size > 0.0).cumsum(), 1)
     is_good = (np.abs(size - usual) < _FIELD_CHANGE * usual) & (time[rows] - time[latest] < 0.05)
     found = Series.plain(
-        aids.Heading(0.0), time[rows], events.HEADING_SIGMA, field, name="magnetometer"
+        aids.MagneticHeading(0.0), time[rows], events.HEADING_SIGMA, field, name="magnetometer"
     )
     return found.picked(is_good)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from polhode.estimation.aids import Heading
+from polhode.estimation.aids import MagneticHeading
 from polhode.groups.so3 import SO3
 from polhode.inertial.ahrs import compass, glance
 from polhode.inertial.ahrs.compass import Review
 from polhode.inertial.ahrs.estimate import estimated
 from polhode.inertial.ahrs.samples import checked, has_reading
-from polhode.inertial.aided import Options, Solution
+from polhode.inertial.aided import NavigateOptions, Solution
 from polhode.inertial.bridged_log import BridgedLog
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.jit.elementwise import Array
@@ -32,11 +32,11 @@ _CHANGES = Review(
     "gives another north for part of the log", "smooth, which leaves that part out", is_useless=True
 )
 
-Solver = Callable[[Array | None, Options], Solution]
+Solver = Callable[[Array | None, NavigateOptions], Solution]
 
 
 def with_magnetometer(
-    solve: Solver, samples: BridgedLog, options: Options, notes: list[str]
+    solve: Solver, samples: BridgedLog, options: NavigateOptions, notes: list[str]
 ) -> Solution:
     """`solve` takes a field in place of the samples' own."""
     found, review = _without_disturbances(solve, samples, options)
@@ -68,11 +68,11 @@ def _bearings(attitude: SO3, field: Array, declination: float) -> Array:
 def _bearings_read(found: Solution, by: Solution, declination: float) -> Array:
     """Of the readings that one solution had, by the attitudes of another."""
     attitude = SO3.from_wxyz(by.poses[_rows_read(found), :4])
-    return _bearings(attitude, found.frames.values(found.frames.of(Heading)), declination)
+    return _bearings(attitude, found.frames.values(found.frames.of(MagneticHeading)), declination)
 
 
 def _rows_read(found: Solution) -> Any:
-    return found.frames.rows[found.frames.frame[found.frames.of(Heading)]]
+    return found.frames.rows[found.frames.frame[found.frames.of(MagneticHeading)]]
 
 
 def _seems_sound(found: Solution, samples: BridgedLog) -> bool:
@@ -88,7 +88,7 @@ def _seems_sound(found: Solution, samples: BridgedLog) -> bool:
 
 
 def _without_disturbances(
-    solve: Solver, samples: BridgedLog, options: Options
+    solve: Solver, samples: BridgedLog, options: NavigateOptions
 ) -> tuple[Solution, Review]:
     """This filter follows any field. So where that is unsteady, the attitude filter judges it."""
     found = solve(samples.field, options)
@@ -124,7 +124,7 @@ def _without_disturbances(
     return solve(kept, options), replace(review, foreign=alone.disturbed)
 
 
-def _against_the_fixes(solve: Solver, found: Solution, options: Options) -> Review:
+def _against_the_fixes(solve: Solver, found: Solution, options: NavigateOptions) -> Review:
     """A field that is steady but wrong shows only against the heading of the motion."""
     if not len(_rows_read(found)):
         return Review()

@@ -141,7 +141,7 @@ def navigate(
         delay = (
             None if fix_delay is None else float(numbers("navigate: fix_delay", fix_delay, [()]))
         )
-        options = aided.Options(
+        options = aided.NavigateOptions(
             causal=causal,
             noise=noise,
             lever_arm=lever,
@@ -180,7 +180,7 @@ def _lining_up(
     imu: ImuLog,
     samples: BridgedLog,
     sigmas: tuple[Any, Any],
-    options: aided.Options,
+    options: aided.NavigateOptions,
 ) -> tuple[aided.LineUp, Array | None]:
     """With the fixes' origin."""
     if fixes is None:

@@ -19,7 +19,7 @@ from polhode.inertial.arguments import declination_of, numbers, size_of
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.readings import FASTEST, HARDEST
 from polhode.inertial.sample_window import PACK, ROW_BYTES
-from polhode.inertial.stream import Start, Stream
+from polhode.inertial.stream import EventQueue, Start
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.inertial.worlds import world_of
 from polhode.jit.elementwise import Array
@@ -89,7 +89,7 @@ class Navigator:
             raise InputError(f"Navigator: max_delay is over {_MOST_DELAY:g} s, the limit.")
         world = world_of(site, size_of("Navigator: gravity", gravity))
         north = declination_of("Navigator", declination)
-        self._stream = Stream(noise or ImuNoise(), world, north, first, delay)
+        self._stream = EventQueue(noise or ImuNoise(), world, north, first, delay)
 
     def __copy__(self) -> "Navigator":
         return copy.deepcopy(self)

@@ -21,7 +21,7 @@ MOST_OUTPUTS, MOST_PARAMETERS = 6, 32
 _STATE = State(ZERO, ZERO, Quat(1.0, 0.0, 0.0, 0.0), ZERO)
 
 
-class Traced:
+class TracedAid:
     """Two that compute alike are equal, so a function is never known by what it did earlier."""
 
     def __init__(self, name: str, function: Callable[..., Any], widths: Mapping[str, int]) -> None:
@@ -74,7 +74,7 @@ class Traced:
         return tuple(self._program.inlined(trace, [*leaves(state), *parameters]))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Traced) and self._program == other._program
+        return isinstance(other, TracedAid) and self._program == other._program
 
     def __hash__(self) -> int:
         return hash(self._program)

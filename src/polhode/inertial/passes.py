@@ -10,7 +10,7 @@ import numpy as np
 
 from polhode.algebra.se3 import Pose
 from polhode.estimation import inertial_scan
-from polhode.estimation.inertial_filter import Belief, Filter, Innovation, Prior, Variances
+from polhode.estimation.inertial_filter import Belief, InertialFilter, Innovation, Prior, Variances
 from polhode.estimation.inertial_scan import Running, Setting
 from polhode.estimation.kalman import Update
 from polhode.estimation.recovery import NO_JUMP, Track
@@ -93,8 +93,8 @@ class Passes:
         self.first = self.belief(pose, prior)
         self.shape = _shape(Structure(self.first), layout.widths[0])
 
-    def filter(self, noise: Sequence[Any] = (0.0,) * 5) -> Filter:
-        return Filter(self.world, Variances(*noise), self.layout.aids)
+    def filter(self, noise: Sequence[Any] = (0.0,) * 5) -> InertialFilter:
+        return InertialFilter(self.world, Variances(*noise), self.layout.aids)
 
     def belief(self, pose: Pose, prior: Prior) -> Belief:
         return Belief.at_first(self.filter(), pose, prior)

@@ -12,7 +12,7 @@ from polhode.inertial.keyframes import LEGS_OF
 from polhode.jit import threads
 from polhode.jit.elementwise import Array
 
-PACK = struct.Struct("9d").pack_into  # One row, as `inertial_scan.Step`.
+PACK = struct.Struct("9d").pack_into  # One row, as `inertial_scan.ImuStep`.
 ROW_BYTES = 72
 _FIRST_ROOM = 1024
 _LOOKS_BACK = 1.0  # s before a keyframe.

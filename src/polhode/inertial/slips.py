@@ -7,7 +7,7 @@ import numpy as np
 
 from polhode.errors import InputError
 from polhode.inertial.bridged_log import BridgedLog
-from polhode.inertial.estimator import Estimator
+from polhode.inertial.estimator import LogEstimator
 from polhode.inertial.readings import in_degrees
 
 _DECISIVE = 60.0  # A drop in cost, which is a likelihood e³⁰ times as great.
@@ -16,7 +16,7 @@ _A_TURN = 2.0  # deg/s
 
 
 def check_readings(
-    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], Estimator]
+    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], LogEstimator]
 ) -> None:
     slips = replace(samples, gyro=np.radians(samples.gyro)), replace(samples, accel=-samples.accel)
     as_given = tried(samples)

@@ -52,7 +52,7 @@ class _Entry:
         return self.sample, self.series is None
 
 
-class Stream:
+class EventQueue:
     def __init__(
         self, noise: ImuNoise, world: World, declination: float, start: Start | None, memory: float
     ) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.inertial.calibration.ellipsoid import Lengths
-from polhode.inertial.calibration.finding import Finding
-from polhode.inertial.calibration.mocap import Turns
+from polhode.inertial.calibration.finding import Determination
+from polhode.inertial.calibration.mocap import MocapTurns
 from polhode.inertial.calibration.noise_fit import AllanCurve
-from polhode.inertial.calibration.survey import Survey
+from polhode.inertial.calibration.survey import CalibrationSurvey
 from polhode.inertial.calibration.wording import facts_of
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import (
@@ -30,7 +30,7 @@ _MOST_RESTS, _MOST_POINTS = 200, 2000
 _BLUE = AXIS_COLOURS[2]
 
 
-def calibration_page(title: str, survey: Survey) -> Page:
+def calibration_page(title: str, survey: CalibrationSurvey) -> Page:
     sections = [
         Section(
             name,
@@ -44,7 +44,7 @@ def calibration_page(title: str, survey: Survey) -> Page:
     return Page(title, subtitle, [*sections, _readings(survey)])
 
 
-def _plots(finding: Finding) -> Sequence[Plot]:
+def _plots(finding: Determination) -> Sequence[Plot]:
     names, evidence = {*finding.numbers, *finding.undetermined}, finding.evidence
     if isinstance(evidence, AllanCurve):
         sensor, unit = ("gyro", "rad/s") if "gyro_noise" in names else ("accel", "m/s²")
@@ -56,7 +56,7 @@ def _plots(finding: Finding) -> Sequence[Plot]:
         ]
     if isinstance(evidence, Lengths):
         return [Plot("Gravity at each rest", _lengths(evidence, 1.0, "m/s²"))]
-    if isinstance(evidence, Turns):
+    if isinstance(evidence, MocapTurns):
         rates = over_time(evidence.time, evidence.seen, "xyz", "rad/s")
         dashed(rates, evidence.time, evidence.felt, "gyro")
         left = over_time(evidence.time, evidence.seen - evidence.felt, "xyz", "rad/s")
@@ -66,7 +66,7 @@ def _plots(finding: Finding) -> Sequence[Plot]:
     return []
 
 
-def _allan(curve: AllanCurve, finding: Finding, sensor: str, unit: str) -> go.Figure:
+def _allan(curve: AllanCurve, finding: Determination, sensor: str, unit: str) -> go.Figure:
     taus = curve.taus
     traces = [
         go.Scatter(x=taus, y=y, name=axis, mode="lines+markers", marker_size=4, line_color=colour)
@@ -129,7 +129,7 @@ def _cloud(lengths: Lengths) -> go.Figure:
     return in_space(traces, [f"{axis} (µT)" for axis in "xyz"])
 
 
-def _readings(survey: Survey) -> Section:
+def _readings(survey: CalibrationSurvey) -> Section:
     rests, plots = survey.rests, []
     imu = rests.imu
     longest = rests.rows[np.argsort(-rests.seconds)[:_MOST_RESTS]]

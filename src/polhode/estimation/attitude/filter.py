@@ -21,7 +21,7 @@ from polhode.estimation.attitude.levelling import UNLEVEL, Gap, Level, is_lost, 
 from polhode.estimation.attitude.model import Moved, Sensing, Slopes, part
 from polhode.estimation.attitude.stillness import Stillness
 from polhode.estimation.attitude.sums import IDENTITY, SampleSums
-from polhode.estimation.attitude.trust import NO_FIELD, Evidence, Trust
+from polhode.estimation.attitude.trust import NO_FIELD, FieldHistory, Trust
 from polhode.estimation.attitude.tuning import Tuning, share
 from polhode.estimation.kalman import Row, Update, Vector
 from polhode.jit import select, sqrt, value
@@ -220,7 +220,7 @@ def step(tuning: Tuning, old: Filter, block: SampleSums, sensing: Sensing) -> Fi
         # A new field has this reading in it already, among others.
         misfit = select(anew, ZERO, model.field_misfit(x, moved))
         size, fits = _judged(tuning, misfit, p, slopes)
-        gained = Evidence.of(dt, motion, resting)
+        gained = FieldHistory.of(dt, motion, resting)
         trust = select(read, trust.judged(gained, dt, slopes.field, size, fits), trust)
         density = _strength(slopes) * (tuning.field_noise**2 + trust.misfit * tuning.misfit_time)
         believed = read & (trust.wary <= 0.0)

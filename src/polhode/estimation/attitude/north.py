@@ -37,25 +37,25 @@ NOT_FOUND = North(0.0, UNKNOWN, 0.0)
 
 
 @value
-class Estimate:
+class HeadedEstimate:
     attitude: Quat
     gyro_bias: Vec3
     sigma: Vec3
 
     @staticmethod
-    def of(knot: Knot, north: North) -> "Estimate":
+    def of(knot: Knot, north: North) -> "HeadedEstimate":
         sin, cos = sin_cos(0.5 * north.turn)
         x, y, swapped = knot.variance.x, knot.variance.y, (2.0 * sin * cos) ** 2
         variances = x + (y - x) * swapped, y + (x - y) * swapped, north.variance
         sigma = Vec3(*(sqrt(clip(each, 0.0, UNKNOWN) + _UNMODELLED**2) for each in variances))
-        return Estimate(
+        return HeadedEstimate(
             ROTATIONS.product(Quat(cos, 0.0, 0.0, sin), knot.attitude), knot.bias, sigma
         )
 
-    def carried(self, before: Vec3, step: Step) -> "Estimate":
+    def carried(self, before: Vec3, step: Step) -> "HeadedEstimate":
         """Through a step by the gyro. `before` is the rate of the step before."""
         turn = rotation_vector(before - self.gyro_bias, step.rate - self.gyro_bias, step.turning)
-        return Estimate(ROTATIONS.plus(self.attitude, turn), self.gyro_bias, self.sigma)
+        return HeadedEstimate(ROTATIONS.plus(self.attitude, turn), self.gyro_bias, self.sigma)
 
 
-NO_ESTIMATE = Estimate(IDENTITY, ZERO, Vec3(*[math.sqrt(UNKNOWN)] * 3))
+NO_ESTIMATE = HeadedEstimate(IDENTITY, ZERO, Vec3(*[math.sqrt(UNKNOWN)] * 3))

@@ -19,7 +19,7 @@ from polhode.jit import Lookup, leaves, rebuild, repeat, select, value
 
 
 @value
-class Record:
+class ForwardRecord:
     """What the smoother needs of a step."""
 
     knot: Knot
@@ -36,10 +36,10 @@ class Adjoint:
     settling: float  # 1 where the block before is linked to this one by the gyro alone.
 
 
-def recorded(now: Filter) -> Record:
+def recorded(now: Filter) -> ForwardRecord:
     assert now.last
     rows = tuple(map(tuple, now.covariance.matrix().rows[: model.REPORTED]))
-    return Record(now.knot, rows, now.last)
+    return ForwardRecord(now.knot, rows, now.last)
 
 
 def _before_updates(
@@ -61,7 +61,7 @@ def _before_updates(
     return repeat(lambda now: now[0] >= 0.0, lambda now: before(*now), (last, pull, firmness))[1:]
 
 
-def step_back(later: Adjoint, record: Record, sensing: Sensing) -> Adjoint:
+def step_back(later: Adjoint, record: ForwardRecord, sensing: Sensing) -> Adjoint:
     old, p, pull, firmness = record.knot, Matrix(record.covariance), later.pull, later.firmness
     error = p.times(pull)
     shared = (Matrix(reported_rows(old.field_x, old.field_y, old.evidence)) @ p).rows

@@ -7,14 +7,14 @@ from polhode.estimation.attitude import filter
 from polhode.estimation.attitude.clock import UNSTARTED, Clock, ticked
 from polhode.estimation.attitude.filter import Filter
 from polhode.estimation.attitude.model import Sensing
-from polhode.estimation.attitude.north import NO_ESTIMATE, NOT_FOUND, Estimate, North
+from polhode.estimation.attitude.north import NO_ESTIMATE, NOT_FOUND, HeadedEstimate, North
 from polhode.estimation.attitude.sums import EMPTY, SampleSums, added
 from polhode.estimation.attitude.tuning import Tuning
 from polhode.jit import select, value
 
 
 @value
-class Sample:
+class StreamInput:
     dt: float
     gyro: Vec3
     accel: Vec3
@@ -24,17 +24,20 @@ class Sample:
 
 @value
 class Stream:
-    sample: Sample  # The latest.
+    sample: StreamInput  # The latest.
     clock: Clock
     block: SampleSums  # So far.
     seeks_north: float  # 1 once there has been a magnetometer.
-    estimate: Estimate
+    estimate: HeadedEstimate
     north: North  # A sample touches nothing from here on, which is most of the numbers.
     filter: Filter
 
 
 def initial(tuning: Tuning) -> Stream:
-    sample, start = Sample(0.0, ZERO, ZERO, ZERO, 0.0), replace(filter.initial(tuning), last=None)
+    sample, start = (
+        StreamInput(0.0, ZERO, ZERO, ZERO, 0.0),
+        replace(filter.initial(tuning), last=None),
+    )
     return Stream(sample, UNSTARTED, EMPTY, 0.0, NO_ESTIMATE, NOT_FOUND, start)
 
 
@@ -55,4 +58,4 @@ def after_sample(old: Stream) -> Stream:
 def after_block(tuning: Tuning, sensing: Sensing, old: Stream) -> Stream:
     now = replace(filter.step(tuning, old.filter, old.block, sensing), last=None)
     north = old.north.after(now.knot, old.seeks_north > 0.0)
-    return replace(old, estimate=Estimate.of(now.knot, north), north=north, filter=now)
+    return replace(old, estimate=HeadedEstimate.of(now.knot, north), north=north, filter=now)

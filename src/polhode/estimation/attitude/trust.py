@@ -21,7 +21,7 @@ _LEAST_MISFIT, _MOST_MISFIT = 1e-3, 0.04  # The least is for a new field.
 
 
 @value
-class Evidence:
+class FieldHistory:
     """For a field. One that stays the same while the body moves is likely to be the Earth's.
 
     Any field stays the same at rest, so a rest counts for little, and for ever less as it goes on.
@@ -31,20 +31,20 @@ class Evidence:
     resting: float  # s
 
     @staticmethod
-    def of(dt: float, motion: float, resting: bool) -> "Evidence":
+    def of(dt: float, motion: float, resting: bool) -> "FieldHistory":
         return select(
-            resting, Evidence(0.0, dt), Evidence(dt * (_SLOW + (1.0 - _SLOW) * motion), 0.0)
+            resting, FieldHistory(0.0, dt), FieldHistory(dt * (_SLOW + (1.0 - _SLOW) * motion), 0.0)
         )
 
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(self.moving + other.moving, self.resting + other.resting)
+    def __add__(self, other: "FieldHistory") -> "FieldHistory":
+        return FieldHistory(self.moving + other.moving, self.resting + other.resting)
 
     @property
     def total(self) -> float:
         return self.moving + _REST_WORTH * log_of_normal(1.0 + self.resting / _FIRST_REST)
 
 
-_NONE = Evidence(0.0, 0.0)
+_NONE = FieldHistory(0.0, 0.0)
 
 
 def _is_same(field: Vec3, other: Vec3, variance: float) -> bool:
@@ -60,15 +60,15 @@ def _differs(field: Vec3, other: Vec3, variance: float) -> bool:
 class Trust:
     """How well the known field has held, and its rival: one that is steady but different."""
 
-    evidence: Evidence  # Negative while no field is known.
+    evidence: FieldHistory  # Negative while no field is known.
     wary: float  # s until the field is believed again.
     misfit: float  # The recent peak of the squared residual, as a part of the field's square.
     silence: float  # s since the last reading.
     rival: Rival
     fit: FieldFit  # Of the rival.
-    rival_evidence: Evidence
+    rival_evidence: FieldHistory
     former: Vec3  # The field that the known one took over from, which may come back.
-    former_evidence: Evidence
+    former_evidence: FieldHistory
 
     def surveyed(self, dt: float, reading: Vec3, axes: Mat3, variance: float) -> "Trust":
         """The rival takes a reading, or starts again from it if they differ beyond `variance`."""
@@ -79,7 +79,7 @@ class Trust:
         evidence = select(holds, self.rival_evidence, _NONE)
         return replace(self, silence=0.0, rival=rival, fit=rival.fitted(), rival_evidence=evidence)
 
-    def _claim(self) -> Evidence:
+    def _claim(self) -> FieldHistory:
         """The rival's evidence, with what it had before if it is the former field."""
         is_back = _is_same(self.former, self.fit.field, 0.0) & (self.rival_evidence.total > 0.1)
         return self.rival_evidence + select(is_back, self.former_evidence, _NONE)
@@ -105,7 +105,7 @@ class Trust:
         return Trust(evidence, 0.0, misfit, 0.0, self.rival, self.fit, _NONE, field, former)
 
     def judged(
-        self, gained: Evidence, dt: float, field: Vec3, misfit: float, fits: bool
+        self, gained: FieldHistory, dt: float, field: Vec3, misfit: float, fits: bool
     ) -> "Trust":
         """After a reading was compared with the known field."""
         wary = select(fits, greatest(self.wary - dt, 0.0), _WARY)
@@ -129,5 +129,13 @@ class Trust:
 
 
 NO_FIELD = Trust(
-    Evidence(-1.0, 0.0), 0.0, 0.0, 0.0, NO_RIVAL, FieldFit(ZERO, ZERO, 0.0, 0.0), _NONE, ZERO, _NONE
+    FieldHistory(-1.0, 0.0),
+    0.0,
+    0.0,
+    0.0,
+    NO_RIVAL,
+    FieldFit(ZERO, ZERO, 0.0, 0.0),
+    _NONE,
+    ZERO,
+    _NONE,
 )

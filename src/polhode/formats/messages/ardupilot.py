@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats import aid_readings
-from polhode.formats.aid_readings import Readings
+from polhode.formats.aid_readings import AidColumns
 from polhode.formats.fields import field, roles_present, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
 from polhode.formats.messages.origins import in_force, measured_from
@@ -185,7 +185,7 @@ class _Log:
             table = with_fields(table, {"TimeUS": times - spans / 2.0, "span": spans / 1e6})
         return self._stored(table, ())
 
-    def _flow(self, name: str, stored: Stored) -> list[Readings]:
+    def _flow(self, name: str, stored: Stored) -> list[AidColumns]:
         """With the last distance of the first range finder that looks down."""
         table, ranges = stored.columns, self.tables.get("RFND")
         if ranges is None or not (down := field(ranges, "Orient") == _DOWNWARD).any():
@@ -260,14 +260,14 @@ class _Log:
         return np.full(len(times), first)
 
 
-def _barometer(name: str, stored: Stored) -> list[Readings]:
+def _barometer(name: str, stored: Stored) -> list[AidColumns]:
     """From its pressure, since its Alt is set to zero on arming."""
     table = stored.columns
     is_healthy = (field(table, "Health") != 0.0) & (field(table, "H") != 0.0)
     return aid_readings.from_pressure(name, np.where(is_healthy, field(table, "Press"), np.nan))
 
 
-def _wheels(name: str, stored: Stored) -> list[Readings]:
+def _wheels(name: str, stored: Stored) -> list[AidColumns]:
     """An encoder that is not fitted stays at zero."""
     table = stored.columns
     distances = [each for n in "01" if np.nan_to_num(each := field(table, f"Dist{n}")).any()]

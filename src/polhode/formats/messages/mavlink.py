@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from polhode.formats.aid_readings import Readings, from_pressure
+from polhode.formats.aid_readings import AidColumns, from_pressure
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, as_fixes, with_course
 from polhode.formats.messages.origins import in_force, measured_from
@@ -103,7 +103,7 @@ def streams(topics: Topics, format: str, notes: Sequence[str]) -> list[Candidate
     ]
 
 
-def _barometer(stored: Stored) -> list[Readings]:
+def _barometer(stored: Stored) -> list[AidColumns]:
     return from_pressure(PRESSURE, 100.0 * field(stored.columns, "press_abs"))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats import aid_readings
-from polhode.formats.aid_readings import BAROMETER, Readings
+from polhode.formats.aid_readings import BAROMETER, AidColumns
 from polhode.formats.fields import field, roles_present, voided, with_fields
 from polhode.formats.fixes import FIX_3D, RTK_FIXED, as_fixes
 from polhode.formats.messages.origins import measured_from
@@ -138,7 +138,7 @@ def _of_aids(topic: str, table_of: Callable[[str], pa.Table], format: str) -> St
     return Stored(format, with_fields(table, {"sample time": times}), roles, NED_FRD)
 
 
-def _aids(topic: str, stored: Stored) -> list[Readings]:
+def _aids(topic: str, stored: Stored) -> list[AidColumns]:
     table = stored.columns
     if topic == _FLOW:
         span = field(table, "integration_timespan_us") / 1e6
@@ -155,7 +155,7 @@ def _aids(topic: str, stored: Stored) -> list[Readings]:
     if "baro_pressure_pa" in table.column_names:  # The altitude beside it depends on a QNH.
         return aid_readings.from_pressure(topic, field(table, "baro_pressure_pa"))
     altitude = field(table, "baro_alt_meter")
-    return [Readings(BAROMETER, topic, np.where(altitude == 0.0, np.nan, altitude))]
+    return [AidColumns(BAROMETER, topic, np.where(altitude == 0.0, np.nan, altitude))]
 
 
 @np.errstate(all="ignore")

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from polhode.formats import aid_readings
-from polhode.formats.aid_readings import BODY_VELOCITY, SPEED, Readings
+from polhode.formats.aid_readings import BODY_VELOCITY, SPEED, AidColumns
 from polhode.formats.fields import field
 from polhode.formats.headers import words_in
 from polhode.formats.messages import ros
@@ -49,12 +49,12 @@ def candidates(kinds: Mapping[str, str], load: Callable[[str], Stored]) -> list[
     return [stream for _, stream in sorted(found, key=lambda each: each[0])]
 
 
-def _barometer(topic: str, stored: Stored) -> list[Readings]:
+def _barometer(topic: str, stored: Stored) -> list[AidColumns]:
     pascals, variance = (field(stored.columns, name) for name in ros.QUALITY[ros.PRESSURE])
     return aid_readings.from_pressure(topic, pascals, np.sqrt(np.maximum(variance, 0.0)))
 
 
-def _doppler(topic: str, stored: Stored) -> list[Readings]:
+def _doppler(topic: str, stored: Stored) -> list[AidColumns]:
     """A twist that is left at zero while the pose moves was never filled in."""
 
     def vectors(names: list[str]) -> Array:
@@ -67,18 +67,18 @@ def _doppler(topic: str, stored: Stored) -> list[Readings]:
     velocity, sigma = (
         vectors_to_house(stored.convention, "body", each) for each in (velocity, np.sqrt(variances))
     )
-    return [Readings(BODY_VELOCITY, topic, velocity, np.abs(sigma))]
+    return [AidColumns(BODY_VELOCITY, topic, velocity, np.abs(sigma))]
 
 
-def _wheels(topic: str, stored: Stored) -> list[Readings]:
+def _wheels(topic: str, stored: Stored) -> list[AidColumns]:
     return [
-        Readings(SPEED, topic, each.values[:, 0], each.sigma[:, 0])
+        AidColumns(SPEED, topic, each.values[:, 0], each.sigma[:, 0])
         for each in _doppler(topic, stored)
         if each.sigma is not None
     ]
 
 
-def _if_of_wheels(topic: str, stored: Stored) -> list[Readings]:
+def _if_of_wheels(topic: str, stored: Stored) -> list[AidColumns]:
     """Wheels give exactly no sideways or vertical speed, which an estimate never does."""
     slides = any(each.values[:, 1:].any() for each in _doppler(topic, stored))
     return [] if slides else _wheels(topic, stored)

@@ -9,7 +9,7 @@ from polhode.estimation.attitude import filter, smoother
 from polhode.estimation.attitude.filter import Filter
 from polhode.estimation.attitude.knot import BLANK, Knot
 from polhode.estimation.attitude.model import Sensing
-from polhode.estimation.attitude.smoother import Adjoint, Record
+from polhode.estimation.attitude.smoother import Adjoint, ForwardRecord
 from polhode.estimation.attitude.sums import IDENTITY, SampleSums
 from polhode.estimation.attitude.tuning import TUNING, Tuning
 from polhode.jit import Table, leaves
@@ -23,7 +23,9 @@ def _ahead(given: tuple[Tuning, Table[SampleSums], Sensing], old: Filter, number
     return filter.step(tuning, old, blocks[number], sensing)
 
 
-def _back(given: tuple[Table[Record], float, Sensing], later: Adjoint, number: float) -> Adjoint:
+def _back(
+    given: tuple[Table[ForwardRecord], float, Sensing], later: Adjoint, number: float
+) -> Adjoint:
     records, last, sensing = given
     return smoother.step_back(later, records[last - number], sensing)
 
@@ -32,7 +34,7 @@ def _knot(_given: object, now: Filter | Adjoint, _: float) -> Knot:
     return now.knot
 
 
-def _record(_given: object, now: Filter, _: float) -> Record:
+def _record(_given: object, now: Filter, _: float) -> ForwardRecord:
     return smoother.recorded(now)
 
 
@@ -44,7 +46,7 @@ def _forward() -> Scan:
 
 
 @cache
-def _backward() -> tuple[Scan, Table[Record]]:
+def _backward() -> tuple[Scan, Table[ForwardRecord]]:
     start = filter.initial(TUNING)
     nothing = Symmetric((0.0,) * len(start.covariance.lower))
     end = Adjoint(start.state, nothing, BLANK, IDENTITY, 0.0)

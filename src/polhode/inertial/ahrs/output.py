@@ -3,7 +3,7 @@
 import numpy as np
 
 from polhode.estimation.attitude.knot import Knot
-from polhode.estimation.attitude.north import NO_ESTIMATE, NOT_FOUND, Estimate, North
+from polhode.estimation.attitude.north import NO_ESTIMATE, NOT_FOUND, HeadedEstimate, North
 from polhode.inertial.ahrs.samples import Samples, Sensors
 from polhode.jit import Table, branches, value
 from polhode.jit.elementwise import Array
@@ -12,7 +12,7 @@ from polhode.jit.loops import Scan
 
 @value
 class _Cursor:
-    estimate: Estimate
+    estimate: HeadedEstimate
     block: float  # The one that ends next.
 
 
@@ -23,11 +23,11 @@ def _step(
     sensors, knots, norths = given
     end, north = norths[old.block]
     if end == row:
-        return _Cursor(Estimate.of(knots[old.block], north), old.block + 1.0)
+        return _Cursor(HeadedEstimate.of(knots[old.block], north), old.block + 1.0)
     return _Cursor(old.estimate.carried(*sensors.stepping_to(row)), old.block)
 
 
-def _seen(_given: object, now: _Cursor, _: float) -> Estimate:
+def _seen(_given: object, now: _Cursor, _: float) -> HeadedEstimate:
     return now.estimate
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Finding:
+class Determination:
     """The mappings are by the names of `Calibration`."""
 
     numbers: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)  # With their sigmas.
@@ -15,5 +15,5 @@ class Finding:
     evidence: Any = None  # For a page to draw.
 
     @staticmethod
-    def lacking(names: tuple[str, ...], reason: str, evidence: Any = None) -> "Finding":
-        return Finding(undetermined=dict.fromkeys(names, reason), evidence=evidence)
+    def lacking(names: tuple[str, ...], reason: str, evidence: Any = None) -> "Determination":
+        return Determination(undetermined=dict.fromkeys(names, reason), evidence=evidence)

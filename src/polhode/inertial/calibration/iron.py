@@ -4,7 +4,7 @@ import numpy as np
 
 from polhode.groups.arrays import not_finite
 from polhode.inertial.calibration.ellipsoid import Lengths, dilution, ellipsoid_through
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.rests import Rests
 from polhode.jit.elementwise import Array
 from polhode.jit.fold import Indices
@@ -20,15 +20,15 @@ _LEAST_INLIERS = 0.7
 _TURN = "Turn it slowly through every attitude, away from steel."
 
 
-def iron_of(rests: Rests) -> Finding:
+def iron_of(rests: Rests) -> Determination:
     imu = rests.imu
     if imu.magnetometer is None:
-        return Finding.lacking(_NAMES, "The log has no magnetometer.")
+        return Determination.lacking(_NAMES, "The log has no magnetometer.")
     if len(rows := _telling_rows(rests)) < _LEAST_READINGS:
-        return Finding.lacking(_NAMES, f"It has too few readings in motion. {_TURN}")
+        return Determination.lacking(_NAMES, f"It has too few readings in motion. {_TURN}")
     field = imu.magnetometer[rows]
     evidence = Lengths(imu.time[rows], field, None)
-    too_few_ways = Finding.lacking(_NAMES, f"It faces too few ways. {_TURN}", evidence)
+    too_few_ways = Determination.lacking(_NAMES, f"It faces too few ways. {_TURN}", evidence)
     if (sphere := _likeliest_sphere(field)) is None:
         return too_few_ways
     centre, radius = sphere
@@ -48,10 +48,10 @@ def iron_of(rests: Rests) -> Finding:
             "No one ellipsoid fits the readings, so the field or the iron changes. "
             "Turn it in one place, away from steel, with any motors off."
         )
-        return Finding.lacking(_NAMES, reason, evidence)
+        return Determination.lacking(_NAMES, reason, evidence)
     if fit.sigmas.max() > _MOST_SIGMA * scale:
         reason = f"It leaves them uncertain by over {_MOST_SIGMA:.0%} of the field. {_TURN}"
-        return Finding.lacking(_NAMES, reason, evidence)
+        return Determination.lacking(_NAMES, reason, evidence)
     offset_sigma, matrix_sigma = found.sigmas
     numbers = {
         "hard_iron": (centre + radius * found.offset, radius * offset_sigma),
@@ -61,7 +61,7 @@ def iron_of(rests: Rests) -> Finding:
         f"{fit.inliers.sum():,} of {len(rows):,} readings, which fit a field of "
         f"{1e6 * strength:.1f} µT to {1e6 * radius * fit.rms:.2g} µT"
     )
-    return Finding(numbers, {}, basis, evidence._replace(corrected=strength * directions))
+    return Determination(numbers, {}, basis, evidence._replace(corrected=strength * directions))
 
 
 def _telling_rows(rests: Rests) -> Indices:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from polhode.inertial.calibration.mocap import Alignment, UndeterminedError
+from polhode.inertial.calibration.mocap import MocapFit, UndeterminedError
 from polhode.inertial.calibration.regression import fitted
 from polhode.jit.elementwise import Array
 from polhode.units import USUAL_GRAVITY
@@ -25,7 +25,7 @@ _MOST_SCALE_ERROR = 0.15
 _HELD = 0.15  # Noise alone then shrinks an axis by at most the square of this.
 
 
-def lever_arm_of(found: Alignment) -> tuple[Array, Array]:
+def lever_arm_of(found: MocapFit) -> tuple[Array, Array]:
     """With its sigmas, for a gyro that is right. Raises `UndeterminedError`."""
     from scipy.interpolate import make_interp_spline
 

@@ -50,7 +50,7 @@ class GyroPath(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Alignment:
+class MocapFit:
     """How the two logs are related, for poses whose times are from the IMU's epoch."""
 
     imu: ImuLog
@@ -61,7 +61,7 @@ class Alignment:
     bias: Any = 0.0
     scale: Any = 0.0
 
-    def moved(self, by: Array) -> "Alignment":
+    def moved(self, by: Array) -> "MocapFit":
         return replace(
             self,
             offset=self.offset + by[OFFSET],
@@ -107,10 +107,10 @@ class Alignment:
         return seen[:, 0].inverse() @ seen[:, 1], felt[::2].inverse() @ felt[1::2]
 
 
-class Turns(NamedTuple):
+class MocapTurns(NamedTuple):
     """The result of the fit, with each span's mean rate in the body's axes."""
 
-    alignment: Alignment
+    alignment: MocapFit
     fit: Fit
     time: Array
     seen: Array
@@ -118,7 +118,7 @@ class Turns(NamedTuple):
     has_two_axes: bool
 
 
-def aligned(imu: ImuLog, poses: Trajectory) -> Turns:
+def aligned(imu: ImuLog, poses: Trajectory) -> MocapTurns:
     """Both logs have rising times and no NaN. Raises `UndeterminedError`."""
     start = _first_guess(imu, poses)
     spans = start.spans(2)
@@ -136,12 +136,12 @@ def aligned(imu: ImuLog, poses: Trajectory) -> Turns:
     spreads = np.sqrt(np.linalg.eigvalsh(np.cov(felt[fit.inliers].T)).clip(0.0))
     times = found.times(spans)
     seconds = np.diff(times)
-    return Turns(
+    return MocapTurns(
         found, fit, times.mean(axis=1), seen / seconds, felt / seconds, spreads[1] > 2.0 * fit.rms
     )
 
 
-def _first_guess(imu: ImuLog, poses: Trajectory) -> Alignment:
+def _first_guess(imu: ImuLog, poses: Trajectory) -> MocapFit:
     """Among the offsets at which the speeds of turning agree, that at which the axes do too."""
     path, time, attitude = GyroPath.of(imu.time, imu.gyro), poses.time, poses.attitude
     lag = max(1, round(_SPAN / 3.0 / usual_step(time))) if len(time) > _LEAST_SPANS else len(time)
@@ -150,11 +150,11 @@ def _first_guess(imu: ImuLog, poses: Trajectory) -> Alignment:
     middles, seconds = (time[lag:] + time[:-lag]) / 2.0, time[lag:] - time[:-lag]
     speeds = attitude[lag:].angle_to(attitude[:-lag]) / seconds
     own = imu.time, np.linalg.norm(imu.gyro, axis=1)
-    rated: list[tuple[float, Alignment]] = []
+    rated: list[tuple[float, MocapFit]] = []
     # The clocks may be unrelated, and the logs still have begun or ended together.
     for shift in dict.fromkeys([0.0, time[0] - imu.time[0], time[-1] - imu.time[-1]]):
         for offset in (0.0, *offsets.likely_offsets(*own, middles - shift, speeds)):
-            rated += _rated(Alignment(imu, poses, shift + offset), path)
+            rated += _rated(MocapFit(imu, poses, shift + offset), path)
         if rated and min(misfit for misfit, _ in rated) < _MOST_MISFIT:
             break
     if not rated:
@@ -176,7 +176,7 @@ def _first_guess(imu: ImuLog, poses: Trajectory) -> Alignment:
     return best
 
 
-def _rated(guess: Alignment, path: GyroPath) -> list[tuple[float, Alignment]]:
+def _rated(guess: MocapFit, path: GyroPath) -> list[tuple[float, MocapFit]]:
     """The best near a guess, with the share of the turns that it leaves. None if they are few."""
     if len(spans := guess.spans(2)) < _LEAST_SPANS:
         return []

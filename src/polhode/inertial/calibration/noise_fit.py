@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polhode.inertial.calibration.allan import allan_variance
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.rests import Rests
 from polhode.jit.elementwise import Array
 
@@ -30,13 +30,15 @@ class AllanCurve(NamedTuple):
     fitted: Array  # The model's, for the RMS of the axes. It is NaN where it was not fitted.
 
 
-def noise_of(rests: Rests, sensor: str) -> Finding:
+def noise_of(rests: Rests, sensor: str) -> Determination:
     """Of "gyro" or "accel", as the RMS of its axes."""
     names = white, walk = f"{sensor}_noise", f"{sensor}_walk"
     if (readings := getattr(rests.imu, sensor)) is None:
-        return Finding.lacking(names, f"The log has no {sensor} readings.")
+        return Determination.lacking(names, f"The log has no {sensor} readings.")
     if not len(rests):
-        return Finding.lacking(names, "The IMU is never still. Leave it on a firm table, and log.")
+        return Determination.lacking(
+            names, "The IMU is never still. Leave it on a firm table, and log."
+        )
     rate, longest = rests.rate, np.diff(rests.rows).max() // _AVERAGES
     sizes = np.unique(np.rint(2.0 ** np.arange(0.0, np.log2(longest) + 0.01, 0.5))).astype(int)
     taus = sizes / rate
@@ -47,10 +49,10 @@ def noise_of(rests: Rests, sensor: str) -> Finding:
         walk: f"{rested} Leave it still for some hours.",
     }
     if used.sum() < _LEAST_POINTS:
-        return Finding(undetermined=remedies)
+        return Determination(undetermined=remedies)
     variances, terms = allan_variance(readings, rests.rows, sizes)
     if not (varies := variances.min(axis=0) > _ROUNDING).any():
-        return Finding.lacking(names, "Its readings do not vary at rest. Log them unrounded.")
+        return Determination.lacking(names, "Its readings do not vary at rest. Log them unrounded.")
 
     squares, sigmas = _fitted(taus[used], variances[used][:, varies], terms[used] / rate)
     parts = _terms(taus) * squares
@@ -70,7 +72,7 @@ def noise_of(rests: Rests, sensor: str) -> Finding:
         )
     lacking = {name: remedies[name] for name in names if name not in numbers}
     basis = f"{rests.seconds.sum():,.0f} s at rest, at {rate:.5g} Hz"
-    return Finding(numbers, lacking, basis, AllanCurve(taus, np.sqrt(variances), fitted))
+    return Determination(numbers, lacking, basis, AllanCurve(taus, np.sqrt(variances), fitted))
 
 
 def _terms(taus: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import warn
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.lever_arm import lever_arm_of
 from polhode.inertial.calibration.mocap import (
     BIAS,
@@ -13,7 +13,7 @@ from polhode.inertial.calibration.mocap import (
     MOUNTING,
     OFFSET,
     SCALE,
-    Alignment,
+    MocapFit,
     UndeterminedError,
     aligned,
 )
@@ -31,16 +31,16 @@ _NOTABLE_DRIFT = 0.001  # In seconds, at the log's ends.
 _TURN = "Turn it briskly back and forth about each of its axes."
 
 
-def placement_of(imu: ImuLog, poses: Trajectory | None) -> Finding:
+def placement_of(imu: ImuLog, poses: Trajectory | None) -> Determination:
     """It also has the gyro's bias, if that is determined."""
     if poses is None:
-        return Finding.lacking(_NAMES, "There are no poses. Give those of motion capture.")
+        return Determination.lacking(_NAMES, "There are no poses. Give those of motion capture.")
     if imu.gyro is None or poses.attitude is None:
-        return Finding.lacking(_NAMES, "It needs gyro readings, and poses with attitudes.")
+        return Determination.lacking(_NAMES, "It needs gyro readings, and poses with attitudes.")
     try:
         turns = aligned(*_liveliest_part(imu, poses))
     except UndeterminedError as error:
-        return Finding.lacking(_NAMES, str(error))
+        return Determination.lacking(_NAMES, str(error))
     found, sigmas = turns.alignment, turns.fit.sigmas
     numbers: dict[str, Any] = {"time_offset": (found.offset, _offset_sigma(found, sigmas))}
     lacking = {}
@@ -63,7 +63,7 @@ def placement_of(imu: ImuLog, poses: Trajectory | None) -> Finding:
         f"{turns.time[-1] - turns.time[0]:.0f} s of motion, whose turns agree to "
         f"{np.degrees(turns.fit.rms):.2g}°"
     )
-    return Finding(numbers, lacking, basis, turns)
+    return Determination(numbers, lacking, basis, turns)
 
 
 def _liveliest_part(imu: ImuLog, poses: Trajectory) -> tuple[ImuLog, Trajectory]:
@@ -82,7 +82,7 @@ def _liveliest_part(imu: ImuLog, poses: Trajectory) -> tuple[ImuLog, Trajectory]
     return part, poses.between(start - MAX_OFFSET * seen.any(), stop + MAX_OFFSET)
 
 
-def _offset_sigma(found: Alignment, sigmas: Array) -> float:
+def _offset_sigma(found: MocapFit, sigmas: Array) -> float:
     """One offset serves the whole log, so any drift between the clocks is an error of it."""
     if abs(found.drift) < 4.0 * sigmas[DRIFT]:
         return float(sigmas[OFFSET])
@@ -96,7 +96,7 @@ def _offset_sigma(found: Alignment, sigmas: Array) -> float:
     return float(np.hypot(sigmas[OFFSET], at_ends / np.sqrt(3.0)))
 
 
-def _lever_arm(found: Alignment, sigmas: Array) -> tuple[Array, Array]:
+def _lever_arm(found: MocapFit, sigmas: Array) -> tuple[Array, Array]:
     arm, own = lever_arm_of(found)
     # The gyro gave the arm its axes and its scale.
     from_gyro = np.linalg.norm(arm) * np.linalg.norm(sigmas[np.r_[MOUNTING, SCALE]])

@@ -10,7 +10,7 @@ from polhode.inertial.calibration.ellipsoid import (
     dilution,
     ellipsoid_through,
 )
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.rests import Rests
 from polhode.jit.elementwise import Array
 
@@ -23,33 +23,35 @@ _LEAST_INLIERS = 0.75
 _REMEDY = "Rest it on each of its six faces, and on some edges, for a few seconds each."
 
 
-def gyro_bias_of(rests: Rests) -> Finding:
+def gyro_bias_of(rests: Rests) -> Determination:
     if rests.imu.gyro is None or not rests.imu.gyro.any():
-        return Finding.lacking(("gyro_bias",), "The log has no gyro readings.")
+        return Determination.lacking(("gyro_bias",), "The log has no gyro readings.")
     if rests.seconds.sum() < _LEAST_SECONDS:
-        return Finding.lacking(("gyro_bias",), "The IMU is not still for 2 s. Start with a rest.")
+        return Determination.lacking(
+            ("gyro_bias",), "The IMU is not still for 2 s. Start with a rest."
+        )
     means = np.concatenate(rests.means(rests.imu.gyro))
     stretches = np.array_split(means, min(_STRETCHES, len(means)))
     wander = _error_of_mean(np.array([each.mean(axis=0) for each in stretches]))
     sigma = np.maximum(_error_of_mean(means), wander)
     basis = f"{rests.seconds.sum():,.0f} s at rest"
-    return Finding({"gyro_bias": (means.mean(axis=0), sigma)}, basis=basis)
+    return Determination({"gyro_bias": (means.mean(axis=0), sigma)}, basis=basis)
 
 
 def _error_of_mean(rows: Array) -> Array:
     return np.asarray(rows.std(axis=0, ddof=1) / np.sqrt(len(rows)))
 
 
-def accel_errors_of(rests: Rests, gravity: float) -> Finding:
+def accel_errors_of(rests: Rests, gravity: float) -> Determination:
     if rests.imu.accel is None:
-        return Finding.lacking(_ACCEL, "The log has no accel readings.")
+        return Determination.lacking(_ACCEL, "The log has no accel readings.")
     if not len(rests):
-        return Finding.lacking(_ACCEL, f"The IMU is never still. {_REMEDY}")
+        return Determination.lacking(_ACCEL, f"The IMU is never still. {_REMEDY}")
     windows = rests.means(rests.imu.accel)
     poses = np.array([each.mean(axis=0) for each in windows]) / gravity
     rested = counted(len(rests), "rest")
     if dilution(poses, 6) > _MOST_DILUTION:
-        return Finding.lacking(_ACCEL, f"It faces too few ways at rest. {_REMEDY}")
+        return Determination.lacking(_ACCEL, f"It faces too few ways at rest. {_REMEDY}")
     noise = np.sqrt(np.mean([_error_of_mean(each) ** 2 for each in windows])) / gravity
     noise = float(np.hypot(noise, _REPEATABILITY))
     found = ellipsoid_through(poses, noise, _CROSS_AXIS)
@@ -59,7 +61,7 @@ def accel_errors_of(rests: Rests, gravity: float) -> Finding:
             f"No one scale and bias give gravity at all of its {rested}. "
             "Let it warm up first, and rest it on firm ground."
         )
-        return Finding.lacking(_ACCEL, reason, evidence)
+        return Determination.lacking(_ACCEL, reason, evidence)
     basis = f"{rested} in a gravity of {gravity:.6g} m/s²"
     if found.fit.sigmas[CROSS].max() > _MOST_SIGMA:
         # The sigmas stay those that allow for cross terms, with what it costs to leave them out.
@@ -71,10 +73,10 @@ def accel_errors_of(rests: Rests, gravity: float) -> Finding:
     bias_sigma, matrix_sigma = found.sigmas
     if max(bias_sigma.max(), matrix_sigma.diagonal().max()) > _MOST_SIGMA:
         reason = f"Its {rested} leave them uncertain by over {_MOST_SIGMA:.1%}. {_REMEDY}"
-        return Finding.lacking(_ACCEL, reason, evidence)
+        return Determination.lacking(_ACCEL, reason, evidence)
     numbers = {
         "accel_bias": (gravity * found.offset, gravity * bias_sigma),
         "accel_matrix": (found.matrix, matrix_sigma),
     }
     corrected = gravity * found.directions(poses)
-    return Finding(numbers, {}, basis, evidence._replace(corrected=corrected))
+    return Determination(numbers, {}, basis, evidence._replace(corrected=corrected))

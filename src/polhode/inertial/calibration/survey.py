@@ -10,7 +10,7 @@ from polhode import units
 from polhode.errors import InputError, choice, counted, warn
 from polhode.formats import kalibr
 from polhode.groups.arrays import not_finite
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.iron import iron_of
 from polhode.inertial.calibration.noise_fit import noise_of
 from polhode.inertial.calibration.placement import placement_of
@@ -30,9 +30,9 @@ _BEYOND_ANY_SENSOR = 1e6
 
 
 @dataclass(frozen=True)
-class Survey:
+class CalibrationSurvey:
     rests: Rests
-    findings: dict[str, Finding]  # By their titles.
+    findings: dict[str, Determination]  # By their titles.
 
     @property
     def calibration(self) -> Calibration:
@@ -76,7 +76,7 @@ def calibrate(
 
 def survey(
     imu: ImuLog, poses: Trajectory | None, gravity: float | str, only: str | Collection[str]
-) -> Survey:
+) -> CalibrationSurvey:
     wanted = parts_named("calibrate: only", only)
     size = magnitude("calibrate: gravity", gravity, units.ACCELERATION)
     if not 9.7 < size < 9.9:
@@ -94,7 +94,7 @@ def survey(
         poses = _whole(poses, Trajectory, "poses", ("attitude",))
         poses = replace(poses, time=poses._time_on(imu), epoch_ns=imu.epoch_ns, _stamps=None)
     rests = rests_of(imu)
-    jobs: dict[str, tuple[str, Callable[[], Finding]]] = {
+    jobs: dict[str, tuple[str, Callable[[], Determination]]] = {
         "Gyro noise": ("noise", lambda: noise_of(rests, "gyro")),
         "Accelerometer noise": ("noise", lambda: noise_of(rests, "accel")),
         "Gyro bias": ("gyro", lambda: gyro_bias_of(rests)),
@@ -105,11 +105,11 @@ def survey(
     findings = {title: job() for title, (part, job) in jobs.items() if part in wanted}
     if (placed := findings.get("Motion capture")) and "gyro_bias" in placed.numbers:
         numbers = dict(placed.numbers)
-        in_motion = Finding({"gyro_bias": numbers.pop("gyro_bias")}, basis="the poses' turns")
+        in_motion = Determination({"gyro_bias": numbers.pop("gyro_bias")}, basis="the poses' turns")
         findings["Motion capture"] = replace(placed, numbers=numbers)
         if "gyro" in wanted and not findings["Gyro bias"].numbers:
             findings["Gyro bias"] = in_motion
-    return Survey(rests, findings)
+    return CalibrationSurvey(rests, findings)
 
 
 def parts_named(place: str, given: str | Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.formats.kalibr import DENSITIES
 from polhode.frames.turn_names import degrees_of, turn_in_words
-from polhode.inertial.calibration.finding import Finding
+from polhode.inertial.calibration.finding import Determination
 
 # Each number's label, the unit that it is shown in, and how many of those make its own.
 _SHOWN = {
@@ -25,7 +25,7 @@ _SHOWN = {
 }
 
 
-def facts_of(finding: Finding) -> dict[str, str]:
+def facts_of(finding: Determination) -> dict[str, str]:
     """By label: each number with its sigma, and then why the others are not determined."""
     facts = {}
     for name, (value, sigma) in finding.numbers.items():

@@ -14,7 +14,7 @@ from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.sensors import DelayedSampler, ImuSampler
 from polhode.estimation import aids
 from polhode.estimation.aids import Field
-from polhode.estimation.inertial_filter import Filter, Prior, Variances
+from polhode.estimation.inertial_filter import InertialFilter, Prior, Variances
 from polhode.estimation.onboard import Onboard, Source, keyframes_late
 from polhode.formats.toml_tables import TomlTable, default
 from polhode.formats.toml_values import fixed
@@ -37,7 +37,7 @@ _SIGMA = "zero or positive"
 
 class _Aid(NamedTuple):
     reading: str
-    aid: aids.Aid
+    aid: aids.MeasurementModel
     sigmas: tuple[Any, ...]
     sampler: DelayedSampler | None  # None for what the IMU reads.
 
@@ -117,7 +117,7 @@ class NavigationFilter(TomlTable):
         dt, each = imu.every.steps * scenario.step, list(self._aids(scenario, sensing))
         mounting = scenario.imu.mounting.build("imu.mounting", checks)
         setting = Onboard(
-            Filter(world, self._variances(scenario.imu, dt), tuple(x.aid for x in each)),
+            InertialFilter(world, self._variances(scenario.imu, dt), tuple(x.aid for x in each)),
             self._prior(sensing),
             tuple(_source(x, imu) for x in each),
             self.gate,
@@ -196,7 +196,7 @@ class NavigationFilter(TomlTable):
         drift = _given(self.barometer_drift, table.drift)
         offset, walk = Vec3(bias, drift, 0.0).norm(), drift * sqrt(2.0 / table.drift_time)
         noise = greatest(_given(self.barometer_noise, table.noise), _LEAST["length"])
-        aid = aids.Barometer(offset, walk, scale_sigma=None)
+        aid = aids.PressureAltitude(offset, walk, scale_sigma=None)
         return _Aid("pressure_altitude", aid, (noise,), sensing.barometer)
 
     def _magnetometer(self, table: Any, sensing: "Sensing") -> _Aid:
