@@ -142,6 +142,13 @@ def test_units_come_from_headers_or_from_columns(saved):
     assert ph.read_imu(saved("gx,gy,gz\n1,2,3\n1,2,3\n"), rate=4).time.tolist() == [0, 0.25]
 
 
+@pytest.mark.parametrize(("unit", "field"), [("uT", 45), ("nT", 45_000), ("mG", 450)])
+def test_a_units_prefix_is_not_lost_at_its_capital(saved, unit, field):
+    names = ",".join(f"mag_{axis}_{unit}" for axis in "xyz")
+    log = ph.read_imu(saved(f"t,gx,gy,gz,{names}\n0,0,0,0,0,{field},0\n"))
+    assert log.magnetometer[0] == pytest.approx([0, 45e-6, 0])
+
+
 def test_all_that_is_wrong_with_the_rows_is_counted(saved):
     rows = ROWS.splitlines(keepends=True)
     rows[2], rows[3] = rows[3], rows[2]

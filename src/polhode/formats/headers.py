@@ -88,6 +88,7 @@ _STRUCTURE = {"pose", "twist", "transform", "header", "field", "vector", "point"
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]\s*")
 _NO_UNIT = re.compile(r"(?i)\d+|[wxyz]|wgs.?84|hae|a?msl|agl|ellipsoid")  # Though in brackets.
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[°µμ]\w*")
+_PREFIXED = re.compile(r"[munk][A-Z]")  # As uT and mG are, which look like two words.
 _LONGEST_SPAN, _LAST_WORDS = 5, 12
 
 
@@ -127,6 +128,8 @@ class Header(NamedTuple):
             if (start := len(words) - after - size) > 0:
                 inside = words[start : start + size]
                 spelled = "/".join(word.text for word in inside).replace("/2", "2")
+                if size == 2 and _PREFIXED.fullmatch(text, inside[0].start, inside[1].end):
+                    spelled = spelled.replace("/", "")
                 if is_usual(spelled):
                     return Header(text, words[:start] + words[start + size :], spelled, inside)
         return Header(text, words, unit)
