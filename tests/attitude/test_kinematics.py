@@ -82,3 +82,8 @@ def test_float32_gives_float32():
     wxyz, rate = np.float32([1, 0, 0, 0]), np.float32([0, 0, 1])
     assert step_constant_rate(wxyz, rate, 0.1).dtype == np.float32
     assert quaternion_derivative(wxyz, rate.astype(float)).dtype == np.float64
+
+
+def test_a_product_of_quaternions_written_with_a_star_is_refused():
+    with pytest.raises(TypeError, match="p @ q"):
+        ph.Quat(1.0, 0.0, 0.0, 0.0) * ph.Quat(0.0, 1.0, 0.0, 0.0)

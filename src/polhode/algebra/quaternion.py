@@ -47,6 +47,11 @@ class Quat:
         return Quat(-self.w, -self.x, -self.y, -self.z)
 
     def __mul__(self, scale: float) -> "Quat":
+        if isinstance(scale, Quat | Vec3):
+            raise TypeError(
+                "* scales a Quat by a number. Compose two with p @ q, or turn a Vec3 with "
+                "q.rotate(v)."
+            )
         return Quat(self.w * scale, self.x * scale, self.y * scale, self.z * scale)
 
     __rmul__ = __mul__
