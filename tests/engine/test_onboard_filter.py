@@ -112,6 +112,8 @@ def test_the_page_shows_the_errors_within_their_sigmas(survey):
     dotted = [trace for trace in section.plots[0].figure.data if trace.line.dash == "dot"]
     assert dotted[0].y.max() == 3 * survey.extras["sigma_px"][0].max()
     assert "nees_mean" in section.facts
+    (outage,) = (trace for trace in section.plots[0].figure.data if trace.name == "no fixes")
+    assert outage.x[[0, 2]] == pytest.approx([12, 16], abs=0.3)
 
 
 def test_late_readings_of_every_aid_are_applied_at_their_own_time():
@@ -172,6 +174,7 @@ def test_margins_and_linear_models_leave_it_out():
     ("changes", "cause"),
     [
         ({}, r"estimator: the filter needs \[imu\] and \[fixes\]"),
+        ({"barometer": True, "fixes": True}, r"the filter needs \[imu\],"),
         ({"imu": True}, r"needs \[fixes\], .*dead reckoning"),
         ({"imu": {"rate": 250}, "fixes": {"rate": 4}}, "fixes.rate: 4 Hz does not divide imu.rate"),
         (

@@ -10,7 +10,7 @@ from log_builders import NOON
 import polhode as ph
 from polhode.formats.aids import aids_in
 from polhode.formats.reader import reading
-from polhode.physics.altimeter import pressure_altitude
+from polhode.physics.atmosphere import pressure_altitude
 
 ROWS = np.arange(10)
 MICROSECONDS = 5_000_000 + 100_000 * ROWS

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from drives import DENSITIES, NOISE, comma, imu_of, motion
-from navigation import quietly, rotations
+from navigation import kitti, quietly, rotations
 from scipy.spatial.transform import Rotation
 from support import cli
 
@@ -334,3 +334,47 @@ def test_a_receivers_velocities_are_in_the_axes_of_its_own_place(tmp_path):
     fixes = quietly(ph.read_trajectory, tmp_path / "a.csv")
     found = quietly(navigate, imu, fixes, noise=NOISE, fix_delay=0)
     assert np.abs(found.trajectory.geodetic[:, 2]).max() < 0.05
+
+
+def test_a_doppler_log_and_a_barometer_do_not_condemn_the_accelerometers_sign(rng):
+    true = motion("car")
+    own = rng.normal(true.turn.inv().apply(true.velocity), 0.01)[::25]
+    aids = [Aid.body_velocity(true.time[::25], own, 0.01), Aid.barometer(*heights(true, rng), 0.1)]
+    found = quietly(navigate, imu_of(true, rng), aids=aids)
+    speed = np.linalg.norm(found.trajectory.velocity, axis=1)
+    assert speed == pytest.approx(np.linalg.norm(true.velocity, axis=1), rel=0.05)
+    assert not found.heading_found
+
+
+def test_without_fixes_ranges_judge_a_logs_other_aids_and_the_page_has_a_path(rng, tmp_path):
+    true = motion("loop")
+    time, beacon = true.time[::5], np.resize(BEACONS, (801, 3))
+    distance = rng.normal(np.linalg.norm(true.position[::5] - beacon, axis=1), 0.1)
+    mirrored = true.turn.inv().apply(true.velocity)[::5] * [1, -1, -1]
+    header = "t,range,beacon_x,beacon_y,beacon_z,dvl_vx,dvl_vy,dvl_vz"
+    imu, aids, out, page = (tmp_path / x for x in ("imu.csv", "aids.csv", "out.csv", "a.html"))
+    np.savetxt(aids, np.c_[time, distance, beacon, mirrored], "%.6f", ",", header=header)
+    ph.write(imu_of(true, rng), imu)
+    with pytest.warns(ph.InputWarning, match="the body velocity was not used"):
+        done = cli("navigate", imu, "--aids", aids, "-o", out, "--report", page, "--json")
+    assert list(json.loads(done.stdout)["aids"]) == ["range"]
+    assert np.abs(ph.read_trajectory(out).position - true.position)[1000:].max() < 0.3
+    assert all(title in page.read_text() for title in ("From above", "How far each reading"))
+
+
+def test_an_aids_times_may_be_the_unix_stamps_of_its_file(rng):
+    true, epoch = motion("loop", 10.0), 1_700_000_000
+    imu = replace(imu_of(true, rng), epoch_ns=epoch * 10**9)
+    counted, stamped = (
+        quietly(navigate, imu, aids=[Aid.position(time, true.position[::25], 0.1)], noise=NOISE)
+        for time in (true.time[::25], true.time[::25] + epoch)
+    )
+    assert stamped.trajectory.position == pytest.approx(counted.trajectory.position, abs=1e-6)
+
+
+def test_after_an_outage_the_filter_does_not_wait_out_good_fixes(data):
+    imu, fixes, _ = kitti(data)
+    found = quietly(navigate, imu, fixes, causal=True, drop_fixes=[(200, 260)])
+    later = (fixes.time - imu.time[0] > 266) & (fixes.time < imu.time[-1])
+    ours = found.trajectory.at(fixes.time[later]).position
+    assert np.linalg.norm(ours - fixes.position[later], axis=1).max() < 10

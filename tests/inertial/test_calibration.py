@@ -95,7 +95,8 @@ def test_still_logs_give_the_densities_with_honest_sigmas(rng):
 
 def test_a_very_noisy_sensor_can_be_still(rng):
     gyro, accel = (made.noise(rng, 6000, 200, density) for density in (0.01, 0.05))
-    found = calibrate(ph.ImuLog(time=np.arange(6000) / 200, gyro=gyro, accel=accel + made.UP))
+    with pytest.warns(ph.InputWarning, match="deg/s"):
+        found = calibrate(ph.ImuLog(time=np.arange(6000) / 200, gyro=gyro, accel=accel + made.UP))
     assert recovers(found, "gyro_noise", "accel_noise", gyro_noise=0.01, accel_noise=0.05)
 
 
@@ -333,3 +334,9 @@ def test_the_command_writes_nothing_that_is_not_determined(rng, tmp_path):
     ):
         done = cli("calibrate", log, *flags)
         assert (done.exit_code, cause in done.stderr) == (2, True)
+
+
+def test_a_still_gyro_in_degrees_is_doubted(rng):
+    gyro = np.degrees(rng.normal(0.001, 1e-3, (6000, 3)))
+    with pytest.warns(ph.InputWarning, match="seems to be in deg/s"):
+        calibrate(ph.ImuLog(time=np.arange(6000) / 100, gyro=gyro))

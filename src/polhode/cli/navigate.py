@@ -165,7 +165,8 @@ def navigate(
             if not (own := reader.aids()):
                 raise InputError(
                     f"{path} has no barometer, wheel speed, body velocity or range. Name its "
-                    "columns as in t,pressure_altitude,wheel_speed."
+                    "columns as in t,pressure_altitude,wheel_speed. A range needs its beacon's "
+                    "position in each row, as in t,range,beacon_x,beacon_y,beacon_z."
                 )
             logged += own
     aid: Any = None

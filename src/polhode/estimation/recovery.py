@@ -21,6 +21,7 @@ from polhode.jit import select, value
 _PATIENCE, _SHORT_PATIENCE, _LEAP = 20.0, 1.5, 10.0 * GATE**2
 _JUMP = 30.0  # Its cost.
 _LEAST_REFUSED, _SETTLED = 2.0, 8.0  # Fixes.
+_OUTAGE = 5.0  # After so many seconds without a fix, the filter has to settle again.
 UNKNOWN_PLACE = 100.0  # The sigma of a position, in metres or in a fix's sigmas.
 
 
@@ -45,6 +46,7 @@ class Track:
     last_good: float  # The time.
     misfit: float = 0.0  # The sum of their normalised innovations squared, each up to the gate.
     accepted: float = 0.0
+    settled: float = 0.0  # Those accepted since the last outage.
     refused: float = 0.0  # In a row.
     patience: float = 0.0
     offset: tuple[float, ...] = (0.0, 0.0, 0.0)  # The last innovation.
@@ -127,16 +129,17 @@ def update(
     steady = least(belief.cost + 3.0 * log_of_normal(scatter) + 3.0, after.cost)
     cost = select(is_fix & is_refused & (track.refused > 0.0), steady, after.cost)
 
-    leapt = (innovation.squared > _LEAP) & (track.accepted >= _SETTLED)
+    leapt = (innovation.squared > _LEAP) & (track.settled >= _SETTLED)
     begun = select(leapt, (_PATIENCE, offset), (_SHORT_PATIENCE, (0.0,) * 3))
     patience, leaped = select(track.refused > 0.0, (track.patience, track.leap), begun)
     seen_too = replace(
         track, misfit=track.misfit + least(innovation.squared, GATE**2), offset=offset
     )
+    settled = select((waited > _OUTAGE) & (track.refused == 0.0), 0.0, track.settled) + 1.0
     judged = select(
         is_refused,
         replace(seen_too, refused=track.refused + 1.0, patience=patience, leap=leaped),
-        Track(track.placed, time, seen_too.misfit, track.accepted + 1.0, offset=offset),
+        Track(track.placed, time, seen_too.misfit, track.accepted + 1.0, settled, offset=offset),
     )
     placed = track.placed[0] + level, track.placed[1] + height
     after = replace(after, cost=cost + select(gives_in, _JUMP, 0.0))

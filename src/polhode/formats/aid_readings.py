@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.errors import warn
 from polhode.jit.elementwise import Array
-from polhode.physics.altimeter import pressure_altitude
+from polhode.physics.atmosphere import pressure_altitude
 
 BAROMETER, SPEED, BODY_VELOCITY, RANGE = "barometer", "speed", "body_velocity", "range"
 

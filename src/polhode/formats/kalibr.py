@@ -69,7 +69,10 @@ def read(path: PathLike) -> dict[str, float]:
     """`gyro_noise`, `gyro_walk`, `accel_noise` and `accel_walk` in SI, and any `rate`."""
     found = _values(path, _table(path, _text(path)))
     if missing := [ENTRIES[name].key for name in DENSITIES if name not in found]:
-        raise InputError(f"{path} has no {', '.join(missing)}.\nGive Kalibr's imu.yaml, whole.")
+        raise InputError(
+            f"{path} has no {', '.join(missing)}.\nGive Kalibr's imu.yaml, whole. For a part of a "
+            "calibration, use --calibration or Calibration.read."
+        )
     return {name: found[name] for name in (*DENSITIES, "rate") if name in found}
 
 

@@ -36,10 +36,10 @@ class AidOptions(TypedDict, total=False):
 class Aid:
     """One sensor's readings, for `navigate`. Make one with the method for its kind.
 
-    In each, `time` is (n,) in seconds on the IMU's clock, and the readings have a row for each
-    time. NaN, or a sigma of infinity, marks what was not measured. `sigma` is that of one
-    reading's white noise: one number, one for each axis, or a row of those for each time. Units
-    are SI, and the world's axes are east, north and up. Each also takes these:
+    In each, `time` is (n,) in seconds on the IMU's clock, or Unix time if its log has a date. The
+    readings have a row for each time. NaN, or a sigma of infinity, marks what was not measured.
+    `sigma` is that of one reading's white noise: one number, one for each axis, or a row of those
+    for each time. Units are SI, and the world's axes are east, north and up. Each also takes these:
 
     - `lever_arm`: from the IMU to the sensor, in metres and the IMU's axes.
     - `delay`: the seconds by which the stamps are late.

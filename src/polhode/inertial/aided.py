@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polhode.algebra.vector import ZERO, Vec3
+from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.estimation import aids
 from polhode.estimation.recovery import UNKNOWN_PLACE
@@ -92,8 +92,9 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: NavigateOpt
         fixes = line_up(delay, [])
     frames = framed(samples, fixes, whole=True)
     estimator = LogEstimator(frames, options.noise, world, options.causal)
+    is_anchored = len(fixes.time) > 0 or any(each.is_anchor for each in options.others)
     if estimator.is_strained:
-        check_readings(name, samples, loosely)
+        check_readings(name, samples, loosely, is_anchored)
     estimate = estimator.smoothed() if smooth else estimator.causal()
     if not np.isfinite(estimate.states.sum() + estimate.covariances.sum()):
         raise InputError(
@@ -110,7 +111,7 @@ def solved(name: str, samples: BridgedLog, line_up: LineUp, options: NavigateOpt
     if is_widened := bool(seen and seen.persist and not is_modelled):
         variances[:, :3] += np.square(fix_sigma)  # No number of such fixes averages it away.
     if not (_shows_heading(variances) or estimator.is_strained):
-        check_readings(name, samples, loosely)
+        check_readings(name, samples, loosely, is_anchored)
     variances[:, 6:9] += np.repeat(options.lasting, (2, 1))
     if options.is_odometry:
         variances[:, :9] += odometry.drift(estimate.states)
@@ -202,9 +203,7 @@ def _variances(
 def _fix_sigmas(frames: Keyframes, at: Any, estimate: LogEstimate) -> Array:
     rows = frames.events[at]
     scale = np.where(rows[:, events.FITTED, None], math.sqrt(estimate.guess[guesses.FIXES]), 1.0)
-    lasting = [[*(getattr(aid, "bias_sigma", None) or ZERO)] for aid in frames.layout.aids]
-    own = np.array(lasting)[rows[:, events.AID].astype(int)]
-    return np.asarray(np.hypot(rows[:, events.SIGMAS : events.SIGMAS + 3] * scale, own))
+    return np.asarray(rows[:, events.SIGMAS : events.SIGMAS + 3] * scale)
 
 
 def _misses(frames: Keyframes, at: Any, poses: Array) -> Array:
@@ -243,7 +242,9 @@ def _uses(frames: Keyframes, innovation: Any) -> dict[str, AidUse]:
     for name in dict.fromkeys(each.name for each in frames.series if each.name and len(each.time)):
         used = (own := (names == name) & wanted) & ~refused
         mean = innovation.squared[used].sum() / axes[used].sum() if used.any() else math.nan
-        found[name] = AidUse(int(used.sum()), int((own & refused).sum()), float(mean))
+        time, each = frames.events[own, events.TIME], innovation.squared[own] / axes[own].clip(1)
+        history = time, each, refused[own]
+        found[name] = AidUse(int(used.sum()), int(refused[own].sum()), float(mean), history)
     return found
 
 

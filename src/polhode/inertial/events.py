@@ -76,6 +76,12 @@ class Series:
         """Whether it bounds the velocity, and so the tilt."""
         return self.aid.SHOWS_MOTION and bool(self.sigmas[:, 0].any())
 
+    @property
+    def is_anchor(self) -> bool:
+        """Whether it measures motion against the world's level axes, as fixes do."""
+        in_world = isinstance(self.aid, aids.Position | aids.Velocity | aids.Range)
+        return in_world and self.shows_motion
+
 
 def standstill(time: Array, speed: Any = STILL_SPEED, rate: Any = STILL_RATE) -> list[Series]:
     return [

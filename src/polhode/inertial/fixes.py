@@ -18,7 +18,7 @@ CLOSEST = 0.04  # In seconds. Of fixes that come faster, the first in each such 
 
 _RECEIVER_SIGMA, _VELOCITY_SIGMA = (1.5, 1.5, 3.0), (0.2, 0.2, 0.4)
 _LEAST_SIGMA = 1e-4
-_WHITE, _LASTS = 0.3, 60.0  # The share of a receiver's sigma that is white, and the rest's seconds.
+_LASTS = 60.0  # The seconds for which a receiver's error persists.
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,10 @@ class Fixes:
     origin: Array | None  # The latitude, longitude and altitude of position zero, for a receiver.
 
     def series(self, lever_arm: Array, persist: bool = False) -> list[Series]:
-        """If their errors `persist`, most of each sigma is that of states of the filter."""
+        """If their errors `persist`, states of the filter hold a second error of the same sigma."""
         place, sigma = aids.Position(), self.position_sigma
         if persist and len(stated := sigma[sigma[:, 0] > 0.0]):
-            lasting = np.median(stated, axis=0) * (1.0 - _WHITE**2) ** 0.5
-            place, sigma = aids.Position(Vec3(*lasting.tolist()), _LASTS), sigma * _WHITE
+            place = aids.Position(Vec3(*np.median(stated, axis=0).tolist()), _LASTS)
         turn_sigma = np.repeat(self.attitude_sigma[:, None], 3, axis=1)
         parts = (
             ("position", place, sigma, self.position),

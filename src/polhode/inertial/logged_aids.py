@@ -30,7 +30,7 @@ USUAL = {
     "range": (0.15, 0.0),
 }
 _MOST_REFUSED, _MOST_MEAN = 0.25, 3.0
-_FEW = 0.05
+_FEW, _A_YEAR = 0.05, 3e7
 _CHECK = "(check its sigma, axes and delay)"
 
 Settings = Mapping[str, Mapping[str, Any]]
@@ -104,7 +104,7 @@ def lined_up(
         )
     found, names, (start, end) = {}, set(taken), samples.time[[0, -1]]
     for aid in given:
-        shift = 0.0 if aid._found_at is None else (aid._found_at - epoch_ns) / 1e9
+        shift = (_epoch_of(aid, epoch_ns) - epoch_ns) / 1e9
         name = next(
             x for x in (aid.name, *(f"{aid.name} {n}" for n in range(2, 99))) if x not in names
         )
@@ -133,6 +133,14 @@ def lined_up(
     return found
 
 
+def _epoch_of(aid: Aid, epoch_ns: int) -> int:
+    """That of the IMU's log, unless it has its own or its times are whole Unix stamps."""
+    if aid._found_at is not None:
+        return aid._found_at
+    is_unix = aid._is_timed and aid._parts[0].time.max(initial=0.0) > 0.5e-9 * epoch_ns > _A_YEAR
+    return 0 if is_unix else epoch_ns
+
+
 def _mounted(wheels: Series, samples: BridgedLog) -> Series:
     if (matrix := forward_axis.to_vehicle(samples, wheels.time, wheels.values[:, 0])) is None:
         raise ValueError(
@@ -148,29 +156,36 @@ def with_those_that_fit(
     notes: list[str],
     has_fixes: bool,
 ) -> Navigation:
-    """One that was found in a log is left out if it does not fit the fixes. Others are named."""
+    """One that was found in a log is left out if it does not fit the fixes. Others are named.
+
+    With no fixes, any ranges, positions and velocities take their place.
+    """
+    anchors = [n for n, (_, x) in given.items() if not has_fixes and any(y.is_anchor for y in x)]
+    judged = [name for name in given if name not in anchors] if has_fixes or anchors else []
+    truth = "fixes" if has_fixes else "other aids"
+
+    def strain(found: Navigation) -> int:
+        return _strain(found) if has_fixes else _strain_of(found, anchors)
 
     def without(names: Collection[str]) -> tuple[Navigation, list[str]]:
         series = (each for name, (_, parts) in given.items() if name not in names for each in parts)
         return solve(tuple(series), said := list[str]()), said
 
     found, said = without(())
-    optional = [name for name, (aid, _) in given.items() if has_fixes and aid._found_at is not None]
+    optional = [name for name in judged if given[name][0]._found_at is not None]
     if out := [name for name in optional if _fault(found, name)]:
         notes += [f"the {name} was not used, as {_fault(found, name)}" for name in out]
         found, said = without(out)
-    left = [name for name in given if name not in out]
+    left = [name for name in judged if name not in out]
     suspects = [[name] for name in left] + [left] * (len(left) > 1)
-    if has_fixes and left and _strain(found):
-        names, other = min(
-            ((x, without(out + x)) for x in suspects), key=lambda x: _strain(x[1][0])
-        )
-        is_better, which = 2 * _strain(other[0]) <= _strain(found), " and the ".join(names)
+    if left and strain(found):
+        names, other = min(((x, without(out + x)) for x in suspects), key=lambda x: strain(x[1][0]))
+        is_better, which = 2 * strain(other[0]) <= strain(found), " and the ".join(names)
         if is_better and set(names) <= set(optional):
-            notes.append(f"the {which} went unused, as the fixes fit better without")
+            notes.append(f"the {which} went unused, as the {truth} fit better without")
             (found, said), out = other, out + names
         elif is_better:
-            notes.append(f"the {which} does not fit, as the fixes fit better without {_CHECK}")
+            notes.append(f"the {which} does not fit, as the {truth} fit better without {_CHECK}")
     for name in (name for name in given if name not in out):
         notes += given[name][0]._notes
         if fault := _fault(found, name):
@@ -184,6 +199,13 @@ def _strain(found: Navigation) -> int:
     seen = found.innovations
     count = 1 + len(found.jumps) + (int(seen.refused.sum()) if seen else 0)
     return count * bool(seen and (found.fit == "optimistic" or count > 1 + _FEW * len(seen.time)))
+
+
+def _strain_of(found: Navigation, names: Sequence[str]) -> int:
+    """The same of some aids' readings."""
+    refused = sum(found.aids[name].refused for name in names)
+    is_many = refused > _FEW * sum(found.aids[name].used for name in names)
+    return (1 + refused) * (is_many or any(_fault(found, name) for name in names))
 
 
 def _fault(found: Navigation, name: str) -> str:

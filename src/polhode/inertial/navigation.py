@@ -25,6 +25,10 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 
 _BYTES_A_SAMPLE = 900
+_NOT_MOVED = (
+    "the fixes have no attitudes, so the calibration's time offset and lever arm went unused (if "
+    "they are that motion capture's, give fix_delay and lever_arm)"
+)
 
 
 @announcing
@@ -100,7 +104,10 @@ def navigate(
     memory.require(_BYTES_A_SAMPLE * len(imu), f"Navigating {name}", "Take a part of it.")
     if calibration:
         imu = calibration.corrected(imu)
-        fixes = fixes if fixes is None or fixes.attitude is None else calibration.at_imu(fixes)
+        if fixes is not None and fixes.attitude is not None:
+            fixes = calibration.at_imu(fixes)
+        elif fixes is not None and fixes.geodetic is None and calibration.time_offset is not None:
+            notes.append(_NOT_MOVED)
     samples = cleaned(imu, notes)
     samples = samples if magnetometer else replace(samples, field=None)
     declination = declination_of("navigate", declination)

@@ -23,7 +23,7 @@ from polhode.inertial.stream import EventQueue, Start
 from polhode.inertial.verdict import HEADING_LIMIT
 from polhode.inertial.worlds import world_of
 from polhode.jit.elementwise import Array
-from polhode.logs.trajectory import Trajectory
+from polhode.logs import origins
 
 Passed = bool | Any  # For a batch, an array of flags.
 
@@ -82,9 +82,7 @@ class Navigator:
             rows = numbers("Navigator: start", rows, [(10,), (len(rows), 10)])
             sigmas = numbers("Navigator: start_sigma", start_sigma, [(3,)], least=0.0)
             first = Start(rows, sigmas.tolist())
-        site = None
-        if origin is not None:
-            site = Trajectory(time=np.zeros(1), position=np.zeros((1, 3)), origin=origin).origin
+        site = None if origin is None else origins.checked("Navigator", origin)
         if (delay := float(numbers("Navigator: max_delay", max_delay, [()], 0.0))) > _MOST_DELAY:
             raise InputError(f"Navigator: max_delay is over {_MOST_DELAY:g} s, the limit.")
         world = world_of(site, size_of("Navigator: gravity", gravity))

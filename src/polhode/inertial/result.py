@@ -31,6 +31,7 @@ class AidUse:
     used: int
     refused: int
     mean_nis: float
+    _history: Any = field(default=None, repr=False, compare=False)  # Time, NIS and refusal of each.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -16,15 +16,16 @@ _A_TURN = 2.0  # deg/s
 
 
 def check_readings(
-    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], LogEstimator]
+    name: str, samples: BridgedLog, tried: Callable[[BridgedLog], LogEstimator], is_anchored: bool
 ) -> None:
+    """Aids that have no axes of the world do not tell up from down."""
     slips = replace(samples, gyro=np.radians(samples.gyro)), replace(samples, accel=-samples.accel)
     as_given = tried(samples)
     cost, decisive = as_given.cost, _DECISIVE + _BY_CHANCE * as_given.readings
     in_radians, reversed_sign = (
         (cost - each.cost) * each.takes_the_fixes for each in map(tried, slips)
     )
-    if reversed_sign > max(decisive, in_radians):
+    if is_anchored and reversed_sign > max(decisive, in_radians):
         raise InputError(
             f"{name}: the accelerometer seems to have the wrong sign, as the fixes fit far better "
             "with it negated. It must read +g upwards at rest. Negate it, or check that its axes "

@@ -41,7 +41,8 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
         typical_sigmas(found),
     )
     how = "causal" if causal else "smoothed"
-    what = "attitude alone, as there are no fixes" if noise is None else "with fixes"
+    what = "with fixes" if seen else "by its aids, as there are no position fixes"
+    what = "attitude alone, as there are no fixes" if noise is None else what
     facts = {"Estimate": f"{len(time):,} rows over {time[-1] - time[0]:.6g} s, {how}, {what}"}
     lacking = (
         "NOT found, with no sound magnetometer to give it"

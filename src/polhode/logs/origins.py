@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from polhode.errors import InputError
 from polhode.frames.geodesy import (
     EQUATORIAL_RADIUS,
     FLATTENING,
@@ -13,6 +15,7 @@ from polhode.frames.geodesy import (
     geodetic_of,
     local_axes,
 )
+from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
 
 SAME_PLACE = 1e-6  # In metres. Earth-centred coordinates are rounded to 1e-9.
@@ -56,6 +59,16 @@ def fitted(position: Array, geodetic: Array) -> Fit | None:
         shift = np.median(misses, axis=0)
         scatter = float(np.quantile(np.linalg.norm(misses - shift, axis=1), 0.9))
         return Fit(geodetic_of(earth_fixed(origin) + local_axes(origin) @ shift), scatter, False)
+
+
+def checked(place: str, given: ArrayLike) -> Array:
+    origin = as_floats(given, f"{place}: origin", (3,)).astype(np.float64)
+    if origin.shape != (3,) or not (np.abs(origin) <= [90.0, 360.0, 1e300]).all():
+        raise InputError(
+            f"{place}: the origin {origin.tolist()} is no place. Give one latitude and longitude "
+            "in degrees, and an altitude in metres."
+        )
+    return origin
 
 
 def inferred(position: Array, geodetic: Array) -> Array | None:

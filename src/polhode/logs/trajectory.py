@@ -49,15 +49,8 @@ class _Origin:
         return vars(log)["origin"]
 
     def __set__(self, log: "Trajectory", given: Any) -> None:
-        if given is None:
-            return
-        origin = as_floats(given, "Trajectory: origin", (3,)).astype(np.float64)
-        if origin.shape != (3,) or not (np.abs(origin) <= [90.0, 360.0, 1e300]).all():
-            raise InputError(
-                f"Trajectory: the origin {origin.tolist()} is no place. Give one latitude and "
-                "longitude in degrees, and an altitude in metres."
-            )
-        vars(log)["origin"] = origin
+        if given is not None:
+            vars(log)["origin"] = origins.checked("Trajectory", given)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

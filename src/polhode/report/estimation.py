@@ -5,9 +5,10 @@ import numpy as np
 from polhode.jit.elementwise import Array
 from polhode.logs import legend
 from polhode.logs.spread import Spread
+from polhode.logs.timing import usual_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Plot, Section
-from polhode.report.plots import AXIS_COLOURS, FAINT, level, over_time
+from polhode.report.plots import AXIS_COLOURS, FAINT, level, over_time, shade
 from polhode.report.runs import of_featured, plot_of_runs
 from polhode.report.signals import legend_of, signal_of, table_of
 
@@ -24,6 +25,9 @@ def estimation(log: Trajectory) -> Section | None:
             " Dotted lines are at three of the filter's sigmas. If those are right, the normalised "
             f"estimation error squared (NEES) has a mean of {_FREEDOM}, and is mostly in its band."
         )
+    if len(outages := _outages(log)):
+        for plot in plots:
+            shade(plot.figure, outages, "no fixes")
     for which in legend.BIASES:
         if (signal := signal_of(log, which)) and (bias := table_of(log, which, 3)) is not None:
             plots.append(
@@ -35,6 +39,16 @@ def estimation(log: Trajectory) -> Section | None:
         if (column := log._numeric(name)) is not None
     }
     return Section("Estimation", text, facts, plots) if plots else None
+
+
+def _outages(log: Trajectory) -> Array:
+    """The spans in which the featured run had no fix."""
+    if log.fixes is None or len(log.fixes) < 2:
+        return np.empty((0, 2))
+    has_fix = np.isfinite(of_featured(log, log.fixes.position)[:, 0])
+    edges = np.r_[log.time[0], log.fixes.time[has_fix], log.time[-1]]
+    is_long = np.diff(edges) > 3.5 * usual_step(log.fixes.time)
+    return np.column_stack([edges[:-1][is_long], edges[1:][is_long]])
 
 
 def _sound(log: Trajectory, table: Array) -> Array:

@@ -12,7 +12,7 @@ from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Page, Plot, Section
-from polhode.report.plots import dashed, from_above, mark, over_time, shade
+from polhode.report.plots import FAINT, dashed, from_above, level, mark, over_time, shade
 from polhode.report.sensors import sensors
 
 _WORLD, _ANGLES = ("east", "north", "up"), ("roll", "pitch", "yaw")
@@ -78,6 +78,8 @@ class _Drawing:
             dashed(figure, self._onboard_time(), onboard, "onboard")
         if outages := [(each.start, each.end) for each in self._found.outages]:
             shade(figure, np.array(outages), "fixes withheld")
+        if jumps := [(time - self._zero,) * 2 for time in self._found.jumps]:
+            shade(figure, np.array(jumps), "jump")
         return figure
 
     def _sigma_plot(self, title: str, sigma: Array, unit: str) -> Plot:
@@ -87,11 +89,12 @@ class _Drawing:
 
     def path(self) -> Section | None:
         ours, theirs = self._ours, self._onboard
-        if ours.position is None or self._fixes is None:
+        if ours.position is None:
             return None
         onboard = self._onboard_position()
         lines = {"estimate": ours.position} | ({} if onboard is None else {"onboard": onboard})
-        plots = [Plot("From above", from_above(lines, self._fixes.position), wide=True)]
+        points = None if self._fixes is None else self._fixes.position
+        plots = [Plot("From above", from_above(lines, points), wide=True)]
         for title, stem, unit, other in (
             ("Position", "sigma_p", "m", onboard),
             ("Velocity", "sigma_v", "m/s", theirs and theirs.velocity),
@@ -148,6 +151,19 @@ class _Drawing:
         )
         return Section("Innovations", text, plots=plots)
 
+    def aids(self) -> Section | None:
+        plots = []
+        for name, use in self._found.aids.items():
+            time, squared, refused = use._history
+            if len(time) > 1 and not (name == "position" and self._found.innovations):
+                time, sigmas = time - self._zero, np.sqrt(squared)
+                figure = over_time(time, sigmas[:, None], [name], "sigmas")
+                mark(figure, time[refused], sigmas[refused], "refused")
+                level(figure, time, 1.0, "as its sigma says", FAINT)
+                plots.append(Plot(name.capitalize(), self._finished(figure)))
+        text = "How far each reading was from what the filter expected, as the RMS of its axes."
+        return Section("Aids", text, plots=plots) if plots else None
+
     def biases(self) -> Section:
         plots = []
         for title, stem, unit in (
@@ -182,6 +198,7 @@ def navigation_page(
         drawing.path(),
         drawing.attitude(),
         drawing.innovations(),
+        drawing.aids(),
         drawing.biases(),
         sensors(replace(imu, time=imu.time - imu.time[0], _stamps=None)),
     ]

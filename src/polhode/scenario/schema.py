@@ -115,7 +115,9 @@ class Scenario(TomlTable):
         if isinstance(switch := given.get("estimator"), bool):
             given = {k: x for k, x in given.items() if k != "estimator"}
             given |= {"estimator": {}} if switch else {}
-        return {"ground": "land" in types, "imu": bool(logged)} | given
+        # A filter is never given a perfect IMU that was there only to log another sensor.
+        is_filtered = isinstance(own := given.get("estimator"), dict) and "function" not in own
+        return {"ground": "land" in types, "imu": bool(logged) and not is_filtered} | given
 
     @property
     def method(self) -> type[Integrator]:

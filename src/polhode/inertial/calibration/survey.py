@@ -17,7 +17,7 @@ from polhode.inertial.calibration.placement import placement_of
 from polhode.inertial.calibration.rests import Rests, rests_of
 from polhode.inertial.calibration.result import Calibration
 from polhode.inertial.calibration.still_poses import accel_errors_of, gyro_bias_of
-from polhode.inertial.readings import magnitude, require_si
+from polhode.inertial.readings import in_degrees, magnitude, require_si
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.plausibility import wrong_force
@@ -27,6 +27,7 @@ L = TypeVar("L", bound=Log)
 
 PARTS = ("noise", "gyro", "accelerometer", "magnetometer", "mocap")
 _BEYOND_ANY_SENSOR = 1e6
+_WORST_NOISE, _WORST_BIAS = 2.5e-3, 0.3  # In rad/s/√Hz and rad/s.
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,16 @@ def survey(
         findings["Motion capture"] = replace(placed, numbers=numbers)
         if "gyro" in wanted and not findings["Gyro bias"].numbers:
             findings["Gyro bias"] = in_motion
-    return CalibrationSurvey(rests, findings)
+    found = CalibrationSurvey(rests, findings)
+    _doubt_degrees(_name(imu, "imu"), found.calibration)
+    return found
+
+
+def _doubt_degrees(name: str, found: Calibration) -> None:
+    """A still log shows the gyro's unit only by the size of its errors."""
+    bias = 0.0 if found.gyro_bias is None else np.abs(found.gyro_bias).max()
+    if (found.gyro_noise or 0.0) > _WORST_NOISE or bias > _WORST_BIAS:
+        warn(str(in_degrees(name, "its errors at rest are beyond those of the poorest gyros")))
 
 
 def parts_named(place: str, given: str | Collection[str]) -> set[str]:
