@@ -355,8 +355,8 @@ def test_without_fixes_ranges_judge_a_logs_other_aids_and_the_page_has_a_path(rn
     imu, aids, out, page = (tmp_path / x for x in ("imu.csv", "aids.csv", "out.csv", "a.html"))
     np.savetxt(aids, np.c_[time, distance, beacon, mirrored], "%.6f", ",", header=header)
     ph.write(imu_of(true, rng), imu)
-    with pytest.warns(ph.InputWarning, match="the body velocity was not used"):
-        done = cli("navigate", imu, "--aids", aids, "-o", out, "--report", page, "--json")
+    done = quietly(cli, "navigate", imu, "--aids", aids, "-o", out, "--report", page, "--json")
+    assert "the body velocity was not used" in json.loads(done.stdout)["notes"][0]
     assert list(json.loads(done.stdout)["aids"]) == ["range"]
     assert np.abs(ph.read_trajectory(out).position - true.position)[1000:].max() < 0.3
     assert all(title in page.read_text() for title in ("From above", "How far each reading"))
