@@ -13,6 +13,7 @@ from polhode.jit.cache import cached
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _lock = threading.Lock()  # LLVM's global context is not safe to share.
+_HUGE = 15_000  # Lines. To schedule so many for one processor takes seconds, and gains nothing.
 
 
 @functools.cache
@@ -43,6 +44,8 @@ def _target() -> Any:
 
 
 def _optimised(text: str, target: Any) -> Any:
+    if text.count("\n") > _HUGE and is_x86():
+        text = text.replace(" nounwind", ' nounwind "tune-cpu"="x86-64"', 1)
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()

@@ -4,15 +4,12 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from polhode.jit.machine import is_x86
-
 LANES = 8  # The most elements in a block of a map: one register of AVX-512, or two of AVX2.
 
 SCALARS = {"real": "double", "boolean": "i1", "word": "i64", "single": "float", "short": "i32"}
 
 _CHUNK = 2  # Adjacent columns that are moved between a row and the lanes as one vector.
 _WIDE = 128  # So many columns are moved in a loop, as LLVM would take seconds to order their moves.
-_HUGE = 15_000  # Lines. To schedule so many for one processor takes seconds, and gains nothing.
 
 
 class Function:
@@ -36,8 +33,6 @@ class Function:
         """A loop of some thousands of instructions is `compact`, or it outgrows the processor's
         cache of decoded ones, which costs a third of its speed."""
         attributes = "nounwind" + " optsize" * compact + " alignstack(64)"
-        if len(self._body) > _HUGE and is_x86():
-            attributes += ' "tune-cpu"="x86-64"'
         head = f"define void @loop(ptr %words, i64 %first, i64 %last) {attributes} {{"
         constants = [
             f'{name} = private constant [{len(data)} x i8] c"\\{digits}", align 8'
