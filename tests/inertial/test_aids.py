@@ -227,6 +227,7 @@ def test_the_command_takes_aids_and_a_calibration_from_files(rng, tmp_path, monk
     )
     assert (said["aids"]["wheel speed"]["refused"], said["noise"]["gyro_noise"]) == (0, 4e-4)
     assert said["aids"]["wheel speed"]["mean_nis"] < 0.2
+    assert list(said["aids"]["wheel speed"]) == ["used", "refused", "mean_nis"]
     assert abs(ph.read_trajectory("a.csv").extras["accel_bias_z"][-1]) < 0.3
     for bad in ("wheels=3", "barometer.sigma=1", "wheel_speed.lever_arm=1"):
         assert cli(*line, "--set", bad).exit_code == 2

@@ -20,7 +20,10 @@ def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
         "fixes": None,
         "innovations": None,
         "noise": found.noise and asdict(found.noise),
-        "aids": {name: asdict(use) for name, use in found.aids.items()},
+        "aids": {
+            name: {"used": use.used, "refused": use.refused, "mean_nis": use.mean_nis}
+            for name, use in found.aids.items()
+        },
         "scale_errors": found.scale_errors,
         "outages": list(map(asdict, found.outages)),
         "jumps": found.jumps,
