@@ -199,7 +199,7 @@ class Measurement:
     residual: Vector  # What was measured, less what the belief's state would give.
     rows: tuple[Vector, ...]  # H
     sigmas: Vector  # Zero for a row that is not measured.
-    bend: tuple[float, float] = (0.0, 0.0)  # As `Model.bend`.
+    bend: tuple[float, float] = (0.0, 0.0)  # As `Residual.bend`.
 
 
 def measurement(

@@ -119,14 +119,6 @@ def applied(
     return error, Symmetric(lower), tuple(updates)
 
 
-def updated(
-    error: Vector, p: Symmetric, h: Row, residual: float, noise: float, used: float
-) -> tuple[Vector, Symmetric, Update]:
-    """After a measurement of one row."""
-    error, p, (update,) = applied(error, p, weighed(error, p, [h], [residual], [noise], [used]))
-    return error, p, update
-
-
 def pull_before(pull: Vector, h: Sequence[float], update: Update) -> Vector:
     """λ ← Cᵀλ + hᵀν/S, where C = I − K h. The smoothed error is the filter's plus P λ."""
     push = update.innovation * update.information - inner(update.gain, pull)

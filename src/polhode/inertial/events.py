@@ -83,10 +83,10 @@ class Series:
         return in_world and self.shows_motion
 
 
-def standstill(time: Array, speed: Any = STILL_SPEED, rate: Any = STILL_RATE) -> list[Series]:
+def standstill(time: Array) -> list[Series]:
     return [
-        Series.plain(aids.Velocity(), time, speed, name="standstill"),
-        Series.plain(aids.ZeroRate(), time, rate, name="standstill"),
+        Series.plain(aids.Velocity(), time, STILL_SPEED, name="standstill"),
+        Series.plain(aids.ZeroRate(), time, STILL_RATE, name="standstill"),
     ]
 
 
@@ -163,7 +163,7 @@ class Layout:
         return rows
 
     def named(self, rows: Array) -> Any:
-        """An `FilterEvent` whose numbers are these columns."""
+        """A `FilterEvent` whose numbers are these columns."""
         return rebuild(self.like, rows.T)
 
     def are(self, rows: Array, fits: Callable[[MeasurementModel], bool]) -> Any:

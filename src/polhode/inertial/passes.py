@@ -1,7 +1,6 @@
 """Runs the navigation filter through events, for one guess or for many in lanes."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,11 +16,10 @@ from polhode.estimation.recovery import NO_JUMP, Track
 from polhode.groups.so3 import SO3
 from polhode.inertial import events, guesses
 from polhode.inertial.events import Layout
-from polhode.jit import Table, leaves, rebuild
+from polhode.jit import Table, leaves, rebuild, values
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
 from polhode.jit.stepping import columns
-from polhode.jit.values import Structure
 from polhode.physics.world import World
 
 WEIGHT = 16  # A step of the filter, in steps of a flight.
@@ -42,7 +40,7 @@ class Shape:
         self.like = Running(
             belief, Track((0.0, 0.0), 0.0), Innovation(none, none, 0.0, 0.0), NO_JUMP, ()
         )
-        self.at: Any = rebuild(self.like, itertools.count())  # Each number's column.
+        self.at = values.layout(self.like)
         self.width, last = len(leaves(self.like)), self.at.belief.covariance.lower[-1]
         self.state = slice(self.at.belief.error[0])
         self.error = slice(self.state.stop, self.state.stop + self.size)
@@ -81,7 +79,7 @@ class Shape:
 
 
 @functools.lru_cache(maxsize=16)
-def _shape(belief: Structure, axes: int) -> Shape:
+def _shape(belief: values.Structure, axes: int) -> Shape:
     return Shape(belief.example, axes)
 
 
@@ -91,7 +89,7 @@ class Passes:
     def __init__(self, world: World, layout: Layout, prior: Prior, pose: Pose) -> None:
         self.world, self.layout = world, layout
         self.first = self.belief(pose, prior)
-        self.shape = _shape(Structure(self.first), layout.widths[0])
+        self.shape = _shape(values.Structure(self.first), layout.widths[0])
 
     def filter(self, noise: Sequence[Any] = (0.0,) * 5) -> InertialFilter:
         return InertialFilter(self.world, Variances(*noise), self.layout.aids)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from polhode import units
 from polhode.attitude.propagation import KINDS, require_kind
-from polhode.errors import InputError
+from polhode.errors import InputError, warn
 from polhode.groups.arrays import as_floats, at, first_index, not_finite, require_finite
 from polhode.groups.operation import common_type
 from polhode.groups.so3 import SO3
@@ -160,6 +160,12 @@ def require_si(name: str, time: Array, gyro: Array, accel: Array) -> None:
         0.9, as_given + 0.1
     ):
         raise in_degrees(name, "gravity does not stay put when the log is turned by its gyro")
+
+
+def warn_of_unit(place: str, forces: Array) -> None:
+    reads, unit = wrong_force(forces)
+    if unit:
+        warn(f"{place}: {reads}, so it seems to be in {unit}.\nGive it in m/s².")
 
 
 def in_degrees(name: str, because: str) -> InputError:

@@ -21,12 +21,11 @@ from polhode.inertial.bridged_log import FILL_STEP, LONG_STEP
 from polhode.inertial.events import Layout, Series
 from polhode.inertial.filter_bank import Checkpoint, FilterBank
 from polhode.inertial.noise import ImuNoise
-from polhode.inertial.readings import checked_sample
+from polhode.inertial.readings import checked_sample, warn_of_unit
 from polhode.inertial.sample_window import SampleWindow
 from polhode.jit import rebuild, threads
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Stepper
-from polhode.logs.plausibility import wrong_force
 from polhode.logs.timing import GAP_STEPS
 from polhode.physics.world import World
 
@@ -164,8 +163,8 @@ class EventQueue:
             self._evidence.forget(self._layout, self._bank.tried[self._bank.leader], self.time)
         if tick:
             self._expect(window.usual_step())
-        if tick == 4 and (unit := (said := wrong_force(window.forces()))[1]):
-            warn(f"Navigator.predict: {said[0]}, so it seems to be in {unit}.\nGive it in m/s².")
+        if tick == 4:
+            warn_of_unit("Navigator.predict", window.forces())
 
     def update(self, aid: Aid) -> Any:
         """Its times count from now."""

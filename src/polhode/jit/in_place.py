@@ -20,23 +20,12 @@ from polhode.jit.elementwise import Array
 from polhode.jit.plan import Plan
 from polhode.jit.program import Program
 from polhode.jit.transforms import expanded
-from polhode.jit.values import Structure, leaves, rebuild
+from polhode.jit.values import Structure, leaves
 
 
 class Stage(NamedTuple):
     kernel: Callable[[Any], Any]  # From the state to the next. All its numbers are real.
     due: int | None = None  # The column that is positive in the bodies that take it, or all do.
-
-
-def layout(like: Any) -> Any:
-    """A value of that structure whose numbers are their own columns."""
-    return rebuild(like, range(len(leaves(like))))
-
-
-def span(part: Any) -> slice:
-    """The columns of a part of a `layout`."""
-    columns = leaves(part)
-    return slice(columns[0], columns[-1] + 1)
 
 
 class InPlace:

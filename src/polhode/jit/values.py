@@ -147,6 +147,17 @@ def rebuild(like: T, numbers: Iterable[Any]) -> T:
     return result
 
 
+def layout(like: Any) -> Any:
+    """A value of that structure whose numbers are their own columns."""
+    return rebuild(like, range(len(leaves(like))))
+
+
+def span(part: Any) -> slice:
+    """The columns of a part of a `layout`."""
+    columns = leaves(part)
+    return slice(columns[0], columns[-1] + 1)
+
+
 def _built(item: Any, remaining: Iterator[Any]) -> Any:
     if (members := _members(item)) is None:
         return next(remaining)

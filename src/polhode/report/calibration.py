@@ -13,9 +13,9 @@ from polhode.inertial.calibration.survey import CalibrationSurvey
 from polhode.inertial.calibration.wording import facts_of
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import (
+    AXIS,
     AXIS_COLOURS,
     FAINT,
-    GRID,
     INK,
     dashed,
     figure_of,
@@ -24,7 +24,6 @@ from polhode.report.plots import (
     shade,
 )
 
-_AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_RESTS, _MOST_POINTS = 200, 2000
 _BLUE = AXIS_COLOURS[2]
@@ -86,7 +85,7 @@ def _allan(curve: AllanCurve, finding: Determination, sensor: str, unit: str) ->
     decades = np.log10(
         curve.deviations[curve.deviations > 1e-3 * curve.deviations.max(axis=1)[:, None]]
     )
-    logarithmic = _AXIS | {"type": "log", "exponentformat": "power", "dtick": 1}
+    logarithmic = AXIS | {"type": "log", "exponentformat": "power", "dtick": 1}
     logarithmic["minor"] = {"showgrid": True, "gridcolor": "#f1f3f6", "dtick": "D1"}
     low, high = np.floor(decades.min() - 0.1), np.ceil(decades.max())
     return figure_of(
@@ -116,7 +115,7 @@ def _lengths(lengths: Lengths, factor: float, unit: str) -> go.Figure:
         )
         for name, colour, rows in _both(lengths)
     ]
-    axes = {"xaxis": _AXIS | {"title": "time (s)"}, "yaxis": _AXIS | {"title": unit}}
+    axes = {"xaxis": AXIS | {"title": "time (s)"}, "yaxis": AXIS | {"title": unit}}
     return figure_of(traces, 300 if is_few else 560, margin=_MARGIN, **axes)
 
 

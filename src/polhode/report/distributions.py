@@ -7,9 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
-from polhode.report.plots import ALARM, AXIS_COLOURS, GRID, INK, as_text, figure_of
+from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, INK, as_text, figure_of
 
-_AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _KINDS = (("succeeded", AXIS_COLOURS[2]), ("failed", ALARM))
 
@@ -30,8 +29,8 @@ def histogram(values: Array, failed: Any, unit: str) -> go.Figure:
         if rows.any()
     ]
     axes = {
-        "xaxis": _AXIS | {"title": as_text(unit)},
-        "yaxis": _AXIS | {"title": "runs", "type": "log", "dtick": 1},
+        "xaxis": AXIS | {"title": as_text(unit)},
+        "yaxis": AXIS | {"title": "runs", "type": "log", "dtick": 1},
     }
     return figure_of(traces, 260, margin=_MARGIN, barmode="overlay", bargap=0.05, **axes)
 
@@ -40,8 +39,8 @@ def bars(shares: Mapping[str, float]) -> go.Figure:
     names = [as_text(name) for name in shares]
     trace = go.Bar(x=list(shares.values()), y=names, orientation="h", marker_color=AXIS_COLOURS[2])
     axes = {
-        "xaxis": _AXIS | {"tickformat": ".1~%", "rangemode": "tozero"},
-        "yaxis": _AXIS | {"autorange": "reversed"},
+        "xaxis": AXIS | {"tickformat": ".1~%", "rangemode": "tozero"},
+        "yaxis": AXIS | {"autorange": "reversed"},
     }
     return figure_of(
         [trace], 90 + 22 * len(names), margin=_MARGIN | {"t": 8}, showlegend=False, **axes
@@ -71,7 +70,7 @@ def ellipse(points: Array, failed: Any, centre: Array, half_axes: Array, angle: 
         )
     )
     axes = {
-        "xaxis": _AXIS | {"title": "east (m)"},
-        "yaxis": _AXIS | {"title": "north (m)", "scaleanchor": "x"},
+        "xaxis": AXIS | {"title": "east (m)"},
+        "yaxis": AXIS | {"title": "north (m)", "scaleanchor": "x"},
     }
     return figure_of(traces, 480, margin=_MARGIN, **axes)

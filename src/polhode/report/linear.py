@@ -12,9 +12,8 @@ from polhode.analysis.margins import KINDS, Margin, Margins, least
 from polhode.analysis.wording import modes_in_words, numbers
 from polhode.jit.elementwise import Array
 from polhode.report.page import Page, Plot, Section
-from polhode.report.plots import ALARM, AXIS_COLOURS, FAINT, GRID, INK, as_text, figure_of
+from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, FAINT, INK, as_text, figure_of
 
-_AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_CURVES, _MOST_RUNS_OF_POLES, _POINTS = 64, 500, 240
 _BLUE = AXIS_COLOURS[2]
@@ -92,8 +91,8 @@ def _boxes(spread: Margins, kind: str) -> go.Figure:
         for name, x in sizes.items()
     ]
     axes = {
-        "xaxis": _AXIS | {"title": unit.strip().replace("°", "deg") or "α", "rangemode": "tozero"},
-        "yaxis": _AXIS | {"autorange": "reversed"},
+        "xaxis": AXIS | {"title": unit.strip().replace("°", "deg") or "α", "rangemode": "tozero"},
+        "yaxis": AXIS | {"autorange": "reversed"},
     }
     return figure_of(
         traces, 90 + 24 * len(traces), margin=_MARGIN | {"t": 8}, showlegend=False, **axes
@@ -152,9 +151,9 @@ def _loop_gain(rates: Array, responses: Any, margin: Margin) -> go.Figure:
             go.Scatter(**dots, mode="markers", marker={"color": ALARM, "size": 7}, name="", **on),
         ]
     axes = {
-        "xaxis": _AXIS | {"title": "rad/s", "type": "log", "dtick": 1, "anchor": "y2"},
-        "yaxis": _AXIS | {"title": "gain (dB)", "domain": [0.54, 1.0]},
-        "yaxis2": _AXIS
+        "xaxis": AXIS | {"title": "rad/s", "type": "log", "dtick": 1, "anchor": "y2"},
+        "yaxis": AXIS | {"title": "gain (dB)", "domain": [0.54, 1.0]},
+        "yaxis2": AXIS
         | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-460, 10], "dtick": 90},
     }
     return figure_of(traces, 380, margin=_MARGIN | {"t": 8}, showlegend=False, **axes)
@@ -179,6 +178,6 @@ def _poles(nominal: Any, others: Any) -> go.Figure:
         for (name, style), poles in zip(styles.items(), (others, nominal), strict=True)
         if len(poles)
     ]
-    line = _AXIS | {"zeroline": True, "zerolinecolor": FAINT}
+    line = AXIS | {"zeroline": True, "zerolinecolor": FAINT}
     axes = {"xaxis": line | {"title": "real (1/s)"}, "yaxis": line | {"title": "imaginary (rad/s)"}}
     return figure_of(traces, 360, margin=_MARGIN, **axes)

@@ -21,6 +21,7 @@ _SERIES = (*AXIS_COLOURS, "#cc79a7", "#e69f00", "#56b4e9", INK, "#8a93a3")
 _MOST_IN_THE_SKY, _MOST_POINTS = 50_000, 5000
 _FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
+AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
 
 
 def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
@@ -75,7 +76,7 @@ def over_time(
         mode = "lines+markers" if len(time) < 30 else "lines"
         traces.append(go.Scatter(x=x, y=y, name=name, legendgroup=name, mode=mode, line=line))
     still = not any((np.abs(trace.y) >= least).any() for trace in traces)
-    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "e"}
+    axis = AXIS | {"exponentformat": "e"}
     return figure_of(
         traces,
         300,
@@ -267,11 +268,10 @@ def from_above(lines: Mapping[str, Array], points: Array | None) -> go.Figure:
                 x=x, y=y, name=name, mode="lines", line={"color": INK, "width": 1.5, "dash": dash}
             )
         )
-    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True}
     return figure_of(
         traces,
         480,
         margin={"l": 64, "r": 12, "t": 30, "b": 44},
-        xaxis=axis | {"title": "east (m)"},
-        yaxis=axis | {"title": "north (m)", "scaleanchor": "x"},
+        xaxis=AXIS | {"title": "east (m)"},
+        yaxis=AXIS | {"title": "north (m)", "scaleanchor": "x"},
     )

@@ -1,7 +1,6 @@
 """Arranges what is recorded of some runs, flies them, and works out how each ended."""
 
 import copy
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +17,7 @@ from polhode.jit.devices import empty, on_device, on_host
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Kernel, Parameters, Recording, Scratch, Stepper
 from polhode.jit.threads import Progress
-from polhode.jit.values import Structure
+from polhode.jit.values import Structure, layout
 from polhode.physics.ground import CRASHED, FLYING, STOPPED
 from polhode.scenario.schedule import Schedule
 from polhode.simulation import accuracy, surprises
@@ -156,7 +155,7 @@ class Recorder:
     @cached_property
     def _uncarried(self) -> tuple[Flight, list[int]]:
         """The start without what an integrator carries, which is most of a row, and its columns."""
-        places = replace(rebuild(self.setup.start, itertools.count()), carried=None)
+        places = replace(layout(self.setup.start), carried=None)
         return places, leaves(places)
 
     def _flights(self, states: Array) -> Any:

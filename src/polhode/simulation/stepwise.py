@@ -25,6 +25,7 @@ from polhode.jit.devices import empty, on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.jit.precision import MOST_FLOAT32
 from polhode.jit.stepping import Kernel, Recording, Stepper, stay
+from polhode.jit.values import layout, span
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.scenario.nominal import Nominal
@@ -85,12 +86,12 @@ class Simulation:
         self._slots = slots = Slots(nominal, options, compiled)
         self._states, self._flights = slots.states, slots.flights_of(slots.states)
         self._model = self._slots.setup.model
-        self._places: Any = rebuild(self._slots.setup.start, range(self._states.shape[1]))
+        self._places: Any = layout(self._slots.setup.start)
         state = self._places.motion.state
-        self._state_columns = _span(state)
-        self._spans = {name: _span(getattr(state, name)) for name in state.__dataclass_fields__}
+        self._state_columns = span(state)
+        self._spans = {name: span(getattr(state, name)) for name in state.__dataclass_fields__}
         spans = self._spans | {"state": self._state_columns}
-        self._views = {name: options.shaped(self._states[:, span]) for name, span in spans.items()}
+        self._views = {name: options.shaped(self._states[:, at]) for name, at in spans.items()}
         self._orders, self._taken = Orders(slots), self._flights.steps
         self._greatest = MOST_FLOAT32 if source.scenario.precision == "float32" else math.inf
         self._steppers: dict[Hashable, Stepper] = {}
@@ -428,7 +429,7 @@ class Simulation:
         """The 13 numbers of `state` as the `[estimator]` has them, or without one the true ones."""
         if self._model.estimator is None:
             return self.state
-        rows = self._states[:, _span(self._places.estimate.state)].copy()
+        rows = self._states[:, span(self._places.estimate.state)].copy()
         rows[np.array([*self._diverged], np.intp)] = np.nan
         return self._options.shaped(rows)
 
@@ -547,9 +548,3 @@ def _sensed(flight: Flight) -> Any:
 
 def _sensed_afresh(model: Model, flight: Flight, _: float) -> Any:
     return _sensed(begin_sensing(model, flight))
-
-
-def _span(places: Any) -> slice:
-    """Of a value whose numbers are those of its own columns."""
-    numbers = leaves(places)
-    return slice(numbers[0], numbers[-1] + 1)

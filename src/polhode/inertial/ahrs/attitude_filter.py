@@ -17,12 +17,13 @@ from polhode.estimation.attitude.tuning import TUNING
 from polhode.estimation.undersampling import LEAST_ANGLE
 from polhode.groups.arrays import as_floats, at, first_index
 from polhode.groups.so3 import SO3
-from polhode.inertial.ahrs.samples import too_long, warn_of_unit
-from polhode.inertial.readings import FASTEST, HARDEST, checked_steps
+from polhode.inertial.ahrs.samples import too_long
+from polhode.inertial.readings import FASTEST, HARDEST, checked_steps, warn_of_unit
 from polhode.jit import builtin, leaves
 from polhode.jit.builtin import DECLINED, Argument
 from polhode.jit.elementwise import Array
-from polhode.jit.in_place import InPlace, Stage, layout, span
+from polhode.jit.in_place import InPlace, Stage
+from polhode.jit.values import layout, span
 
 _START = stream.initial(TUNING)
 _FIRST_ROW, _AT = np.array([leaves(_START)]), layout(_START)
@@ -42,7 +43,7 @@ _SLOW_GYRO = (
     "sigmas were widened.\nRead it faster."
 )
 
-# In the order of a `Sample`.
+# In the order of a `StreamInput`.
 _INERTIAL = (
     Argument(None, (0.0, math.inf)),
     Argument(3, (-FASTEST, FASTEST)),

@@ -4,9 +4,10 @@ import numpy as np
 
 from polhode.estimation.attitude.sums import EMPTY, SampleSums, added
 from polhode.inertial.ahrs.samples import Samples, Sensors
-from polhode.jit import Table, leaves, rebuild, repeat
+from polhode.jit import Table, leaves, repeat
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
+from polhode.jit.values import layout
 
 
 def _sum(sensors: Sensors, first: float, last: float) -> SampleSums:
@@ -27,7 +28,7 @@ def summed(log: Samples) -> Table[SampleSums]:
     return _TABLE.holding(_SUMS(log.sensors, firsts, log.ends.astype(np.float64)))
 
 
-_COLUMNS = rebuild(EMPTY, range(_WIDTH))
+_COLUMNS = layout(EMPTY)
 
 
 class Columns:

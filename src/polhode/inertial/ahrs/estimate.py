@@ -15,6 +15,7 @@ from polhode.groups.so3 import SO3
 from polhode.inertial import undersampling
 from polhode.inertial.ahrs import blocks, compass, heading, knots, output, samples
 from polhode.inertial.ahrs.compass import Review
+from polhode.inertial.readings import warn_of_unit
 from polhode.jit import Table, rebuild
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
@@ -68,9 +69,7 @@ def estimate_attitude(
             f"after a long step, the first being row {log.gaps.argmax()}.\n"
             "They were bridged. See `sigma` for what that has cost."
         )
-    samples.warn_of_unit(
-        "estimate_attitude", log.sensors.force.rows[0, :: len(log.time) // 256 + 1]
-    )
+    warn_of_unit("estimate_attitude", log.sensors.force.rows[0, :: len(log.time) // 256 + 1])
     found, review, rough = estimated(log, causal)
     if len(rough):
         step = usual_step(log.time)

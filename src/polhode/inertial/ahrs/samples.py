@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.errors import InputError, warn
+from polhode.errors import InputError
 from polhode.estimation.attitude.clock import LONGEST_STEP, NO_STEP, UNSTARTED, Clock, Step, ticked
 from polhode.inertial.readings import checked_readings, checked_rows
 from polhode.jit import Table, leaves, select, value
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
-from polhode.logs.plausibility import wrong_force
 
 _NUMBERS, _VECTORS, _STEPS = Table.empty(0.0), Table.empty(ZERO), Table.empty(NO_STEP)
 
@@ -58,12 +57,6 @@ def too_long(place: str, dt: float) -> InputError:
         f"{place}: dt is at least {dt:g} s, too long to follow a gyro.\n"
         "Give the step in seconds, not a rate in Hz or a time in smaller units."
     )
-
-
-def warn_of_unit(place: str, forces: Array) -> None:
-    reads, unit = wrong_force(forces)
-    if unit:
-        warn(f"{place}: {reads}, so it seems to be in {unit}.\nGive it in m/s².")
 
 
 def checked(

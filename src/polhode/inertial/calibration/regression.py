@@ -42,10 +42,10 @@ def fitted(
     """
     values = origin = np.asarray(start, float)
     precision = np.asarray(priors, float) ** -2.0
-    is_many = len(residuals(values)) >= _MANY
     for _ in range(_MOST_ROUNDS):
         errors = residuals(values)
         sizes = np.linalg.norm(errors, axis=1)
+        is_many = len(errors) >= _MANY
         outlier = _OUTLIER * max(float(np.median(sizes)), least_noise) if is_many else np.inf
         roots = 1.0 / (1.0 + (sizes / outlier) ** 2)
         freedom = max(errors.shape[1] * np.sum(roots**2) - len(values), 1.0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from polhode import units
 from polhode.errors import InputError, choice, counted, warn
 from polhode.formats import kalibr
 from polhode.groups.arrays import not_finite
+from polhode.inertial.bridged_log import name_of
 from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.iron import iron_of
 from polhode.inertial.calibration.noise_fit import noise_of
@@ -35,7 +37,7 @@ class CalibrationSurvey:
     rests: Rests
     findings: dict[str, Determination]  # By their titles.
 
-    @property
+    @cached_property
     def calibration(self) -> Calibration:
         every = self.findings.values()
         numbers = {name: pair for each in every for name, pair in each.numbers.items()}
@@ -90,7 +92,7 @@ def survey(
         and imu.accel is not None
         and (imu.gyro is not None or wrong_force(imu.accel)[0])
     ):
-        require_si(_name(imu, "imu"), imu.time, imu.gyro, imu.accel)
+        require_si(name_of(imu, "calibrate: imu"), imu.time, imu.gyro, imu.accel)
     if poses is not None:
         poses = _whole(poses, Trajectory, "poses", ("attitude",))
         poses = replace(poses, time=poses._time_on(imu), epoch_ns=imu.epoch_ns, _stamps=None)
@@ -111,7 +113,7 @@ def survey(
         if "gyro" in wanted and not findings["Gyro bias"].numbers:
             findings["Gyro bias"] = in_motion
     found = CalibrationSurvey(rests, findings)
-    _doubt_degrees(_name(imu, "imu"), found.calibration)
+    _doubt_degrees(name_of(imu, "calibrate: imu"), found.calibration)
     return found
 
 
@@ -127,10 +129,6 @@ def parts_named(place: str, given: str | Collection[str]) -> set[str]:
     return {choice(f"{place}:", name, PARTS) for name in names}
 
 
-def _name(log: Log, otherwise: str) -> str:
-    return log.source.path if log.source else f"calibrate: {otherwise}"
-
-
 def _whole(log: L, kind: type, argument: str, needed: tuple[str, ...]) -> L:
     """With rising times, and no row that lacks one of `needed`. One that no row has is None."""
     if not isinstance(log, kind):
@@ -138,7 +136,7 @@ def _whole(log: L, kind: type, argument: str, needed: tuple[str, ...]) -> L:
             f"calibrate: {argument} must be of type {kind.__name__}, not {type(log).__name__}. "
             f"Read a file with ph.read_{kind._KIND}."  # type: ignore[attr-defined]
         )
-    name = _name(log, argument)
+    name = name_of(log, f"calibrate: {argument}")
     if log.runs is not None:
         raise InputError(f"{name} is an ensemble. Pick one run, with of_run.")
     quantities = dict(log._quantities())
@@ -164,7 +162,7 @@ def _whole(log: L, kind: type, argument: str, needed: tuple[str, ...]) -> L:
 
 
 def _require_sound(imu: ImuLog) -> None:
-    name = _name(imu, "imu")
+    name = name_of(imu, "calibrate: imu")
     for key, readings in imu._quantities():
         finite = np.isfinite(readings)
         extremes = readings.min(initial=0.0, where=finite), readings.max(initial=0.0, where=finite)
