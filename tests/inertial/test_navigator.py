@@ -284,3 +284,29 @@ def test_memory_stays_flat_and_a_pickle_goes_on_alike():
     for each in (navigator, twin):
         wait(each, 2)
     assert same_bits(numbers(navigator), numbers(twin))
+
+
+def coasting(navigator, update):
+    for row in range(1, 301):
+        navigator.predict(0.01, [0, 0, 0], [0, 0, 9.81])
+        if row % 20 == 0:
+            assert update()
+
+
+def test_an_attitude_gives_the_heading_and_a_pose_the_place_too():
+    turned, placed, north = Navigator(), Navigator(), ph.SO3.exp_map([0, 0, np.pi / 2])
+    coasting(turned, lambda: turned.update_attitude(north, 0.01))
+    coasting(placed, lambda: placed.update_pose([3, 4, 5], north, 0.01, 0.01))
+    for each in (turned, placed):
+        assert each.attitude.rotate([1, 0, 0]) == pytest.approx([0, 1, 0], abs=0.01)
+    assert placed.position == pytest.approx([3, 4, 5], abs=0.01)
+
+
+def test_a_body_velocity_gives_the_speed_and_no_slip_takes_out_a_slide():
+    north = ph.SO3.exp_map([0, 0, np.pi / 2])
+    start = ph.SE23(rotation=north, velocity=[0.3, 0, 0], position=[0, 0, 0])
+    flying, driving = (Navigator(start=start, start_sigma=(1, 3, 0.001)) for _ in range(2))
+    coasting(flying, lambda: flying.update_body_velocity([2, 0, 0], 0.01))
+    coasting(driving, driving.update_no_slip)
+    assert flying.velocity == pytest.approx([0, 2, 0], abs=0.05)
+    assert driving.velocity == pytest.approx([0, 0, 0], abs=0.05)
