@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from polhode.analysis.trim import trim
     from polhode.analysis.tune import tune
     from polhode.comparison.comparing import compare
+    from polhode.export.function import export_c
     from polhode.formats.reader import read_imu, read_trajectory
     from polhode.formats.writers import write
     from polhode.groups.direct_product import DirectProduct
@@ -60,6 +61,7 @@ __all__ = [
     "attitude",
     "compare",
     "conventions",
+    "export_c",
     "fit",
     "gains",
     "inertial",
@@ -100,6 +102,7 @@ _HOMES = {
     "read_imu": "formats.reader",
     "read_trajectory": "formats.reader",
     "compare": "comparison.comparing",
+    "export_c": "export.function",
     "simulate": "simulation.simulate",
     "write": "formats.writers",
     **{

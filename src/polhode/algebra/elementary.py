@@ -17,7 +17,7 @@ from polhode.jit.tracing import Symbol
 
 
 class Series(tuple[float, ...]):
-    """A polynomial's coefficients, with the fewer that do for float32."""
+    """Terms, such as a polynomial's coefficients, with the others that do for float32."""
 
     single: tuple[float, ...] = ()
 
@@ -31,13 +31,12 @@ class Series(tuple[float, ...]):
 # Beyond this, neighbouring floats are a sixteenth of a radian apart and an angle means nothing.
 MAX_ANGLE, _MAX_SINGLE_ANGLE = in_each_format(lambda f: 2.0 ** (f.fraction - 4))
 
-# π/2 in three parts, whose multiples are exact (Cody and Waite). In float64 the first two have 26
-# bits for that, and float32 has its fused multiply-add.
-_QUARTER_TURN = [
-    (float.fromhex("0x1.921fb5p0"), float.fromhex("0x1.921fb6p0")),
-    (float.fromhex("0x1.110b46p-26"), float.fromhex("-0x1.777a5cp-25")),
-    (float.fromhex("0x1.1a62633145c07p-54"), float.fromhex("-0x1.ee59dap-50")),
-]
+# π/2 in parts, whose multiples are exact (Cody and Waite). For that all but the last have 26 bits
+# in float64, and 12 in float32.
+_QUARTER_TURN = Series.of(
+    [*map(float.fromhex, ("0x1.921fb5p0", "0x1.110b46p-26", "0x1.1a62633145c07p-54"))],
+    [*map(float.fromhex, ("0x1.922p0", "-0x1.2aep-18", "-0x1.deap-31", "0x1.184698p-44"))],
+)
 _ROUNDER = in_each_format(lambda f: 1.5 * 2.0**f.fraction)
 
 # (atan t − t) / t³ as a polynomial in t² up to tan²(π/8): Chebyshev fits, good to 4e-17 and 2e-8.
@@ -127,12 +126,19 @@ def _cos(angle: float) -> float:
     return _sin_cos(angle)[1]
 
 
+def _less(angle: float, multiple: float, parts: Sequence[float]) -> float:
+    for part in parts:
+        angle = angle - multiple * part
+    return angle
+
+
 def _sin_cos(angle: float) -> tuple[float, float]:
     quarters = nearest_integer(angle * (2.0 / math.pi))
     rest = select(abs(angle) <= suited(angle, MAX_ANGLE, _MAX_SINGLE_ANGLE), angle, math.nan)
-    for part in _QUARTER_TURN:
-        rest = rest - quarters * suited(angle, *part)
-    sin, cos = small_sin_cos(rest)
+    reduced = _less(rest, quarters, _QUARTER_TURN)
+    if isinstance(angle, Symbol):
+        reduced = suited(angle, reduced, _less(rest, quarters, _QUARTER_TURN.single))
+    sin, cos = small_sin_cos(reduced)
     quarters = quarters - 4.0 * nearest_integer(0.25 * quarters)  # From −2 to 2.
     sin_quarters, cos_quarters = quarters * (2.0 - abs(quarters)), 1.0 - abs(quarters)
     return sin * cos_quarters + cos * sin_quarters, cos * cos_quarters - sin * sin_quarters

@@ -14,7 +14,6 @@ A, P and W have the columns velocity and position, as B has. Tangents have posit
 
 import itertools
 import math
-import sys
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -25,12 +24,13 @@ from polhode.algebra.se3 import NONE, Pose, Twist
 from polhode.algebra.skew_functions import integrals
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3
-from polhode.jit import rebuild, select, value
+from polhode.jit import rebuild, select, suited, value
+from polhode.jit.precision import in_each_format
 
 C = TypeVar("C", Vec3, Mat3)
 Columns = tuple[C, ...]  # Position, then velocity: two vectors, or the derivatives of two.
 
-_NILPOTENT = 32 * sys.float_info.epsilon
+_NILPOTENT = in_each_format(lambda f: 32 * f.epsilon)
 
 
 @value
@@ -55,7 +55,7 @@ class Coupling:
         """NaN unless B² = 0 to rounding, which is to say that trace and determinant vanish."""
         (a, b), (c, d) = rows
         size = abs(a) + abs(b) + abs(c) + abs(d)
-        trace, determinant, allowed = a + d, a * d - b * c, _NILPOTENT * size
+        trace, determinant, allowed = a + d, a * d - b * c, suited(size, *_NILPOTENT) * size
         one = select((abs(trace) <= allowed) & (abs(determinant) <= allowed * size), 1.0, math.nan)
         return Coupling(a * one, b * one, c * one, d * one)
 

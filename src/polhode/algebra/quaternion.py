@@ -5,12 +5,15 @@ arXiv:1711.02508.
 """
 
 import math
-import sys
 from collections.abc import Iterator
 
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import RESCALE, Vec3, cross, dot
-from polhode.jit import branches, select, sqrt, value
+from polhode.jit import branches, select, sqrt, suited, value
+from polhode.jit.precision import FLOAT32, FLOAT64
+
+_RESCALE = RESCALE, 2.0**80  # In float64 and in float32.
+_LEAST_RESCALED = (FLOAT64.least * _RESCALE[0]) ** 2, (FLOAT32.least * _RESCALE[1]) ** 2
 
 
 @value
@@ -91,12 +94,12 @@ def unit(q: Quat) -> Quat:
 def _rescaled(q: Quat) -> Quat:
     """A positive multiple of q whose length can be squared. NaN for a subnormal length."""
     squared = squared_norm(q)
-    if (squared > 1e-200) & (squared < 1e200):
+    if (squared > suited(squared, 1e-200, 1e-30)) & (squared < suited(squared, 1e200, 1e30)):
         return q
     if squared > 1.0:
-        return q / RESCALE
-    q = q * RESCALE
-    return q * select(squared_norm(q) >= (sys.float_info.min * RESCALE) ** 2, 1.0, math.nan)
+        return q / suited(squared, *_RESCALE)
+    q = q * suited(squared, *_RESCALE)
+    return q * select(squared_norm(q) >= suited(squared, *_LEAST_RESCALED), 1.0, math.nan)
 
 
 def normalized(q: Quat) -> Quat:

@@ -14,7 +14,7 @@ from polhode.algebra.blocks import (
 from polhode.algebra.elementary import atan2, sin_cos
 from polhode.algebra.lie import LieGroup
 from polhode.algebra.matrix import Rows
-from polhode.jit import branches, select, sqrt, value
+from polhode.jit import branches, select, sqrt, suited, value
 
 
 @value
@@ -92,7 +92,8 @@ class PlanarRotations(LieGroup[Complex, Angle, Complex]):
         (a, b, *_), (c, d, *_) = rows[:2]
         z = Complex(a + d, c - b)
         excess = z.squared_norm() - 4.0
-        if sum_of_squares([excess, a - d, c + b, *border_defects(rows, 2)]) < 1e-16:
+        defect = sum_of_squares([excess, a - d, c + b, *border_defects(rows, 2)])
+        if defect < suited(defect, 1e-16, 1e-10):
             return z * (0.5 - 0.0625 * excess)  # So near that 1 / |z| is linear to rounding.
         length = sqrt(z.squared_norm())  # Near 2 for a rotation, and near 0 for a reflection.
         return z * (one_if_rigid(rows, 2) / select(length > 1.0, length, math.nan))

@@ -5,24 +5,27 @@ from collections.abc import Sequence
 
 from polhode.algebra import skew_functions
 from polhode.algebra.blocks import border_defects, one_if_rigid, sum_of_squares
-from polhode.algebra.elementary import polynomial
+from polhode.algebra.elementary import Series, polynomial
 from polhode.algebra.lie import LieGroup
 from polhode.algebra.matrix import Mat3, Rows, skew, skew_times, unskew
 from polhode.algebra.quaternion import Quat, as_matrix, normalized, rotate, squared_norm, unit
 from polhode.algebra.stumpff import Stumpff
 from polhode.algebra.vector import Vec3, cross, dot
-from polhode.jit import branches, copysign, select, value
+from polhode.jit import branches, copysign, select, suited, value
 
 _HALF_ANGLE = Stumpff("c0 c1", half_angle=True)
 
-# (φ / sin φ − 1) / u as a polynomial in u = 1 − cos φ on [0, 1]: a Chebyshev fit, good to 3e-17.
-_ARC = (
-    0.33333333333333337, 0.1333333333333216, 0.057142857144574496, 0.025396825297269287,
-    0.011544014593116173, 0.0053279483088366185, 0.0024871121300071887, 0.0011638546001328132,
-    0.0005940854424188283, 7.211352983263087e-05, 0.000833000937426987, -0.0019569674992866073,
-    0.0045212623352351, -0.007800214739855487, 0.010588885862776898, -0.011041195077543494,
-    0.008721864552393708, -0.005044212363588533, 0.002023068410342283, -0.0005042029562849602,
-    5.9559620437726244e-05,
+# (φ / sin φ − 1) / u as a polynomial in u = 1 − cos φ on [0, 1]: Chebyshev fits, good to 3e-17 and
+# 6e-8.
+_ARC = Series.of(
+    (0.33333333333333337, 0.1333333333333216, 0.057142857144574496, 0.025396825297269287,
+     0.011544014593116173, 0.0053279483088366185, 0.0024871121300071887, 0.0011638546001328132,
+     0.0005940854424188283, 7.211352983263087e-05, 0.000833000937426987, -0.0019569674992866073,
+     0.0045212623352351, -0.007800214739855487, 0.010588885862776898, -0.011041195077543494,
+     0.008721864552393708, -0.005044212363588533, 0.002023068410342283, -0.0005042029562849602,
+     5.9559620437726244e-05),
+    (0.33333337, 0.13332844, 0.057271484, 0.024114098, 0.017840922, -0.0116120735, 0.028214589,
+     -0.019945957, 0.008251406),
 )  # fmt: skip
 
 
@@ -153,7 +156,8 @@ def _nearest(rows: Rows) -> Quat:
     better = iterate(q)
     # The eigenvalues' squares sum to 4 + 4 |M|². So if one is 4 and |M|² is 3, the others vanish.
     excess = dot(m.x, m.x) + dot(m.y, m.y) + dot(m.z, m.z) - 3.0
-    if sum_of_squares([excess, *border_defects(rows, 3), *(better - q * 4.0)]) < 1e-22:
+    defect = sum_of_squares([excess, *border_defects(rows, 3), *(better - q * 4.0)])
+    if defect < suited(defect, 1e-22, 1e-9):
         return better
     one = select(dot(m.x, cross(m.y, m.z)) > 0.0, one_if_rigid(rows, 3), math.nan)
     return iterate(iterate(iterate(iterate(better)))) * one

@@ -12,6 +12,7 @@ from polhode.cli.compare import compare
 from polhode.cli.convert import convert
 from polhode.cli.detect import detect
 from polhode.cli.example import example
+from polhode.cli.export import export
 from polhode.cli.fit import fit
 from polhode.cli.linearize import linearize
 from polhode.cli.navigate import navigate
@@ -23,7 +24,7 @@ from polhode.cli.trim import trim
 from polhode.cli.tune import tune
 
 COMMANDS = (
-    *(simulate, example, trim, linearize, tune, fit),
+    *(simulate, example, trim, linearize, tune, fit, export),
     *(convert, report, detect, calibrate, navigate, compare, point),
 )
 

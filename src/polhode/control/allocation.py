@@ -38,8 +38,8 @@ class Allocation:
     def solution(self) -> Numbers:
         free = tuple(select(a < b, 1.0, 0.0) for a, b in zip(self.low, self.high, strict=True))
         middle = tuple(0.5 * (a + b) for a, b in zip(self.low, self.high, strict=True))
-        start = _Search(middle, free, 4.0 * len(free))
-        return repeat(lambda search: search.tries_left > 0.0, self._improved, start).inputs
+        start = _Search(middle, free, float(tries := 4 * len(free)))
+        return repeat(lambda search: search.tries_left > 0.0, self._improved, start, tries).inputs
 
     def _unlimited(self, search: _Search) -> Numbers:
         """Bᵀλ: the best free inputs with the others held, and where those others would go."""

@@ -52,7 +52,7 @@ class FaultDetector:
 
     def blank(self) -> tuple[Health, Reading]:
         zeros = (0.0,) * len(self.rotors.each)
-        return Health(zeros, 0.0, IDLE), Reading(-1e300, ZERO, ZERO, zeros, zeros, ZERO)
+        return Health(zeros, 0.0, IDLE), Reading(-1e30, ZERO, ZERO, zeros, zeros, ZERO)
 
     def reading(self, now: Situation, given: Actuation) -> Reading:
         velocity, rate = now.state.velocity, now.state.angular_velocity

@@ -28,7 +28,7 @@ class Situation:
     wanted: Wanted
     instant: Callable[[], Instant]  # For all else that can be known.
     resting: bool
-    saturated: bool  # Whether the last command was more than the rotors could give.
+    saturated: bool = False  # Whether the last command was more than the rotors could give.
     arriving: tuple[Numbers, ...] = ()  # Earlier inputs, which a delay brings in this period.
 
     @property
@@ -46,6 +46,11 @@ class Controller:
     @property
     def follows_mission(self) -> bool:
         return True
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its memory has so many numbers that other steps must not touch them."""
+        return False
 
     def inputs(self, memory: Any) -> Numbers | None:
         """The effectors' inputs that the mixer does not set, if it sets them."""

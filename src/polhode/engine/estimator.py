@@ -107,16 +107,21 @@ class UserEstimator(Estimator):
 
     def update(self, model: Model, flight: Flight) -> Flight:
         past, truth = flight.estimate, flight.motion.state
-        numbers, given = past.memory
         t, dt = flight.steps * model.step, self.every.steps * model.step
-        readings = sensors.readings(model, flight, self.every)
         now = dynamics.instant(model, dynamics.lately_held(model, flight), t, flight.motion)
-        offer = self.offer(t, dt, now, numbers)
-        offer |= {name: readings[name] for name in self.reading_names}
+        now.readings = sensors.readings(model, flight, self.every)
+        state, memory = self.estimated(dt, now, past.state, past.memory)
+        return replace(flight, estimate=past.followed_by(state, truth, memory))
+
+    def estimated(self, dt: float, now: Instant, past: State, memory: Any) -> tuple[State, Any]:
+        """A part that the function has never returned is that of `now.state`."""
+        numbers, given = memory
+        offer = self.offer(now.t, dt, now, numbers)
+        offer |= {name: now.readings[name] for name in self.reading_names}
         result = self.function.code(offer | self.function.parameter_names(self.function.parameters))
         kept = tuple(result.get(name, old) for name, old in self.states(numbers).items())
         parts = {
-            name: select(was > 0.0, getattr(past.state, name), getattr(truth, name))
+            name: select(was > 0.0, getattr(past, name), getattr(now.state, name))
             for name, was in zip(PARTS, given, strict=True)
         }
         parts |= {name: result[name] for name in PARTS if name in result}
@@ -125,8 +130,7 @@ class UserEstimator(Estimator):
         given = tuple(
             1.0 if name in result else was for name, was in zip(PARTS, given, strict=True)
         )
-        estimate = past.followed_by(State(**parts), truth, (tuple(leaves(kept)), given))
-        return replace(flight, estimate=estimate)
+        return State(**parts), (tuple(leaves(kept)), given)
 
     def watched(self, flight: Flight) -> Numbers:
         rate = flight.estimate.state.angular_velocity

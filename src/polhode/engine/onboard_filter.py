@@ -1,16 +1,15 @@
 """The task that feeds the navigation filter with a run's readings, and judges its sigmas."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from polhode.algebra.blocks import Matrix, sum_of_squares
-from polhode.algebra.covariance import Symmetric, cholesky, congruent, solved
+from polhode.algebra.blocks import sum_of_squares
+from polhode.algebra.covariance import cholesky, solved
 from polhode.algebra.elementary import greatest
-from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.se3 import POSES, Twist
 from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO, Vec3
+from polhode.algebra.vector import ZERO
 from polhode.engine import sensors, streams
 from polhode.engine.estimator import ERRORS, Errors, Estimate, Estimator
 from polhode.engine.model import Flight, Model, Stage
@@ -18,14 +17,14 @@ from polhode.engine.rates import Every
 from polhode.estimation import onboard
 from polhode.estimation.leg import ImuSample
 from polhode.estimation.onboard import Latest, Memory, Onboard
-from polhode.jit import Exact, exact, leaves, rough, sqrt, value
+from polhode.jit import Exact, exact, leaves, rough, value
 from polhode.logs import legend
 from polhode.logs.legend import ESTIMATION_SCORES
 from polhode.physics.effector import Output
 
 # The flag that says whether each aid's reading is fresh.
-_FLAGS = {"fix": "fix_fresh", "fix_velocity": "fix_fresh", "magnetometer": "imu_fresh"}
-_FLAGS |= {"pressure_altitude": "barometer_fresh"}
+FLAGS = {"fix": "fix_fresh", "fix_velocity": "fix_fresh", "magnetometer": "imu_fresh"}
+FLAGS |= {"pressure_altitude": "barometer_fresh"}
 
 
 @value
@@ -57,15 +56,19 @@ class OnboardFilter(Estimator):
     def blank_memory(self) -> Any:
         return Filtering(onboard.blank(self.setting), _NOT_YET)
 
-    def begin(self, model: Model, flight: Flight) -> Flight:
-        """Its first error is drawn from its prior."""
+    def first_estimate(self, model: Model, flight: Flight) -> State:
+        """Its error is drawn from the prior."""
         assert model.noise is not None
         setting, prior, truth = self.setting, self.setting.prior, exact(flight.motion.state)
         p, v, r = exact(tuple(model.noise.vectors(streams.FIRST_ESTIMATE, 0.0, 3)))
         error = Twist((p * prior.position, v * prior.velocity), r * prior.attitude)
         pose = POSES.plus(setting.pose_of_imu(truth), error)
-        imu = ImuSample(*exact(flight.reading[:2]))
-        memory = onboard.started(setting, flight.estimate.memory.memory, pose, imu)
+        return setting.state_of_body(pose, exact(flight.reading[0]))
+
+    def begin(self, model: Model, flight: Flight) -> Flight:
+        setting, truth = self.setting, exact(flight.motion.state)
+        first, imu = self.first_estimate(model, flight), ImuSample(*exact(flight.reading[:2]))
+        memory = onboard.started(setting, flight.estimate.memory.memory, first, imu)
         filtering = Filtering(memory, _judged(setting, memory, truth, _NOT_YET))
         return self._shown(model, replace(flight, estimate=Estimate.blank(truth, filtering)))
 
@@ -81,11 +84,13 @@ class OnboardFilter(Estimator):
 
     def update(self, model: Model, flight: Flight) -> Flight:
         read, past = sensors.readings(model, flight, self.every), flight.estimate.memory
-        aids = (Latest((*leaves(read[name]),), read[_FLAGS[name]]) for name in self.aid_names)
-        imu, latest = exact((ImuSample(read["gyro"], read["accel"]), tuple(aids)))
-        tick = self.every.count(flight.steps)
-        memory = onboard.sampled(self.setting, past.memory, tick, imu, latest)
+        memory = self.sampled(past.memory, self.every.count(flight.steps), read)
         return _with(flight, Filtering(memory, past.consistency))
+
+    def sampled(self, memory: Memory, tick: int, read: Mapping[str, Any]) -> Memory:
+        aids = (Latest((*leaves(read[name]),), read[FLAGS[name]]) for name in self.aid_names)
+        imu, latest = exact((ImuSample(read["gyro"], read["accel"]), tuple(aids)))
+        return onboard.sampled(self.setting, memory, tick, imu, latest)
 
     def _fused(self, model: Model, flight: Flight) -> Flight:
         past = flight.estimate.memory
@@ -123,10 +128,4 @@ def _judged(setting: Onboard, memory: Memory, truth: State, past: Consistency) -
     """In the filter's own errors, which are the IMU's, on the right."""
     error, spread = POSES.minus(setting.pose_of_imu(truth), memory.pose), memory.spread.matrix()
     nees = sum_of_squares(solved(cholesky(spread), [*error]))
-    to_world = Matrix(as_matrix(memory.pose.rotation).rows)
-
-    def sigmas(at: int) -> Vec3:
-        block = Symmetric.of(Matrix([row[at : at + 3] for row in spread.rows[at : at + 3]]))
-        return Vec3(*(sqrt(row[i]) for i, row in enumerate(congruent(to_world, block).rows)))
-
-    return Consistency((sigmas(0), sigmas(3), sigmas(6)), nees, past.total + nees, past.count + 1)
+    return Consistency(onboard.sigmas(memory), nees, past.total + nees, past.count + 1)

@@ -11,7 +11,7 @@ from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation
 from polhode.engine import dynamics, sensors
 from polhode.engine.delay import Delay, Issued
-from polhode.engine.model import Flight, Model, Score, Task
+from polhode.engine.model import Flight, Model, Score, Stage, Task
 from polhode.engine.rates import Every
 from polhode.jit import Table, rough, select, value
 from polhode.logs.legend import (
@@ -43,6 +43,10 @@ class Pilot(Task):
 
     def is_idle(self, flight: Flight) -> bool:
         return self.mission is None
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [Stage(self.every, self.update, bool(self.controller and self.controller.is_large))]
 
     @property
     def changes(self) -> Every | None:
@@ -88,8 +92,10 @@ class Pilot(Task):
         return wanted_at(self.mission, flight.steps * model.step + extra_time)
 
     def begin(self, model: Model, flight: Flight) -> Flight:
+        return self.as_first(self.update(model, flight))
+
+    def as_first(self, flight: Flight) -> Flight:
         """The first command is taken to have stood since before the start."""
-        flight = self.update(model, flight)
         if not flight.pending:
             return flight
         return replace(flight, pending=(self.issued(flight),) * len(flight.pending))
@@ -111,21 +117,23 @@ class Pilot(Task):
 
     def commanded(self, model: Model, flight: Flight, wanted: Wanted) -> Flight:
         """After one update of the controller."""
-        assert self.controller is not None
-        pending = flight.pending and (self.issued(flight), *flight.pending[:-1])
-        seen = flight
-        if model.estimator:
-            seen = replace(flight, motion=flight.motion.with_state(flight.estimate.state))
+        seen = as_seen(model, flight)
         now = Situation(
             flight.steps * model.step,
             self.every.steps * model.step,
             seen.motion.state,
             wanted,
-            functools.partial(_before_update, model, seen),
+            functools.partial(before_update, model, seen),
             resting=flight.status == RESTING,
-            saturated=flight.actuation.saturated > 0.0,
-            arriving=tuple(each.inputs for each in pending[-2:]),
         )
+        return self.decided(flight, now)
+
+    def decided(self, flight: Flight, now: Situation) -> Flight:
+        """All that a flight computer does too. Of the flight it takes only its own past."""
+        assert self.controller is not None
+        pending = flight.pending and (self.issued(flight), *flight.pending[:-1])
+        arriving = tuple(each.inputs for each in pending[-2:])
+        now = replace(now, saturated=flight.actuation.saturated > 0.0, arriving=arriving)
         order, memory = self.controller.update(now, flight.memory)
         return replace(flight, actuation=self._actuated(order), memory=memory, pending=pending)
 
@@ -151,7 +159,14 @@ class Pilot(Task):
             yield Output(ROTOR_COMMANDS, "Commanded speeds", "rad/s", self.logged_as, speeds)
 
 
-def _before_update(model: Model, flight: Flight) -> Instant:
+def as_seen(model: Model, flight: Flight) -> Flight:
+    """By the controller."""
+    if model.estimator is None:
+        return flight
+    return replace(flight, motion=flight.motion.with_state(flight.estimate.state))
+
+
+def before_update(model: Model, flight: Flight) -> Instant:
     """With the inputs of the step that has just ended."""
     delay = model.pilot.delay
     if delay and delay.rest is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix, blocks, diagonal, total, zeros
 from polhode.algebra.covariance import Symmetric, congruent
-from polhode.algebra.elementary import greatest, least
+from polhode.algebra.elementary import greatest, least, tiny
 from polhode.algebra.exponential import log_of_normal
 from polhode.algebra.matrix import outer, skew
 from polhode.algebra.quaternion import as_matrix
@@ -255,7 +255,7 @@ def update(
     squared = total(row.innovation * row.innovation * row.information for row in each)
 
     noise = total(sigma * sigma for sigma in seen.sigmas)
-    unsure = select(is_wary, 0.0, 1.0 - noise / (total(variances) + 1e-300))
+    unsure = select(is_wary, 0.0, 1.0 - noise / (total(variances) + tiny(variances[0])))
     limit = gate * gate * (1.0 + (_WIDEST_GATE - 1.0) * (unsure * unsure) * (unsure * unsure))
     used, refused = wanted & (squared < limit), select(squared < limit, False, wanted)
     error, covariance, updates = kalman.applied(

@@ -10,8 +10,8 @@ import math
 from dataclasses import replace
 
 from polhode.algebra.blocks import Matrix
-from polhode.algebra.covariance import Symmetric
-from polhode.algebra.quaternion import Quat, rotate
+from polhode.algebra.covariance import Symmetric, congruent
+from polhode.algebra.quaternion import Quat, as_matrix, rotate
 from polhode.algebra.se3 import Pose
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, cross
@@ -21,7 +21,7 @@ from polhode.estimation.imu_step import IDENTITY
 from polhode.estimation.inertial_filter import Belief, InertialFilter, Prior
 from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, FilterState, advanced
 from polhode.estimation.leg import NO_LEG, NO_SAMPLE, ImuLeg, ImuSample, extended
-from polhode.jit import leaves, rebuild, select, value
+from polhode.jit import leaves, rebuild, select, sqrt, value
 from polhode.physics.world import rate_against_world
 
 
@@ -118,8 +118,12 @@ def _zeros(like: Memory) -> Memory:
     return rebuild(like, [0.0] * len(leaves(like)))
 
 
-def started(setting: Onboard, like: Memory, pose: Pose, imu: ImuSample) -> Memory:
-    """At the IMU's first sample, from a pose of the IMU that is as sure as the prior says."""
+def started(setting: Onboard, like: Memory, body: State, imu: ImuSample) -> Memory:
+    """At the IMU's first sample, from a state that is as sure as the prior says.
+
+    Its angular velocity is taken from the gyro.
+    """
+    pose = setting.pose_of_imu(replace(body, angular_velocity=rotate(setting.mounting, imu.gyro)))
     belief = Belief.at_first(setting.filter, pose, setting.prior)
     return replace(
         _zeros(like),
@@ -137,6 +141,17 @@ def estimate(setting: Onboard, memory: Memory) -> State:
     """Of the body, at the last sample."""
     imu = memory.samples[1]
     return setting.state_of_body(memory.pose, (imu - memory.belief.state.error_of(imu)).gyro)
+
+
+def sigmas(memory: Memory) -> tuple[Vec3, Vec3, Vec3]:
+    """Of the position, the velocity and the attitude in world axes, at a keyframe."""
+    spread, to_world = memory.spread.matrix(), Matrix(as_matrix(memory.pose.rotation).rows)
+
+    def of_block(at: int) -> Vec3:
+        block = Symmetric.of(Matrix([row[at : at + 3] for row in spread.rows[at : at + 3]]))
+        return Vec3(*(sqrt(row[i]) for i, row in enumerate(congruent(to_world, block).rows)))
+
+    return of_block(0), of_block(3), of_block(6)
 
 
 def sampled(

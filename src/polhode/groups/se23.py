@@ -132,3 +132,4 @@ _MIXED = _mixed("", mixed.exp_mixed, _POSE)
 _STATE = _mixed("_state_jacobian", mixed.state_jacobian, matrix_form(9, 9))
 _LEFT = _mixed("_left_increment_jacobian", mixed.left_increment_jacobian, matrix_form(9, 9))
 _RIGHT = _mixed("_right_increment_jacobian", mixed.right_increment_jacobian, matrix_form(9, 9))
+MIXED_OPERATIONS = _MIXED, _STATE, _LEFT, _RIGHT

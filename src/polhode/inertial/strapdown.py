@@ -21,7 +21,7 @@ from polhode.jit.elementwise import Array
 from polhode.jit.loops import Scan
 from polhode.units import USUAL_GRAVITY
 
-_STEP = Operation.of(
+STEP = Operation.of(
     "strapdown_step",
     imu_step.strapdown_step,
     {"self": _POSE, "gyro": VEC3, "accel": VEC3, "dt": SCALAR, "gravity": VEC3},
@@ -95,7 +95,7 @@ def strapdown_step(
     place = "strapdown_step"
     require_member(start, f"{place}: start", SE23)
     rate, force = as_floats(gyro, f"{place}: gyro", (3,)), as_floats(accel, f"{place}: accel", (3,))
-    end, _ = _STEP.run(start, rate, force, checked_steps(place, dt), gravity_vector(place, gravity))
+    end, _ = STEP.run(start, rate, force, checked_steps(place, dt), gravity_vector(place, gravity))
     return SE23._of(end, common_type([start.dtype, rate.dtype, force.dtype]))
 
 

@@ -66,6 +66,7 @@ class _Rounding:
                 source.outputs[row]
             ]
         result = replace(source, inputs=(*inputs,), nodes=(*self._nodes,), outputs=(*outputs,))
+        result = replace(result, labels={})
         for index in self._unheld.keys() & Plan(result).given:
             raise InputError(
                 f'precision: a function uses the number {self._unheld[index]:g}, and "float32" '

@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, NamedTuple
 # An integer is exact up to 2⁵². A word is an integer held as 64 unsigned bits, for bit operations.
 # An array is a table, a row of one, or what a `Lookup` holds.
 # An input that is exact is a real that float32 does not round. A single and a short are a real and
-# a word of 32 bits, which only `float32.py` makes.
+# a word of 32 bits, which only `float32.py` and `standalone.py` make.
 Kind = Literal["boolean", "integer", "word", "real", "array", "exact", "single", "short"]
 BOOLEAN: Final = "boolean"
 INTEGER: Final = "integer"
@@ -36,11 +36,12 @@ class Node(NamedTuple):
     | `input` | | Its position |
     | `constant` | | Its value in hexadecimal, so that 0.0 and -0.0 stay apart |
     | `fork`, an `if` | The condition, the results if it holds, and those if not | |
-    | `loop`, a `while` | The condition, the `carried` nodes, their first values, their next | |
+    | `loop`, a `while` | The condition, the `carried` nodes, their first and next values | Bound |
     | `carried` | | Its loop's name, and its position in that loop's state |
     | `result` | A fork or a loop | Which of the results |
     | `row` | A table and an index | The table's width, that of the part read, and `in_step` |
-    | `entry` | A row | The column |
+    | `call` | A C function's address, and what it is given | A `foreign.Routine` |
+    | `entry` | A row or a call | The column |
     | `constants` | | The bytes of an array of float64 |
     | `array` | Its entries | |
     | `gather` | `constants` or an `array`, and an index | The last index |

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from polhode.jit.nodes import ARRAY, EXACT, INTEGER, REAL, Kind, Node, node_of
@@ -23,6 +23,7 @@ class Program:
     outputs: tuple[int, ...]  # A node for each.
     output_names: tuple[str, ...] = ()
     carried: tuple[int, ...] = ()  # For each output of a scan's step, the input that it replaces.
+    labels: Mapping[int, str] = field(default_factory=dict, compare=False)  # Of some nodes.
 
     @staticmethod
     def of(kernel: Callable[[list[Any]], Any], inputs: int) -> "Program":
@@ -45,7 +46,7 @@ class Program:
 
         trace = Trace(call, [REAL if kind == EXACT else kind for _, kind in inputs])
         names = tuple(name for name, _ in named(trace.returned, carry or "result"))
-        program = Program(inputs, tuple(trace.nodes), tuple(trace.outputs), names)
+        program = Program(inputs, tuple(trace.nodes), tuple(trace.outputs), names, (), trace.labels)
         return program._carrying(program.positions(carry)) if carry else program
 
     def _carrying(self, carried: tuple[int, ...]) -> "Program":
@@ -80,7 +81,9 @@ class Program:
         order = [*sorted(constants, key=nodes.__getitem__), *sorted(used - constants)]
         new = {old: index for index, old in enumerate(order)}.__getitem__
         kept = (nodes[old]._replace(operands=tuple(map(new, nodes[old].operands))) for old in order)
-        return replace(self, nodes=tuple(kept), outputs=tuple(map(new, self.outputs)))
+        labels = {new(old): name for old, name in self.labels.items() if old in used}
+        outputs = tuple(map(new, self.outputs))
+        return replace(self, nodes=tuple(kept), outputs=outputs, labels=labels)
 
     def inlined(self, trace: Trace, numbers: Sequence[Any]) -> list[Any]:
         """Its outputs as part of another trace. A constant comes back as a plain number."""
@@ -97,6 +100,8 @@ class Program:
             else:
                 detail = (scope, detail) if operation == "carried" else detail
                 placed.append(place(node_of((operation, (*map(moved, operands),), detail, kind))))
+        for index, name in self.labels.items():
+            trace.labels.setdefault(placed[index], name)
         return placed
 
     def as_python(self) -> Callable[..., tuple[float, ...]]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from polhode.errors import InputError
 from polhode.jit.nodes import ARRAY, REAL, Node
 from polhode.jit.primitives import PRIMITIVES, stepwise
 from polhode.jit.tracing import Trace
@@ -56,6 +57,11 @@ def sources(nodes: Sequence[Node], outputs: Iterable[int]) -> dict[int, Any]:
             own = sides(nodes, node)
         elif operation in LOOK_UPS:
             own = operands[:1]
+        elif operation == "call":
+            raise InputError(
+                "control.library: compiled C has no derivative.\n"
+                "Use the scenario that it was exported from."
+            )
         elif operation not in PRIMITIVES:
             own = fed.get(index, ())
         elif operation == "multiply" and any(_is_zero(nodes[x]) for x in operands):

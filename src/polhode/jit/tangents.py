@@ -279,7 +279,7 @@ class _Forward:
         turns = [[*map(self.new, turn)] for turn in old]
         turns += [[self._rate_node(x, direction) for x in old[at]] for at, direction in moving]
         operands = (x for each in zip(*turns, strict=True) for x in each)
-        loop = trace.place(Node("loop", (self.new(node.operands[0]), *operands)))
+        loop = trace.place(node._replace(operands=(self.new(node.operands[0]), *operands)))
         for result in self._results[index]:
             was = self._nodes[result]
             self._new[result] = trace.place(was._replace(operands=(loop,)))

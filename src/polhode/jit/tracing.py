@@ -33,6 +33,7 @@ class Trace:
     def __init__(self, kernel: Callable[[list[Any]], Any], inputs: int | Sequence[Kind]) -> None:
         """`inputs` is the kind of each, or a count of real ones."""
         self.nodes: list[Node] = []
+        self.labels: dict[int, str] = {}  # See `labels.py`.
         self._indices: dict[Node, int] = {}
         self._assumed: dict[int, bool] = {}
         # Names the way taken so far, so that a loop is known again when its kernel is called again.
@@ -132,7 +133,9 @@ class Trace:
         self._way = self._ways.setdefault((self._way, landmark), len(self._ways) + 1)
         return self._way
 
-    def loop(self, goes_on: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
+    def loop(
+        self, goes_on: Callable[[T], Any], body: Callable[[T], T], state: T, most: int | None
+    ) -> T:
         name, first = self.passing("loop"), leaves(state)
         widened = [*map(kind_of, first)]
         while True:  # A sum that starts at 0 may turn out to be real.
@@ -144,7 +147,7 @@ class Trace:
             if (widened := [*map(wider, kinds, map(kind_of, following))]) == kinds:
                 break
         operands = map(self.cast, [*carried, *first, *following], kinds * 3)
-        loop = self.place(Node("loop", (condition, *operands)))
+        loop = self.place(Node("loop", (condition, *operands), most))
         results = (Node("result", (loop,), at, kind) for at, kind in enumerate(kinds))
         return rebuild(state, map(self.add, results))
 
@@ -379,10 +382,15 @@ def branches(kernel: F) -> F:
     return cast(F, call)
 
 
-def repeat(goes_on: Callable[[T], bool], body: Callable[[T], T], state: T) -> T:
-    """`while goes_on(state): state = body(state)`. Lanes that are done wait for the others."""
+def repeat(
+    goes_on: Callable[[T], bool], body: Callable[[T], T], state: T, most: int | None = None
+) -> T:
+    """`while goes_on(state): state = body(state)`. Lanes that are done wait for the others.
+
+    A loop that is to be exported must promise the `most` turns that `goes_on` allows.
+    """
     if (trace := _current.get()) is not None:
-        return cast(T, trace.loop(goes_on, body, state))
+        return trace.loop(goes_on, body, state, most)
     while goes_on(state):
         state = body(state)
     return state

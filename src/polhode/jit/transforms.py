@@ -16,7 +16,7 @@ def _held(kind: Kind) -> Kind:
     return REAL if kind in (INTEGER, EXACT) else kind
 
 
-class _Expanding(Trace):
+class Expanding(Trace):
     def place(self, node: Node) -> int:
         operation, operands, detail, kind = node
         if type(row := PRIMITIVES.get(operation)) is Composite:
@@ -27,7 +27,7 @@ class _Expanding(Trace):
         return Trace.cast(self, operand, _held(kind))
 
 
-class _KeepingMarks(_Expanding):
+class _KeepingMarks(Expanding):
     def place(self, node: Node) -> int:
         if node.operation == "multiply" and self.nodes[node.operands[1]] == _ONE:
             return node.operands[0]  # Which would hide that a user's function hands a number on.
@@ -40,12 +40,16 @@ def expanded(program: Program, keeps_marks: bool = False) -> Program:
     A float64 holds a counter exactly, and AVX2 can neither divide nor convert 64-bit integers.
     The marks of `precision.py` are for `in_float32`.
     """
+    return retraced(program, _KeepingMarks if keeps_marks else Expanding)
 
+
+def retraced(program: Program, kind_of_trace: type[Expanding]) -> Program:
     def kernel(numbers: list[Any]) -> tuple[Any, ...]:
         trace = current_trace()
         assert trace is not None
         return tuple([trace.symbol(trace.cast(x, REAL)) for x in program.inlined(trace, numbers)])
 
     inputs = tuple((name, _held(kind)) for name, kind in program.inputs)
-    trace = (_KeepingMarks if keeps_marks else _Expanding)(kernel, [kind for _, kind in inputs])
-    return replace(program, inputs=inputs, nodes=tuple(trace.nodes), outputs=tuple(trace.outputs))
+    trace = kind_of_trace(kernel, [kind for _, kind in inputs])
+    nodes, outputs = tuple(trace.nodes), tuple(trace.outputs)
+    return replace(program, inputs=inputs, nodes=nodes, outputs=outputs, labels=trace.labels)

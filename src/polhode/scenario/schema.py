@@ -15,6 +15,7 @@ from polhode.scenario.tables import (
     control,
     controller,
     estimator,
+    library,
     onboard_filter,
     sensors,
     surroundings,
@@ -33,13 +34,16 @@ CONTROLLERS: dict[str, type[TomlTable]] = {
     "pid": control.Pid,
     "geometric": control.Geometric,
     "function": controller.OwnController,
+    "library": library.Library,
 }
 ESTIMATORS: dict[str, type[TomlTable]] = {
     "kalman": onboard_filter.NavigationFilter,
     "function": estimator.OwnEstimator,
 }
 LEAST_RTOL = 1e-14
-_CONTROL = Choice(CONTROLLERS, implied={"function": "function", "": "constant"})
+_CONTROL = Choice(
+    CONTROLLERS, implied={"function": "function", "library": "library", "": "constant"}
+)
 _ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
 

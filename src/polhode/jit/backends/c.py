@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polhode.errors import InputError
 from polhode.jit.backends.base import Plans
 from polhode.jit.backends.constants import Constants
 from polhode.jit.backends.statements import Statements, indented
@@ -18,17 +19,25 @@ from polhode.jit.plan import Plan
 from polhode.jit.precision import FLOAT32, FLOAT64
 from polhode.jit.primitives import NATIVE
 
-_TYPES: dict[str, str] = {
+TYPES: dict[str, str] = {
     REAL: "double", SINGLE: "float", BOOLEAN: "int", WORD: "word", SHORT: "unsigned",
     ARRAY: "double *const",
 }  # fmt: skip
-_EXPRESSIONS = {name: row.c for name, row in NATIVE.items()} | {
+EXPRESSIONS = {name: row.c for name, row in NATIVE.items()} | {
     "row": "{0} + {detail[0]} * (-1.0 < {1} && {1} < {0}_last ? (whole){1} : {0}_last)",
     "entry": "{0}[{detail}]",
     "gather": "{0}[{1} > 0.0 ? ({1} < {detail} ? (whole){1} : {detail}) : 0]",
     "to_single": "(float){0}",
     "to_double": "(double){0}",
     "fused": "fmaf({0}, {1}, {2})",
+}
+
+# A number's bits as a word, and back. They follow the words `static inline`.
+BIT_CASTS = {
+    "bits": "word bits(double x) { word w; memcpy(&w, &x, sizeof w); return w; }",
+    "from_bits": "double from_bits(word w) { double x; memcpy(&x, &w, sizeof x); return x; }",
+    "bitsf": "unsigned bitsf(float x) { unsigned w; memcpy(&w, &x, sizeof w); return w; }",
+    "from_bitsf": "float from_bitsf(unsigned w) { float x; memcpy(&x, &w, sizeof x); return x; }",
 }
 
 _HEAD = """\
@@ -53,11 +62,7 @@ typedef unsigned long long word;
 #define CELL(n, column) OF_BODY(n)[column * arrays[4 * n + 2]]
 #define SEEN(n, column) OF_BODY(n)[row * arrays[4 * n + 2] + column * arrays[4 * n + 3]]
 
-LOCAL inline word bits(double x) { word w; memcpy(&w, &x, sizeof w); return w; }
-LOCAL inline double from_bits(word w) { double x; memcpy(&x, &w, sizeof x); return x; }
-LOCAL inline unsigned bitsf(float x) { unsigned w; memcpy(&w, &x, sizeof w); return w; }
-LOCAL inline float from_bitsf(unsigned w) { float x; memcpy(&x, &w, sizeof x); return x; }
-"""
+""" + "".join(f"LOCAL inline {each}\n" for each in BIT_CASTS.values())
 
 _SCAN = """\
 typedef struct {{ {members} }} Shared;
@@ -87,7 +92,7 @@ class Source(NamedTuple):
     constants: Constants  # Gives the last argument, from the parameters.
 
 
-class _C(Statements):
+class C(Statements):
     IF, ELSE, FOREVER, LEAVE_UNLESS = "if ({}) {{", "} else {", "for (;;) {", "if (!{}) break;"
     ASSIGN, END = "{} = {};", ("}",)
 
@@ -102,16 +107,18 @@ class _C(Statements):
         return f"({number!r}{f})" if math.copysign(1.0, number) < 0 else f"{number!r}{f}"
 
     def declare(self, name: str, like: Node) -> Sequence[str]:
-        return [f"{_TYPES[like.kind]} {name};"]
+        return [f"{TYPES[like.kind]} {name};"]
 
     def define(self, name: str, node: Node, operands: Sequence[str]) -> str:
+        if node.operation == "call":
+            raise InputError('control.library: a GPU cannot call it.\nUse device="cpu".')
         if node.operation == "array":
             return f"const double {name}[] = {{{', '.join(operands)}}};"
         f = "f" * is_narrow(node, self.nodes)
-        expression = _EXPRESSIONS[node.operation].format(*operands, detail=node.detail, f=f)
+        expression = EXPRESSIONS[node.operation].format(*operands, detail=node.detail, f=f)
         if node.operation == "gather" and operands[0].startswith("constants"):
             expression = f"from_bits({expression})"  # C has no literal for infinity or NaN.
-        return f"const {_TYPES[node.kind]} {name} = {expression};"
+        return f"const {TYPES[node.kind]} {name} = {expression};"
 
 
 def scan(plans: Plans, scratch: int, shared: Collection[int]) -> Source:
@@ -131,15 +138,15 @@ def scan(plans: Plans, scratch: int, shared: Collection[int]) -> Source:
         for row, at in enumerate(program.carried)
     }
 
-    def writer_of(plan: Plan, inputs: Sequence[str], prefix: str) -> _C:
+    def writer_of(plan: Plan, inputs: Sequence[str], prefix: str) -> C:
         known = {index: f"shared.{kind}s[{at}]" for index, kind, at in constants.of(plan)}
-        return _C(plan, inputs, arrays, prefix, known)
+        return C(plan, inputs, arrays, prefix, known)
 
     # An observer reads its parameters afresh, so that they hold no registers through the steps.
     afresh, used, load = names.copy(), plans.used(), list[str]()
     for at, (name, (label, kind)) in enumerate(zip(names, program.inputs, strict=False)):
         if name in state:
-            load.append(f"{_TYPES[kind]} {name} = {state[name]}; /* {label} */")
+            load.append(f"{TYPES[kind]} {name} = {state[name]}; /* {label} */")
         elif at in used and kind == ARRAY:
             load.append(f"const double *const {name} = OF_BODY({at}); /* {label} */")
             load.append(f"const whole {name}_last = arrays[{4 * at + 2}];")
@@ -151,7 +158,7 @@ def scan(plans: Plans, scratch: int, shared: Collection[int]) -> Source:
     load += writer.lines(plans.step.once)
     step = [*writer.lines(plans.step.each_call)]
     for at, new in zip(program.carried, writer.outputs, strict=True):
-        step.append(f"const {_TYPES[program.inputs[at][1]]} {names[at]}_next = {new};")
+        step.append(f"const {TYPES[program.inputs[at][1]]} {names[at]}_next = {new};")
     step += writer.assigned(state, (f"{name}_next" for name in state))
 
     record, outputs = list[str](), itertools.count(count + 2)
@@ -163,14 +170,14 @@ def scan(plans: Plans, scratch: int, shared: Collection[int]) -> Source:
 
     store = writer.assigned(state.values(), state) if plans.changes_state else []
     parts = {"load": (load, 2), "step": (step, 4), "record": (record, 3), "store": (store, 2)}
-    members = " ".join(f"{_TYPES[k]} {k}s[{len(x) + 1}];" for k, x in constants.members.items())
+    members = " ".join(f"{TYPES[k]} {k}s[{len(x) + 1}];" for k, x in constants.members.items())
     body = {key: "\n".join(indented(*part)) for key, part in parts.items()}
     function = _SCAN.format(members=members, **body)
     text = "\n".join([_HEAD, *itertools.starmap(_constants, arrays.items()), function])
     return Source(text, constants)
 
 
-def _recorded(writer: _C, plan: Plan, widths: Sequence[int], outputs: Iterator[int]) -> list[str]:
+def _recorded(writer: C, plan: Plan, widths: Sequence[int], outputs: Iterator[int]) -> list[str]:
     cells = [f"SEEN({n}, {at})" for width in widths for n in [next(outputs)] for at in range(width)]
     each = zip(cells, writer.outputs, plan.program.output_names, strict=True)
     return [f"{cell} = {name}; /* {label} */" for cell, name, label in each]

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from polhode.jit import machine
+from polhode.jit.backends import llvm_call
 from polhode.jit.backends.base import OnThreads, Plans, Stretch, address
 from polhode.jit.backends.llvm_function import LANES, SCALARS, Function
 from polhode.jit.backends.order import interleaved
@@ -99,6 +100,8 @@ class Evaluation:
             return operands[0][node.detail]
         if node.operation == "array":
             return self._array(node)
+        if node.operation == "call":
+            return llvm_call.call(function, node.detail, operands, self._active)
         return function.gather(operands[0], operands[1], node.detail)
 
     def _array(self, node: Node) -> Any:

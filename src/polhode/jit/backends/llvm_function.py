@@ -257,7 +257,7 @@ class Function:
         with self.count("0", str(whole), _CHUNK) as at:
             for more, column in enumerate(self.load(self._from(rows, at), _CHUNK)):
                 self.put(array, self.let(f"add i64 {at}, {more}"), column)
-        columns = [self._got(array, str(at)) for at in range(whole)]
+        columns = [self.got(array, str(at)) for at in range(whole)]
         return columns + self.load(self._from(rows, whole), width - whole)
 
     def _store_wide(self, rows: Sequence[str], columns: Sequence[str]) -> None:
@@ -266,13 +266,13 @@ class Function:
             self.put(array, str(index), column)
         with self.count("0", str(whole), _CHUNK) as at:
             places = [self.let(f"add i64 {at}, {more}") for more in range(_CHUNK)]
-            self.store(self._from(rows, at), [self._got(array, each) for each in places])
+            self.store(self._from(rows, at), [self.got(array, each) for each in places])
         self.store(self._from(rows, whole), columns[whole:])
 
     def _from(self, rows: Sequence[str], column: str | int) -> list[str]:
         return [self.offset(row, column) for row in rows]
 
-    def _got(self, array: tuple[str, int], index: str) -> str:
+    def got(self, array: tuple[str, int], index: str) -> str:
         return self.let(f"load {self.number}, ptr {self.rows(*array, [index])[0]}")
 
     def _transpose(self, vectors: Sequence[str], length: int) -> list[str]:

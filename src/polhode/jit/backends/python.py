@@ -1,8 +1,10 @@
 """Python: a program as one flat function, and a scan that calls its kernels as they are."""
 
 import bisect
+import ctypes
 import itertools
 import math
+import struct
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,7 +14,8 @@ import numpy as np
 from polhode.jit.backends.base import OnThreads, Stretch
 from polhode.jit.backends.statements import Statements, indented
 from polhode.jit.elementwise import Array
-from polhode.jit.nodes import INTEGER, Node
+from polhode.jit.foreign import Routine, Span, called
+from polhode.jit.nodes import INTEGER, SHORT, SINGLE, Node
 from polhode.jit.operations import copysign, floor, run_plain, sqrt, to_integer
 from polhode.jit.plan import Plan
 from polhode.jit.primitives import NATIVE
@@ -27,7 +30,17 @@ _EXPRESSIONS = {name: row.python for name, row in NATIVE.items()} | {
     "entry": "{0}[{detail}]",
     "gather": "{0}[clamped({1}, {detail})]",
 }
-_SCOPE = {each.__name__: each for each in (bits, clamped, copysign, floor, from_bits, sqrt)}
+_SCOPE: dict[str, Any] = {
+    each.__name__: each
+    for each in (Routine, Span, bits, called, clamped, copysign, floor, from_bits, sqrt)
+}
+# One operation in float64 on singles, once it is rounded, is just what float32 gives.
+_NARROWED = {SINGLE: "c_float({}).value", SHORT: "({}) & 0xFFFFFFFF"}
+_NARROW_SCOPE = {
+    "c_float": ctypes.c_float,
+    "bits": lambda x: struct.unpack("I", struct.pack("f", x))[0],
+    "from_bits": lambda word: struct.unpack("f", struct.pack("I", word))[0],
+}
 
 
 class _Python(Statements):
@@ -40,16 +53,25 @@ class _Python(Statements):
     def define(self, name: str, node: Node, operands: Sequence[str]) -> str:
         if node.operation == "array":
             return f"{name} = {', '.join(operands)},"
-        return f"{name} = {_EXPRESSIONS[node.operation].format(*operands, detail=node.detail)}"
+        if node.operation == "call":
+            return f"{name} = called({node.detail}, {', '.join(operands)})"
+        expression = _EXPRESSIONS[node.operation].format(*operands, detail=node.detail)
+        return f"{name} = {_NARROWED.get(node.kind, '{}').format(expression)}"
 
 
 def function(program: Program) -> Callable[..., tuple[float, ...]]:
     """With no calls and no records, it is several times as fast as the kernel itself."""
-    plan, arrays = Plan(expanded(program)), dict[bytes, str]()
+    return as_it_stands(expanded(program))
+
+
+def as_it_stands(program: Program) -> Callable[..., tuple[float, ...]]:
+    """Of one that is expanded, and is all in float64 or all in float32."""
+    plan, arrays = Plan(program), dict[bytes, str]()
     writer = _Python(plan, arguments := [f"x{at}" for at in range(len(program.inputs))], arrays)
     body = [*writer.lines(plan.work[()]), f"return ({''.join(f'{x}, ' for x in writer.outputs)})"]
     text = "\n".join([f"def flat({', '.join(arguments)}):", *indented(body)])
     scope: dict[str, Any] = {"fabs": abs, "inf": math.inf, "nan": math.nan, **_SCOPE}
+    scope |= _NARROW_SCOPE if any(node.kind == SINGLE for node in program.nodes) else {}
     scope |= {name: np.frombuffer(data, "<f8").tolist() for data, name in arrays.items()}
     exec(compile(text, "<flattened kernel>", "exec"), scope)
     flat: Callable[..., tuple[float, ...]] = scope["flat"]

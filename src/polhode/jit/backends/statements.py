@@ -45,6 +45,9 @@ class Statements(ABC):
         """A variable that will be assigned."""
         return ()
 
+    def loop_head(self, loop: Node) -> str:
+        return self.FOREVER
+
     def lines(self, indices: Iterable[int], place: Place = ()) -> Iterator[str]:
         for index in indices:
             node = self._plan.nodes[index]
@@ -81,7 +84,7 @@ class Statements(ABC):
         coming, results = [f"{name}_next" for name in carried], plan.results[loop]
         yield from (*self._declared([*state, *results]), *self._declared(state, "_next"))
         yield from self.assigned(coming, first)
-        yield self.FOREVER
+        yield self.loop_head(plan.nodes[loop])
         yield from indented(self.assigned(carried, coming) + self._inside((*place, (loop, True))))
         yield " " + self.LEAVE_UNLESS.format(self._name(plan.nodes[loop].operands[0]))
         body = self._inside((*place, (loop, True), (loop, False)))

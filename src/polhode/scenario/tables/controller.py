@@ -55,7 +55,7 @@ class OwnController(OnboardCode, Control):
         likes: dict[str, Any] = {"thrust": 0.0, "torque": ZERO}
         likes |= {"rotor_speeds": (0.0,) * len(known.hover_speeds)} if known.mixer else {}
         likes |= dict.fromkeys((*mixed, *held), 0.0) | states
-        now = Situation(0.0, seat.period, seat.now.state, ANYWHERE, lambda: seat.now, False, False)
+        now = Situation(0.0, seat.period, seat.now.state, ANYWHERE, lambda: seat.now, False)
         scope = seat.scope(pilot.offer(now, memory), self.own_names["state"])
         function, taken = self.reading("control", seat, scope, Results(likes, fault))
         if function.code.traced and "thrust" in function.code.returns:

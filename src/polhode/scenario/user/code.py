@@ -62,6 +62,7 @@ class Results(NamedTuple):
     likes: Mapping[str, Any]  # Of each, with zeros for its numbers.
     fault: Callable[[Keys], str | None] = lambda _: None  # What is wrong with returning just these.
     bare: str = ""  # "number" or "number or condition", for a function that returns no dict.
+    remedy: str = ""  # For one that remembers between calls, if it is no part of a scenario.
 
 
 @functools.lru_cache(maxsize=64)

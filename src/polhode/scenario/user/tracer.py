@@ -100,8 +100,9 @@ def _is_harmless(code: UserCode, change: Change, usual: Traced) -> bool:
 
 def _refuse(code: UserCode, start: Snapshot, changes: list[Change]) -> NoReturn:
     cause = "may compute something different at each call, and compiling would freeze one of those."
+    remedy = code.results.remedy or _REMEDY
     for change in changes:
         if where := start.line_of(change.name):
-            message = f"'{change.name}' changes between calls.\n{_REMEDY}"
+            message = f"'{change.name}' changes between calls.\n{remedy}"
             code.refuse(f"{cause}\n{at_line(*where, message)}")
-    code.refuse(f"{cause}\n{_REMEDY}")
+    code.refuse(f"{cause}\n{remedy}")

@@ -63,7 +63,7 @@ class _Witness:
         def near(spread: float) -> list[float]:
             offered = dict(next(starts))
             for key in (key for key in offered if key in self._moving):
-                offered[key] = _moved(offered[key], lambda: spread * chance.normal())
+                offered[key] = moved(offered[key], lambda: spread * chance.normal())
             if "t" in offered:
                 offered["t"] = duration * chance.random()
             return self._code.numbers_of(offered)
@@ -95,19 +95,19 @@ class _Witness:
         message = (
             f"its '{key}' is {plain.get(key)} as plain Python, and {compiled.get(key)} when "
             f"compiled, for {given:.600}.\nLook for a try block, a test of a number's type, or "
-            "something that it keeps between calls. Use `if` and ph.math in their place, or run it "
-            "with compiled=False."
+            "something that it keeps between calls. Use `if` and ph.math in their place"
+            f"{', or run it with compiled=False' * (not self._code.results.remedy)}."
         )
         for each in start.codes[:1]:
             message = at_line(each.co_filename, each.co_firstlineno, each.co_name, message)
         self._code.refuse(f"would not be the same when compiled.\n{message}")
 
 
-def _moved(item: Any, change: Callable[[], float]) -> Any:
+def moved(item: Any, change: Callable[[], float]) -> Any:
     if not isinstance(item, Quat) and hasattr(item, "attitude"):
-        return type(item)(*(_moved(getattr(item, n), change) for n in item.__dataclass_fields__))
-    moved = rebuild(item, [number + change() for number in leaves(item)])
-    return unit(moved) if isinstance(item, Quat) else moved
+        return type(item)(*(moved(getattr(item, n), change) for n in item.__dataclass_fields__))
+    changed = rebuild(item, [number + change() for number in leaves(item)])
+    return unit(changed) if isinstance(item, Quat) else changed
 
 
 @np.errstate(all="ignore")

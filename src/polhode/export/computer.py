@@ -1,0 +1,294 @@
+"""A scenario's estimator, mission, controller and allocation, as a flight computer runs them.
+
+The kernels are the engine's own. What they would have asked of the simulation is an input here.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from polhode.algebra.elementary import greatest, sin_cos
+from polhode.algebra.state import State
+from polhode.algebra.vector import ZERO
+from polhode.control.mission import Wanted, wanted_at
+from polhode.control.mixer import Actuation
+from polhode.control.tracker import Situation
+from polhode.engine import dynamics
+from polhode.engine.delay import Issued
+from polhode.engine.estimator import UserEstimator
+from polhode.engine.model import Flight, Model
+from polhode.engine.onboard_filter import OnboardFilter
+from polhode.engine.sensors import READINGS
+from polhode.engine.signals import BODY, INPUTS, STATE, WANTED, Signal, exchanged
+from polhode.engine.user import UserController, observer_offer
+from polhode.engine.user_model import UserModel
+from polhode.estimation import onboard
+from polhode.estimation.leg import ImuSample
+from polhode.frames.convention import Convention
+from polhode.jit import leaves, rebuild, select, value
+from polhode.physics.effector import Command, Effector, Instant, Own
+
+_FRESH = ("imu_fresh", "barometer_fresh", "fix_fresh")
+_KNOWN_ABOARD = ("t", "dt", "state", "wanted", "command", "mass", "inertia", "gravity")
+
+
+@value
+class Memory:
+    """All that is kept from one step to the next, besides the count of steps."""
+
+    estimator: Any
+    estimate: State | Any
+    sigmas: Any
+    actuation: Actuation | Any
+    controller: Any
+    pending: tuple[Issued, ...]
+    # For the estimator and the controller, each of `_FRESH` since its last update.
+    unseen: tuple[tuple[float, ...], tuple[float, ...]]
+
+
+class Given(NamedTuple):
+    """What a stage works on, in the house's axes."""
+
+    model: Model  # With the gains as they are now.
+    first_estimate: State
+    steps: float  # How many have been taken.
+    phase: int  # The same, but that it goes back by `Computer.cycle` on reaching twice that.
+    memory: Memory
+    inputs: Mapping[str, Any]
+
+
+class Stage(NamedTuple):
+    name: str
+    about: str
+    kernel: Callable[[Given], Memory]
+    every: int = 1  # In steps.
+    at_first: bool = True  # Whether it runs in the first step,
+    later: bool = True  # and in any other.
+
+    def is_due(self, steps: int) -> bool:
+        return self.later and steps % self.every == 0 if steps else self.at_first
+
+
+@value
+class _Reported(Effector):
+    """Stands for all the effectors, with what the vehicle reports of them."""
+
+    values: Any
+
+    def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
+        reported: Mapping[str, Any] = self.values
+        return reported
+
+
+class Computer:
+    """It takes a step whenever the estimator or the controller is due.
+
+    Unless it has the `mission`, the set-point is among its inputs.
+    """
+
+    def __init__(self, model: Model, start: Flight, mission: bool) -> None:
+        self.model, self._start, self.has_mission = model, start, mission
+        estimator, controller = model.estimator, model.pilot.controller
+        periods = [estimator and estimator.every.steps, controller and model.pilot.every.steps]
+        self.stride = math.gcd(*(each or 0 for each in periods))  # In the simulation's steps.
+        self.period = self.stride * model.step
+        self._every = [(each or self.stride) // self.stride for each in periods]
+        leg = estimator.setting.leg if isinstance(estimator, OnboardFilter) else 1
+        self.keyframes = self._every[0] * leg
+        self.cycle = 2 * math.lcm(self.keyframes, self._every[1])  # After which all repeats.
+        self._events = [event.name for event in model.events]
+
+    def phase(self, steps: int) -> int:
+        return steps if steps < self.cycle else self.cycle + steps % self.cycle
+
+    @property
+    def stages(self) -> Iterator[Stage]:
+        every, estimator = self._every[0], self.model.estimator
+        if isinstance(estimator, OnboardFilter):
+            yield Stage("start_filter", "From the first estimate.", self._started, later=False)
+            about = "The IMU's sample moves the estimate on."
+            yield Stage("sample", about, self._sampled, every, at_first=False)
+            about = "The Kalman filter takes the readings that have arrived."
+            yield Stage("fuse", about, self._fused, self.keyframes, at_first=False)
+            yield Stage("estimate", "From the IMU's pose to the body's state.", self._shown, every)
+        elif estimator:
+            yield Stage("estimate", "The estimator's function.", self._estimated, every)
+        if self.model.pilot.controller:
+            about = "The set-point, the controller and the allocation."
+            yield Stage("control", about, self._controlled, self._every[1])
+        yield Stage("latch", "Notes new readings for a task that was not due.", self._latched)
+
+    @functools.cached_property
+    def own_inputs(self) -> dict[str, Any]:
+        """An example of each that a user's function takes from the vehicle's effectors and events."""
+        offer = observer_offer(dynamics.present(self.model, self._start))
+        found = {"rotor_speeds": offer["rotor_speeds"]} if self.model.pilot.mixer else {}
+        if isinstance(own := self.model.pilot.controller, UserController):
+            aboard = *own.function.parameter_names.names, *own.state_names.names, *own.reading_names
+            for name in own.function.code.arguments:
+                if name not in (*_KNOWN_ABOARD, *aboard) and leaves(offer[name]):
+                    found[name] = rebuild(offer[name], [0.0] * len(leaves(offer[name])))
+        return found | {name: 0.0 for name in self._events if f"{name}_time" in found}
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Any]:
+        """An example of each that may be needed."""
+        usual = (*STATE, "resting", *WANTED, *READINGS)
+        return {name: INPUTS[name].like for name in usual} | self.own_inputs
+
+    def notes(self, part: str) -> dict[str, str]:
+        """The meanings of the inputs or the outputs that a user has named."""
+        limits = {k: x for each in self.model.effectors for k, x in each.limits().items()}
+        if part == "outputs":
+            held = "in the model's unit; the simulation holds it from {:g} to {:g}"
+            return {name: held.format(*ends) for name, ends in limits.items()}
+        units = {
+            each.outside(name): unit
+            for each in self.model.effectors
+            if isinstance(each, UserModel)
+            for name, unit in each.output_units
+        }
+        own = self.own_inputs.keys() - INPUTS.keys() if part == "inputs" else set()
+        notes = {k: f"{units.get(k) or 'SI'}; as the scenario's model has it" for k in own}
+        notes |= {
+            name: "1 once this event has occurred, or else 0" for name in own & {*self._events}
+        }
+        times = own & {f"{name}_time" for name in self._events}
+        return notes | dict.fromkeys(
+            times, "s; when that event occurred, and anything finite before"
+        )
+
+    def rotors_in_words(self, axes: Convention) -> Iterator[str]:
+        if not (self.model.pilot.controller and (mixer := self.model.pilot.mixer)):
+            return
+        rotors = mixer.rotors
+        each = (
+            "[{}] at {:.4g}, {:.4g}, {:.4g} m, {}clockwise".format(
+                at,
+                *(x + 0.0 for x in exchanged(Signal("m", BODY), rotor.position, axes)),
+                "anti" * (rotor.effect.torque.z < 0.0),
+            )
+            for at, rotor in enumerate(rotors.each)
+        )
+        limits = f"from {rotors.slowest:.6g} to {rotors.fastest:.6g} rad/s"
+        yield f"The rotors turn {limits}. In body axes, and seen from above: {'; '.join(each)}."
+
+    def memory_of(self, flight: Flight) -> Memory:
+        """Once a simulation has run all that is due after a whole number of cycles."""
+        estimate, unseen = flight.estimate, ((0.0,) * len(_FRESH),) * 2
+        own, sigmas = estimate and estimate.memory, None
+        if isinstance(self.model.estimator, OnboardFilter):
+            own, sigmas = own.memory, own.consistency.sigmas
+        controls = flight.actuation, flight.memory, flight.pending
+        return Memory(own, estimate and estimate.state, sigmas, *controls, unseen)
+
+    def outputs(self, memory: Memory) -> list[tuple[str, Any]]:
+        found, controller = list[tuple[str, Any]](), self.model.pilot.controller
+        if controller:
+            command, speeds = memory.actuation.command, memory.actuation.inputs
+            found += [("thrust", command.thrust), ("torque", command.torque)]
+            found += [("rotor_speeds", speeds), ("saturated", memory.actuation.saturated)] * bool(
+                speeds
+            )
+        if isinstance(controller, UserController):
+            each = zip(controller.input_names, controller.inputs(memory.controller), strict=True)
+            found += [(name, x) for name, x in each if name in controller.function.code.returns]
+        if self.model.estimator:
+            found += [(f"estimated_{name}", getattr(memory.estimate, name)) for name in STATE]
+        if memory.sigmas:
+            bias = memory.estimator.belief.state.bias
+            found += [("estimated_gyro_bias", bias.gyro), ("estimated_accel_bias", bias.accel)]
+            found += [(f"{name}_sigma", x) for name, x in zip(STATE, memory.sigmas, strict=False)]
+            found += [("readings_rejected", memory.estimator.refused)]
+        return found
+
+    def _readings(self, given: Given, task: int) -> dict[str, Any]:
+        """Of the estimator, which is task 0, or the controller."""
+        found = {name: given.inputs[name] for name in READINGS}
+        if self._every[task] == 1:
+            return found
+        unseen = zip(_FRESH, given.memory.unseen[task], strict=True)
+        return found | {name: greatest(found[name], was) for name, was in unseen}
+
+    def _latched(self, given: Given) -> Memory:
+        def unseen(task: int) -> tuple[float, ...]:
+            flags = tuple(map(self._readings(given, task).__getitem__, _FRESH))
+            return select(given.phase % self._every[task] == 0, (0.0,) * len(flags), flags)
+
+        return replace(given.memory, unseen=(unseen(0), unseen(1)))
+
+    def _time(self, given: Given) -> float:
+        return given.steps * float(self.stride) * self.model.step
+
+    def _flight(self, given: Given) -> Flight:
+        """With the pilot's past."""
+        memory = given.memory
+        return replace(
+            self._start,
+            actuation=memory.actuation,
+            memory=memory.controller,
+            pending=memory.pending,
+        )
+
+    def _instant(self, given: Given, state: State, command: Command, task: int) -> Instant:
+        model, reported = given.model, {name: given.inputs[name] for name in self.own_inputs}
+        for name in (name for name in self._events if f"{name}_time" in reported):
+            time = select(reported[name] > 0.0, reported[f"{name}_time"], math.nan)
+            reported[f"{name}_time"] = time
+        surroundings = model.body, model.world, model.atmosphere
+        parts: list[tuple[Effector, Own]] = [(_Reported(reported), Own((), ()))]
+        readings = self._readings(given, task)
+        return Instant(self._time(given), state, ZERO, *surroundings, command, parts, {}, readings)
+
+    def _started(self, given: Given) -> Memory:
+        estimator: Any = given.model.estimator
+        imu = ImuSample(given.inputs["gyro"], given.inputs["accel"])
+        new = onboard.started(estimator.setting, given.memory.estimator, given.first_estimate, imu)
+        return replace(given.memory, estimator=new, sigmas=onboard.sigmas(new))
+
+    def _sampled(self, given: Given) -> Memory:
+        estimator: Any = given.model.estimator
+        tick = given.phase // self._every[0] if self._every[0] > 1 else given.phase
+        new = estimator.sampled(given.memory.estimator, tick, self._readings(given, 0))
+        return replace(given.memory, estimator=new)
+
+    def _fused(self, given: Given) -> Memory:
+        estimator: Any = given.model.estimator
+        tick: Any = given.steps / float(self._every[0])
+        new = onboard.fused(estimator.setting, given.memory.estimator, tick)
+        return replace(given.memory, estimator=new, sigmas=onboard.sigmas(new))
+
+    def _shown(self, given: Given) -> Memory:
+        estimator: Any = given.model.estimator
+        state = onboard.estimate(estimator.setting, given.memory.estimator)
+        return replace(given.memory, estimate=state)
+
+    def _estimated(self, given: Given) -> Memory:
+        estimator, memory = given.model.estimator, given.memory
+        assert isinstance(estimator, UserEstimator)
+        ended = select(given.phase > 0, given.phase * self.stride - 1, 0)
+        command = given.model.pilot.arrived(replace(self._flight(given), steps=ended)).command
+        now = self._instant(given, State(*map(given.inputs.__getitem__, STATE)), command, 0)
+        dt = estimator.every.steps * self.model.step
+        state, own = estimator.estimated(dt, now, memory.estimate, memory.estimator)
+        return replace(memory, estimate=state, estimator=own)
+
+    def _controlled(self, given: Given) -> Memory:
+        pilot, memory, t = given.model.pilot, given.memory, self._time(given)
+        state = memory.estimate or State(*map(given.inputs.__getitem__, STATE))
+        if self.has_mission:
+            assert pilot.mission is not None
+            wanted = wanted_at(pilot.mission, t)
+        else:
+            *parts, landed_for = map(given.inputs.__getitem__, WANTED)
+            wanted = Wanted(*parts, sin_cos(given.inputs["wanted_yaw"]), landed_for)
+        instant = self._instant(given, state, memory.actuation.command, 1)
+        dt, resting = pilot.every.steps * self.model.step, given.inputs["resting"] > 0.0
+        now = Situation(t, dt, state, wanted, lambda: instant, resting)
+        flight = pilot.decided(self._flight(given), now)
+        pending = select(given.phase == 0, pilot.as_first(flight).pending, flight.pending)
+        return replace(
+            memory, actuation=flight.actuation, controller=flight.memory, pending=pending
+        )
