@@ -62,6 +62,7 @@ nav:
       - Trim and linearise: control.md
       - Tune gains: tuning.md
       - Fit a model to a log: fitting.md
+      - Export flight code: flight-code.md
   - Work with logs:
       - Read and convert: logs.md
       - Read any table: tables.md

@@ -18,7 +18,7 @@ from polhode.jit.machine import register_lanes
 BENCHMARKS = (
     "simulate", "flight", "limits", "integrators", "watching", "studies", "scaling", "start",
     "derivatives", "groups", "preintegration", "navigation", "streaming", "ahrs", "calibration",
-    "estimator", "reading", "conventions", "pointing", "accuracy", "detection",
+    "estimator", "reading", "conventions", "pointing", "accuracy", "detection", "export",
 )  # fmt: skip
 ROOT = Path(__file__).parents[1]
 

@@ -1,7 +1,8 @@
 """Runs the examples in the README and docs, each page from top to bottom in an empty folder.
 
-A block that starts with a file's name is saved under it. A `sh` block has its `polhode` commands
-run. A `python` block is run, and a `pycon` block is also checked against the output that it shows.
+A block that starts with a file's name is saved under it. A `sh` block has its `polhode`, `cc`,
+`cmake` and `ctest` commands run. A `python` block is run, and a `pycon` block is also checked
+against the output that it shows.
 """
 
 import doctest
@@ -10,6 +11,7 @@ import re
 import shlex
 from pathlib import Path
 
+import c_code
 import pytest
 from support import cli
 
@@ -27,7 +29,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert os.path.exists(page.parent / link)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "toml" or (language == "python" and re.match(r"# \w+\.py\n", block)):
+        if language == "toml" or re.match(r"# \w+\.py\n|/\* \w+\.c ", block):
             Path(block.split()[1]).write_text(block, encoding="utf-8")
         elif language == "python":
             exec(compile(block, page.name, "exec"), names)
@@ -37,9 +39,15 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
             runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
             assert runner.run(test, clear_globs=False).failed == 0
         elif language == "sh":
-            for command in re.findall(r"(?:^|bin/)polhode (.*)", block, re.MULTILINE):
-                done = cli(*shlex.split(command, comments=True))
-                assert done.exit_code == 0, done.stderr
+            for line in re.findall(
+                r"(?:^|bin/)((?:polhode|cc|cmake|ctest) .*)", block, re.MULTILINE
+            ):
+                program, *arguments = shlex.split(line, comments=True)
+                if program == "polhode":
+                    done = cli(*arguments)
+                    assert done.exit_code == 0, done.stderr
+                else:
+                    c_code.run(program, *arguments)
 
 
 def test_the_derived_files_are_current():

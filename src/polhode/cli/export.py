@@ -37,7 +37,7 @@ def export(
     settings: Settings = None,
     json: Json = False,
 ) -> None:
-    """Write a scenario's controller, allocation, mission and estimator as C for a flight computer."""
+    """Write a scenario's controller, mission and estimator as C for a flight computer."""
     if groups and (scenario or ned or no_mission or settings):
         raise InputError("--groups takes no scenario, --ned, --no-mission or --set. Leave one out.")
     if groups:

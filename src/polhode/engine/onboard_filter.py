@@ -23,8 +23,8 @@ from polhode.logs.legend import ESTIMATION_SCORES
 from polhode.physics.effector import Output
 
 # The flag that says whether each aid's reading is fresh.
-FLAGS = {"fix": "fix_fresh", "fix_velocity": "fix_fresh", "magnetometer": "imu_fresh"}
-FLAGS |= {"pressure_altitude": "barometer_fresh"}
+_FLAGS = {"fix": "fix_fresh", "fix_velocity": "fix_fresh", "magnetometer": "imu_fresh"}
+_FLAGS |= {"pressure_altitude": "barometer_fresh"}
 
 
 @value
@@ -88,7 +88,7 @@ class OnboardFilter(Estimator):
         return _with(flight, Filtering(memory, past.consistency))
 
     def sampled(self, memory: Memory, tick: int, read: Mapping[str, Any]) -> Memory:
-        aids = (Latest((*leaves(read[name]),), read[FLAGS[name]]) for name in self.aid_names)
+        aids = (Latest((*leaves(read[name]),), read[_FLAGS[name]]) for name in self.aid_names)
         imu, latest = exact((ImuSample(read["gyro"], read["accel"]), tuple(aids)))
         return onboard.sampled(self.setting, memory, tick, imu, latest)
 

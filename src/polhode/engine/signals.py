@@ -96,7 +96,9 @@ def sensed(now: Situation, names: Iterable[str]) -> dict[str, Any]:
     own |= {f"{name}_time": select(t == t, t, 0.0) for name, t in instant.event_times.items()}
     own["resting"] = select(now.resting, 1.0, 0.0)
     offer = observer_offer(instant)
-    offer = offer.including({k: x for k, x in (own | instant.readings).items() if k not in offer})
+    offer = offer.including(
+        {k: x for k, x in {**own, **instant.readings}.items() if k not in offer}
+    )
     return {name: offer[name] for name in names}
 
 

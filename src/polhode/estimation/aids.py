@@ -62,7 +62,7 @@ class AidReading:
     sigmas: tuple[float, ...]  # Zero for an axis that is not measured.
     values: tuple[float, ...]
     lever_arm: Vec3  # From the IMU to the sensor, in the IMU's axes.
-    late: float = 0.0  # How long before the keyframe it was true, which is under one sample.
+    late: float = 0.0  # How long before the keyframe it was true: a moment at most.
     gate: float = GATE
 
 
@@ -221,15 +221,16 @@ class Field(MeasurementModel):
         return tuple(map(OwnError, self.iron))
 
     def model(self, at: Epoch, own: Sequence[float], reading: AidReading) -> Residual:
-        expected = field = at.to_world.T @ self.field_world
-        slopes: dict[int, Block] = {TURN: skew(field)}
+        now, since = at.to_world.T @ self.field_world, skew(at.imu.gyro * reading.late, 1.0)
+        expected = field = since @ now
+        slopes: dict[int, Block] = {TURN: (by_turn := since @ skew(now))}
         if own:
             expected, slopes[OWN] = expected + Vec3(*own[:3]), diagonal([1.0] * 3)
         if own[3:]:
             soft = Mat3.of([own[3:6], own[6:9], own[9:]])
             by_soft = Matrix([row_of(9, (3 * axis, [*field])) for axis in range(3)])
             expected += soft @ field
-            slopes = {TURN: skew(field) + soft @ skew(field), OWN: blocks([slopes[OWN], by_soft])}
+            slopes = {TURN: by_turn + soft @ by_turn, OWN: blocks([slopes[OWN], by_soft])}
         return Residual(tuple(Vec3(*reading.values[:3]) - expected), slopes)
 
 

@@ -31,7 +31,7 @@ class Source:
 
     sigmas: tuple[float, ...]
     lever_arm: Vec3  # From the IMU, in its axes.
-    delay: int  # In the IMU's samples. Only readings that were taken at a keyframe are used.
+    delay: int  # In the IMU's samples.
 
 
 @value
@@ -66,6 +66,7 @@ class Latest:
 
     values: tuple[float, ...]
     fresh: float  # 1 if it has arrived since the IMU's sample before, and else 0.
+    late: float = 0.0  # How long before its keyframe it was taken, once that is known.
 
 
 @value
@@ -165,8 +166,10 @@ def sampled(
     older, before = select(tick > 1, memory.samples, (imu, imu))
     arrived = []
     for source, new, old in zip(setting.sources, readings, memory.arrived, strict=True):
-        was_at_keyframe = tick % setting.leg == source.delay % setting.leg
-        arrived.append(select((new.fresh > 0.0) & was_at_keyframe, new, old))
+        # A real receiver has a clock of its own, so a keyframe takes the nearest reading.
+        late = (-tick % setting.leg - -source.delay % setting.leg) * setting.dt
+        is_nearest = (old.fresh == 0.0) | (abs(late) <= abs(old.late))
+        arrived.append(select((new.fresh > 0.0) & is_nearest, replace(new, late=late), old))
     world, state = setting.filter.world, memory.belief.state
     return replace(
         memory,
@@ -184,7 +187,7 @@ def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
     belief = inertial_filter.predict(setting.filter, memory.belief, oldest.leg)
     track, refused = memory.track, memory.refused
     for index, (source, (due, *_)) in enumerate(zip(setting.sources, queues, strict=True)):
-        reading = AidReading(source.sigmas, due.values, source.lever_arm)
+        reading = AidReading(source.sigmas, due.values, source.lever_arm, due.late)
         seen = inertial_filter.measurement(
             setting.filter, belief.state, index, oldest.last, reading
         )

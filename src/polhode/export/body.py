@@ -78,6 +78,7 @@ class Body(C):
         loops = [index for index in work if self.nodes[index].operation == "loop"]
         self._uses = Counter(x for index in work for x in plan.needs(index))
         self._uses.update(plan.outputs * (1 + overwrite))
+        self._outputs = set(plan.outputs)
         self._places = {x: place for place, indices in plan.work.items() for x in indices}
         self._choices = set[int]()  # The forks that are written as `? :`.
         for index in sorted({*work, *results, *(x for at in loops for x in plan.loop(at)[0])}):
@@ -102,10 +103,13 @@ class Body(C):
             return
         if value := self._value(node):
             self._values[index] = value
-            is_short = len(value.text) <= _LONGEST or index in self._plan.outputs
-            if is_short and self._uses[index] == 1 and node.kind != ARRAY:
-                if index not in self._labels or index in self._plan.outputs:
-                    return
+            is_slight = len(value.text) <= _LONGEST and index not in self._labels
+            if (
+                (is_slight or index in self._outputs)
+                and self._uses[index] == 1
+                and node.kind != ARRAY
+            ):
+                return
         usual = "row" if node.operation == "row" else f"v{len(self._named) + 1}"
         self._named[index] = self._variables.new(self._labels.get(index, usual))
 
@@ -119,11 +123,13 @@ class Body(C):
             return _Expression(f"{{{', '.join(part.text for part in parts)}}}")
         if operation in _LOGICAL:
             alike = (self.nodes[x].operation == operation for x in operands)
-            sides = (x.within(_LOOSE if same else _COMPARISON) for x, same in zip(parts, alike))
+            sides = (
+                x.within(_LOOSE if same else _COMPARISON)
+                for x, same in zip(parts, alike, strict=True)
+            )
             return _Expression(f" {_LOGICAL[operation]} ".join(sides), _LOOSE)
-        if operation == "add" and self.nodes[operands[1]].operation == "constant":
-            if parts[1].text.startswith("-"):
-                operation, parts[1] = "subtract", _Expression(parts[1].text[1:])
+        if operation == "add" and re.fullmatch(r"-[\d.]+(e[+-]\d+)?f?", parts[1].text):
+            operation, parts[1] = "subtract", _Expression(parts[1].text[1:])
         template = _OWN.get(operation) or EXPRESSIONS[operation]
         if binding := _BINDING.get(operation, _LOOSE):
             texts = [parts[0].within(binding), parts[1].within(binding + 1)]

@@ -30,8 +30,16 @@ from polhode.frames.convention import Convention
 from polhode.jit import leaves, rebuild, select, value
 from polhode.physics.effector import Command, Effector, Instant, Own
 
-_FRESH = ("imu_fresh", "barometer_fresh", "fix_fresh")
 _KNOWN_ABOARD = ("t", "dt", "state", "wanted", "command", "mass", "inertia", "gravity")
+
+
+@value
+class Unseen:
+    """1 for a sensor that has been read since a task's last update."""
+
+    imu_fresh: float = 0.0
+    barometer_fresh: float = 0.0
+    fix_fresh: float = 0.0
 
 
 @value
@@ -44,8 +52,7 @@ class Memory:
     actuation: Actuation | Any
     controller: Any
     pending: tuple[Issued, ...]
-    # For the estimator and the controller, each of `_FRESH` since its last update.
-    unseen: tuple[tuple[float, ...], tuple[float, ...]]
+    unseen: tuple[Unseen, Unseen]  # By the estimator, and by the controller.
 
 
 class Given(NamedTuple):
@@ -122,7 +129,7 @@ class Computer:
 
     @functools.cached_property
     def own_inputs(self) -> dict[str, Any]:
-        """An example of each that a user's function takes from the vehicle's effectors and events."""
+        """An example of each that a function may take from the effectors and the events."""
         offer = observer_offer(dynamics.present(self.model, self._start))
         found = {"rotor_speeds": offer["rotor_speeds"]} if self.model.pilot.mixer else {}
         if isinstance(own := self.model.pilot.controller, UserController):
@@ -152,9 +159,9 @@ class Computer:
         }
         own = self.own_inputs.keys() - INPUTS.keys() if part == "inputs" else set()
         notes = {k: f"{units.get(k) or 'SI'}; as the scenario's model has it" for k in own}
-        notes |= {
-            name: "1 once this event has occurred, or else 0" for name in own & {*self._events}
-        }
+        notes |= dict.fromkeys(own & {*self._events}, "1 once this event has occurred, or else 0")
+        if isinstance(self.model.estimator, OnboardFilter):
+            notes["imu_fresh"] = "here it stands for the magnetometer"
         times = own & {f"{name}_time" for name in self._events}
         return notes | dict.fromkeys(
             times, "s; when that event occurred, and anything finite before"
@@ -164,20 +171,17 @@ class Computer:
         if not (self.model.pilot.controller and (mixer := self.model.pilot.mixer)):
             return
         rotors = mixer.rotors
-        each = (
-            "[{}] at {:.4g}, {:.4g}, {:.4g} m, {}clockwise".format(
-                at,
-                *(x + 0.0 for x in exchanged(Signal("m", BODY), rotor.position, axes)),
-                "anti" * (rotor.effect.torque.z < 0.0),
-            )
-            for at, rotor in enumerate(rotors.each)
-        )
+        each = []
+        for at, rotor in enumerate(rotors.each):
+            place = exchanged(Signal("m", BODY), rotor.position, axes)
+            spin = "anticlockwise" if rotor.effect.torque.z < 0.0 else "clockwise"
+            each.append(f"[{at}] at {', '.join(f'{x + 0.0:.4g}' for x in place)} m, {spin}")
         limits = f"from {rotors.slowest:.6g} to {rotors.fastest:.6g} rad/s"
         yield f"The rotors turn {limits}. In body axes, and seen from above: {'; '.join(each)}."
 
     def memory_of(self, flight: Flight) -> Memory:
         """Once a simulation has run all that is due after a whole number of cycles."""
-        estimate, unseen = flight.estimate, ((0.0,) * len(_FRESH),) * 2
+        estimate, unseen = flight.estimate, (Unseen(), Unseen())
         own, sigmas = estimate and estimate.memory, None
         if isinstance(self.model.estimator, OnboardFilter):
             own, sigmas = own.memory, own.consistency.sigmas
@@ -209,13 +213,13 @@ class Computer:
         found = {name: given.inputs[name] for name in READINGS}
         if self._every[task] == 1:
             return found
-        unseen = zip(_FRESH, given.memory.unseen[task], strict=True)
-        return found | {name: greatest(found[name], was) for name, was in unseen}
+        unseen = given.memory.unseen[task]
+        return found | {k: greatest(found[k], getattr(unseen, k)) for k in Unseen.__annotations__}
 
     def _latched(self, given: Given) -> Memory:
-        def unseen(task: int) -> tuple[float, ...]:
-            flags = tuple(map(self._readings(given, task).__getitem__, _FRESH))
-            return select(given.phase % self._every[task] == 0, (0.0,) * len(flags), flags)
+        def unseen(task: int) -> Unseen:
+            flags = Unseen(*map(self._readings(given, task).__getitem__, Unseen.__annotations__))
+            return select(given.phase % self._every[task] == 0, Unseen(), flags)
 
         return replace(given.memory, unseen=(unseen(0), unseen(1)))
 
@@ -283,7 +287,8 @@ class Computer:
             wanted = wanted_at(pilot.mission, t)
         else:
             *parts, landed_for = map(given.inputs.__getitem__, WANTED)
-            wanted = Wanted(*parts, sin_cos(given.inputs["wanted_yaw"]), landed_for)
+            parts += [sin_cos(given.inputs["wanted_yaw"]), landed_for]
+            wanted = Wanted(*parts)
         instant = self._instant(given, state, memory.actuation.command, 1)
         dt, resting = pilot.every.steps * self.model.step, given.inputs["resting"] > 0.0
         now = Situation(t, dt, state, wanted, lambda: instant, resting)

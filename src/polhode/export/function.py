@@ -114,17 +114,12 @@ class _Calls:
     ) -> None:
         self._source, self._reads = source, accesses(inputs, "in->")
         self._targets, chance = accesses(outputs, "out->"), np.random.default_rng(0)
-        self._cases = source.rounded(
-            [
-                leaves(
-                    tuple(
-                        witness.moved(x, lambda s=spread: s * chance.normal()) if spread else x
-                        for x in examples.values()
-                    )
-                )
-                for spread in (0.0, *_SPREADS)
-            ]
-        )
+
+        def near(spread: float) -> list[float]:
+            each = (witness.moved(x, lambda: spread * chance.normal()) for x in examples.values())
+            return leaves(tuple(each))
+
+        self._cases = source.rounded([leaves(tuple(examples.values())), *map(near, _SPREADS)])
 
     def add(
         self, test: SelfTest, name: str, kernel: Callable[..., Any], about: str, slopes: int = 0
@@ -137,7 +132,7 @@ class _Calls:
         )
         declared = [field.declared(source.real) for field in more]
         structs = [f"const {source.name}_in *in", f"{source.name}_out *out"]
-        source.function(name, structs + declared, lines, [about], program)
+        source.function(name, structs + declared, lines, about, program)
 
         evaluated, kind = source.evaluator(program), "jacobian_" * bool(slopes)
         found = [evaluated(*case) for case in self._cases.tolist()]
@@ -244,7 +239,9 @@ def _results(function: Any, name: str, examples: dict[str, Any]) -> dict[str, An
     found: list[dict[str, Any]] = []
 
     def kernel(numbers: list[Any]) -> tuple[()]:
-        result = function(**dict(zip(examples, rebuild(tuple(examples.values()), numbers))))
+        result = function(
+            **dict(zip(examples, rebuild(tuple(examples.values()), numbers), strict=True))
+        )
         if not (isinstance(result, Mapping) and result):
             kind = "a float" if isinstance(result, Symbol) else f"{result!r:.60}"
             raise InputError(f'{name} returns {kind}.\nReturn a dict, such as {{"y": y}}.')

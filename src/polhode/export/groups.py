@@ -32,7 +32,8 @@ _ABOUT = (
     "Each function is the Python method of the same name, with x for self and the result last. "
     "The result may be one of the inputs. Angles are in radians, and matrices are stored by rows.",
     "A quaternion is Hamilton's, and takes body vectors to the world. An element's rotation must "
-    "have unit length. A Jacobian J of f is on the right: f(x exp(d)) = f(x) exp(J d) to first order.",
+    "have unit length. A Jacobian J of f is on the right: f(x exp(d)) = f(x) exp(J d), "
+    "to first order.",
     "from_matrix gives NaN for a matrix that is not rigid, and exp_mixed for a coupling whose "
     "square is not zero.",
 )
@@ -99,14 +100,16 @@ def _add(source: Source, test: SelfTest, group: Any, operation: _Operation) -> N
     arguments = ["const " * bool(x.shape) + x.declared(source.real) for x in fields]
     about = f"{group.__name__}.{operation.name}" + f", {shape[0]} x {shape[-1]}" * (len(shape) > 1)
     source.function(
-        function, [*arguments, result.declared(source.real)], lines, [f"{about}."], program
+        function, [*arguments, result.declared(source.real)], lines, f"{about}.", program
     )
 
     chance = np.random.default_rng(0)
     cases = source.rounded([_case(group, operation, angle, chance) for angle in _ANGLES])
     evaluated, inputs = source.evaluator(program), test.table(f"{short}_in", cases)
     outputs = test.table(f"{short}_out", [evaluated(*case) for case in cases.tolist()])
-    given = (f"{'&' * bool(x.shape)}{inputs}[call][{at}]" for x, at in zip(fields, starts))
+    given = (
+        f"{'&' * bool(x.shape)}{inputs}[call][{at}]" for x, at in zip(fields, starts, strict=False)
+    )
     test.each_call(
         len(cases),
         f"{result.declared(source.real)};",

@@ -34,11 +34,11 @@ sqrt tan tanh tgamma trunc y0 y1 yn
 """
 # The standard library's other functions and headers that a user might well think of.
 _LIBRARY = """
-abort abs assert bcmp bcopy bzero calloc canonicalize clock complex ctype div exit fadd fdiv features
-fenv ffs fmul fpclassify free fsub getc gets index inttypes isfinite isnormal labs limits locale main
-malloc math memchr memcmp memcpy memmove memset offsetof perror printf putc puts qsort rand random
-realloc remove rename rewind rindex scanf select setjmp signal signbit std stdarg stdbool stddef
-stdint stdio stdlib strcat strcmp strcpy string strings strlen system time
+abort abs assert bcmp bcopy bzero calloc canonicalize clock complex ctype div exit fadd fdiv
+features fenv ffs fmul fpclassify free fsub getc gets index inttypes isfinite isnormal labs limits
+locale main malloc math memchr memcmp memcpy memmove memset offsetof perror printf putc puts qsort
+rand random realloc remove rename rewind rindex scanf select setjmp signal signbit std stdarg
+stdbool stddef stdint stdio stdlib strcat strcmp strcpy string strings strlen system time
 """
 KEYWORDS = frozenset(_KEYWORDS.split())
 _TAKEN = frozenset(_LIBRARY.split()).union(
@@ -97,7 +97,7 @@ class Variables:
 
     def new(self, wish: str) -> str:
         stem = made_of(wish, "v").rstrip("_")
-        if fault(stem) or stem in _TAKEN or stem.endswith("_next"):
+        if fault(stem) or stem in _TAKEN or re.fullmatch(r".*_next|constants\d+", stem):
             stem = f"{stem}_" if fault(f"{stem}_") is None else f"v_{stem.lower()}"
         name = stem
         while name in self._counts:

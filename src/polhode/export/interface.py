@@ -16,7 +16,7 @@ from polhode.export.onboard import PARTS, Onboard, Quantity
 from polhode.export.source import Field, Source, accesses, field_of, indented
 from polhode.formats import flight_library
 
-_PLACES = dict(zip(PARTS, ("state->gains.", "state->first_estimate.", "in->", "state->memory.")))
+_PLACES = {part: "in->" if part == "inputs" else f"state->{part}." for part in PARTS}
 # For each kind of axes: the world's, the body's, and how a yaw is counted.
 _WORDS = {
     "enu": ("east, north, up", "forward, left, up", "anticlockwise", "east"),
@@ -127,20 +127,22 @@ class Interface:
             about = "A row for each piece: its start, whether it is landed, and its coefficients."
             last = f"enum {{ mission_last = {len(mission) - 1} }};"
             source.define(*comment(about), *source.table("mission", mission.rows[0]), last)
-        state = f"{name}_state *state"
         for stage, program, changed in onboard.stages:
             targets = [self._reads[at] for at in changed]
             lines = source.statements(program, self._reads, targets, overwrite=True)
-            arguments, about = [state, f"const {name}_in *in"], [stage.about]
-            source.function(f"{name}_{stage.name}", arguments, lines, about, program, "static void")
+            arguments = [f"{name}_state *state", f"const {name}_in *in"]
+            source.function(
+                f"{name}_{stage.name}", arguments, lines, stage.about, program, "static void"
+            )
         lines = source.statements(onboard.results, self._reads, accesses(self._outputs, "out->"))
-        arguments = [f"const {state}", f"{name}_out *out"]
-        about = ["From the memory."]
-        source.function(f"{name}_outputs", arguments, lines, about, onboard.results, "static void")
+        arguments = [f"const {name}_state *state", f"{name}_out *out"]
+        source.function(
+            f"{name}_outputs", arguments, lines, "From the memory.", onboard.results, "static void"
+        )
 
     def _define_init(self) -> None:
         lines = ["memset(state, 0, sizeof *state);", *self._defaults()]
-        about = ["With the scenario's gains."]
+        about = "With the scenario's gains."
         self._source.function(f"{self._name}_init", [f"{self._name}_state *state"], lines, about)
 
     def _defaults(self) -> Iterator[str]:
@@ -175,7 +177,7 @@ class Interface:
         ]
         arguments = [f"{name}_state *state", f"const {name}_in *in", f"{name}_out *out"]
         about = f"All that is due. Operations, if that is all: {sum(source.operations.values()):,}."
-        source.function(f"{name}_step", arguments, lines, [about], returns="int")
+        source.function(f"{name}_step", arguments, lines, about, returns="int")
 
 
 def _bare(quantity: Quantity) -> Field:

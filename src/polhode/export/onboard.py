@@ -1,4 +1,4 @@
-"""A flight computer's stages as programs on the fields of C structs, less all that is never used."""
+"""A flight computer's stages as programs on the fields of C structs, less what is never used."""
 
 import itertools
 import re
@@ -74,17 +74,20 @@ class Onboard:
 
         def of_numbers(*arguments: Any) -> Any:
             *interface, memory, steps, phase, mission = arguments
-            gains, first, inputs = map(self.exchanged, map(self.quantities.get, PARTS), interface)  # type: ignore[arg-type]
+            each = zip(PARTS, interface, strict=False)
+            gains, first, inputs = (self.exchanged(self.quantities[k], x) for k, x in each)
             own = replace(model, pilot=replace(model.pilot, mission=mission))
             for gain, new in zip(self._gains, gains, strict=True):
                 own = gain.put(own, new)
             by_name = {
                 x.name: new for x, new in zip(self.quantities["inputs"], inputs, strict=True)
             }
-            start = first and State(*first, ZERO)  # type: ignore[call-arg]
+            start: Any = first and State(first[0], first[1], first[2], ZERO)
             return kernel(Given(own, start, steps, phase.number, memory, by_name))
 
-        examples = {part: tuple(x.value for x in self.quantities[part]) for part in PARTS[:-1]}
+        examples: dict[str, Any] = {
+            part: tuple(x.value for x in self.quantities[part]) for part in PARTS[:-1]
+        }
         examples |= {"memory": self._like, "steps": 0.0, "phase": _Count(0)}
         with labelled():
             program = Program.over(of_numbers, **examples, mission=model.pilot.mission)

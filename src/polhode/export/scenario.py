@@ -126,7 +126,7 @@ def _require_distinct_names(given: ScenarioSource, computer: Computer) -> None:
 def _replayed(
     onboard: Onboard, recording: Recording, source: Source, test: SelfTest
 ) -> dict[str, float]:
-    """Put the recording into a self-test, with what the C must give. It is held against the flight."""
+    """Put the recording into a self-test, with what the C must give. Say how near that is."""
     step, quantities, rows = onboard.stepper(), onboard.quantities, collections.defaultdict(list)
     first = recording.first_estimate
     estimate = [getattr(first, x.name) if first else x.value for x in quantities["first_estimate"]]
@@ -195,6 +195,7 @@ def _differences(onboard: Onboard, source: Source, found: Any, flown: Any) -> di
         if not worst <= _SHARE * np.abs(flown[:, own]).max() + _FLOOR and name not in _COUNTS:
             warn(
                 f"{source.place}: in {source.real}, {name} is up to {worst:.3g} {signal.unit} from "
-                'the simulation\'s. Fly the library in the loop, or export with the precision "double".'
+                "the simulation's. Fly the library in the loop to see if that matters, or export "
+                'with the precision "double".'
             )
     return differences

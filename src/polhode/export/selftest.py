@@ -54,7 +54,7 @@ static void selftest_compare(int *count, const char *function, int call, const v
             continue;
         }}
         if (++*count <= 10) {{
-            POLHODE_PRINT("%s, call %d: number %d of the output differs\\n", function, call, (int)at);
+            POLHODE_PRINT("%s, call %d: number %d differs\\n", function, call, (int)at);
         }}
     }}
 }}

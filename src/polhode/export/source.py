@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -175,36 +174,34 @@ class Source:
         self,
         lowered: Program,
         inputs: Sequence[str],
-        targets: Sequence[str | None],
+        targets: Sequence[str],
         in_use: Collection[str] = (),
         overwrite: bool = False,
     ) -> list[str]:
-        """As for a `Body`. An output with no target is left out."""
-        kept = [x for x, target in zip(lowered.outputs, targets, strict=True) if target]
-        program = replace(lowered, outputs=tuple(kept))
-        tables = (f"constants{number}" for number in range(len(self._tables) + 1000))
-        body = Body(program, self.real, inputs, self._tables, {*_OURS, *in_use, *tables}, overwrite)
-        return body.statements([target for target in targets if target])
+        """As for a `Body`."""
+        body = Body(lowered, self.real, inputs, self._tables, {*_OURS, *in_use}, overwrite)
+        return body.statements(targets)
 
     def function(
-        self, name: str, arguments: Sequence[str], lines: Sequence[str], about: Sequence[str],
-        counted: Program | None = None, returns: str = "void",
-    ) -> None:  # fmt: skip
+        self,
+        name: str,
+        arguments: Sequence[str],
+        lines: Sequence[str],
+        about: str,
+        counted: Program | None = None,
+        returns: str = "void",
+    ) -> None:
         """With its prototype in the header, unless it `returns` something static."""
-        text, about = "\n".join(lines), [*about]
         if counted is not None:
             self.operations[name] = count = operations(counted)
-            about[-1] += f" Operations: {count:,}."
-        names = (re.findall(r"(\w+)(?:\[\w*\])*$", each)[0] for each in arguments)
+            about += f" Operations: {count:,}."
+        names, text = (re.findall(r"(\w+)(?:\[\w*\])*$", x)[0] for x in arguments), "\n".join(lines)
         unused = [f"(void){x};" for x in names if not re.search(rf"\b{x}\b", text)]
-        head = textwrap.wrap(
-            f"{returns} {name}({', '.join(x.replace(' ', chr(1)) for x in arguments)})",
-            99, subsequent_indent="    ", break_long_words=False,
-        )  # fmt: skip
-        head = [line.replace(chr(1), " ") for line in head]
+        if len(head := f"{returns} {name}({', '.join(arguments)})") >= 100:
+            head = f"{returns} {name}(\n    {', '.join(arguments)})"
         if not returns.startswith("static"):
-            self.declare(*comment(*about), *head[:-1], f"{head[-1]};")
-        self.define(*comment(*about), *head, "{", *indented([*unused, *lines]), "}")
+            self.declare(*comment(about), f"{head};")
+        self.define(*comment(about), head, "{", *indented([*unused, *lines]), "}")
 
     def header(self) -> str:
         guard = f"POLHODE_{self.name}_H"

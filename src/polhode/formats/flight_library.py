@@ -69,6 +69,7 @@ def description(
 class FlightLibrary:
     """One that is loaded into this process."""
 
+    name: str
     digest: str  # Of its file.
     letter: str  # Of its numbers: "f" or "d".
     axes: str
@@ -77,6 +78,10 @@ class FlightLibrary:
     fields: tuple[tuple[str, int, int], ...]  # Such as "in.gyro", its offset and its numbers.
     step: int  # That function's address.
     first_state: bytes  # After `init`.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process, such as a cluster's worker, loads the same bytes for itself."""
+        return _loaded, (_CONTENTS[self.digest], self.name)
 
     def members(self, prefix: str) -> dict[str, tuple[int, int]]:
         """The offset and the length of each field whose name starts so."""
@@ -93,6 +98,7 @@ class _Field(ctypes.Structure):
 
 
 _LOADED: dict[tuple[str, str], FlightLibrary] = {}  # A library is never unloaded.
+_CONTENTS: dict[str, bytes] = {}  # Of their files, by digest.
 
 
 def read(path: Path, name: str | None = None) -> FlightLibrary:
@@ -101,20 +107,26 @@ def read(path: Path, name: str | None = None) -> FlightLibrary:
         raise ValueError(f"there is no file {path}.\nPaths start from the scenario's folder.")
     if path.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"{path} is over {_LARGEST_FILE >> 20} MB, the limit.\n{_REBUILD}")
-    content = path.read_bytes()
-    tags = {found[0].decode(): [x.decode() for x in found[1:]] for found in _TAGS.findall(content)}
-    if not tags:
+    if not (tags := _tags_in(content := path.read_bytes())):
         raise ValueError(f"{path} is no compiled library of an exported scenario.\n{_REBUILD}")
     if name not in tags and (name or len(tags) > 1):
         cause = f"has no export '{name}'" if name else "has several exports, and needs control.name"
         raise ValueError(f"{path} {cause}.\n{suggestion(name or '', tags)}")
-    key = digest, name = hashlib.sha256(content).hexdigest(), name or next(iter(tags))
-    if key not in _LOADED:
-        try:
-            _LOADED[key] = _described(_opened(content, digest), name, digest, *tags[name])
-        except (OSError, AttributeError) as error:
-            cause = str(error).rpartition(f"{digest}.dll: ")[2]
-            raise ValueError(f"{path} could not be loaded: {cause}.\n{_REBUILD}") from None
+    try:
+        return _loaded(content, name or next(iter(tags)))
+    except (OSError, AttributeError) as error:
+        cause = str(error).rpartition(".dll: ")[2]
+        raise ValueError(f"{path} could not be loaded: {cause}.\n{_REBUILD}") from None
+
+
+def _tags_in(content: bytes) -> dict[str, list[str]]:
+    return {found[0].decode(): [x.decode() for x in found[1:]] for found in _TAGS.findall(content)}
+
+
+def _loaded(content: bytes, name: str) -> FlightLibrary:
+    if (key := (digest := hashlib.sha256(content).hexdigest(), name)) not in _LOADED:
+        _LOADED[key] = _described(_opened(content, digest), name, digest, *_tags_in(content)[name])
+        _CONTENTS[digest] = content
     return _LOADED[key]
 
 
@@ -153,7 +165,7 @@ def _described(
     )
     address = ctypes.cast(step, ctypes.c_void_p).value or 0
     shape = sizes["state"], sizes["in"], sizes["out"]
-    return FlightLibrary(digest, real[0], axes, float(period), shape, fields, address, first)
+    return FlightLibrary(name, digest, real[0], axes, float(period), shape, fields, address, first)
 
 
 def _first_state(init: Any, step: Any, sizes: Sequence[int], number: Any) -> bytes:

@@ -38,7 +38,7 @@ class _Settling(Expanding):
         operation, operands, _, kind = node
         known = [self.nodes[x].operation == "constant" for x in operands]
         if operation == "suited":
-            return operands[1 if known[0] else self.SUITED]
+            return operands[self.SUITED]
         if operation in (*MARKS, "rarely"):
             return operands[0]
         if operation == "multiply_add":

@@ -9,10 +9,13 @@ from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
 from polhode.frames import geodesy
-from polhode.jit import exact, sqrt, value
+from polhode.jit import exact, select, sqrt, suited, value
+from polhode.jit.tracing import Symbol
 
 EARTH_RATE = 7.292115e-5  # In rad/s.
 WGS84 = (3.986004418e14, geodesy.EQUATORIAL_RADIUS, geodesy.FLATTENING, 0.00108262982)
+
+_NEARBY = 2e5  # In metres from the launch site.
 
 
 @value
@@ -124,7 +127,24 @@ class Earth:
     def altitude(self, position: Vec3) -> float:
         """Above the ellipsoid. Taking it against the site's makes it exact there."""
         risen = self._height(self._from_centre(position)) - self._height(self.site)
+        if isinstance(like := exact(dot(position, position)), Symbol):
+            risen = suited(
+                like, risen, select(like < _NEARBY**2, self._risen_nearby(position), risen)
+            )
         return self.elevation + risen
+
+    def _risen_nearby(self, position: Vec3) -> float:
+        """For flight code that has only float32, in which those two heights would cancel.
+
+        It is |ρ ẑ + p| − ρ, for the radius of curvature ρ to the east, with the north stretched to
+        its own. At `_NEARBY` that is as far off as the cancelling, about half a metre.
+        """
+        (x, y, z), eccentric = position, self.flattening * (2.0 - self.flattening)
+        share = 1.0 - eccentric * self.pole.z * self.pole.z
+        normal = self.radius / sqrt(share)
+        east, north = normal + self.elevation, normal * (1.0 - eccentric) / share + self.elevation
+        excess = 2.0 * east * z + (x * x + y * y * (east / north) + z * z)
+        return excess / (east + sqrt(east * east + excess))
 
     def climb(self, state: State) -> float:
         return dot(state.velocity, self._up(self._from_centre(state.position), 2))

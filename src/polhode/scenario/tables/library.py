@@ -85,7 +85,7 @@ class Library(Control):
             checks.refuse(
                 "control.library", True, f"it takes '{name}', which no sensor reads.\n{remedy}."
             )
-        scope = seat.scope({k: x for k, x in seat.now.named().items()}, {})
+        scope = seat.scope(seat.now.named(), {})
         usual = {name: each.like for name, each in signals.INPUTS.items() if name != "rotor_speeds"}
         return {**usual, **scope.on_request, **scope.offered}
 

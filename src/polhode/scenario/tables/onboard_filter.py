@@ -227,16 +227,11 @@ class NavigationFilter(TomlTable):
         )
         is_late = max(keyframes_late(replace(setting, leg=leg))) > MAX_LATE
         checks.refuse("estimator.rate", is_late, message)
-        for key, sampler in (("fixes", sensing.fixes), ("barometer", sensing.barometer)):
-            own = sampler.every.steps // steps if sampler else leg
-            used = math.lcm(own, leg)
-            message = (
-                f"the estimator updates at {1.0 / (leg * dt):.4g} Hz, and uses only the samples "
-                f"that are taken then: 1 in {used // own}. Give estimator.rate a multiple of this."
-            )
-            checks.doubt(
-                f"{key}.rate", used > (own if key == "fixes" else 2 * max(own, leg)), message
-            )
+        message = (
+            f"the estimator updates at {1.0 / (leg * dt):.4g} Hz, and takes one fix each time: "
+            f"1 in {leg / period:.3g}. Give estimator.rate a multiple of this."
+        )
+        checks.doubt("fixes.rate", leg > period, message)
         return leg
 
 
