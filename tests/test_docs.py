@@ -19,6 +19,7 @@ from tools.keys import FILES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMAND = re.compile(r"(?:^|bin/)((?:polhode|cc|cmake|ctest) .*)", re.MULTILINE)
 
 
 @pytest.mark.filterwarnings("ignore::polhode.InputWarning")
@@ -39,9 +40,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
             runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
             assert runner.run(test, clear_globs=False).failed == 0
         elif language == "sh":
-            for line in re.findall(
-                r"(?:^|bin/)((?:polhode|cc|cmake|ctest) .*)", block, re.MULTILINE
-            ):
+            for line in COMMAND.findall(block):
                 program, *arguments = shlex.split(line, comments=True)
                 if program == "polhode":
                     done = cli(*arguments)

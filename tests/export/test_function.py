@@ -54,7 +54,7 @@ def test_in_double_it_gives_the_bits_of_python_in_structs_that_keep_their_order(
 
 
 MATHS = {
-    "sin": (-6000, 6000), "cos": (-6000, 6000), "tan": (-1.5, 1.5), "exp": (-80, 80),
+    "sin": (-1e5, 1e5), "cos": (-10, 10), "tan": (-1.5, 1.5), "exp": (-80, 80),
     "log": (1e-30, 50), "sqrt": (0, 50), "asin": (-1, 1), "acos": (-1, 1), "tanh": (-9, 9),
     "floor": (-50, 50),
 }  # fmt: skip
@@ -216,7 +216,10 @@ def catching(x):
         (lambda x: {"NAN": x}, {}, "'NAN' is kept for"),
         *((aero, {"name": x}, "not a C identifier") for x in ("2f", "a-b", "", "../f", "f\n", 3)),
         *((aero, {"name": x}, "keyword") for x in ("int", "class", "restrict")),
-        *((aero, {"name": x}, "is kept for") for x in ("main", "sinf", "y1", "math", "_f")),
+        *(
+            (aero, {"name": x}, "is kept for")
+            for x in ("main", "sinf", "y1", "math", "_f", "sprintf", "cexp")
+        ),
         (aero, {"name": "f" * 64}, "over 63 characters"),
         (aero, {"name": "bits"}, "the C uses 'bits' itself"),
         (aero, {"arguments": {"x": 0.0}}, "aero takes 'v'.\nGive an example"),

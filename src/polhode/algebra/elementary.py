@@ -32,10 +32,10 @@ class Series(tuple[float, ...]):
 MAX_ANGLE, _MAX_SINGLE_ANGLE = in_each_format(lambda f: 2.0 ** (f.fraction - 4))
 
 # π/2 in parts, whose multiples are exact (Cody and Waite). For that all but the last have 26 bits
-# in float64, and 12 in float32.
+# in float64, and 8 in float32.
 _QUARTER_TURN = Series.of(
     [*map(float.fromhex, ("0x1.921fb5p0", "0x1.110b46p-26", "0x1.1a62633145c07p-54"))],
-    [*map(float.fromhex, ("0x1.922p0", "-0x1.2aep-18", "-0x1.deap-31", "0x1.184698p-44"))],
+    [*map(float.fromhex, ("0x1.92p0", "0x1.fcp-12", "-0x1.58p-21", "0x1.1p-30", "0x1.68c234p-39"))],
 )
 _ROUNDER = in_each_format(lambda f: 1.5 * 2.0**f.fraction)
 
@@ -112,7 +112,7 @@ def small_sin_cos(angle: float) -> tuple[float, float]:
 
 
 def sin_cos(angle: float) -> tuple[float, float]:
-    """To rounding up to 2e8 rad, to the angle's own rounding up to `MAX_ANGLE`, then NaN."""
+    """To rounding up to 2e8 rad (1e5 in float32), to the angle's own up to `MAX_ANGLE`, then NaN."""
     return (_sin(angle), _cos(angle)) if isinstance(angle, Symbol) else _sin_cos(angle)
 
 

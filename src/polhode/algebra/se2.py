@@ -12,7 +12,7 @@ from polhode.algebra.matrix import Rows
 from polhode.algebra.skew_functions import cotangent_remainder
 from polhode.algebra.so2 import PLANAR_ROTATIONS, Angle, Complex
 from polhode.algebra.stumpff import Stumpff
-from polhode.jit import value
+from polhode.jit import select, value
 
 _COEFFICIENTS = Stumpff("c1 c2 c3")
 
@@ -52,13 +52,19 @@ def _jacobian_inverse(theta: float) -> tuple[Complex, Complex]:
 
 class PlanarPoses(LieGroup[PlanarPose, PlanarTwist, Complex]):
     def exp_map(self, twist: PlanarTwist) -> PlanarPose:
-        f, _ = _jacobian(twist.angle.radians)
-        return PlanarPose(PLANAR_ROTATIONS.exp_map(twist.angle), f @ twist.translation)
+        """Its f is (sin θ + i (1 − cos θ)) / θ, from the rotation that is needed anyway."""
+        z, theta = PLANAR_ROTATIONS.exp_map(twist.angle), twist.angle.radians
+        sinc = select(theta == 0.0, 1.0, z.y / select(theta == 0.0, 1.0, theta))
+        rise, run = select(z.x > 0.0, (sinc * z.y, 1.0 + z.x), (1.0 - z.x, theta))
+        return PlanarPose(z, Complex(sinc, rise / run) @ twist.translation)
 
     def log_map(self, x: PlanarPose) -> PlanarTwist:
-        angle = PLANAR_ROTATIONS.log_map(x.rotation)
-        f, _ = _jacobian_inverse(angle.radians)
-        return PlanarTwist(f @ x.translation, angle)
+        """Its f is (θ/2) (cot(θ/2) − i), with the cotangent from the rotation itself."""
+        angle, (cos, sin) = PLANAR_ROTATIONS.log_map(x.rotation), x.rotation
+        theta = angle.radians
+        rise, run = select(cos > 0.0, (theta * (1.0 + cos), sin), (theta * sin, 1.0 - cos))
+        rise, run = select(run == 0.0, (2.0, 1.0), (rise, run))
+        return PlanarTwist(Complex(0.5 * (rise / run), -0.5 * theta) @ x.translation, angle)
 
     def product(self, x: PlanarPose, y: PlanarPose) -> PlanarPose:
         return PlanarPose(

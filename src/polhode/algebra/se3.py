@@ -63,9 +63,8 @@ class Poses(LieGroup[Pose, Twist, Vec3]):
         return Pose(ROTATIONS.exp_map(twist.rotation), tuple(jacobian @ v for v in twist.vectors))
 
     def log_map(self, x: Pose) -> Twist:
-        phi = ROTATIONS.log_map(x.rotation)
-        inverse = skew_functions.left_jacobian_inverse(phi)
-        return Twist(tuple(inverse @ p for p in x.vectors), phi)
+        inverse = ROTATIONS.log_and_inverse_jacobian(x.rotation)
+        return Twist(tuple(inverse @ p for p in x.vectors), inverse.phi)
 
     def product(self, x: Pose, y: Pose) -> Pose:
         pairs = zip(x.vectors, y.vectors, strict=True)

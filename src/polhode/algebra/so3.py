@@ -9,9 +9,11 @@ from polhode.algebra.elementary import Series, polynomial
 from polhode.algebra.lie import LieGroup
 from polhode.algebra.matrix import Mat3, Rows, skew, skew_times, unskew
 from polhode.algebra.quaternion import Quat, as_matrix, normalized, rotate, squared_norm, unit
+from polhode.algebra.skew_functions import SkewFunction
 from polhode.algebra.stumpff import Stumpff
 from polhode.algebra.vector import Vec3, cross, dot
 from polhode.jit import branches, copysign, select, suited, value
+from polhode.jit.tracing import Symbol
 
 _HALF_ANGLE = Stumpff("c0 c1", half_angle=True)
 
@@ -38,7 +40,17 @@ class Rotations(LieGroup[Quat, Vec3, Vec3]):
     def log_map(self, q: Quat) -> Vec3:
         """The shortest φ for ±q. As w = cos(θ/2), θ / sin(θ/2) is a function of w alone."""
         u = 1.0 - abs(q.w)
-        return q.vector * copysign(2.0 + 2.0 * u * polynomial(_ARC, u), q.w)
+        return q.vector * copysign(2.0 + 2.0 * u * _arc(u), q.w)
+
+    def log_and_inverse_jacobian(self, q: Quat) -> SkewFunction:
+        """J⁻¹ at φ = log q, which it holds. Its d = (1 − (θ/2) cot(θ/2)) / θ² follows from w too."""
+        arc, w = _arc(1.0 - abs(q.w)), abs(q.w)
+        ratio = 1.0 + (1.0 - w) * arc  # (θ/2) / sin(θ/2)
+        d = (1.0 - w * arc) / (4.0 * (1.0 + w) * (ratio * ratio))
+        return SkewFunction(self.log_map(q), 1.0, -0.5, d)
+
+    def log_map_jacobian(self, q: Quat) -> Mat3:
+        return self.log_and_inverse_jacobian(q).matrix().T
 
     def product(self, p: Quat, q: Quat) -> Quat:
         return _polished(p @ q)
@@ -120,6 +132,15 @@ class Pull:
         (xx, yy, zz), (xy, yz, zx) = self.diagonal, self.others
         rows = (1.0 - (yy + zz), xy, zx), (xy, 1.0 - (zz + xx), yz), (zx, yz, 1.0 - (xx + yy))
         return Mat3.of(rows).inverse() @ (self.half_log * 2.0)
+
+
+def _arc(u: float) -> float:
+    """`_ARC` at u. Its first terms decide the rounding, and the others the wait."""
+
+    def summed(terms: Sequence[float]) -> float:
+        return polynomial([*terms[:2], _paired(terms[2:], u)], u)
+
+    return suited(u, summed(_ARC), summed(_ARC.single)) if isinstance(u, Symbol) else summed(_ARC)
 
 
 def _paired(coefficients: Sequence[float], x: float) -> float:

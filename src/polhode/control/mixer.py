@@ -58,7 +58,8 @@ class Mixer:
         bases, kept = [clip(base, low, high) for base in lifted(thrust)], 1.0
         for base, turn in zip(bases, turns, strict=True):
             room = select(turn > 0.0, high - base, base - low)
-            kept = least(kept, room / greatest(abs(turn), tiny(room + turn)))
+            guard = tiny(room + turn)  # In the precision of either, since one may be a constant.
+            kept = least(kept, room / greatest(abs(turn), guard))
         turned = (base + turn * kept for base, turn in zip(bases, turns, strict=True))
         # One that is on its lower limit has the limit's slope, as the root would magnify rounding.
         return tuple(select(x <= low, low, least(x, high)) for x in turned), 1.0

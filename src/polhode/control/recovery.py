@@ -15,14 +15,14 @@ from polhode.control.allocation import Allocation, Numbers
 from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation, Tracker
-from polhode.jit import branches, exact, leaves, select, sqrt, suited, value
+from polhode.jit import branches, exact, leaves, select, sqrt, value
+from polhode.jit.precision import with_no_double
 from polhode.physics.effector import Command
 
 Memory = tuple[Any, Health, Reading]
 
-# Of thrust, roll, pitch and yaw: the reverse of their priority. Flight code that has only float32
-# cannot tell priorities so far apart, and takes the second of each.
-_SLACK = (1e-5, 5e-3), (1e-8, 2e-4), (1e-8, 2e-4), (1e-2, 1e-1)
+_SLACK = (1e-5, 1e-8, 1e-8, 1e-2)  # Of thrust, roll, pitch and yaw: the reverse of their priority.
+_SINGLE_SLACK = (5e-3, 2e-4, 2e-4, 1e-1)  # Float32 cannot tell priorities that are further apart.
 _SHORT = 0.01  # Of one rotor's thrust or moment at hover: a shortfall that counts as saturation.
 _FASTEST_RETURN = 0.5  # To the mission's heading, in rad/s. Some layouts cannot brake a turn.
 
@@ -87,7 +87,7 @@ class FaultTolerant(Controller):
         demand = command - health.disturbance
         effects = tuple(scaled(rotor.effect * full) for rotor in rotors.each)
         given = exact((scaled(demand), limits(rotors.slowest), limits(rotors.fastest)))
-        slack = tuple(suited(given[0][0], *each) for each in _SLACK)
+        slack = with_no_double(demand.thrust, _SLACK, lambda: _SINGLE_SLACK)
         shares = Allocation(effects, slack, *given).solution()
         speeds = tuple(sqrt(abs(share * full)) for share in shares)
         thrust, roll, pitch, _ = scaled(rotors.lift(speeds) - demand)

@@ -1,12 +1,14 @@
 """What passes between a vehicle and its flight code: each signal's name, unit and axes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from polhode.algebra.blocks import Matrix
+from polhode.algebra.elementary import sin_cos
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
+from polhode.control.mission import Wanted
 from polhode.control.tracker import Situation
 from polhode.engine.user import observer_offer
 from polhode.frames import conversion
@@ -16,9 +18,10 @@ from polhode.physics.effector import AIR_DATA
 
 AXES = {"enu": HOUSE, "ned": NED_FRD}
 
-# How a signal depends on the axes. One that is `PER_WORLD_AXIS` has a size for each, and no sign.
-WORLD, BODY, SENSOR, PER_WORLD_AXIS = "world", "body", "sensor", "per world axis"
-PER_BODY_AXIS, ATTITUDE, YAW, YAW_RATE = "per body axis", "attitude", "yaw", "yaw rate"
+# How a signal depends on the axes. One that is per axis has a size for each, and no sign.
+WORLD, BODY, SENSOR = "world", "body", "sensor"
+PER_WORLD_AXIS, PER_BODY_AXIS, PER_SENSOR_AXIS = (f"per {x} axis" for x in (WORLD, BODY, SENSOR))
+ATTITUDE, YAW, YAW_RATE = "attitude", "yaw", "yaw rate"
 
 
 class Signal(NamedTuple):
@@ -53,7 +56,12 @@ WANTED = _prefixed("wanted", {
     "yaw": Signal("rad", YAW),
     "yaw_rate": Signal("rad/s", YAW_RATE),
     "yaw_acceleration": Signal("rad/s²", YAW_RATE),
-    "landed_for": Signal("s", "", "since the landing should have ended, and -1 until then"),
+    "landed": Signal("", "", "1 once a landing should have ended, or else 0"),
+    "landed_for": Signal("s", "", "since then, for which it sinks until it is resting"),
+})  # fmt: skip
+COMMAND = _prefixed("command", {
+    "thrust": Signal("N", "", "upwards through the body, as last commanded"),
+    "torque": Signal("N m", BODY, "as last commanded"),
 })  # fmt: skip
 _FRESH = Signal("", "", "1 if a reading has arrived since the last step, or else 0")
 INPUTS = {
@@ -70,6 +78,7 @@ INPUTS = {
     "fix_velocity": Signal("m/s", WORLD, "of the antenna"),
     "fix_fresh": _FRESH,
     "rotor_speeds": Signal("rad/s", "", "as measured"),
+    **COMMAND,
     **{name: Signal(unit, BODY * name.endswith("_body")) for name, unit in AIR_DATA.items()},
 }
 OUTPUTS = {
@@ -92,7 +101,10 @@ def sensed(now: Situation, names: Iterable[str]) -> dict[str, Any]:
     """These inputs, in the house's axes. An event's time is zero until it occurs."""
     instant = now.instant()
     own = {name: getattr(now.state, name) for name in STATE}
-    own |= {name: getattr(now.wanted, name.removeprefix("wanted_")) for name in WANTED}
+    *path, _, landed_for = (getattr(now.wanted, name) for name in Wanted.__annotations__)
+    landing = select(landed_for >= 0.0, (1.0, landed_for), (0.0, 0.0))
+    own |= zip(WANTED, (*path, *landing), strict=True)
+    own |= zip(COMMAND, (instant.command.thrust, instant.command.torque), strict=True)
     own |= {f"{name}_time": select(t == t, t, 0.0) for name, t in instant.event_times.items()}
     own["resting"] = select(now.resting, 1.0, 0.0)
     offer = observer_offer(instant)
@@ -102,9 +114,16 @@ def sensed(now: Situation, names: Iterable[str]) -> dict[str, Any]:
     return {name: offer[name] for name in names}
 
 
+def wanted_of(inputs: Mapping[str, Any]) -> Wanted:
+    """The set-point, from what `sensed` makes of it."""
+    *path, landed, landed_for = map(inputs.__getitem__, WANTED)
+    path += [sin_cos(inputs["wanted_yaw"]), select(landed > 0.0, landed_for, -1.0)]
+    return Wanted(*path)
+
+
 def exchanged(signal: Signal, item: Any, axes: Convention) -> Any:
     """From the house's axes to these, or back: each of the two changes is a half turn."""
-    if axes == HOUSE or signal.kind in ("", PER_BODY_AXIS):
+    if axes == HOUSE or signal.kind in ("", PER_BODY_AXIS, PER_SENSOR_AXIS):
         return item
     if signal.kind in (YAW, YAW_RATE):
         return 0.5 * math.pi - item if signal.kind == YAW else -item

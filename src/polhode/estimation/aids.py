@@ -62,8 +62,9 @@ class AidReading:
     sigmas: tuple[float, ...]  # Zero for an axis that is not measured.
     values: tuple[float, ...]
     lever_arm: Vec3  # From the IMU to the sensor, in the IMU's axes.
-    late: float = 0.0  # How long before the keyframe it was true: a moment at most.
+    late: float = 0.0  # How long before the keyframe it was true.
     gate: float = GATE
+    bow: Vec3 | None = None  # How far the path was then from its tangent, unless that is nothing.
 
 
 class Epoch(NamedTuple):
@@ -85,7 +86,9 @@ class Epoch(NamedTuple):
         """Of the sensor, p − v δt + R l, with its Jacobian."""
         (p, v), to_world, arm = self.state.pose.vectors, self.to_world, reading.lever_arm
         slopes = {POSITION: to_world, VELOCITY: to_world * -reading.late}
-        return p - v * reading.late + to_world @ arm, slopes | {TURN: to_world @ skew(-arm)}
+        place = p - v * reading.late + to_world @ arm
+        place = place if reading.bow is None else place + reading.bow
+        return place, slopes | {TURN: to_world @ skew(-arm)}
 
 
 class Residual(NamedTuple):

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from polhode.algebra.blocks import Matrix
 from polhode.algebra.covariance import Symmetric, congruent
+from polhode.algebra.elementary import greatest
 from polhode.algebra.quaternion import Quat, as_matrix, rotate
 from polhode.algebra.se3 import Pose
 from polhode.algebra.state import State
@@ -19,7 +20,7 @@ from polhode.estimation import inertial_filter, kalman, recovery
 from polhode.estimation.aids import AidReading, Position
 from polhode.estimation.imu_step import IDENTITY
 from polhode.estimation.inertial_filter import Belief, InertialFilter, Prior
-from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, FilterState, advanced
+from polhode.estimation.inertial_state import GYRO_BIAS, SCALES, FilterState, advanced, gravity_at
 from polhode.estimation.leg import NO_LEG, NO_SAMPLE, ImuLeg, ImuSample, extended
 from polhode.jit import leaves, rebuild, select, sqrt, value
 from polhode.physics.world import rate_against_world
@@ -166,7 +167,7 @@ def sampled(
     older, before = select(tick > 1, memory.samples, (imu, imu))
     arrived = []
     for source, new, old in zip(setting.sources, readings, memory.arrived, strict=True):
-        # A real receiver has a clock of its own, so a keyframe takes the nearest reading.
+        # A real receiver has a clock of its own, so a keyframe takes its nearest reading.
         late = (-tick % setting.leg - -source.delay % setting.leg) * setting.dt
         is_nearest = (old.fresh == 0.0) | (abs(late) <= abs(old.late))
         arrived.append(select((new.fresh > 0.0) & is_nearest, replace(new, late=late), old))
@@ -187,10 +188,8 @@ def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
     belief = inertial_filter.predict(setting.filter, memory.belief, oldest.leg)
     track, refused = memory.track, memory.refused
     for index, (source, (due, *_)) in enumerate(zip(setting.sources, queues, strict=True)):
-        reading = AidReading(source.sigmas, due.values, source.lever_arm, due.late)
-        seen = inertial_filter.measurement(
-            setting.filter, belief.state, index, oldest.last, reading
-        )
+        imu, reading = _when_taken(setting, memory.belief.state, belief.state, oldest, source, due)
+        seen = inertial_filter.measurement(setting.filter, belief.state, index, imu, reading)
         if isinstance(setting.filter.aids[index], Position):
             fix = recovery.update(
                 setting.filter,
@@ -221,6 +220,32 @@ def fused(setting: Onboard, memory: Memory, tick: int) -> Memory:
         memory.samples,
         present.state.pose,
     )
+
+
+def _when_taken(
+    setting: Onboard,
+    before: FilterState,
+    now: FilterState,
+    past: PastLeg,
+    source: Source,
+    due: Latest,
+) -> tuple[ImuSample, AidReading]:
+    """A reading from up to a leg before or after its keyframe, with the mean specific force since.
+
+    That force is taken as f + j s, at a time s from the keyframe and in its axes. Over the last leg,
+    of length T, it gives Δv = f T − j T²/2 and Δp = f T²/2 − j T³/3. One sample would bring the
+    vibration with it.
+    """
+    leg, late, (position, velocity) = past.leg, due.late, now.pose.vectors
+    delta, t = leg.corrected(before.error_of(leg.mean)), greatest(leg.duration, setting.dt)
+    moved, gained = (rotate(delta.rotation.conjugate(), each) for each in delta.vectors)
+    jerk = (gained * (6.0 * t) - moved * 12.0) / (t * t * t)
+    force = select(leg.duration > 0.0, gained / t + jerk * (0.5 * t), past.last.accel)
+    bent = rotate(now.pose.rotation, force - jerk * (late / 3.0))
+    bow = (bent + gravity_at(setting.filter.world, position, velocity)) * (0.5 * late * late)
+    arm = source.lever_arm - cross(past.last.gyro, source.lever_arm) * late
+    reading = AidReading(source.sigmas, due.values, arm, late, bow=bow)
+    return ImuSample(past.last.gyro, force - jerk * (0.5 * late)), reading
 
 
 def _at_present(setting: InertialFilter, belief: Belief, legs: list[ImuLeg]) -> Belief:

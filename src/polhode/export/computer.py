@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from polhode.algebra.elementary import greatest, sin_cos
+from polhode.algebra.elementary import greatest
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
-from polhode.control.mission import Wanted, wanted_at
+from polhode.control.mission import wanted_at
 from polhode.control.mixer import Actuation
 from polhode.control.tracker import Situation
 from polhode.engine import dynamics
@@ -21,12 +21,10 @@ from polhode.engine.estimator import UserEstimator
 from polhode.engine.model import Flight, Model
 from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.sensors import READINGS
-from polhode.engine.signals import BODY, INPUTS, STATE, WANTED, Signal, exchanged
+from polhode.engine.signals import COMMAND, INPUTS, STATE, WANTED, wanted_of
 from polhode.engine.user import UserController, observer_offer
-from polhode.engine.user_model import UserModel
 from polhode.estimation import onboard
 from polhode.estimation.leg import ImuSample
-from polhode.frames.convention import Convention
 from polhode.jit import leaves, rebuild, select, value
 from polhode.physics.effector import Command, Effector, Instant, Own
 
@@ -43,7 +41,7 @@ class Unseen:
 
 
 @value
-class Memory:
+class Retained:
     """All that is kept from one step to the next, besides the count of steps."""
 
     estimator: Any
@@ -62,14 +60,14 @@ class Given(NamedTuple):
     first_estimate: State
     steps: float  # How many have been taken.
     phase: int  # The same, but that it goes back by `Computer.cycle` on reaching twice that.
-    memory: Memory
+    memory: Retained
     inputs: Mapping[str, Any]
 
 
-class Stage(NamedTuple):
+class Subroutine(NamedTuple):
     name: str
     about: str
-    kernel: Callable[[Given], Memory]
+    kernel: Callable[[Given], Retained]
     every: int = 1  # In steps.
     at_first: bool = True  # Whether it runs in the first step,
     later: bool = True  # and in any other.
@@ -111,21 +109,23 @@ class Computer:
         return steps if steps < self.cycle else self.cycle + steps % self.cycle
 
     @property
-    def stages(self) -> Iterator[Stage]:
+    def stages(self) -> Iterator[Subroutine]:
         every, estimator = self._every[0], self.model.estimator
         if isinstance(estimator, OnboardFilter):
-            yield Stage("start_filter", "From the first estimate.", self._started, later=False)
+            yield Subroutine("start_filter", "From the first estimate.", self._started, later=False)
             about = "The IMU's sample moves the estimate on."
-            yield Stage("sample", about, self._sampled, every, at_first=False)
+            yield Subroutine("sample", about, self._sampled, every, at_first=False)
             about = "The Kalman filter takes the readings that have arrived."
-            yield Stage("fuse", about, self._fused, self.keyframes, at_first=False)
-            yield Stage("estimate", "From the IMU's pose to the body's state.", self._shown, every)
+            yield Subroutine("fuse", about, self._fused, self.keyframes, at_first=False)
+            yield Subroutine(
+                "estimate", "From the IMU's pose to the body's state.", self._shown, every
+            )
         elif estimator:
-            yield Stage("estimate", "The estimator's function.", self._estimated, every)
+            yield Subroutine("estimate", "The estimator's function.", self._estimated, every)
         if self.model.pilot.controller:
             about = "The set-point, the controller and the allocation."
-            yield Stage("control", about, self._controlled, self._every[1])
-        yield Stage("latch", "Notes new readings for a task that was not due.", self._latched)
+            yield Subroutine("control", about, self._controlled, self._every[1])
+        yield Subroutine("latch", "Notes new readings for a task that was not due.", self._latched)
 
     @functools.cached_property
     def own_inputs(self) -> dict[str, Any]:
@@ -142,53 +142,19 @@ class Computer:
     @functools.cached_property
     def inputs(self) -> dict[str, Any]:
         """An example of each that may be needed."""
-        usual = (*STATE, "resting", *WANTED, *READINGS)
+        usual = (*STATE, "resting", *WANTED, *READINGS, *COMMAND)
         return {name: INPUTS[name].like for name in usual} | self.own_inputs
 
-    def notes(self, part: str) -> dict[str, str]:
-        """The meanings of the inputs or the outputs that a user has named."""
-        limits = {k: x for each in self.model.effectors for k, x in each.limits().items()}
-        if part == "outputs":
-            held = "in the model's unit; the simulation holds it from {:g} to {:g}"
-            return {name: held.format(*ends) for name, ends in limits.items()}
-        units = {
-            each.outside(name): unit
-            for each in self.model.effectors
-            if isinstance(each, UserModel)
-            for name, unit in each.output_units
-        }
-        own = self.own_inputs.keys() - INPUTS.keys() if part == "inputs" else set()
-        notes = {k: f"{units.get(k) or 'SI'}; as the scenario's model has it" for k in own}
-        notes |= dict.fromkeys(own & {*self._events}, "1 once this event has occurred, or else 0")
-        if isinstance(self.model.estimator, OnboardFilter):
-            notes["imu_fresh"] = "here it stands for the magnetometer"
-        times = own & {f"{name}_time" for name in self._events}
-        return notes | dict.fromkeys(
-            times, "s; when that event occurred, and anything finite before"
-        )
-
-    def rotors_in_words(self, axes: Convention) -> Iterator[str]:
-        if not (self.model.pilot.controller and (mixer := self.model.pilot.mixer)):
-            return
-        rotors = mixer.rotors
-        each = []
-        for at, rotor in enumerate(rotors.each):
-            place = exchanged(Signal("m", BODY), rotor.position, axes)
-            spin = "anticlockwise" if rotor.effect.torque.z < 0.0 else "clockwise"
-            each.append(f"[{at}] at {', '.join(f'{x + 0.0:.4g}' for x in place)} m, {spin}")
-        limits = f"from {rotors.slowest:.6g} to {rotors.fastest:.6g} rad/s"
-        yield f"The rotors turn {limits}. In body axes, and seen from above: {'; '.join(each)}."
-
-    def memory_of(self, flight: Flight) -> Memory:
+    def memory_of(self, flight: Flight) -> Retained:
         """Once a simulation has run all that is due after a whole number of cycles."""
         estimate, unseen = flight.estimate, (Unseen(), Unseen())
         own, sigmas = estimate and estimate.memory, None
         if isinstance(self.model.estimator, OnboardFilter):
             own, sigmas = own.memory, own.consistency.sigmas
         controls = flight.actuation, flight.memory, flight.pending
-        return Memory(own, estimate and estimate.state, sigmas, *controls, unseen)
+        return Retained(own, estimate and estimate.state, sigmas, *controls, unseen)
 
-    def outputs(self, memory: Memory) -> list[tuple[str, Any]]:
+    def outputs(self, memory: Retained) -> list[tuple[str, Any]]:
         found, controller = list[tuple[str, Any]](), self.model.pilot.controller
         if controller:
             command, speeds = memory.actuation.command, memory.actuation.inputs
@@ -216,7 +182,7 @@ class Computer:
         unseen = given.memory.unseen[task]
         return found | {k: greatest(found[k], getattr(unseen, k)) for k in Unseen.__annotations__}
 
-    def _latched(self, given: Given) -> Memory:
+    def _latched(self, given: Given) -> Retained:
         def unseen(task: int) -> Unseen:
             flags = Unseen(*map(self._readings(given, task).__getitem__, Unseen.__annotations__))
             return select(given.phase % self._every[task] == 0, Unseen(), flags)
@@ -246,49 +212,46 @@ class Computer:
         readings = self._readings(given, task)
         return Instant(self._time(given), state, ZERO, *surroundings, command, parts, {}, readings)
 
-    def _started(self, given: Given) -> Memory:
+    def _started(self, given: Given) -> Retained:
         estimator: Any = given.model.estimator
         imu = ImuSample(given.inputs["gyro"], given.inputs["accel"])
         new = onboard.started(estimator.setting, given.memory.estimator, given.first_estimate, imu)
         return replace(given.memory, estimator=new, sigmas=onboard.sigmas(new))
 
-    def _sampled(self, given: Given) -> Memory:
+    def _sampled(self, given: Given) -> Retained:
         estimator: Any = given.model.estimator
         tick = given.phase // self._every[0] if self._every[0] > 1 else given.phase
         new = estimator.sampled(given.memory.estimator, tick, self._readings(given, 0))
         return replace(given.memory, estimator=new)
 
-    def _fused(self, given: Given) -> Memory:
+    def _fused(self, given: Given) -> Retained:
         estimator: Any = given.model.estimator
         tick: Any = given.steps / float(self._every[0])
         new = onboard.fused(estimator.setting, given.memory.estimator, tick)
         return replace(given.memory, estimator=new, sigmas=onboard.sigmas(new))
 
-    def _shown(self, given: Given) -> Memory:
+    def _shown(self, given: Given) -> Retained:
         estimator: Any = given.model.estimator
         state = onboard.estimate(estimator.setting, given.memory.estimator)
         return replace(given.memory, estimate=state)
 
-    def _estimated(self, given: Given) -> Memory:
+    def _estimated(self, given: Given) -> Retained:
         estimator, memory = given.model.estimator, given.memory
         assert isinstance(estimator, UserEstimator)
-        ended = select(given.phase > 0, given.phase * self.stride - 1, 0)
-        command = given.model.pilot.arrived(replace(self._flight(given), steps=ended)).command
+        command = Command(*map(given.inputs.__getitem__, COMMAND))  # By code that is not ours.
+        if (pilot := given.model.pilot).controller:
+            ended = select(given.phase > 0, given.phase * self.stride - 1, 0)
+            command = pilot.arrived(replace(self._flight(given), steps=ended)).command
         now = self._instant(given, State(*map(given.inputs.__getitem__, STATE)), command, 0)
         dt = estimator.every.steps * self.model.step
         state, own = estimator.estimated(dt, now, memory.estimate, memory.estimator)
         return replace(memory, estimate=state, estimator=own)
 
-    def _controlled(self, given: Given) -> Memory:
+    def _controlled(self, given: Given) -> Retained:
         pilot, memory, t = given.model.pilot, given.memory, self._time(given)
         state = memory.estimate or State(*map(given.inputs.__getitem__, STATE))
-        if self.has_mission:
-            assert pilot.mission is not None
-            wanted = wanted_at(pilot.mission, t)
-        else:
-            *parts, landed_for = map(given.inputs.__getitem__, WANTED)
-            parts += [sin_cos(given.inputs["wanted_yaw"]), landed_for]
-            wanted = Wanted(*parts)
+        assert pilot.mission is not None
+        wanted = wanted_at(pilot.mission, t) if self.has_mission else wanted_of(given.inputs)
         instant = self._instant(given, state, memory.actuation.command, 1)
         dt, resting = pilot.every.steps * self.model.step, given.inputs["resting"] > 0.0
         now = Situation(t, dt, state, wanted, lambda: instant, resting)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polhode.errors import InputError
-from polhode.export.source import Source
+from polhode.export.c_files import CFiles
 from polhode.formats.atomic import replacing
 
 _SEAL = "Written by polhode, which replaces this file only if it is unchanged:"
@@ -26,10 +26,16 @@ project(polhode_export C)
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
 endif()
+option(POLHODE_FUSE "Fuse products with sums: faster, but the last bits differ" OFF)
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
 if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-    add_compile_options(-ffp-contract=off -fno-math-errno -ffunction-sections -fdata-sections)
+    if(POLHODE_FUSE)
+        add_compile_options(-ffp-contract=fast -DPOLHODE_FUSE -DPOLHODE_TOLERANCE=1e-3)
+    else()
+        add_compile_options(-ffp-contract=off)
+    endif()
+    add_compile_options(-fno-math-errno -ffunction-sections -fdata-sections)
     link_libraries(m)
 endif()
 enable_testing()
@@ -75,7 +81,7 @@ class Exported:
 class Destination:
     """Making one refuses a folder that cannot be written, before time is spent on the code."""
 
-    def __init__(self, folder: Any, source: Source) -> None:
+    def __init__(self, folder: Any, source: CFiles) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise InputError(f"{source.place}: the folder must be a path, not {folder!r:.40}.")
         names = f"{source.name}.c", f"{source.name}.h", f"test/{source.name}_selftest.c"

@@ -14,9 +14,9 @@ from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO
 from polhode.errors import InputError, suggestion, warn
 from polhode.export import identifiers
+from polhode.export.c_files import CFiles, Field, accesses, field_of, labelled
 from polhode.export.folder import Destination, Exported
 from polhode.export.selftest import SelfTest
-from polhode.export.source import Field, Source, accesses, field_of, labelled
 from polhode.jit import leaves, rebuild, tangents
 from polhode.jit.program import Program
 from polhode.jit.tracebacks import at_their_line
@@ -71,7 +71,7 @@ def export_c(
             f"{_PLACE}: {function!r:.60} is no function.\nFor a scenario, run `polhode export`."
         )
     own_name = getattr(function, "__name__", type(function).__name__)
-    source = Source(_PLACE, own_name if name is None else name, precision, _origin(function))
+    source = CFiles(_PLACE, own_name if name is None else name, precision, _origin(function))
     destination, examples = Destination(folder, source), _examples(function, own_name, arguments)
     code = _compiled(function, own_name, examples)
     inputs = [field_of(key, like) for key, like in examples.items()]
@@ -110,7 +110,7 @@ class _Calls:
     """Adds functions of the two structs to a source, and their recorded calls to a self-test."""
 
     def __init__(
-        self, source: Source, inputs: list[Field], outputs: list[Field], examples: dict[str, Any]
+        self, source: CFiles, inputs: list[Field], outputs: list[Field], examples: dict[str, Any]
     ) -> None:
         self._source, self._reads = source, accesses(inputs, "in->")
         self._targets, chance = accesses(outputs, "out->"), np.random.default_rng(0)

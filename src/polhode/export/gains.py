@@ -9,7 +9,14 @@ from polhode.control.recovery import FaultTolerant
 from polhode.control.tracker import Tracker
 from polhode.engine.model import Model
 from polhode.engine.onboard_filter import OnboardFilter
-from polhode.engine.signals import INPUTS, PER_BODY_AXIS, PER_WORLD_AXIS, WORLD, Signal
+from polhode.engine.signals import (
+    INPUTS,
+    PER_BODY_AXIS,
+    PER_SENSOR_AXIS,
+    PER_WORLD_AXIS,
+    WORLD,
+    Signal,
+)
 from polhode.jit import leaves, rebuild
 
 Steps = tuple[str | int | slice, ...]
@@ -93,7 +100,7 @@ def gains_of(model: Model) -> Iterator[Gain]:
         yield from listed(_OF_THE_FILTER, "estimator", "setting")
         for at, name in enumerate(estimator.aid_names):
             unit, kind, _ = INPUTS[name]
-            signal = Signal(unit, kind and (PER_WORLD_AXIS if kind == WORLD else PER_BODY_AXIS))
+            signal = Signal(unit, kind and (PER_WORLD_AXIS if kind == WORLD else PER_SENSOR_AXIS))
             steps = "estimator", "setting", "sources", at, "sigmas"
             yield Gain(f"{name}_sigma", signal, rebuild(signal.like, _at(model, steps)), steps)
     elif estimator:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polhode.export.c_files import CFiles, Field, accesses, labelled
 from polhode.export.folder import Destination, Exported
 from polhode.export.identifiers import comment
 from polhode.export.selftest import SelfTest
-from polhode.export.source import Field, Source, accesses, labelled
 from polhode.groups import se23
 from polhode.groups.planar import SE2, SO2
 from polhode.groups.se3 import SE3
@@ -61,7 +61,7 @@ def _operations(group: Any) -> Iterator[_Operation]:
 
 
 def export_groups(folder: Any, name: str = "lie", precision: str = "float") -> Exported:
-    source = Source("export", name, precision, "its Lie groups")
+    source = CFiles("export", name, precision, "its Lie groups")
     destination, test = Destination(folder, source), SelfTest(source)
     source.about += _ABOUT
     for group, (element, tangent) in _LAYOUTS.items():
@@ -72,7 +72,7 @@ def export_groups(folder: Any, name: str = "lie", precision: str = "float") -> E
     return destination.write(test.text())
 
 
-def _add(source: Source, test: SelfTest, group: Any, operation: _Operation) -> None:
+def _add(source: CFiles, test: SelfTest, group: Any, operation: _Operation) -> None:
     engine: Elementwise = operation.engine
     short = f"{group.__name__.lower()}_{operation.name}"
     function, shape = f"{source.name}_{short}", engine.output.shape
@@ -87,7 +87,7 @@ def _add(source: Source, test: SelfTest, group: Any, operation: _Operation) -> N
         values = (form.from_flat(numbers[start:end]) for form, (start, end) in each)
         return tuple(engine.output.flatten(engine.kernel(*values)))
 
-    with labelled():
+    with labelled(__file__):
         program = Program.of(kernel, starts[-1])
     program, result = source.lowered(program), Field("out", (engine.output.size,))
     # All is read before anything is written, so that the result may be an input.

@@ -23,7 +23,7 @@ xor xor_eq while
 _MACROS = re.compile(
     r"(M|FP|FLT|L?DBL|MATH|SEEK|SIZE|U?INT\w*|PTRDIFF|WCHAR|WINT)_[A-Z0-9_]+[fl]?|HUGE(_VAL.?)?"
     r"|NAN|INFINITY|MAXFLOAT|NULL|EOF|BUFSIZ|errno|std(in|out|err)|math_errhandling|signgam"
-    r"|linux|unix|i386|u?int\w*_t|size_t|_[A-Z_].*|.*__.*"
+    r"|POLHODE_.*|linux|unix|i386|u?int\w*_t|size_t|_[A-Z_].*|.*__.*"
 )
 _MATHS = """
 acos acosh asin asinh atan atan2 atanh cabs carg cbrt ceil conj copysign cos cosh drem erf erfc exp
@@ -44,6 +44,14 @@ KEYWORDS = frozenset(_KEYWORDS.split())
 _TAKEN = frozenset(_LIBRARY.split()).union(
     x + end for x in _MATHS.split() for end in ("", "f", "l")
 )
+# Its families of functions for text, files, characters and complex numbers.
+_FAMILIES = re.compile(
+    r"v?(f|s|sn|d|as)?(print|scan)f|f(open|reopen|close|read|write|flush|seek|tell|eof|error|ileno)"
+    r"|f?(get|put)(c|s|w|char|pos|line)|p(open|close)|tmp(file|nam)|setv?buf|ungetc|clearerr"
+    r"|(isw?|tow?)(alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit)"
+    r"|st[rp](n?(cat|cmp|cpy|dup|len|casecmp)|r?chr|c?spn|str|tok|sep|pbrk|coll|xfrm|error|ftime)"
+    r"|c(a?(cos|sin|tan)h?|exp|log|log10|pow|sqrt|imag|real|proj)[fl]?|(ll|imax)abs|alloca|fork"
+)
 _SPELLED = str.maketrans({"²": "^2", "³": "^3", "√": "sqrt ", "−": "-", "×": "x", "\\": "/"})
 
 
@@ -53,7 +61,9 @@ def fault(name: object, is_global: bool = False) -> str | None:
         return "is not a C identifier, which has only A to Z, a to z, _ and after the first 0 to 9"
     if name in KEYWORDS:
         return "is a keyword of C or C++"
-    if _MACROS.fullmatch(name) or (is_global and (name in _TAKEN or "_" in (name[0], name[-1]))):
+    if _MACROS.fullmatch(name) or (
+        is_global and (name in _TAKEN or _FAMILIES.fullmatch(name) or "_" in (name[0], name[-1]))
+    ):
         return "is kept for C's compilers and standard library"
     return f"has over {LONGEST} characters, the limit" if len(name) > LONGEST else None
 

@@ -12,7 +12,7 @@ from polhode.engine import pilot, sensors, signals
 from polhode.engine.model import Flight
 from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.rates import Every
-from polhode.export.computer import Computer, Memory
+from polhode.export.computer import Computer, Retained
 from polhode.jit import leaves, rebuild
 from polhode.jit.operations import run_plain
 from polhode.jit.stepping import first_body
@@ -26,12 +26,12 @@ _MOST_FLOWN = 2_000_000  # Steps of the simulation.
 
 class Call(NamedTuple):
     inputs: dict[str, Any]
-    memory: Memory  # After it.
+    memory: Retained  # After it.
 
 
 class Stretch(NamedTuple):
     steps: int  # Of the computer, before it.
-    memory: Memory  # Then.
+    memory: Retained  # Then.
     calls: list[Call]
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from polhode.export.c_files import CFiles, indented
 from polhode.export.identifiers import comment
-from polhode.export.source import Source, indented
 
 _ABOUT = (
     "It gives recorded inputs to {name}.c, and compares the outputs with recorded ones. They must "
@@ -84,7 +84,7 @@ int main(void)
 class SelfTest:
     """Its checks add to the variable `count`."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CFiles) -> None:
         self._source, self._tables, self._checks = source, list[str](), list[str]()
 
     def table(self, name: str, rows: Sequence[Any]) -> str:

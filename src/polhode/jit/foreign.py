@@ -29,6 +29,7 @@ class Span(NamedTuple):
 class Routine(NamedTuple):
     """How `int f(void *, void *, void *)` is called. Bytes that no span gives are zero."""
 
+    place: str  # That starts a message about it.
     sizes: tuple[int, int, int]
     given: tuple[Span, ...]  # A later one is written over an earlier.
     taken: tuple[Span, ...]

@@ -64,6 +64,14 @@ def suited(like: float, double: T, single: T) -> T:
     return cast(T, trace.result(trace.place(Node("suited", operands, None, kind))))
 
 
+def with_no_double(like: float, usual: T, other: Callable[[], T]) -> T:
+    """`other()` in flight code that has only float32, unless `like` is a constant."""
+    if not isinstance(like, Symbol):
+        return usual
+    pairs = zip(leaves(usual), leaves(other()), strict=True)
+    return rebuild(usual, [suited(exact(like), *pair) for pair in pairs])
+
+
 def exact(item: T) -> T:
     """A number or a value that is no longer rough: what follows from it alone is in float64."""
     return _marked("exact", item)

@@ -59,8 +59,8 @@ def sources(nodes: Sequence[Node], outputs: Iterable[int]) -> dict[int, Any]:
             own = operands[:1]
         elif operation == "call":
             raise InputError(
-                "control.library: compiled C has no derivative.\n"
-                "Use the scenario that it was exported from."
+                f"{detail.place}: compiled C has no derivative.\n"
+                "Use the Python that it was made from."
             )
         elif operation not in PRIMITIVES:
             own = fed.get(index, ())

@@ -9,8 +9,8 @@ from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
 from polhode.frames import geodesy
-from polhode.jit import exact, select, sqrt, suited, value
-from polhode.jit.tracing import Symbol
+from polhode.jit import exact, select, sqrt, value
+from polhode.jit.precision import with_no_double
 
 EARTH_RATE = 7.292115e-5  # In rad/s.
 WGS84 = (3.986004418e14, geodesy.EQUATORIAL_RADIUS, geodesy.FLATTENING, 0.00108262982)
@@ -127,11 +127,12 @@ class Earth:
     def altitude(self, position: Vec3) -> float:
         """Above the ellipsoid. Taking it against the site's makes it exact there."""
         risen = self._height(self._from_centre(position)) - self._height(self.site)
-        if isinstance(like := exact(dot(position, position)), Symbol):
-            risen = suited(
-                like, risen, select(like < _NEARBY**2, self._risen_nearby(position), risen)
-            )
-        return self.elevation + risen
+        squared = dot(position, position)
+        return self.elevation + with_no_double(
+            squared,
+            risen,
+            lambda: select(squared < _NEARBY**2, self._risen_nearby(position), risen),
+        )
 
     def _risen_nearby(self, position: Vec3) -> float:
         """For flight code that has only float32, in which those two heights would cancel.

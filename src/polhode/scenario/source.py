@@ -18,6 +18,7 @@ from polhode.recent import Recent, contents, exact_key
 from polhode.scenario.overrides import Overrides, attributed, overridden, require_arguments
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sweeps import sweeps_in, written
+from polhode.scenario.tables.library import Library
 from polhode.scenario.user.code import Traced
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -52,6 +53,12 @@ class ScenarioSource:
     def key(self) -> bytes | None:
         """Of its name and all its values, but not of what its functions compute."""
         return exact_key((self.name, self.scenario), lambda x: () if callable(x) else contents(x))
+
+    @property
+    def library(self) -> str:
+        """The hash of any compiled library that flies it."""
+        control = self.scenario.control
+        return control.library.digest if isinstance(control, Library) else ""
 
     @cached_property
     def sweeps(self) -> dict[str, int]:

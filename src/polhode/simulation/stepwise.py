@@ -117,10 +117,14 @@ class Simulation:
             "orders": (self._orders.kind, {k: on_host(x) for k, x in self._orders.arrays.items()}),
             "imposes": self._orders.imposes,
             "functions": binder.stored(self._source.traced),
+            "library": self._source.library,
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         source = checked(saved["name"], saved["scenario"], saved.get("folder", Path()))
+        if source.library != saved.get("library", ""):
+            message = "it has changed since this simulation was saved.\nPut the old build back."
+            raise InputError(source.about("control.library", message))
         source.traced.update(binder.restored(saved.get("functions")))
         self._prepare(source, Options(*saved["options"]), saved["compiled"])
         runs = saved.get("run_numbers", self._slots.run_numbers)

@@ -25,7 +25,6 @@ from polhode.scenario.nominal import Nominal
 from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import ScenarioSource
 from polhode.scenario.tables.events import Impact
-from polhode.scenario.tables.library import Library
 from polhode.scenario.user import binder
 from polhode.simulation import outputs
 from polhode.simulation.endings import massless_message
@@ -84,9 +83,8 @@ class StudyPlan:
         )
         self._first = Setup(self._nominal, seed, range(1), peaks=True)
         model = self._first.model
-        self.code, self._kept = binder.digest(source.traced), summary.kept(self._first.outputs)
-        if isinstance(control := source.scenario.control, Library):
-            self.code += control.library.digest
+        self.code = binder.digest(source.traced) + source.library
+        self._kept = summary.kept(self._first.outputs)
         self.bounds, self._extremes = (
             outputs.bounds_of(source, model, self._kept),
             [*self._first.look(summary.extremes)],

@@ -111,7 +111,7 @@ class C(Statements):
 
     def define(self, name: str, node: Node, operands: Sequence[str]) -> str:
         if node.operation == "call":
-            raise InputError('control.library: a GPU cannot call it.\nUse device="cpu".')
+            raise InputError(f'{node.detail.place}: a GPU cannot call it.\nUse device="cpu".')
         if node.operation == "array":
             return f"const double {name}[] = {{{', '.join(operands)}}};"
         f = "f" * is_narrow(node, self.nodes)

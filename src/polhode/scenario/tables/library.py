@@ -65,7 +65,7 @@ class Library(Control):
         state, chosen = Span(0, 0, "I", len(words)), (gains[name] for name in self.gains)
         given = state, *spans(0, [*chosen, *first.values()]), *spans(1, inputs.values())
         binding = Binding(
-            Routine(library.sizes, given, (state, *spans(2, outputs.values()))),
+            Routine("control.library", library.sizes, given, (state, *spans(2, outputs.values()))),
             signals.AXES[library.axes],
             tuple(first),
             tuple(inputs),

@@ -11,10 +11,10 @@ import numpy as np
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.engine.signals import FIRST_ESTIMATE, INPUTS, OTHER, OUTPUTS, Signal, exchanged
-from polhode.export.computer import Computer, Given, Memory, Stage
+from polhode.export.c_files import CFiles, labelled
+from polhode.export.computer import Computer, Given, Retained, Subroutine
 from polhode.export.gains import gains_of
 from polhode.export.identifiers import Variables
-from polhode.export.source import Source, labelled
 from polhode.frames.convention import Convention
 from polhode.jit import leaves, value
 from polhode.jit.program import Program
@@ -30,11 +30,11 @@ class Quantity(NamedTuple):
     value: Any  # An example or a default, in the house's axes.
 
 
-class Onboard:
+class Firmware:
     """`used` has the names that matter in each of `PARTS`. Programs still take all the numbers."""
 
     def __init__(
-        self, computer: Computer, memory: Memory, source: Source, axes: Convention
+        self, computer: Computer, memory: Retained, source: CFiles, axes: Convention
     ) -> None:
         self.computer, self.axes, self._source = computer, axes, source
         self._gains = [x for x in gains_of(computer.model) if np.isfinite(leaves(x.default)).all()]
@@ -60,7 +60,7 @@ class Onboard:
         self.results = self._program(lambda given: self.outside(given.memory))
         self.stages = self._needed([(x, self._program(x.kernel)) for x in computer.stages])
 
-    def outside(self, memory: Memory) -> tuple[Any, ...]:
+    def outside(self, memory: Retained) -> tuple[Any, ...]:
         """The outputs, in the interface's axes."""
         values = (each for _, each in self.computer.outputs(memory))
         return self.exchanged(self.outputs, values)
@@ -89,13 +89,13 @@ class Onboard:
             part: tuple(x.value for x in self.quantities[part]) for part in PARTS[:-1]
         }
         examples |= {"memory": self._like, "steps": 0.0, "phase": _Count(0)}
-        with labelled():
+        with labelled(__file__):
             program = Program.over(of_numbers, **examples, mission=model.pilot.mission)
         return self._source.lowered(program)
 
     def _needed(
-        self, stages: list[tuple[Stage, Program]]
-    ) -> list[tuple[Stage, Program, list[int]]]:
+        self, stages: list[tuple[Subroutine, Program]]
+    ) -> list[tuple[Subroutine, Program, list[int]]]:
         """Each that changes some memory that matters, with the positions of its outputs there."""
         live, count = set[tuple[str, str]](), -1
 
@@ -150,7 +150,7 @@ class _Count:
     number: int
 
 
-def _arrays_of(memory: Memory) -> Iterable[Quantity]:
+def _arrays_of(memory: Retained) -> Iterable[Quantity]:
     """One for each vector or list of numbers in it, named for its place there."""
     places = [re.sub(r"(\.[wxyz]|\[\d+\])$", "", name) for name, _ in named(memory, "")]
     taken = Variables(())

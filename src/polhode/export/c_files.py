@@ -5,15 +5,18 @@ import re
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import polhode
+import polhode.math
+from polhode import groups, jit, scenario
+from polhode.algebra import blocks, elementary, matrix, vector
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
+from polhode.engine import user
 from polhode.errors import InputError, choice
 from polhode.export import identifiers
 from polhode.export.body import Body, literal, operations
@@ -28,12 +31,11 @@ from polhode.jit.standalone import BeyondFloat32, rounded, standalone
 from polhode.scenario.user.layout import ParameterMatrix
 
 _REALS = {"float": "float", "float32": "float", "double": "double", "float64": "double"}
-_PACKAGE = Path(polhode.__file__).parent
+# Their variables' names would say nothing of the flight.
 _PLUMBING = (
-    *(str(_PACKAGE / each) for each in ("jit", "math.py", "scenario", "groups")),
-    *(str(_PACKAGE / "export" / f"{x}.py") for x in ("function", "gains", "groups", "onboard")),
-    *(str(_PACKAGE / "algebra" / f"{x}.py") for x in ("blocks", "elementary", "matrix", "vector")),
-    *(str(_PACKAGE / "engine" / "user.py"), "<"),
+    "<",
+    *(each.__path__[0] for each in (jit, scenario, groups)),
+    *(str(each.__file__) for each in (blocks, elementary, matrix, vector, polhode.math, user)),
 )
 _HELPERS = ("index_within", "word", *BIT_CASTS)
 _OURS = ("in", "out", "state", "mission", "mission_last", *_HELPERS)
@@ -95,16 +97,16 @@ def accesses(fields: Iterable[Field], prefix: str = "") -> list[str]:
     ]
 
 
-def labelled() -> Any:
-    """While it lasts, what is traced keeps the names of its source's variables."""
-    return labelling(lambda file: file.startswith(_PLUMBING))
+def labelled(*plumbing: str) -> Any:
+    """While it lasts, what is traced keeps the names of its variables, but for these files'."""
+    return labelling(lambda file: file.startswith(_PLUMBING + plumbing))
 
 
 def indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" if line else "" for line in lines]
 
 
-class Source:
+class CFiles:
     """`place` starts each message, and `origin` says in the files what they were made from."""
 
     def __init__(self, place: str, name: Any, precision: Any, origin: str) -> None:
@@ -234,5 +236,5 @@ class Source:
         )
 
 
-def _joined(*blocks: Sequence[str]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+def _joined(*parts: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
