@@ -141,10 +141,10 @@ def on_the_host(folder: Path) -> None:
         times = best_times(jobs, rounds=25)
         for found in outputs.values():
             np.testing.assert_allclose(found, outputs["Ours"], atol=1e-7)
-        ratio = min(times["CasADi"], times["SymForce"]) / times["Ours"]
+        peer, ours = min(times["CasADi"], times["SymForce"]), [*times.values()][:2]
         cells = (f"{each / CASES / REPEATS * 1e9:.1f}" for each in times.values())
-        rows.append((f"`{name}`", *cells, f"{ratio:.2f}"))
-    print_table("Nanoseconds a call", ["Function", *libraries, "Ours against the faster"], rows)
+        rows.append((f"`{name}`", *cells, *(f"{peer / each:.2f}" for each in ours)))
+    print_table("Nanoseconds a call", ["Function", *libraries, "Ratio", "Fused"], rows)
 
 
 def in_the_loop(folder: Path) -> None:

@@ -275,7 +275,8 @@ def by_symforce(folder: Path) -> list[str]:
         function = "".join(part.capitalize() for part in name.split("_"))
         lines += [
             f'#include "{header}"',
-            f'extern "C" __attribute__((flatten)) void timed_{name}(const double *in, double *out) {{',
+            'extern "C" __attribute__((flatten))',
+            f"void timed_{name}(const double *in, double *out) {{",
             f"  sym::{function}<double>(*(const Eigen::Matrix<double, {x.shape[0]}, 1> *)in,",
             f"    (Eigen::Matrix<double, {found.shape[0]}, 1> *)out); }}",
         ]

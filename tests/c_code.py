@@ -77,9 +77,9 @@ def pointer(array):
 class Loaded:
     """An export, as a C program would use it. Its structs are arrays with no axis."""
 
-    def __init__(self, folder, name):
+    def __init__(self, folder, name, level="-O1"):
         self.name, self.types = name, structs(folder, name)
-        self.library = ctypes.CDLL(str(shared(folder, name)))
+        self.library = ctypes.CDLL(str(shared(folder, name, level)))
 
     def new(self, struct, **fields):
         made = np.zeros((), self.types[struct])

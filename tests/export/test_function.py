@@ -204,6 +204,8 @@ def catching(x):
         (counting, {}, r"(?s)something different at each call.*Pass what changes in"),
         (lambda x: {"y": x + random.random()}, {}, "something different at each call"),
         (catching, {}, "would not be the same when compiled"),
+        (lambda x: {"y": ph.SO3.exp_map(Vec3(x, x, x))}, {}, r"(?s)line \d+.*Use Quat and Vec3"),
+        (lambda x: {"y": x}, {"name": None}, "'<lambda>' is not a C identifier(?s:.*)name="),
         (lambda x: x, {}, "returns a float.\nReturn a dict"),
         (lambda x: {"y": "text"}, {}, "returns 'text' as 'y'"),
         (lambda x: {"y": x} if x > 0 else {"z": x}, {}, "'y' on only one side"),

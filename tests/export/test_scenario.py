@@ -14,6 +14,7 @@ from support import LOOP, ROTORS, cli, flight, python, same_bits, same_table, st
 import polhode as ph
 from polhode.export.scenario import export_scenario
 from polhode.scenario.source import load
+from polhode.scenario.tables.control import Control, Pid, PidGains
 
 MISSION = [LOOP | {"duration": 3, "yaw": 1}]
 QUAD = flight(
@@ -122,12 +123,11 @@ def test_in_double_it_flies_to_the_bits_of_the_simulation(tmp_path, kind):
     exported = export_scenario(scenario, tmp_path, precision="double")
     assert set(exported.differences.values()) == {0.0}
     assert "passed" in c_code.selftest(tmp_path, "scenario", "gcc", "-std=c99")
-    ours, theirs = (states(ph.simulate(x, 3)) for x in (scenario, in_the_loop(scenario, tmp_path)))
-    assert np.ptp(ours[0, :, 2]) > 0.1
-    if "Earth" in kind:  # Its first estimate has been to the body's axes and back.
-        assert theirs == pytest.approx(ours, abs=1e-7)
-    else:
-        assert same_bits(ours, theirs)
+    ours, theirs = (ph.simulate(x, 3) for x in (scenario, in_the_loop(scenario, tmp_path)))
+    assert np.ptp(ours.position[0, :, 2]) > 0.1
+    assert same_bits(states(ours), states(theirs))
+    for name in {"estimated_px", "estimated_qz", "sigma_vy"} & ours.extras.keys():
+        assert same_bits(ours.extras[name], theirs.extras[name])
 
 
 @pytest.mark.parametrize("kind", FLOWN)
@@ -162,11 +162,28 @@ def test_on_a_cortex_m4_it_passes_its_self_test_and_is_small(eight):
     assert not c_code.in_double(target.symbols)
 
 
-def test_the_filter_passes_there_too(tmp_path):
-    export_scenario("gnss-outage", tmp_path)
-    target = c_code.on_cortex_m4(tmp_path, "gnss_outage")
+@pytest.fixture(scope="module")
+def outage(tmp_path_factory):
+    export_scenario("gnss-outage", folder := tmp_path_factory.mktemp("outage"))
+    return folder
+
+
+def test_the_filter_passes_there_too(outage):
+    target = c_code.on_cortex_m4(outage, "gnss_outage")
     assert "gnss_outage: self-test passed" in target.printed
     assert not c_code.in_double(target.symbols)
+
+
+def test_in_the_loop_the_estimate_that_is_scored_is_the_library_s(outage):
+    control = {"library": str(c_code.shared(outage, "gnss_outage", "-O0"))}
+    sound = ph.simulate("gnss-outage", 24, overrides={"control": control})
+    assert 6 < sound.extras["nees_mean"][:, -1].mean() < 12
+    control["gains"] = {"fix_sigma": 300, "fix_velocity_sigma": 100}
+    deaf = ph.simulate("gnss-outage", 24, overrides={"control": control})
+    for name in ("position_error", "sigma_px"):
+        assert deaf.extras[name][:, 120].mean() > 20 * sound.extras[name][:, 120].mean()
+    with pytest.raises(ph.InputError, match="it is the estimator too"):
+        ph.Simulation("gnss-outage", overrides={"control": control}).step([10, 0, 0, 0])
 
 
 def test_it_has_no_allocation_mutable_global_or_open_loop(tmp_path):
@@ -193,7 +210,7 @@ def test_a_gain_can_be_changed_in_flight(eight):
     assert state["gains"]["mass"] == np.float32(0.03)
     state["gains"]["position_kp"][2] = 20.0
     assert c.call("_step", state, low, out) == 0
-    assert out["thrust"] == pytest.approx(0.03 * (9.80665 + 20.0 * 0.1), rel=1e-3)
+    assert out["thrust"] == pytest.approx(0.03 * (9.81 + 20.0 * 0.1), rel=1e-3)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
@@ -231,24 +248,88 @@ def test_in_ned_it_takes_and_gives_what_px4_would(tmp_path, rng):
     theirs["wanted_yaw"] += np.pi / 2
     outs = []
     for c, given in ((enu, ours), (ned, theirs)):
-        given |= {"resting": 0, "wanted_landed_for": -1}
+        given |= {"resting": 1, "wanted_landed": 0}
         outs.append(c.new("out"))
         assert c.call("_step", c.started(), c.new("in", **given), outs[-1]) == 0
     assert outs[1]["rotor_speeds"] == pytest.approx(outs[0]["rotor_speeds"], rel=1e-12)
     assert outs[1]["torque"] == pytest.approx(body @ outs[0]["torque"], rel=1e-10)
 
 
-def test_the_filter_alone_takes_fixes_that_come_between_its_updates(tmp_path):
-    """A receiver keeps its own time. The body glides east at 8 m/s, 1 m from the first estimate."""
-    coasting = changed(QUAD, control={}, mission=[], estimator={"position_sigma": 1}, **SENSORS)
-    export_scenario(coasting | {"duration": 0.3}, tmp_path)
-    c = c_code.Loaded(tmp_path, "scenario")
+@pytest.mark.parametrize(("axes", "delay", "arrives"), [("enu", 0, 1), ("ned", 15, 5)])
+def test_the_filter_alone_takes_readings_that_come_between_its_updates(
+    tmp_path, axes, delay, arrives
+):
+    """A receiver keeps its own time. The body flies a circle at 9 m/s², nose first and level.
+
+    All is worked out in the interface's own axes, with the antenna 0.3 m ahead.
+    """
+    fixes = {"rate": 10, "noise": [0.02, 0.04, 0.06], "velocity_noise": 0.05, "delay": delay / 250}
+    sensors = {"imu": SENSORS["imu"], "fixes": fixes | {"lever_arm": [0.3, 0, 0]}}
+    sensors["magnetometer"] = {"noise": 3e-7, "field": [1e-5, 2e-5, -4e-5]}
+    alone = changed(QUAD, control={}, mission=[], estimator={"position_sigma": 1}, **sensors)
+    export_scenario(alone | {"duration": 0.3}, tmp_path, axes=axes)
+    c, up = c_code.Loaded(tmp_path, "scenario", "-O0"), 1 if axes == "enu" else -1
+    field = [1e-5, 2e-5, -4e-5] if axes == "enu" else [2e-5, 1e-5, 4e-5]
+
+    def at(step):
+        turn = Rotation.from_rotvec([0, 0, 1.5 * step / 250])
+        return turn, turn.apply([0, -4, 0]), turn.apply([6, 0, 0])
+
     state, out = c.started(), c.new("out")
-    state["first_estimate"]["position"], state["first_estimate"]["velocity"] = [0, 1, 0], [8, 0, 0]
-    for step in range(1000):
-        fix = {"fix": [8 * step / 250, 0, 0], "fix_fresh": 1} if step % 50 == 7 else {}
-        assert c.call("_step", state, c.new("in", accel=[0, 0, 9.80665], **fix), out) == 0
-    assert out["estimated_position"] == pytest.approx([8 * 999 / 250, 0, 0], abs=0.01)
+    state["first_estimate"] = [0.5, -4, 0.3], [6, 0, 0], [1, 0, 0, 0]
+    for step in range(1500):
+        given = {"gyro": [0, 0, 1.5], "accel": [0, 9, up * 9.81]}
+        if step % 25 == arrives and step >= delay:
+            turn, place, velocity = at(step - delay)
+            given |= {"fix": place + turn.apply([0.3, 0, 0]), "fix_fresh": 1}
+            given["fix_velocity"] = velocity + turn.apply([0, 0.45, 0])
+        if step % 25 == 21:
+            given |= {"magnetometer": at(step)[0].inv().apply(field), "magnetometer_fresh": 1}
+        assert c.call("_step", state, c.new("in", **given), out) == 0
+    turn, place, velocity = at(step)
+    assert out["estimated_position"] == pytest.approx(place, abs=5e-3)
+    assert out["estimated_velocity"] == pytest.approx(velocity, abs=1e-2)
+    assert (
+        Rotation.from_quat(np.roll(out["estimated_attitude"], -1)) * turn.inv()
+    ).magnitude() < 2e-3
+    assert out["estimated_angular_velocity"] == pytest.approx([0, 0, 1.5], abs=1e-3)
+    assert np.argsort(out["position_sigma"][:2]).tolist() == [0, 1][::up]
+    assert out["readings_rejected"] == 0
+
+
+def test_an_estimator_alone_takes_the_command_as_an_input(tmp_path):
+    own = FLOWN["a user's estimator at another rate"] | {"control": {"thrust": 12}, "mission": []}
+    export_scenario(own, tmp_path)
+    c = c_code.Loaded(tmp_path, "scenario")
+    given = c.new("in", accel=[0, 0, 9.81], command_thrust=1.3 * 19.81, attitude=[1, 0, 0, 0])
+    c.call("_step", state := c.started(), given, out := c.new("out"))
+    assert out["estimated_velocity"][2] == pytest.approx(0.1 * 10 / 250, rel=1e-3)
+    assert state["memory"]["estimator_velocity"][2] == out["estimated_velocity"][2]
+
+
+def test_a_satellite_s_wheels_are_in_the_interface_s_axes(tmp_path):
+    def law(state, wheel_momentum, wheel_speeds):
+        return {"torque": state.angular_velocity.cross(wheel_momentum) * wheel_speeds[0]}
+
+    wheels = {"axes": np.eye(3).tolist(), "inertia": 1e-4, "max_torque": 0.01, "max_speed": 600}
+    vehicle = {"type": "rigid_body", "mass": 4, "inertia": [0.1, 0.1, 0.2], "wheels": wheels}
+    export_scenario(flight(vehicle=vehicle, control={"function": law}), tmp_path, axes="ned")
+    c = c_code.Loaded(tmp_path, "scenario")
+    given = c.new("in", angular_velocity=[1, 2, 3], wheel_momentum=[4, 5, 6], wheel_speeds=1)
+    c.call("_step", c.started(), given, out := c.new("out"))
+    assert (out.dtype.names, out["torque"].tolist()) == (("torque",), [-3, 6, -3])
+
+
+def test_every_gain_of_a_built_in_controller_is_a_field(tmp_path):
+    export_scenario(changed(QUAD, control={"type": "pid"}, duration=0.1), tmp_path)
+    keys = {f"{loop}_{key}" for loop in ("position", "attitude") for key in PidGains.model_fields}
+    keys |= Pid.model_fields.keys() - Control.model_fields.keys() - {"position", "attitude"}
+    assert keys <= set(c_code.structs(tmp_path, "scenario")["gains"].names)
+
+
+def test_spare_rotors_with_no_failure_to_fly_are_warned_of(tmp_path):
+    with pytest.warns(ph.InputWarning, match="cannot notice a rotor that fails(?s:.*){ rotor = 1"):
+        export_scenario(QUAD, tmp_path, overrides={"vehicle.rotors.count": 6})
 
 
 def test_a_scenario_s_text_stays_in_its_comment(tmp_path):
@@ -343,31 +424,37 @@ class TestBackInTheLoop:
 
     def test_c_that_is_edited_by_hand_is_what_flies(self, flown, tmp_path):
         ph.study(flown, 8, folder=tmp_path / "study")
+        saved = pickle.dumps(ph.Simulation(flown))
         self.edited(tmp_path, "    uint32_t phase;", "char mine[5]; uint32_t phase;", "scenario.h")
         cut = "if (++state->mine[4] > 50) { state->mine[4] = 50; result.rotor_speeds[0] = 0; }"
         run = ph.simulate(self.edited(tmp_path, "*out = result;", f"{cut} *out = result;"))
         before = run.time < 0.2
         assert same_bits(states(run)[before], states(ph.simulate(self.SHORT))[before])
         assert run.extras["rotor_1"][-1] < 1
+        with pytest.raises(ph.InputError, match="has changed since this simulation was saved"):
+            pickle.loads(saved)
         with pytest.raises(ph.InputError, match="study"):
             ph.study(flown, 8, folder=tmp_path / "study")
 
     def test_a_fault_that_it_reports_ends_the_run(self, flown, tmp_path):
         failing = self.edited(tmp_path, "return SCENARIO_OK;", "return state->steps > 50;")
-        with pytest.warns(ph.DivergenceWarning):
+        with pytest.warns(ph.DivergenceWarning, match="returned a fault"):
             assert ph.simulate(failing).diverged[0] == pytest.approx(0.2, abs=0.005)
 
     def test_memory_outside_its_state_is_refused(self, flown, tmp_path):
-        global_count = "static double calls; result.thrust += ++calls; *out = result;"
+        low_pass = (
+            "static double y; y += (result.thrust - y) / 9; result.thrust = y; *out = result;"
+        )
         with pytest.raises(ph.InputError, match=r"control.library: two runs .* differently"):
-            ph.simulate(self.edited(tmp_path, "*out = result;", global_count))
+            ph.simulate(self.edited(tmp_path, "*out = result;", low_pass))
 
     @pytest.mark.parametrize(
         ("overrides", "message"),
         [
             ({"control.rate": 500}, "control.rate: the library was exported for 250 Hz"),
             ({"control.gains.position_kq": 1}, "no such gain.\nDid you mean 'position_k"),
-            ({"control.gains.position_kp": 1}, "the library has 3 numbers there"),
+            ({"step": 0.0025}, "step: the library was exported for 250 Hz(?s:.*)Give step = 0.002"),
+            ({"control.gains.position_kp": [1, 2]}, "the library has 3 numbers there"),
             ({"control.name": "other"}, "has no export 'other'"),
             ({"control.library": "nowhere.so"}, "there is no file"),
             ({"control.library": __file__}, "is no compiled library"),

@@ -112,7 +112,7 @@ def small_sin_cos(angle: float) -> tuple[float, float]:
 
 
 def sin_cos(angle: float) -> tuple[float, float]:
-    """To rounding up to 2e8 rad (1e5 in float32), to the angle's own up to `MAX_ANGLE`, then NaN."""
+    """To rounding up to 2e8 rad (1e5 in float32), to the angle's own up to `MAX_ANGLE`, or NaN."""
     return (_sin(angle), _cos(angle)) if isinstance(angle, Symbol) else _sin_cos(angle)
 
 

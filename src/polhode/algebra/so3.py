@@ -43,7 +43,7 @@ class Rotations(LieGroup[Quat, Vec3, Vec3]):
         return q.vector * copysign(2.0 + 2.0 * u * _arc(u), q.w)
 
     def log_and_inverse_jacobian(self, q: Quat) -> SkewFunction:
-        """J⁻¹ at φ = log q, which it holds. Its d = (1 − (θ/2) cot(θ/2)) / θ² follows from w too."""
+        """J⁻¹ at φ = log q, with that φ. Its d = (1 − (θ/2) cot(θ/2)) / θ² follows from w too."""
         arc, w = _arc(1.0 - abs(q.w)), abs(q.w)
         ratio = 1.0 + (1.0 - w) * arc  # (θ/2) / sin(θ/2)
         d = (1.0 - w * arc) / (4.0 * (1.0 + w) * (ratio * ratio))

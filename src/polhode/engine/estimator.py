@@ -49,6 +49,13 @@ class Estimate:
 
 
 class Estimator(Task):
+    FOLLOWS_PILOT = False
+
+    def shown(self, model: Model, flight: Flight) -> State:
+        """To the controller."""
+        state: State = flight.estimate.state
+        return state
+
     @property
     def blank_memory(self) -> Any:
         """Of the right shape, before it has begun."""

@@ -101,14 +101,16 @@ class Model:
     @property
     def sensing(self) -> list[Task]:
         """The tasks that come before the controller, and tell it what they find."""
-        imu = self.imu if self.imu and not self.imu.FOLLOWS_PILOT else None
-        return [task for task in (imu, self.barometer, self.fixes, self.estimator) if task]
+        imu, estimator = (
+            x if x and not x.FOLLOWS_PILOT else None for x in (self.imu, self.estimator)
+        )
+        return [task for task in (imu, self.barometer, self.fixes, estimator) if task]
 
     @property
     def tasks(self) -> list[Task]:
         """In the order in which they run. An IMU that is only logged follows the controller."""
-        imu = self.imu if self.imu and self.imu.FOLLOWS_PILOT else None
-        each = self.gusts, *self.sensing, self.pilot, self.balance, imu, self.metrics
+        imu, estimator = (x if x and x.FOLLOWS_PILOT else None for x in (self.imu, self.estimator))
+        each = self.gusts, *self.sensing, self.pilot, estimator, self.balance, imu, self.metrics
         return [task for task in each if task]
 
     @property

@@ -9,7 +9,7 @@ from polhode.algebra.covariance import cholesky, solved
 from polhode.algebra.elementary import greatest
 from polhode.algebra.se3 import POSES, Twist
 from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO
+from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine import sensors, streams
 from polhode.engine.estimator import ERRORS, Errors, Estimate, Estimator
 from polhode.engine.model import Flight, Model, Stage
@@ -70,7 +70,7 @@ class OnboardFilter(Estimator):
         first, imu = self.first_estimate(model, flight), ImuSample(*exact(flight.reading[:2]))
         memory = onboard.started(setting, flight.estimate.memory.memory, first, imu)
         filtering = Filtering(memory, _judged(setting, memory, truth, _NOT_YET))
-        return self._shown(model, replace(flight, estimate=Estimate.blank(truth, filtering)))
+        return self._scored(model, replace(flight, estimate=Estimate.blank(truth, filtering)))
 
     @property
     def stages(self) -> list[Stage]:
@@ -79,7 +79,7 @@ class OnboardFilter(Estimator):
         return [
             Stage(self.every, self.update, True),
             Stage(keyframes, self._fused, True),
-            Stage(self.every, self._shown, True),
+            Stage(self.every, self._scored, True),
         ]
 
     def update(self, model: Model, flight: Flight) -> Flight:
@@ -98,7 +98,7 @@ class OnboardFilter(Estimator):
         judged = _judged(self.setting, memory, exact(flight.motion.state), past.consistency)
         return _with(flight, Filtering(memory, judged))
 
-    def _shown(self, model: Model, flight: Flight) -> Flight:
+    def _scored(self, model: Model, flight: Flight) -> Flight:
         past = flight.estimate
         state = rough(onboard.estimate(self.setting, past.memory.memory))
         return replace(flight, estimate=past.followed_by(state, flight.motion.state, past.memory))
@@ -106,15 +106,20 @@ class OnboardFilter(Estimator):
     def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
         yield from Estimator.outputs(self, model, flight, extra_time)
         memory, found = flight.estimate.memory.memory, flight.estimate.memory.consistency
-        bias = memory.belief.state.bias
-        yield Output(*legend.BIASES[0], "rad/s", "estimated_gyro_bias", bias.gyro)
-        yield Output(*legend.BIASES[1], "m/s²", "estimated_accel_bias", bias.accel)
-        for (name, letter, unit), sigmas in zip(ERRORS, found.sigmas, strict=True):
-            yield Output(*legend.sigma_of(name), unit, f"sigma_{letter}", sigmas, "")
-        yield Output(*legend.NEES, "", "nees", found.nees)
-        mean = found.total / greatest(found.count, 1)
-        yield Output(ESTIMATION_SCORES, "Mean NEES", "", "nees_mean", mean)
-        yield Output(ESTIMATION_SCORES, "Rejected", "", "readings_rejected", memory.refused)
+        nees = found.nees, found.total / greatest(found.count, 1)
+        yield from filter_outputs(memory.belief.state.bias, found.sigmas, *nees, memory.refused)
+
+
+def filter_outputs(
+    bias: ImuSample, sigmas: Iterable[Vec3], nees: float, mean_nees: float, rejected: float
+) -> Iterable[Output]:
+    yield Output(*legend.BIASES[0], "rad/s", "estimated_gyro_bias", bias.gyro)
+    yield Output(*legend.BIASES[1], "m/s²", "estimated_accel_bias", bias.accel)
+    for (name, letter, unit), each in zip(ERRORS, sigmas, strict=True):
+        yield Output(*legend.sigma_of(name), unit, f"sigma_{letter}", each, "")
+    yield Output(*legend.NEES, "", "nees", nees)
+    yield Output(ESTIMATION_SCORES, "Mean NEES", "", "nees_mean", mean_nees)
+    yield Output(ESTIMATION_SCORES, "Rejected", "", "readings_rejected", rejected)
 
 
 _NOT_YET = Consistency((ZERO, ZERO, ZERO), 0.0, 0.0, 0)

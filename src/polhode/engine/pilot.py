@@ -163,7 +163,7 @@ def as_seen(model: Model, flight: Flight) -> Flight:
     """By the controller."""
     if model.estimator is None:
         return flight
-    return replace(flight, motion=flight.motion.with_state(flight.estimate.state))
+    return replace(flight, motion=flight.motion.with_state(model.estimator.shown(model, flight)))
 
 
 def before_update(model: Model, flight: Flight) -> Instant:

@@ -63,6 +63,13 @@ COMMAND = _prefixed("command", {
     "thrust": Signal("N", "", "upwards through the body, as last commanded"),
     "torque": Signal("N m", BODY, "as last commanded"),
 })  # fmt: skip
+# What a function may take from the air and from the built-in effectors.
+OF_THE_VEHICLE = {
+    **{name: Signal(unit, BODY * name.endswith("_body")) for name, unit in AIR_DATA.items()},
+    "rotor_speeds": Signal("rad/s", "", "as measured"),
+    "wheel_speeds": Signal("rad/s", "", "against the body, about each wheel's axis"),
+    "wheel_momentum": Signal("N m s", BODY),
+}
 _FRESH = Signal("", "", "1 if a reading has arrived since the last step, or else 0")
 INPUTS = {
     **STATE,
@@ -72,27 +79,31 @@ INPUTS = {
     "accel": Signal("m/s²", SENSOR, "specific force"),
     "magnetometer": Signal("T", SENSOR),
     "imu_fresh": _FRESH,
+    "magnetometer_fresh": _FRESH,
     "pressure_altitude": Signal("m", "", "above sea level"),
     "barometer_fresh": _FRESH,
     "fix": Signal("m", WORLD, "of the antenna"),
     "fix_velocity": Signal("m/s", WORLD, "of the antenna"),
     "fix_fresh": _FRESH,
-    "rotor_speeds": Signal("rad/s", "", "as measured"),
     **COMMAND,
-    **{name: Signal(unit, BODY * name.endswith("_body")) for name, unit in AIR_DATA.items()},
+    **OF_THE_VEHICLE,
 }
-OUTPUTS = {
-    "thrust": Signal("N", "", "upwards through the body, as the controller asks for it"),
-    "torque": Signal("N m", BODY, "as the controller asks for it"),
-    "rotor_speeds": Signal("rad/s", "", "to be commanded"),
-    "saturated": Signal("", "", "1 if the rotors cannot give what is asked, or else 0"),
-    **_prefixed("estimated", STATE),
+ESTIMATE = _prefixed("estimated", STATE)
+OF_A_FILTER = {
     "estimated_gyro_bias": INPUTS["gyro"],
     "estimated_accel_bias": Signal("m/s²", SENSOR),
     "position_sigma": Signal("m", PER_WORLD_AXIS),
     "velocity_sigma": Signal("m/s", PER_WORLD_AXIS),
     "attitude_sigma": Signal("rad", PER_WORLD_AXIS),
     "readings_rejected": Signal("", "", "a count of those beyond the gate"),
+}
+OUTPUTS = {
+    "thrust": Signal("N", "", "upwards through the body, as the controller asks for it"),
+    "torque": Signal("N m", BODY, "as the controller asks for it"),
+    "rotor_speeds": Signal("rad/s", "", "to be commanded"),
+    "saturated": Signal("", "", "1 if the rotors cannot give what is asked, or else 0"),
+    **ESTIMATE,
+    **OF_A_FILTER,
 }
 OTHER = Signal("", "")
 
@@ -106,6 +117,7 @@ def sensed(now: Situation, names: Iterable[str]) -> dict[str, Any]:
     own |= zip(WANTED, (*path, *landing), strict=True)
     own |= zip(COMMAND, (instant.command.thrust, instant.command.torque), strict=True)
     own |= {f"{name}_time": select(t == t, t, 0.0) for name, t in instant.event_times.items()}
+    own["magnetometer_fresh"] = instant.readings.get("imu_fresh", 0.0)
     own["resting"] = select(now.resting, 1.0, 0.0)
     offer = observer_offer(instant)
     offer = offer.including(

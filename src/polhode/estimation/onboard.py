@@ -232,9 +232,9 @@ def _when_taken(
 ) -> tuple[ImuSample, AidReading]:
     """A reading from up to a leg before or after its keyframe, with the mean specific force since.
 
-    That force is taken as f + j s, at a time s from the keyframe and in its axes. Over the last leg,
-    of length T, it gives Δv = f T − j T²/2 and Δp = f T²/2 − j T³/3. One sample would bring the
-    vibration with it.
+    That force is taken as f + j s, at a time s from the keyframe and in its axes. Over the last
+    leg, of length T, it gives Δv = f T − j T²/2 and Δp = f T²/2 − j T³/3. One sample would
+    bring the vibration with it.
     """
     leg, late, (position, velocity) = past.leg, due.late, now.pose.vectors
     delta, t = leg.corrected(before.error_of(leg.mean)), greatest(leg.duration, setting.dt)

@@ -208,7 +208,7 @@ class CFiles:
     def header(self) -> str:
         guard = f"POLHODE_{self.name}_H"
         return _joined(
-            comment(self._origin, *(x for each in self.about for x in ("", each))),
+            comment(self._origin, *(x for each in self.about for x in ("", *each.split("\n")))),
             [f"#ifndef {guard}", f"#define {guard}"],
             ["#include <stdint.h>"],
             ["#ifdef __cplusplus", 'extern "C" {', "#endif"],

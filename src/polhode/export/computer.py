@@ -4,6 +4,7 @@ The kernels are the engine's own. What they would have asked of the simulation i
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -21,12 +22,12 @@ from polhode.engine.estimator import UserEstimator
 from polhode.engine.model import Flight, Model
 from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.sensors import READINGS
-from polhode.engine.signals import COMMAND, INPUTS, STATE, WANTED, wanted_of
+from polhode.engine.signals import COMMAND, ESTIMATE, INPUTS, OF_A_FILTER, STATE, WANTED, wanted_of
 from polhode.engine.user import UserController, observer_offer
 from polhode.estimation import onboard
 from polhode.estimation.leg import ImuSample
 from polhode.jit import leaves, rebuild, select, value
-from polhode.physics.effector import Command, Effector, Instant, Own
+from polhode.physics.effector import Command, Effector, Instant, Own, obeyed
 
 _KNOWN_ABOARD = ("t", "dt", "state", "wanted", "command", "mass", "inertia", "gravity")
 
@@ -142,7 +143,7 @@ class Computer:
     @functools.cached_property
     def inputs(self) -> dict[str, Any]:
         """An example of each that may be needed."""
-        usual = (*STATE, "resting", *WANTED, *READINGS, *COMMAND)
+        usual = (*STATE, "resting", *WANTED, *READINGS, "magnetometer_fresh", *COMMAND)
         return {name: INPUTS[name].like for name in usual} | self.own_inputs
 
     def memory_of(self, flight: Flight) -> Retained:
@@ -154,11 +155,26 @@ class Computer:
         controls = flight.actuation, flight.memory, flight.pending
         return Retained(own, estimate and estimate.state, sigmas, *controls, unseen)
 
+    @property
+    def own_states(self) -> dict[str, str]:
+        """By the place of each of the users' numbers in the memory, what they call it."""
+        found = dict[str, str]()
+        owners = {"controller": self.model.pilot.controller, "estimator[0]": self.model.estimator}
+        for place, owner in owners.items():
+            if isinstance(owner, UserController | UserEstimator):
+                states = owner.state_names(itertools.repeat(0.0))
+                names = [name for name, like in states.items() for _ in leaves(like)]
+                names += getattr(owner, "input_names", ())
+                role = place.partition("[")[0]
+                found |= {f".{place}[{at}]": f"{role}_{name}" for at, name in enumerate(names)}
+        return found
+
     def outputs(self, memory: Retained) -> list[tuple[str, Any]]:
         found, controller = list[tuple[str, Any]](), self.model.pilot.controller
         if controller:
             command, speeds = memory.actuation.command, memory.actuation.inputs
-            found += [("thrust", command.thrust), ("torque", command.torque)]
+            obeys = obeyed(self.model.traits)
+            found += [(x, getattr(command, x)) for x in ("thrust", "torque") if x in obeys]
             found += [("rotor_speeds", speeds), ("saturated", memory.actuation.saturated)] * bool(
                 speeds
             )
@@ -166,17 +182,19 @@ class Computer:
             each = zip(controller.input_names, controller.inputs(memory.controller), strict=True)
             found += [(name, x) for name, x in each if name in controller.function.code.returns]
         if self.model.estimator:
-            found += [(f"estimated_{name}", getattr(memory.estimate, name)) for name in STATE]
+            found += zip(ESTIMATE, (getattr(memory.estimate, name) for name in STATE), strict=True)
         if memory.sigmas:
-            bias = memory.estimator.belief.state.bias
-            found += [("estimated_gyro_bias", bias.gyro), ("estimated_accel_bias", bias.accel)]
-            found += [(f"{name}_sigma", x) for name, x in zip(STATE, memory.sigmas, strict=False)]
-            found += [("readings_rejected", memory.estimator.refused)]
+            bias, rejected = memory.estimator.belief.state.bias, memory.estimator.refused
+            found += zip(
+                OF_A_FILTER, (bias.gyro, bias.accel, *memory.sigmas, rejected), strict=True
+            )
         return found
 
     def _readings(self, given: Given, task: int) -> dict[str, Any]:
         """Of the estimator, which is task 0, or the controller."""
         found = {name: given.inputs[name] for name in READINGS}
+        if task == 0 and isinstance(self.model.estimator, OnboardFilter):
+            found["imu_fresh"] = given.inputs["magnetometer_fresh"]  # Which is all that it is for.
         if self._every[task] == 1:
             return found
         unseen = given.memory.unseen[task]

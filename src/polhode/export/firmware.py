@@ -47,7 +47,7 @@ class Firmware:
                 if first
             ],
             "inputs": [Quantity(k, INPUTS.get(k, OTHER), x) for k, x in computer.inputs.items()],
-            "memory": [*_arrays_of(memory)],
+            "memory": [*_arrays_of(memory, computer.own_states)],
         }
         self.outputs = [Quantity(k, OUTPUTS.get(k, OTHER), x) for k, x in computer.outputs(memory)]
         self._owners = [
@@ -150,9 +150,9 @@ class _Count:
     number: int
 
 
-def _arrays_of(memory: Retained) -> Iterable[Quantity]:
+def _arrays_of(memory: Retained, own: dict[str, str]) -> Iterable[Quantity]:
     """One for each vector or list of numbers in it, named for its place there."""
-    places = [re.sub(r"(\.[wxyz]|\[\d+\])$", "", name) for name, _ in named(memory, "")]
+    places = [own.get(x) or re.sub(r"(\.[wxyz]|\[\d+\])$", "", x) for x, _ in named(memory, "")]
     taken = Variables(())
     for place, run in itertools.groupby(zip(places, leaves(memory), strict=True), lambda x: x[0]):
         numbers = tuple(float(number) for _, number in run)

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import numbers
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,10 @@ def export_c(
             f"{_PLACE}: {function!r:.60} is no function.\nFor a scenario, run `polhode export`."
         )
     own_name = getattr(function, "__name__", type(function).__name__)
+    if name is None and (why := identifiers.fault(own_name, is_global=True)):
+        raise InputError(
+            f"{_PLACE}: the function's name '{own_name}' {why}.\nGive one, as name=\"f\"."
+        )
     source = CFiles(_PLACE, own_name if name is None else name, precision, _origin(function))
     destination, examples = Destination(folder, source), _examples(function, own_name, arguments)
     code = _compiled(function, own_name, examples)
@@ -78,7 +83,7 @@ def export_c(
     outputs = [field_of(key, like) for key, like in code.results.likes.items()]
     columns = _columns(jacobian, inputs, code.width)
     docstring = inspect.getdoc(function) if inspect.isroutine(function) else None
-    source.about += docstring.split("\n\n")[:1] if docstring else []
+    source.about += [" ".join(docstring.split("\n\n")[0].split())] if docstring else []
     source.struct("in", inputs, "The arguments.")
     source.struct("out", outputs, "The results.")
 
@@ -236,39 +241,37 @@ def _compiled(function: Any, name: str, examples: dict[str, Any]) -> UserCode:
 
 def _results(function: Any, name: str, examples: dict[str, Any]) -> dict[str, Any]:
     """Zeros in the shape of what it returns, which must be the same on each side of an `if`."""
-    found: list[dict[str, Any]] = []
+    results, start = list[Any](), Snapshot(function)
 
-    def kernel(numbers: list[Any]) -> tuple[()]:
-        result = function(
-            **dict(zip(examples, rebuild(tuple(examples.values()), numbers), strict=True))
-        )
-        if not (isinstance(result, Mapping) and result):
-            kind = "a float" if isinstance(result, Symbol) else f"{result!r:.60}"
-            raise InputError(f'{name} returns {kind}.\nReturn a dict, such as {{"y": y}}.')
-        found.append({key: _value(each) for key, each in result.items()})
-        for key in (key for key, like in found[-1].items() if like is None):
-            raise InputError(
-                f"{name} returns {result[key]!r:.60} as '{key}', which C cannot hold.\n"
-                "Return numbers, Vec3, Quat, or lists of them."
-            )
-        for key in sorted(found[0].keys() ^ found[-1].keys(), key=str):
-            raise InputError(
-                f"{name} returns '{key}' on only one side of an `if`.\nReturn it from both."
-            )
-        return ()
+    def kernel(numbers: list[Any]) -> None:
+        given = zip(examples, rebuild(tuple(examples.values()), numbers), strict=True)
+        results.append(function(**dict(given)))
 
-    start = Snapshot(function)
     try:
         Trace(kernel, len(leaves(tuple(examples.values()))))
-    except InputError as error:
-        raise InputError(f"{_PLACE}: {error}") from None
     except Exception as error:
-        file = start.codes[0].co_filename if start.codes else None
-        cause = at_their_line(error, file)
+        cause = at_their_line(error, start.codes[0].co_filename if start.codes else None)
+        hint = "\nSO3 and the other groups work on arrays, and cannot be traced. Use Quat and Vec3."
+        cause += hint * bool(isinstance(error, InputError) and re.match(r"S[OE]\d", str(error)))
         raise InputError(f"{_PLACE}: {name} cannot be compiled.\n{cause}") from None
     finally:
         start.restore()
-    return {key: rebuild(like, itertools.repeat(0.0)) for key, like in found[0].items()}
+    for result in results:
+        if fault := _fault(result, results[0]):
+            raise InputError(f"{_PLACE}: {name} returns {fault}")
+    return {key: rebuild(_value(x), itertools.repeat(0.0)) for key, x in results[0].items()}
+
+
+def _fault(result: Any, first: Any) -> str | None:
+    if not (isinstance(result, Mapping) and result):
+        kind = "a float" if isinstance(result, Symbol) else f"{result!r:.60}"
+        return f'{kind}.\nReturn a dict, such as {{"y": y}}.'
+    for key in (key for key, each in result.items() if _value(each) is None):
+        remedy = "Return numbers, Vec3, Quat, or lists of them."
+        return f"{result[key]!r:.60} as '{key}', which C cannot hold.\n{remedy}"
+    for key in sorted(first.keys() ^ result.keys(), key=str):
+        return f"'{key}' on only one side of an `if`.\nReturn it from both."
+    return None
 
 
 def _listed(names: Any) -> list[Any]:

@@ -84,8 +84,10 @@ def _differences(firmware: Firmware, source: CFiles, found: Any, flown: Any) -> 
     differences, start = {}, 0
     for name, signal, like in firmware.outputs:
         own = slice(start, start := start + len(leaves(like)))
+        if name in _COUNTS:  # Rounding may tip one over.
+            continue
         differences[name] = worst = float(np.abs(found[:, own] - flown[:, own]).max())
-        if not worst <= _SHARE * np.abs(flown[:, own]).max() + _FLOOR and name not in _COUNTS:
+        if not worst <= _SHARE * np.abs(flown[:, own]).max() + _FLOOR:
             warn(
                 f"{source.place}: in {source.real}, {name} is up to {worst:.3g} {signal.unit} from "
                 "the simulation's. Fly the library in the loop to see if that matters, or export "

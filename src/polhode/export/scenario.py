@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from polhode.control.tracker import Tracker
 from polhode.engine import signals
 from polhode.engine.library import LibraryController
 from polhode.engine.model import Model
@@ -18,7 +19,6 @@ from polhode.export.interface import Interface
 from polhode.export.recording import Recording
 from polhode.export.replay import replayed
 from polhode.export.selftest import SelfTest
-from polhode.physics.effector import AIR_DATA
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike, ScenarioSource, load
@@ -86,6 +86,12 @@ def _nominal(given: ScenarioSource) -> Setup:
             f"{given.name}: it has no controller and no estimator to export.\n"
             'Give [control] a function or type = "geometric" or "pid", or add [estimator].'
         )
+    if isinstance(setup.model.pilot.controller, Tracker) and len(setup.vehicle.hover_speeds) > 4:
+        message = (
+            "it is not given, so the C cannot notice a rotor that fails, or fly on without it. To "
+            "export that too, give it: failure = { rotor = 1, time = 5 }."
+        )
+        setup.checks.doubt("vehicle.rotors.failure", True, message)
     setup.warn()
     return setup
 
@@ -108,7 +114,7 @@ def _with_labels(model: Model) -> Model:
 def _require_distinct_names(given: ScenarioSource, computer: Computer) -> None:
     """A model's own name must not be one that the interface has a meaning for."""
     controller = computer.model.pilot.controller
-    taken = computer.own_inputs.keys() - {"rotor_speeds", *AIR_DATA}
+    taken = computer.own_inputs.keys() - signals.OF_THE_VEHICLE.keys()
     for name in sorted(
         taken & signals.INPUTS.keys()
         | signals.OUTPUTS.keys() & {*getattr(controller, "input_names", ())}

@@ -5,9 +5,9 @@ from typing import Any
 
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import Vec3
+from polhode.control.recovery import FaultTolerant
 from polhode.engine import signals
 from polhode.engine.model import Model
-from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.sensors import OnboardImu
 from polhode.engine.signals import BODY, INPUTS, WORLD, Signal
 from polhode.engine.user_model import UserModel
@@ -52,16 +52,10 @@ class Wording:
         models = [each for each in self._model.effectors if isinstance(each, UserModel)]
         units = {each.outside(name): unit for each in models for name, unit in each.output_units}
         own = self._computer.own_inputs.keys() - INPUTS.keys()
-        notes = {
-            k: f"{units.get(k) or 'SI'}; as the scenario's vehicle or model has it" for k in own
-        }
+        notes = {k: f"{units.get(k) or 'SI'}; as the scenario's model has it" for k in own}
         for name in (event.name for event in self._model.events):
             notes[name] = "1 once this event has occurred, or else 0"
             notes[f"{name}_time"] = "s; when that event occurred, and anything finite before"
-        if isinstance(self._model.estimator, OnboardFilter):
-            notes["imu_fresh"] = (
-                "1 if the magnetometer has been read since the last step, or else 0"
-            )
         return notes
 
     def paragraphs(self) -> Iterator[str]:
@@ -78,13 +72,15 @@ class Wording:
 
     def _rotors(self) -> Iterator[str]:
         if self._model.pilot.controller and (mixer := self._model.pilot.mixer):
-            each = (
-                f"[{at}] at {self._vector(rotor.position)} m, "
-                f"{'anticlockwise' if rotor.effect.torque.z < 0.0 else 'clockwise'}"
-                for at, rotor in enumerate(mixer.rotors.each)
-            )
             limits = f"from {mixer.rotors.slowest:.6g} to {mixer.rotors.fastest:.6g} rad/s"
-            yield f"The rotors turn {limits}. In body axes, and seen from above: {'; '.join(each)}."
+            lines = [f"The rotors turn {limits}. In body axes, and seen from above:"]
+            for at, rotor in enumerate(mixer.rotors.each):
+                spin = "anticlockwise" if rotor.effect.torque.z < 0.0 else "clockwise"
+                place = self._vector(rotor.position)
+                lines.append(f"- rotor_speeds[{at}] is rotor {at + 1}, at {place} m, {spin}.")
+            if isinstance(self._model.pilot.controller, FaultTolerant):
+                lines.append("It notices a rotor that fails, and flies on with the others.")
+            yield "\n".join(lines)
 
     def _sensors(self, model: Model) -> Iterator[str]:
         if isinstance(model.imu, OnboardImu):
@@ -94,8 +90,8 @@ class Wording:
             )
             x, y, z = (self._vector(imu.to_sensor.T @ each) for each in ours)
             yield (
-                f"The IMU is at {self._vector(imu.lever_arm)} m, with its x, y and z along {x}, {y} "
-                f"and {z}, and is read at {1.0 / (model.imu.every.steps * model.step):.6g} Hz."
+                f"The IMU is at {self._vector(imu.lever_arm)} m, with its x, y and z along {x}, "
+                f"{y} and {z}, and is read at {1.0 / (model.imu.every.steps * model.step):.6g} Hz."
             )
             if imu.field_world and "magnetometer" in model.reading_names:
                 yield f"The world's magnetic field is {self._vector(imu.field_world, WORLD)} T."

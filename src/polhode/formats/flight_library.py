@@ -6,6 +6,7 @@ The compiler works out each offset, so the description stays true when the C is 
 import ctypes
 import hashlib
 import os
+import random
 import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ MOST_BYTES = 1 << 15  # Of a struct.
 STRUCTS = ("state", "in", "out")  # In the order of the step's arguments.
 
 _LARGEST_FILE, _MOST_FIELDS, _NAME_BYTES = 1 << 28, 4096, 80
+_TRIED = 64  # Steps, in a search for memory outside the state.
 _TAG = "polhode interface 1: name={name} real={real} axes={axes} period={period!r}"
 _TAGS = re.compile(
     rb"polhode interface 1: name=(\w+) real=(float|double) axes=(enu|ned) period=([0-9.e+-]+)\0"
@@ -114,9 +116,10 @@ def read(path: Path, name: str | None = None) -> FlightLibrary:
         raise ValueError(f"{path} {cause}.\n{suggestion(name or '', tags)}")
     try:
         return _loaded(content, name or next(iter(tags)))
-    except (OSError, AttributeError) as error:
+    except OSError as error:
         cause = str(error).rpartition(".dll: ")[2]
-        raise ValueError(f"{path} could not be loaded: {cause}.\n{_REBUILD}") from None
+        remedy = "Link it with what defines that." if "undefined symbol" in cause else _REBUILD
+        raise ValueError(f"{path} could not be loaded: {cause}.\n{remedy}") from None
 
 
 def _tags_in(content: bytes) -> dict[str, list[str]]:
@@ -140,6 +143,9 @@ def _opened(content: bytes, digest: str) -> ctypes.CDLL:
 def _described(
     library: ctypes.CDLL, name: str, digest: str, real: str, axes: str, period: str
 ) -> FlightLibrary:
+    for symbol in (f"{name}_{each}" for each in ("fields", "init", "step")):
+        if not hasattr(library, symbol):
+            raise ValueError(f"it does not show {symbol}.\nBuild it with -fvisibility=default.")
     width, table = (
         4 if real == "float" else 8,
         ctypes.pointer(_Field.in_dll(library, f"{name}_fields")),
@@ -171,14 +177,15 @@ def _described(
 def _first_state(init: Any, step: Any, sizes: Sequence[int], number: Any) -> bytes:
     """Many runs share the library, so two that are stepped in turn must not notice each other."""
     runs = [[(number * (size // ctypes.sizeof(number) + 1))() for size in sizes] for _ in range(2)]
-    for state, inputs, _ in runs:
+    for state, _, _ in runs:
         init(state)
-        inputs[:] = [0.5] * len(inputs)
-    first, is_alike = bytes(runs[0][0]), True
-    for _ in range(8):
+    first, is_alike, chance = bytes(runs[0][0]), True, random.Random(0)
+    for _ in range(_TRIED):
         is_alike &= [*map(bytes, runs[0])] == [*map(bytes, runs[1])]
-        for structs in runs:
-            step(*structs)
+        given = [chance.uniform(-1.0, 1.0) for _ in runs[0][1]]
+        for state, inputs, outputs in runs:
+            inputs[:] = given
+            step(state, inputs, outputs)
     if not is_alike:
         raise ValueError(
             "two runs of it with the same inputs come out differently.\nKeep all that it remembers "

@@ -287,7 +287,8 @@ class Symbol:
     def __float__(self, *_: Any) -> NoReturn:
         refuse(
             "this needs a plain number, and the value is not known until the run.\n"
-            "Use ph.math in place of math, NumPy, round, %, // and float."
+            "Use ph.math in place of math, NumPy, round, %, // and float: x % m is "
+            "x - m * ph.math.floor(x / m). A loop's count or an index must be a constant."
         )
 
     __int__ = __index__ = __round__ = __trunc__ = __hash__ = is_integer = __float__

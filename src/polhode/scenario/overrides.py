@@ -332,7 +332,8 @@ class _Override:
         near = difflib.get_close_matches(key, table.model_fields)
         offer = _offer(above, near, table.model_fields, tuple(self.path[at + 1 :]))
         if kinds := [f'"{kind}"' for place, kind in homes if place == here]:
-            offer = f"It is a key of type = {' or '.join(kinds)}. {offer}"
+            whole = f"To change the type, set all of {key_of(above)} = {{ {key} = ... }}."
+            offer = f"It is a key of type = {' or '.join(kinds)}. {offer} {whole}"
         elif homes and not (near and at):
             offer = _offer((), [*dict.fromkeys(key_of((*place, key)) for place, _ in homes)][:3])
         elif key in Scenario.model_fields and not near:

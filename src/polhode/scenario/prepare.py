@@ -31,7 +31,6 @@ from polhode.scenario.equipment import Equipment
 from polhode.scenario.inputs import Inputs
 from polhode.scenario.known import Known
 from polhode.scenario.precision import tolerances
-from polhode.scenario.rates import every
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sensing import Sensing, Spreads, sensors_of
 from polhode.scenario.tables.control import Seat
@@ -128,7 +127,7 @@ def _seat(
     occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
 ) -> Seat:
     control, checks = scenario.control, occasion.binder.checks
-    when = every("control.rate", control.rate, scenario.step, checks)
+    when = control.updates(scenario.step, checks)
     effectors = [each.effector for each in equipment.fitted]
     speeds, inputs = control.held_inputs(Inputs.of(effectors, len(known.hover_speeds)), checks)
     return Seat(

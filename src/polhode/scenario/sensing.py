@@ -8,6 +8,7 @@ from typing import Any
 from polhode.algebra.vector import Vec3
 from polhode.control.tracker import Controller
 from polhode.engine.estimator import Estimator
+from polhode.engine.library import LibraryController, LibraryEstimator
 from polhode.engine.model import reading_names
 from polhode.engine.sensors import (
     READINGS,
@@ -21,6 +22,7 @@ from polhode.jit import leaves
 from polhode.physics.world import World
 from polhode.scenario.dispersion import Normal, Uniform
 from polhode.scenario.tables.control import Seat
+from polhode.scenario.tables.onboard_filter import NavigationFilter
 
 # The errors whose size an estimator is told, though not what each run drew.
 STATED = (
@@ -79,7 +81,13 @@ class Sensing:
             self.barometer = scenario.barometer.build(self.imu.every, step, checks)
         self.fixes: FixSampler | None = scenario.fixes and scenario.fixes.build(step, checks)
         table = scenario.estimator
-        self.estimator: Estimator | None = table and table.build(scenario, self, seat, world)
+        is_aboard = isinstance(controller, LibraryController) and controller.reported_names
+        if is_aboard and not isinstance(table, NavigationFilter):
+            table = None
+        built = table and table.build(scenario, self, seat, world)
+        self.estimator: Estimator | None = (
+            LibraryEstimator(seat.every, built) if is_aboard else built
+        )
 
         names = reading_names(controller, self.estimator)
         read = {READINGS[name][0].partition(".")[0] for name in names}

@@ -71,6 +71,7 @@ def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flig
         f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
         + "If float64 flies it, a number has outgrown float32. If not, go on in that. " * is_single
         + "Look for a NaN command or force from your function, with compiled=False. " * own
+        + "See if the library's step returned a fault, or NaN. If not: " * bool(source.library)
         + "Shorten the step, or check the size of the drag, torque and rates.",
         DivergenceWarning,
     )

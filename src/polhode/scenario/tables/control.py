@@ -40,6 +40,7 @@ from polhode.scenario.quantities import (
     vec3,
     vector,
 )
+from polhode.scenario.rates import every
 from polhode.scenario.tables.effector import for_each
 from polhode.scenario.user.binder import Binder, Scope
 from polhode.scenario.user.readers import VALUES
@@ -98,6 +99,9 @@ class Control(TomlTable):
     @property
     def is_idle(self) -> bool:
         return not (self.FOLLOWS_MISSION or self.model_fields_set - _SETTINGS)
+
+    def updates(self, step: float, checks: Checks) -> Every:
+        return every("control.rate", self.rate, step, checks)
 
     def held_inputs(self, inputs: Inputs, checks: Checks) -> tuple[Numbers, Inputs]:
         """The rotors' speeds if they are given by name, and the others with their values."""

@@ -5,16 +5,19 @@ from typing import Annotated, Any
 
 from polhode.engine import signals
 from polhode.engine.library import Binding, LibraryController, LibraryMemory
+from polhode.engine.rates import Every
 from polhode.engine.sensors import READINGS
 from polhode.errors import counted, suggestion
 from polhode.formats import flight_library
 from polhode.formats.flight_library import FlightLibrary
 from polhode.formats.toml_tables import FOLDER, Reader, Refusal, default, within
 from polhode.jit import leaves
-from polhode.jit.foreign import Routine, Span
+from polhode.jit.foreign import WIDTHS, Routine, Span
 from polhode.scenario.checks import Checks
 from polhode.scenario.tables.control import Built, Control, Seat
 from polhode.scenario.user import readers
+
+_REPORTED = signals.ESTIMATE | signals.OF_A_FILTER
 
 
 def _read(given: Any, name: Any) -> FlightLibrary:
@@ -38,25 +41,28 @@ class Library(Control):
         library = within("library", _read, given["library"], given.get("name"))
         return {"rate": 1.0 / library.period, **given, "library": library}
 
+    def updates(self, step: float, checks: Checks) -> Every:
+        period, remedy = self.library.period, "Leave this out, or export it again at this rate."
+        message = f"the library was exported for {1.0 / period:.6g} Hz"
+        checks.refuse("control.rate", abs(self.rate * period - 1.0) > 1e-5, f"{message}.\n{remedy}")
+        steps = max(1, round(period / step))
+        message += f", whose period is no multiple of the step.\nGive step = {period / steps:.6g}."
+        checks.refuse("step", abs(steps * step / period - 1.0) > 1e-9, message)
+        return Every(steps)
+
     def build(self, seat: Seat, checks: Checks) -> Built:
         library: FlightLibrary = self.library
-        message = (
-            f"the library was exported for {1.0 / library.period:.6g} Hz.\n"
-            "Leave this out, or export it again at this rate."
-        )
-        checks.refuse("control.rate", abs(seat.period / library.period - 1.0) > 1e-9, message)
         inputs, outputs = library.members("in."), self._outputs(seat, checks)
         first, gains = library.members("state.first_estimate."), library.members("state.gains.")
         first = {name: first[name] for name in signals.FIRST_ESTIMATE if name in first}
         self._require(first, {k: x.like for k, x in signals.FIRST_ESTIMATE.items()}, checks)
         self._require(inputs, self._offered(seat, checks), checks)
-        for name, given in self.gains.items():
-            key, count = f"control.gains.{name}", gains.get(name, (0, 0))[1]
-            checks.refuse(
-                key, not count, f"the library has no such gain.\n{suggestion(name, gains)}"
-            )
-            message = f"the library has {counted(count, 'number')} there.\nGive as many."
-            checks.refuse(key, len(leaves(given)) != count, message)
+        listed = sum(length for _, length in inputs.values()) or 1
+        message = (
+            f"{library.name}_in has a field that {library.name}_fields lacks, which stays zero."
+        )
+        checks.doubt("control.library", listed * WIDTHS[library.letter] < library.sizes[1], message)
+        numbers = tuple(x for name in self.gains for x in self._gain(name, gains, checks))
 
         def spans(which: int, places: Any) -> list[Span]:
             return [Span(which, offset, library.letter, length) for offset, length in places]
@@ -72,9 +78,22 @@ class Library(Control):
             tuple((name, length) for name, (_, length) in outputs.items()),
         )
         held, readings = seat.inputs.others, tuple(name for name in inputs if name in READINGS)
-        numbers = tuple(leaves(tuple(self.gains.values())))
-        controller = LibraryController(binding, float(library.step), numbers, (*held,), readings)
-        return Built(None, controller, LibraryMemory(tuple(words), tuple(held.values())))
+        reported = tuple(name for name in _REPORTED if name in outputs)
+        address, blank = float(library.step), (signals.OUTPUTS[name].like for name in reported)
+        controller = LibraryController(binding, address, numbers, (*held,), readings, reported)
+        return Built(None, controller, LibraryMemory((*words,), (*held.values(),), (*blank,)))
+
+    def _gain(self, name: str, gains: dict[str, tuple[int, int]], checks: Checks) -> list[Any]:
+        """One number stands for all."""
+        key, count = f"control.gains.{name}", gains.get(name, (0, 0))[1]
+        checks.refuse(key, not count, f"the library has no such gain.\n{suggestion(name, gains)}")
+        given = self.gains[name]
+        numbers = leaves(given) if isinstance(given, tuple) else [given] * count
+        message = (
+            f"the library has {counted(count, 'number')} there.\nGive as many, or one for all."
+        )
+        checks.refuse(key, len(numbers) != count, message)
+        return numbers
 
     def _offered(self, seat: Seat, checks: Checks) -> dict[str, Any]:
         """An example of each input that the library has, and that the scenario can give."""
@@ -85,18 +104,20 @@ class Library(Control):
             checks.refuse(
                 "control.library", True, f"it takes '{name}', which no sensor reads.\n{remedy}."
             )
-        scope = seat.scope(seat.now.named(), {})
-        usual = {name: each.like for name, each in signals.INPUTS.items() if name != "rotor_speeds"}
+        scope, absent = seat.scope(seat.now.named(), {}), signals.OF_THE_VEHICLE
+        usual = {name: each.like for name, each in signals.INPUTS.items() if name not in absent}
         return {**usual, **scope.on_request, **scope.offered}
 
     def _outputs(self, seat: Seat, checks: Checks) -> dict[str, tuple[int, int]]:
-        """Those that command something."""
+        """Those that command something, and any whole estimate."""
         likes = {name: signals.OUTPUTS[name].like for name in ("thrust", "torque", "saturated")}
         likes |= {"rotor_speeds": seat.known.hover_speeds} | dict.fromkeys(seat.inputs.others, 0.0)
         found = {k: x for k, x in self.library.members("out.").items() if k in likes}
         message = "it commands nothing.\nExport a scenario that has a controller."
         checks.refuse("control.library", not found, message)
-        self._require(found, likes, checks)
+        if (members := self.library.members("out.")).keys() >= signals.ESTIMATE.keys():
+            found |= {name: members[name] for name in _REPORTED if name in members}
+        self._require(found, likes | {k: x.like for k, x in _REPORTED.items()}, checks)
         for name in self.library.members("out.").keys() - likes.keys() - signals.OUTPUTS.keys():
             checks.doubt(
                 "control.library", True, f"its output '{name}' is no input of the vehicle."
