@@ -101,7 +101,7 @@ def _increment_derivatives(twist: Twist, b: Coupling) -> list[Columns[Mat3]]:
     ]
 
 
-def _inner(x: Pose, body: Pose, b: Coupling) -> Pose:
+def after_body(x: Pose, body: Pose, b: Coupling) -> Pose:
     """R R_l and W: all but the increment in world axes."""
     turned = tuple(rotate(x.rotation, p) for p in body.vectors)
     rotation = ROTATIONS.product(x.rotation, body.rotation)
@@ -114,7 +114,7 @@ def exp_mixed(x: Pose, left: Twist, right: Twist, b: Coupling) -> Pose:
 
 def between(world: Pose, x: Pose, body: Pose, b: Coupling) -> Pose:
     """X between two increments, each of which may be a product of many."""
-    inner = _inner(x, body, b)
+    inner = after_body(x, body, b)
     turned = tuple(rotate(world.rotation, w) for w in inner.vectors)
     rotation = ROTATIONS.product(world.rotation, inner.rotation)
     return Pose(rotation, _sum(turned, _times(world.vectors, b.plus_identity())))
@@ -150,7 +150,7 @@ def left_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> 
 
 def right_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> Matrix:
     """R′ᵀ δP_r (I + B) − (R R_l)ᵀ [W]× J_r δφ, and (R R_l)ᵀ J_r δφ."""
-    inner, carry = _inner(x, increment(left, b), b), b.plus_identity()
+    inner, carry = after_body(x, increment(left, b), b), b.plus_identity()
     inner_back = ROTATIONS.as_matrix(inner.rotation).T
     back = ROTATIONS.as_matrix(exp_mixed(x, left, right, b).rotation).T
     turn = integrals(right.rotation)[0].matrix().T

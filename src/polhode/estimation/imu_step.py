@@ -33,11 +33,13 @@ def body_twist(gyro: Vec3, accel: Vec3, dt: float) -> Twist:
 
 
 def predicted(x: Pose, delta: Pose, dt: float, gravity: Vec3) -> Pose:
-    """X after an increment in body axes that took `dt`. `gravity` is the world's acceleration."""
-    coupling = mixed.Coupling.over(dt)
-    return mixed.between(
-        mixed.increment(body_twist(ZERO, gravity, dt), -coupling), x, delta, coupling
-    )
+    """X after an increment in body axes that took `dt`. `gravity` is the world's acceleration.
+
+    That is `mixed.exp_mixed`, whose increment in world axes has no turn, and so only adds a fall.
+    """
+    moved, gained = mixed.after_body(x, delta, mixed.Coupling.over(dt)), gravity * dt
+    position, velocity = moved.vectors
+    return Pose(moved.rotation, (position + gained * (0.5 * dt), velocity + gained))
 
 
 def increment(gyro: Vec3, accel: Vec3, dt: float) -> Pose:
