@@ -1,12 +1,13 @@
 """Flights on the built-in filter's estimate. One structure is compiled, and the rest are short."""
 
+import json
 import pickle
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
-from support import LOOP, ROTORS, columns, flight, same_bits, scenario, states
+from support import LOOP, ROTORS, cli, columns, flight, same_bits, scenario, states, toml
 
 import polhode as ph
 from polhode.report.logs import log_page
@@ -197,3 +198,13 @@ def test_what_it_does_not_use_is_said(estimator, doubt):
     tree = flight(duration=0.001, imu=True, fixes={"rate": 10}, estimator=estimator)
     with pytest.warns(ph.InputWarning, match=doubt):
         ph.simulate(tree, compiled=False)
+
+
+def test_a_check_at_half_the_step_flies_on_the_same_readings(tmp_path):
+    """With other noise it would end centimetres away, as another seed does."""
+    noisy = flight(step=0.004, duration=2, control={"type": "geometric"}, estimator={})
+    noisy |= {"imu": {"accel_noise": 2e-3}, "fixes": {"rate": 10, "noise": 0.1, "delay": 0.021}}
+    (tmp_path / "a.toml").write_text(toml(noisy))
+    summary = json.loads(cli("simulate", tmp_path / "a.toml", "--check", "--json").stdout)
+    assert 0 < summary["estimated_error"]["position"] < 1e-7
+    assert np.ptp(ph.simulate(noisy, 4).position[:, -1, 0]) > 0.01

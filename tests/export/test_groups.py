@@ -161,6 +161,13 @@ def test_it_builds_with_no_warning_and_passes_its_self_test(single):
     c_code.check_everywhere(single.folder, "lie")
 
 
+def test_with_products_fused_it_passes_within_a_tolerance(single):
+    fused = "-O1", "-march=native", "-ffp-contract=fast", "-DPOLHODE_FUSE"
+    assert "passed" in c_code.selftest(
+        single.folder, "lie", "clang", *fused, "-DPOLHODE_TOLERANCE=1e-3"
+    )
+
+
 def test_it_passes_on_a_cortex_m4_with_no_double_arithmetic(single):
     target = c_code.on_cortex_m4(single.folder, "lie", is_scenario=False)
     assert "lie: self-test passed" in target.printed

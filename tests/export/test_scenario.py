@@ -297,6 +297,15 @@ def test_the_filter_alone_takes_readings_that_come_between_its_updates(
     assert out["readings_rejected"] == 0
 
 
+def test_the_header_says_where_the_rotors_and_the_sensors_are(tmp_path):
+    imu = SENSORS["imu"] | {"mounting": {"euler": [np.pi / 2, 0, 0], "sequence": "ZYX"}}
+    own = FLOWN["a user's estimator at another rate"] | {"imu": imu | {"lever_arm": [1, 2, 3]}}
+    export_scenario(own, tmp_path, axes="ned")
+    header = (tmp_path / "scenario.h").read_text().replace("\n * ", " ")
+    assert "rotor 1, at (0.1414, -0.1414, 0) m, clockwise" in header
+    assert "(1, -2, -3) m, with its x, y and z along (0, -1, 0), (1, 0, 0) and (0, 0, 1)" in header
+
+
 def test_an_estimator_alone_takes_the_command_as_an_input(tmp_path):
     own = FLOWN["a user's estimator at another rate"] | {"control": {"thrust": 12}, "mission": []}
     export_scenario(own, tmp_path)

@@ -97,6 +97,7 @@ class Model:
     metrics: "Metrics | None"
     noise: Noise | None
     alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
+    whole_step: Every | None = None  # If the scenario's own step is cut, for the same noise.
 
     @property
     def sensing(self) -> list[Task]:

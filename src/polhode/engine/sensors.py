@@ -30,6 +30,11 @@ READINGS: dict[str, tuple[str, Any]] = {
 _LONG_AGO = -(2**50)  # In steps.
 
 
+def _tick(model: Model, flight: Flight) -> int:
+    """That which numbers the sensors' noise."""
+    return flight.steps if model.whole_step is None else model.whole_step.count(flight.steps)
+
+
 @value
 class ImuSampler(Task):
     sensor: Imu
@@ -49,7 +54,7 @@ class ImuSampler(Task):
     def update(self, model: Model, flight: Flight) -> Flight:
         if self._walks and model.noise:
             triads = self.sensor.triads
-            normals = model.noise.vectors(streams.IMU_WALK, flight.steps, len(triads))
+            normals = model.noise.vectors(streams.IMU_WALK, _tick(model, flight), len(triads))
             each = zip(triads, flight.biases, normals, strict=True)
             walked = tuple(triad.walked(*parts) for triad, *parts in each)
             flight = replace(flight, biases=summed(walked))
@@ -63,7 +68,7 @@ class ImuSampler(Task):
                 flight.status == RESTING, (ZERO, ZERO), _shaking(vibration, model, flight)
             )
             truth = (*map(operator.add, truth, shaking), *truth[2:])
-        normals = model.noise.vectors(streams.IMU_NOISE, flight.steps, len(truth))
+        normals = model.noise.vectors(streams.IMU_NOISE, _tick(model, flight), len(truth))
         each = zip(self.sensor.triads, truth, flight.biases, normals, strict=True)
         return tuple(triad.read(*parts) for triad, *parts in each)
 
@@ -103,7 +108,7 @@ def _unless_at_rest(flight: Flight, *changes: Vec3) -> tuple[Vec3, ...]:
 def _shaking(vibration: Vibration, model: Model, flight: Flight) -> tuple[Vec3, ...]:
     assert model.noise is not None
     if vibration.frequency is None:
-        waves = model.noise.vectors(streams.VIBRATION, flight.steps, 2)
+        waves = model.noise.vectors(streams.VIBRATION, _tick(model, flight), 2)
     else:
         phases, t = model.noise.vectors(streams.VIBRATION, 0.0, 4), flight.steps * model.step
         waves = [vibration.tone(t, *phases[:2]), vibration.tone(t, *phases[2:])]
@@ -168,11 +173,11 @@ class DelayedSampler(Task):
 
     def _normals(self, model: Model, flight: Flight) -> Numbers:
         assert model.noise is not None
-        return (*model.noise.vectors(self.STREAMS[1], flight.steps, 1)[0],)
+        return (*model.noise.vectors(self.STREAMS[1], _tick(model, flight), 1)[0],)
 
     def _read(self, model: Model, flight: Flight, drift: Numbers) -> Numbers:
         assert model.noise is not None
-        normals = model.noise.vectors(self.STREAMS[0], flight.steps, self.sensor.vectors)
+        normals = model.noise.vectors(self.STREAMS[0], _tick(model, flight), self.sensor.vectors)
         numbers = self.sensor.read(model.world, flight.motion.state, normals)
         return *map(operator.add, numbers, drift), *numbers[len(drift) :]
 

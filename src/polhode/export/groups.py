@@ -124,7 +124,7 @@ def _case(group: Any, operation: _Operation, angle: float, chance: Any) -> list[
     def numbers(name: str, axes: Axes, size: int) -> Any:
         tangent = np.round(chance.uniform(-1.0, 1.0, group.dof), 3)
         turn = tangent[-1:] if group in (SO2, SE2) else tangent[-3:]
-        turn *= angle / math.hypot(*turn)
+        turn *= angle / math.hypot(*turn) * (0.3 if name == "other" else 1.0)
         if name == "coupling":
             return [0.0, 0.25, 0.0, 0.0]
         if axes == MATRIX:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from polhode.algebra.matrix import Mat3
+import numpy as np
+
 from polhode.algebra.vector import Vec3
 from polhode.control.recovery import FaultTolerant
 from polhode.engine import signals
@@ -84,7 +85,7 @@ class Wording:
 
     def _sensors(self, model: Model) -> Iterator[str]:
         if isinstance(model.imu, OnboardImu):
-            imu, units = model.imu.sensor, Mat3.of([(1, 0, 0), (0, 1, 0), (0, 0, 1)]).rows
+            imu, units = model.imu.sensor, np.eye(3).tolist()
             ours = (
                 signals.exchanged(INPUTS["gyro"], Vec3(*x), signals.AXES[self._axes]) for x in units
             )

@@ -40,6 +40,7 @@ class ScenarioSource:
     traced: dict[tuple[str, int], Traced] = field(default_factory=dict)
     overrides: dict[str, Any] = field(default_factory=dict)  # Those that `given` has, as written.
     stands_alone: bool = False  # Whether it names no function and no other file.
+    substeps: int = 1  # How many of its steps make one of the scenario that was written.
 
     def about(self, key: str, message: str) -> str:
         return f"{self.name}, {key}: {message}"
@@ -52,7 +53,9 @@ class ScenarioSource:
     @cached_property
     def key(self) -> bytes | None:
         """Of its name and all its values, but not of what its functions compute."""
-        return exact_key((self.name, self.scenario), lambda x: () if callable(x) else contents(x))
+        return exact_key(
+            (self.name, self.scenario, self.substeps), lambda x: () if callable(x) else contents(x)
+        )
 
     @property
     def library(self) -> str:

@@ -15,6 +15,7 @@ from polhode.scenario.schema import LEAST_RTOL
 from polhode.scenario.source import ScenarioSource
 from polhode.simulation.job import Job
 from polhode.simulation.options import Options
+from polhode.simulation.setup import Unflown
 
 _TIGHTER = 100.0
 
@@ -22,15 +23,15 @@ _TIGHTER = 100.0
 def _finer(source: ScenarioSource) -> tuple[ScenarioSource, str, float]:
     """The scenario to compare with, what differs in it, and the error for each unit of change."""
     scenario, step = source.scenario, source.scenario.step
-    changes: dict[str, Any] = {"imu": None, "magnetometer": None, "fixes": None}
+    nominal = Nominal(source)
+    changes, substeps = _sensors(nominal), 1
     if scenario.method.ADAPTIVE:
         rtol, atol = max(scenario.rtol / _TIGHTER, 0.1 * LEAST_RTOL), scenario.atol / _TIGHTER
         changes |= {"rtol": rtol, "atol": atol}
         how, gain = f"rtol = {rtol:g} and atol = {atol:g}", 1.0
     else:
         # Whatever ran at every step, or near some rate, must keep the rate that it had.
-        nominal = Nominal(source)
-        changes["step"] = 0.5 * step
+        changes["step"], substeps = 0.5 * step, 2
         changes["sample_rate"] = Schedule.of(source, nominal.duration).sample_rate
         changes["control"] = scenario.control.model_copy(
             update={"rate": scenario.control.rate or 1.0 / step}
@@ -45,7 +46,23 @@ def _finer(source: ScenarioSource) -> tuple[ScenarioSource, str, float]:
             f"step = {0.5 * step:g}",
             1.0 / (1.0 - 0.5**scenario.method.ORDER),
         )
-    return replace(source, scenario=scenario.model_copy(update=changes)), how, gain
+    finer = replace(source, scenario=scenario.model_copy(update=changes), substeps=substeps)
+    return finer, how, gain
+
+
+def _sensors(nominal: Nominal) -> dict[str, Any]:
+    """None unless they are read in flight, and else with the rates and delays that they had."""
+    scenario = nominal.source.scenario
+    model = Unflown(nominal, None, range(1)).model if scenario.imu or scenario.fixes else None
+    if model is None or not model.reading_names:
+        return {"imu": None, "magnetometer": None, "fixes": None}
+    kept = {}
+    for key in (key for key in ("imu", "fixes", "barometer") if getattr(model, key)):
+        sampler = getattr(model, key)
+        same = {"rate": 1.0 / (sampler.every.steps * model.step)}
+        same |= {} if key == "imu" else {"delay": sampler.delay * model.step}
+        kept[key] = getattr(scenario, key).model_copy(update=same)
+    return kept
 
 
 def estimated_error(

@@ -16,6 +16,7 @@ from polhode.control.mission import Mission
 from polhode.engine import dynamics, flight
 from polhode.engine.model import Flight, Model
 from polhode.engine.monitor import StepMonitor
+from polhode.engine.rates import Every
 from polhode.errors import warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
@@ -91,6 +92,8 @@ class Setup:
         occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped, spreads)
         self.model, self.start, self.vehicle = self._prepared(occasion)
         self.model.pilot.mission = mission
+        if nominal.source.substeps > 1:
+            self.model.whole_step = Every(nominal.source.substeps)
         if scenario.imu or scenario.fixes or (scenario.wind and scenario.wind.gusts):
             self.model.noise = _noise(seed or 0, runs)
 
