@@ -27,6 +27,11 @@ class Series(tuple[float, ...]):
         series.single = tuple(single)
         return series
 
+    def applied(self, like: float, formula: Callable[[Sequence[float]], float]) -> float:
+        """A formula of the terms that suit a number like this."""
+        double = formula(tuple(self))
+        return suited(like, double, formula(self.single)) if isinstance(like, Symbol) else double
+
 
 # Beyond this, neighbouring floats are a sixteenth of a radian apart and an angle means nothing.
 MAX_ANGLE, _MAX_SINGLE_ANGLE = in_each_format(lambda f: 2.0 ** (f.fraction - 4))
@@ -51,11 +56,11 @@ _TAN_EIGHTH = math.sqrt(2.0) - 1.0
 
 def polynomial(coefficients: Sequence[float], x: float) -> float:
     """Σ cₙ xⁿ by Horner's rule."""
+    if type(coefficients) is Series and isinstance(x, Symbol):
+        return coefficients.applied(x, lambda terms: polynomial(terms, x))
     total = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
-    if type(coefficients) is Series and isinstance(x, Symbol):
-        return suited(x, total, polynomial(coefficients.single, x))
     return total
 
 
@@ -135,10 +140,7 @@ def _less(angle: float, multiple: float, parts: Sequence[float]) -> float:
 def _sin_cos(angle: float) -> tuple[float, float]:
     quarters = nearest_integer(angle * (2.0 / math.pi))
     rest = select(abs(angle) <= suited(angle, MAX_ANGLE, _MAX_SINGLE_ANGLE), angle, math.nan)
-    reduced = _less(rest, quarters, _QUARTER_TURN)
-    if isinstance(angle, Symbol):
-        reduced = suited(angle, reduced, _less(rest, quarters, _QUARTER_TURN.single))
-    sin, cos = small_sin_cos(reduced)
+    sin, cos = small_sin_cos(_QUARTER_TURN.applied(angle, lambda x: _less(rest, quarters, x)))
     quarters = quarters - 4.0 * nearest_integer(0.25 * quarters)  # From −2 to 2.
     sin_quarters, cos_quarters = quarters * (2.0 - abs(quarters)), 1.0 - abs(quarters)
     return sin * cos_quarters + cos * sin_quarters, cos * cos_quarters - sin * sin_quarters

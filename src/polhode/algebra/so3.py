@@ -13,7 +13,6 @@ from polhode.algebra.skew_functions import SkewFunction
 from polhode.algebra.stumpff import Stumpff
 from polhode.algebra.vector import Vec3, cross, dot
 from polhode.jit import branches, copysign, select, suited, value
-from polhode.jit.tracing import Symbol
 
 _HALF_ANGLE = Stumpff("c0 c1", half_angle=True)
 
@@ -40,14 +39,15 @@ class Rotations(LieGroup[Quat, Vec3, Vec3]):
     def log_map(self, q: Quat) -> Vec3:
         """The shortest φ for ±q. As w = cos(θ/2), θ / sin(θ/2) is a function of w alone."""
         u = 1.0 - abs(q.w)
-        return q.vector * copysign(2.0 + 2.0 * u * _arc(u), q.w)
+        return _log(q, u, _arc(u))
 
     def log_and_inverse_jacobian(self, q: Quat) -> SkewFunction:
         """J⁻¹ at φ = log q, with that φ. Its d = (1 − (θ/2) cot(θ/2)) / θ² follows from w too."""
-        arc, w = _arc(1.0 - abs(q.w)), abs(q.w)
-        ratio = 1.0 + (1.0 - w) * arc  # (θ/2) / sin(θ/2)
+        w = abs(q.w)
+        arc = _arc(u := 1.0 - w)
+        ratio = 1.0 + u * arc  # (θ/2) / sin(θ/2)
         d = (1.0 - w * arc) / (4.0 * (1.0 + w) * (ratio * ratio))
-        return SkewFunction(self.log_map(q), 1.0, -0.5, d)
+        return SkewFunction(_log(q, u, arc), 1.0, -0.5, d)
 
     def log_map_jacobian(self, q: Quat) -> Mat3:
         return self.log_and_inverse_jacobian(q).matrix().T
@@ -136,11 +136,12 @@ class Pull:
 
 def _arc(u: float) -> float:
     """`_ARC` at u. Its first terms decide the rounding, and the others the wait."""
+    return _ARC.applied(u, lambda terms: polynomial([*terms[:2], _paired(terms[2:], u)], u))
 
-    def summed(terms: Sequence[float]) -> float:
-        return polynomial([*terms[:2], _paired(terms[2:], u)], u)
 
-    return suited(u, summed(_ARC), summed(_ARC.single)) if isinstance(u, Symbol) else summed(_ARC)
+def _log(q: Quat, u: float, arc: float) -> Vec3:
+    """Given u = 1 − |w|, and its `_arc`."""
+    return q.vector * copysign(2.0 + 2.0 * u * arc, q.w)
 
 
 def _paired(coefficients: Sequence[float], x: float) -> float:

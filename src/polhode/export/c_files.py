@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -22,7 +22,6 @@ from polhode.export import identifiers
 from polhode.export.body import Body, literal, operations
 from polhode.export.identifiers import comment, commented
 from polhode.jit import leaves
-from polhode.jit.backends import python
 from polhode.jit.backends.c import BIT_CASTS
 from polhode.jit.labels import labelling
 from polhode.jit.precision import FLOAT32_RANGE
@@ -140,10 +139,6 @@ class CFiles:
     def rounded(self, numbers: Any) -> Any:
         with self._in_range():
             return rounded(numbers) if self.real == "float" else np.asarray(numbers, np.float64)
-
-    def evaluator(self, lowered: Program) -> Callable[..., Sequence[float]]:
-        """In Python, to the bits that the C must give."""
-        return python.as_it_stands(lowered)
 
     def table(self, name: str, numbers: Any) -> list[str]:
         """The definition of an array of constants, of one axis or two."""

@@ -17,6 +17,7 @@ from polhode.export.gains import gains_of
 from polhode.export.identifiers import Variables
 from polhode.frames.convention import Convention
 from polhode.jit import leaves, value
+from polhode.jit.backends.python import as_it_stands
 from polhode.jit.program import Program
 from polhode.jit.values import named
 
@@ -131,8 +132,8 @@ class Firmware:
         """The C's step in Python: from all the numbers of `PARTS`, which it changes, to outputs."""
         source, mission = self._source, self.computer.model.pilot.mission
         table = [] if mission is None else [mission.holding(source.rounded(mission.rows[0]))]
-        stages = [(stage, source.evaluator(program), at) for stage, program, at in self.stages]
-        results = source.evaluator(self.results)
+        stages = [(stage, as_it_stands(program), at) for stage, program, at in self.stages]
+        results = as_it_stands(self.results)
 
         def step(numbers: list[Any], steps: int) -> list[float]:
             rest = float(source.rounded(steps)), float(self.computer.phase(steps)), *table

@@ -19,6 +19,7 @@ from polhode.export.c_files import CFiles, Field, accesses, field_of, labelled
 from polhode.export.folder import Destination, Exported
 from polhode.export.selftest import SelfTest
 from polhode.jit import leaves, rebuild, tangents
+from polhode.jit.backends.python import as_it_stands
 from polhode.jit.program import Program
 from polhode.jit.tracebacks import at_their_line
 from polhode.jit.tracing import Symbol, Trace
@@ -89,8 +90,7 @@ def export_c(
 
     def results(numbers: Sequence[Any]) -> tuple[Any, ...]:
         assert code.traced is not None
-        given = dict(zip(examples, rebuild(tuple(examples.values()), numbers), strict=True))
-        return tuple(code.traced.at(code.numbers_of(given))[: code.width])
+        return tuple(code.traced.at(code.numbers_of(_arguments(examples, numbers)))[: code.width])
 
     def with_slopes(numbers: list[Any]) -> Any:
         def moved(some: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -139,7 +139,7 @@ class _Calls:
         structs = [f"const {source.name}_in *in", f"{source.name}_out *out"]
         source.function(name, structs + declared, lines, about, program)
 
-        evaluated, kind = source.evaluator(program), "jacobian_" * bool(slopes)
+        evaluated, kind = as_it_stands(program), "jacobian_" * bool(slopes)
         found = [evaluated(*case) for case in self._cases.tolist()]
         checks = [test.compared(name, "out", test.table(f"{kind}out", [x[:width] for x in found]))]
         if slopes:
@@ -154,6 +154,11 @@ class _Calls:
             f"{test.alias(name, structs + declared)}(&in, &out{', jacobian' * bool(slopes)});",
             *checks,
         )
+
+
+def _arguments(examples: dict[str, Any], numbers: Sequence[Any]) -> dict[str, Any]:
+    """From the numbers of the struct."""
+    return dict(zip(examples, rebuild(tuple(examples.values()), numbers), strict=True))
 
 
 def _origin(function: Any) -> str:
@@ -232,10 +237,9 @@ def _compiled(function: Any, name: str, examples: dict[str, Any]) -> UserCode:
     with labelled():
         code.traced = traced(code)
     witness.verify(code, [examples], (), duration=10.0)
-    if len(code.traced.program.outputs) > code.width + 1:
-        *_, a, b = code.traced.at(code.numbers_of(examples))
-        if a >= b:
-            warn(f"{_PLACE}: in the examples, a table's breakpoints do not rise. In C they must.")
+    a, b = code.falling(examples)
+    if a >= b:
+        warn(f"{_PLACE}: in the examples, a table's breakpoints do not rise. In C they must.")
     return code
 
 
@@ -244,13 +248,12 @@ def _results(function: Any, name: str, examples: dict[str, Any]) -> dict[str, An
     results, start = list[Any](), Snapshot(function)
 
     def kernel(numbers: list[Any]) -> None:
-        given = zip(examples, rebuild(tuple(examples.values()), numbers), strict=True)
-        results.append(function(**dict(given)))
+        results.append(function(**_arguments(examples, numbers)))
 
     try:
         Trace(kernel, len(leaves(tuple(examples.values()))))
     except Exception as error:
-        cause = at_their_line(error, start.codes[0].co_filename if start.codes else None)
+        cause = at_their_line(error, start.file)
         hint = "\nSO3 and the other groups work on arrays, and cannot be traced. Use Quat and Vec3."
         cause += hint * bool(isinstance(error, InputError) and re.match(r"S[OE]\d", str(error)))
         raise InputError(f"{_PLACE}: {name} cannot be compiled.\n{cause}") from None

@@ -17,6 +17,7 @@ from polhode.groups.se3 import SE3
 from polhode.groups.signatures import ELEMENT, MATRIX, SIGNATURES, TANGENT, Axes
 from polhode.groups.so3 import SO3
 from polhode.inertial.strapdown import STEP
+from polhode.jit.backends.python import as_it_stands
 from polhode.jit.elementwise import Elementwise
 from polhode.jit.program import Program
 
@@ -105,7 +106,7 @@ def _add(source: CFiles, test: SelfTest, group: Any, operation: _Operation) -> N
 
     chance = np.random.default_rng(0)
     cases = source.rounded([_case(group, operation, angle, chance) for angle in _ANGLES])
-    evaluated, inputs = source.evaluator(program), test.table(f"{short}_in", cases)
+    evaluated, inputs = as_it_stands(program), test.table(f"{short}_in", cases)
     outputs = test.table(f"{short}_out", [evaluated(*case) for case in cases.tolist()])
     given = (
         f"{'&' * bool(x.shape)}{inputs}[call][{at}]" for x, at in zip(fields, starts, strict=False)

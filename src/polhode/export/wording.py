@@ -24,6 +24,7 @@ _WORDS = {
 class Wording:
     def __init__(self, computer: Computer, axes: str) -> None:
         self._computer, self._model, self._axes = computer, computer.model, axes
+        self._notes = {"inputs": self._inputs(), "outputs": self._outputs()}
 
     def of_field(self, part: str, name: str, signal: Signal) -> str:
         """Its unit, its axes and its meaning."""
@@ -39,7 +40,7 @@ class Wording:
             signals.YAW: f"{sense} from {start}",
             signals.YAW_RATE: f"{sense} from above",
         }
-        own = {"inputs": self._inputs, "outputs": self._outputs}.get(part, dict)().get(name)
+        own = self._notes.get(part, {}).get(name)
         return "; ".join(filter(None, (signal.unit, axes.get(signal.kind), own or signal.meaning)))
 
     def _outputs(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from polhode.errors import suggestion
+from polhode.jit.foreign import C_TYPES, WIDTHS
 
 MOST_BYTES = 1 << 15  # Of a struct.
 STRUCTS = ("state", "in", "out")  # In the order of the step's arguments.
@@ -146,10 +147,8 @@ def _described(
     for symbol in (f"{name}_{each}" for each in ("fields", "init", "step")):
         if not hasattr(library, symbol):
             raise ValueError(f"it does not show {symbol}.\nBuild it with -fvisibility=default.")
-    width, table = (
-        4 if real == "float" else 8,
-        ctypes.pointer(_Field.in_dll(library, f"{name}_fields")),
-    )
+    letter, table = real[0], ctypes.pointer(_Field.in_dll(library, f"{name}_fields"))
+    width = WIDTHS[letter]
     rows: dict[str, tuple[int, int]] = {}
     while len(rows) < _MOST_FIELDS and (row := table[len(rows)]).name:
         if (field := row.name.decode("latin-1")) in rows:
@@ -166,12 +165,10 @@ def _described(
     init, step = library[f"{name}_init"], library[f"{name}_step"]
     init.restype = None
     fields = tuple((field, offset, size // width) for field, (offset, size) in rows.items())
-    first = _first_state(
-        init, step, [*sizes.values()], ctypes.c_float if width == 4 else ctypes.c_double
-    )
+    first = _first_state(init, step, [*sizes.values()], C_TYPES[letter])
     address = ctypes.cast(step, ctypes.c_void_p).value or 0
     shape = sizes["state"], sizes["in"], sizes["out"]
-    return FlightLibrary(name, digest, real[0], axes, float(period), shape, fields, address, first)
+    return FlightLibrary(name, digest, letter, axes, float(period), shape, fields, address, first)
 
 
 def _first_state(init: Any, step: Any, sizes: Sequence[int], number: Any) -> bytes:

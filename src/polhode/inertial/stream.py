@@ -26,11 +26,10 @@ from polhode.inertial.sample_window import SampleWindow
 from polhode.jit import rebuild, threads
 from polhode.jit.elementwise import Array
 from polhode.jit.stepping import Stepper
-from polhode.logs.timing import GAP_STEPS
+from polhode.logs.timing import GAP_STEPS, HARMLESS_STEP
 from polhode.physics.world import World
 
 LONGEST_STEP = 10.0  # s
-_HARMLESS_STEP = 0.02
 _MOST_WAITING = 100_000  # Readings within the time that is remembered.
 
 
@@ -90,7 +89,7 @@ class EventQueue:
         if is_first:
             self._begin(readings)
         readings = readings.reshape(-1, 6)
-        if self._usual and dt > max(LONG_STEP * self._usual, _HARMLESS_STEP):
+        if self._usual and dt > max(LONG_STEP * self._usual, HARMLESS_STEP):
             self._bridge(dt, readings)
         elif dt:
             self._expect(self._usual or dt)
@@ -98,7 +97,7 @@ class EventQueue:
 
     def _expect(self, step: float) -> None:
         self._usual = step
-        self.longest_usual = 0.0 if self.batch else max(LONG_STEP * step, _HARMLESS_STEP)
+        self.longest_usual = 0.0 if self.batch else max(LONG_STEP * step, HARMLESS_STEP)
 
     def _begin(self, readings: Array) -> None:
         rows, start = readings.reshape(-1, 6), self._start

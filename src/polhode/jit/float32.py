@@ -11,14 +11,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from polhode.errors import InputError
-from polhode.jit.nodes import ARRAY, BOOLEAN, REAL, SHORT, SINGLE, WORD, Kind, Node
+from polhode.jit.nodes import ARRAY, BOOLEAN, NARROW, REAL, SHORT, SINGLE, WORD, Kind, Node
 from polhode.jit.plan import Plan
 from polhode.jit.precision import FLOAT32, FLOAT32_RANGE
 from polhode.jit.program import Program
 from polhode.jit.roughness import copies, rough_nodes, running_sums, stamps
 from polhode.jit.transforms import expanded
-
-_NARROW: dict[Kind, Kind] = {REAL: SINGLE, WORD: SHORT}
 
 
 def in_float32(step: Program, observers: Sequence[Program]) -> list[Program]:
@@ -65,8 +63,9 @@ class _Rounding:
             outputs[row] = (self._single if at in self._singles else self._double)[
                 source.outputs[row]
             ]
-        result = replace(source, inputs=(*inputs,), nodes=(*self._nodes,), outputs=(*outputs,))
-        result = replace(result, labels={})
+        result = replace(
+            source, inputs=(*inputs,), nodes=(*self._nodes,), outputs=(*outputs,), labels={}
+        )
         for index in self._unheld.keys() & Plan(result).given:
             raise InputError(
                 f'precision: a function uses the number {self._unheld[index]:g}, and "float32" '
@@ -109,7 +108,7 @@ class _Rounding:
             if kind == BOOLEAN or index in self._sums:
                 return self._from_double(double, kind)
             later = detail + len(fork.operands) // 2
-            return double, self._place(operation, doubles, _NARROW[kind], later)
+            return double, self._place(operation, doubles, NARROW[kind], later)
         if operation == "number":
             return self._place(operation, doubles, REAL), self._place(operation, doubles, SINGLE)
         if kind == BOOLEAN:
@@ -118,7 +117,7 @@ class _Rounding:
         is_single = detail in self._singles if operation == "input" else index in self._rough
         if not is_single or kind == ARRAY or operation in ("gather", "carried", "result"):
             return self._from_double(self._place(operation, doubles, kind, detail), kind)
-        single = self._fused(node) or self._place(operation, singles, _NARROW[kind], detail)
+        single = self._fused(node) or self._place(operation, singles, NARROW[kind], detail)
         if index not in self._sums:
             return self._from_single(single, kind)
         return self._place(operation, doubles, kind), single

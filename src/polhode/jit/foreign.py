@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from polhode.jit.nodes import ARRAY, REAL, Node
 from polhode.jit.tracing import current_trace
 
-WIDTHS = {"f": 4, "d": 8, "I": 4}  # In bytes, by the letters of the module `struct`.
+# By the letters of the module `struct`.
+C_TYPES: dict[str, Any] = {"f": ctypes.c_float, "d": ctypes.c_double, "I": ctypes.c_uint32}
+WIDTHS = {letter: ctypes.sizeof(kind) for letter, kind in C_TYPES.items()}
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)
 
@@ -54,8 +56,7 @@ def called(routine: Routine, address: float, *numbers: float) -> list[float]:
     start = 0
     for which, offset, letter, length in routine.given:
         some: Any = numbers[start : (start := start + length)]
-        kind = getattr(ctypes, {"f": "c_float", "d": "c_double", "I": "c_uint32"}[letter])
-        (kind * length).from_buffer(structs[which], offset)[:] = (
+        (C_TYPES[letter] * length).from_buffer(structs[which], offset)[:] = (
             [int(x) for x in some] if letter == "I" else some
         )
     found = [float(_function(address)(*structs))]

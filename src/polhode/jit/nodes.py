@@ -18,6 +18,8 @@ EXACT: Final = "exact"
 SINGLE: Final = "single"
 SHORT: Final = "short"
 
+NARROW: dict[Kind, Kind] = {REAL: SINGLE, WORD: SHORT}
+
 _WIDTHS = (BOOLEAN, INTEGER, WORD, REAL, ARRAY)
 
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from polhode.jit.nodes import BOOLEAN, REAL, SHORT, SINGLE, WORD, Kind, Node
+from polhode.jit.nodes import BOOLEAN, NARROW, REAL, WORD, Node
 from polhode.jit.precision import FLOAT32, MARKS
 from polhode.jit.primitives import NATIVE
 from polhode.jit.program import Program
 from polhode.jit.reach import sides
 from polhode.jit.transforms import Expanding, retraced
 
-_NARROW: dict[Kind, Kind] = {REAL: SINGLE, WORD: SHORT}
 # The constant that leaves the other operand as it is, to the sign of a zero.
 _NEUTRAL = {"multiply": 1.0, "divide": 1.0, "add": -0.0, "subtract": 0.0, "and": 1.0, "or": 0.0}
 
@@ -80,7 +79,7 @@ def _narrowed(node: Node) -> Node:
         detail = float(np.float32(node.number)).hex()
     elif node.operation == "constants":
         detail = rounded(np.frombuffer(detail, "<f8")).astype("<f8").tobytes()
-    return node._replace(detail=detail, kind=_NARROW.get(node.kind, node.kind))
+    return node._replace(detail=detail, kind=NARROW.get(node.kind, node.kind))
 
 
 @np.errstate(over="ignore", under="ignore")

@@ -14,6 +14,7 @@ Stamps = NDArray[np.int64]
 # Up to this, float64 seconds hold every nanosecond.
 EXACT_SECONDS = 2_000_000
 GAP_STEPS = 5.0  # A gap is a step of over this many times the usual one.
+HARMLESS_STEP = 0.02  # s. A streaming filter takes no shorter step for a long one.
 _LONE, _NEIGHBOURS = 10.0, 4
 
 DAY_NS = 86_400 * 10**9

@@ -7,10 +7,9 @@ from polhode.algebra.exponential import log
 from polhode.algebra.vector import ZERO, Vec3, dot
 from polhode.estimation import undersampling
 from polhode.jit import branches, select, value
-from polhode.logs.timing import GAP_STEPS
+from polhode.logs.timing import GAP_STEPS, HARMLESS_STEP
 
 LONGEST_STEP = 1.0  # s. A longer one is always a gap.
-_HARMLESS_STEP = 0.02  # s. A shorter one never is.
 _FOREVER = 1e6  # s. A longer step counts as this, which keeps the variances within range.
 _HOLD = 0.25  # s for which a rate stands in for missing ones.
 _PERIOD = 0.2  # s of a block.
@@ -66,7 +65,7 @@ def _is_long(old: Clock, dt: float, log_dt: float) -> bool:
     """
     steps = old.samples - 1.0
     stands_out = (log_dt - math.log(GAP_STEPS - 0.5)) * steps > old.logs
-    return (dt > LONGEST_STEP) | (stands_out & (dt > _HARMLESS_STEP) & (steps > 0.0))
+    return (dt > LONGEST_STEP) | (stands_out & (dt > HARMLESS_STEP) & (steps > 0.0))
 
 
 def _block_number(time: float) -> float:

@@ -20,6 +20,7 @@ from polhode.control.mixer import Mixer
 from polhode.control.recovery import FaultTolerant
 from polhode.engine.delay import Delay
 from polhode.engine.rates import Every
+from polhode.engine.sensors import READINGS
 from polhode.errors import InputError
 from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, flag
@@ -64,6 +65,14 @@ class Seat(NamedTuple):
     now: Instant  # An example.
     scope: Callable[..., Scope]
     sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
+
+    def unread(self, names: Iterable[str]) -> str | None:
+        """What is wrong with taking these of `READINGS`, if a sensor is missing."""
+        for name in names:
+            if (needed := READINGS[name][0]) not in self.sensors:
+                remedy = f"Give {needed}" if "." in needed else f"Add [{needed}]"
+                return f"takes '{name}', which no sensor reads.\n{remedy}."
+        return None
 
     def require_thrust(self, checks: Checks) -> None:
         checks.refuse(

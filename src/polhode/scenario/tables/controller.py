@@ -26,10 +26,8 @@ class OnboardCode(CodeWithState):
         scope = scope._replace(on_request={**scope.on_request, **free})
         function = seat.binder.bound(key, self, scope, results)
         taken = tuple(name for name in free if name in function.code.arguments)
-        for name in (name for name in taken if READINGS[name][0] not in seat.sensors):
-            needed = READINGS[name][0]
-            remedy = f"Give {needed}" if "." in needed else f"Add [{needed}]"
-            function.code.refuse(f"takes '{name}', which no sensor reads.\n{remedy}.")
+        if fault := seat.unread(taken):
+            function.code.refuse(fault)
         return function, taken
 
 

@@ -56,7 +56,9 @@ class Library(Control):
         first, gains = library.members("state.first_estimate."), library.members("state.gains.")
         first = {name: first[name] for name in signals.FIRST_ESTIMATE if name in first}
         self._require(first, {k: x.like for k, x in signals.FIRST_ESTIMATE.items()}, checks)
-        self._require(inputs, self._offered(seat, checks), checks)
+        if fault := seat.unread(readings := tuple(name for name in inputs if name in READINGS)):
+            checks.refuse("control.library", True, f"it {fault}")
+        self._require(inputs, self._offered(seat), checks)
         listed = sum(length for _, length in inputs.values()) or 1
         message = (
             f"{library.name}_in has a field that {library.name}_fields lacks, which stays zero."
@@ -77,7 +79,7 @@ class Library(Control):
             tuple(inputs),
             tuple((name, length) for name, (_, length) in outputs.items()),
         )
-        held, readings = seat.inputs.others, tuple(name for name in inputs if name in READINGS)
+        held = seat.inputs.others
         reported = tuple(name for name in _REPORTED if name in outputs)
         address, blank = float(library.step), (signals.OUTPUTS[name].like for name in reported)
         controller = LibraryController(binding, address, numbers, (*held,), readings, reported)
@@ -95,15 +97,8 @@ class Library(Control):
         checks.refuse(key, len(numbers) != count, message)
         return numbers
 
-    def _offered(self, seat: Seat, checks: Checks) -> dict[str, Any]:
-        """An example of each input that the library has, and that the scenario can give."""
-        names = self.library.members("in.")
-        for name in (x for x in names if x in READINGS and READINGS[x][0] not in seat.sensors):
-            needed = READINGS[name][0]
-            remedy = f"Give {needed}" if "." in needed else f"Add [{needed}]"
-            checks.refuse(
-                "control.library", True, f"it takes '{name}', which no sensor reads.\n{remedy}."
-            )
+    def _offered(self, seat: Seat) -> dict[str, Any]:
+        """An example of each input that the scenario can give."""
         scope, absent = seat.scope(seat.now.named(), {}), signals.OF_THE_VEHICLE
         usual = {name: each.like for name, each in signals.INPUTS.items() if name not in absent}
         return {**usual, **scope.on_request, **scope.offered}
@@ -112,13 +107,14 @@ class Library(Control):
         """Those that command something, and any whole estimate."""
         likes = {name: signals.OUTPUTS[name].like for name in ("thrust", "torque", "saturated")}
         likes |= {"rotor_speeds": seat.known.hover_speeds} | dict.fromkeys(seat.inputs.others, 0.0)
-        found = {k: x for k, x in self.library.members("out.").items() if k in likes}
+        members = self.library.members("out.")
+        found = {k: x for k, x in members.items() if k in likes}
         message = "it commands nothing.\nExport a scenario that has a controller."
         checks.refuse("control.library", not found, message)
-        if (members := self.library.members("out.")).keys() >= signals.ESTIMATE.keys():
+        if members.keys() >= signals.ESTIMATE.keys():
             found |= {name: members[name] for name in _REPORTED if name in members}
         self._require(found, likes | {k: x.like for k, x in _REPORTED.items()}, checks)
-        for name in self.library.members("out.").keys() - likes.keys() - signals.OUTPUTS.keys():
+        for name in members.keys() - likes.keys() - signals.OUTPUTS.keys():
             checks.doubt(
                 "control.library", True, f"its output '{name}' is no input of the vehicle."
             )

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import threading
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
@@ -89,15 +88,9 @@ class Binder:
 
     def _check_tables(self, key: str, code: UserCode, parameters: Mapping[str, Any]) -> None:
         """The breakpoints that follow from its parameters."""
-        assert code.traced is not None
-        if len(code.traced.program.outputs) > code.width + 1:
-            unknown = code.by_key([math.nan] * code.inputs)
-            numbers = code.numbers_of(unknown | dict(parameters))
-            *_, a, b = code.traced.at(numbers)
-            message = (
-                "a table's breakpoints do not rise{run}: {:g} is followed by {:g}.\nSort them."
-            )
-            self.checks.refuse(key, a >= b, message, a, b)
+        a, b = code.falling(parameters)
+        message = "a table's breakpoints do not rise{run}: {:g} is followed by {:g}.\nSort them."
+        self.checks.refuse(key, a >= b, message, a, b)
 
     def verify(self, fly: Callable[[], Any], duration: float) -> None:
         """Refuse a function that differs from its program, and keep the others' for later runs.

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
@@ -126,6 +127,15 @@ class UserCode:
         """A diagonal inertia is filled in, if a share of mass may make it full."""
         pairs = zip(map(offered.__getitem__, self.arguments), self._example, strict=True)
         return leaves(tuple(x.full() if type(like) is Mat3 else x for x, like in pairs))
+
+    def falling(self, known: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Two of a table's breakpoints that do not rise given these arguments, or NaN."""
+        assert self.traced is not None
+        if len(self.traced.program.outputs) <= self.width + 1:
+            return math.nan, math.nan
+        offered = self.by_key([math.nan] * self.inputs) | dict(known)
+        *_, a, b = self.traced.at(self.numbers_of(offered))
+        return a, b
 
     def by_key(self, numbers: Sequence[Any]) -> dict[str, Any]:
         """Its arguments. They are new each time, so it may assign to their fields."""

@@ -224,6 +224,11 @@ class Snapshot:
                     self._places.append(each)
                     waiting += each.members()
 
+    @property
+    def file(self) -> str | None:
+        """That which the function is written in."""
+        return self.codes[0].co_filename if self.codes else None
+
     def _within(self, label: str, item: Any) -> Iterator[Any]:
         """Places that can change, and pairs of a label and something else to look into."""
         kind = type(item)

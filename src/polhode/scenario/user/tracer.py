@@ -39,8 +39,7 @@ def traced(code: UserCode) -> Traced:
         start.restore()
         if isinstance(error, InputError):
             raise
-        file = start.codes[0].co_filename if start.codes else None
-        code.refuse(f"cannot be compiled.\n{at_their_line(error, file)}")
+        code.refuse(f"cannot be compiled.\n{at_their_line(error, start.file)}")
 
 
 def _trace(code: UserCode, before: Callable[[Any], None] = lambda _: None) -> Traced:
