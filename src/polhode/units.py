@@ -19,6 +19,8 @@ _FACTOR = rf"[(\s]*[A-Za-z_°µμ]+{_POWER}?(?:\s*\){_POWER})?[)\s]*"
 _ROOT = re.compile(r"(?:sqrt|√|\brt|\broot)[ -]?(?:\((\w+)\)|(\w+))")
 _UNIT = re.compile(rf"(?:1?\s*/)?(?>{_FACTOR})(?:[*/·]?(?>{_FACTOR}))*")
 _MAX_LENGTH = 100
+_DEGREES_OF = re.compile(r"(?i)(?:deg(?:rees?)?|°)?[ _]?([CFK])(?:elsius|ahrenheit|elvin)?")
+THERMOMETERS = {"K": (0.0, 1.0), "C": (273.15, 1.0), "F": (459.67, 5.0 / 9.0)}  # Zero, and a degree.
 _AMBIGUOUS = {"mils?": "mrad, deg or thou", "nm": "nmi or nanometer"}
 
 
@@ -32,6 +34,11 @@ class Dimension:
 TIME = Dimension("a time", "s", "2 ms")
 FREQUENCY = Dimension("a frequency", "Hz", "1 kHz")
 MASS = Dimension("a mass", "kg", "27 g")
+VOLUME = Dimension("a volume", "m^3", "2 l")
+DENSITY = Dimension("a density", "kg/m^3", "1.8 g/cm^3")
+PRESSURE = Dimension("a pressure", "Pa", "1013 hPa")
+TEMPERATURE = Dimension("a temperature", "K", "15 degC")
+WARMING = Dimension("a difference of temperature", "K", "5 K")
 AREA = Dimension("an area", "m^2", "0.2 ft^2")
 GRAVITATIONAL = Dimension("a gravitational parameter", "m^3/s^2", "398600 km^3/s^2")
 DEGREES = Dimension("an angle", "deg", "45 deg")
@@ -152,6 +159,9 @@ def to_si(text: str, dimension: Dimension) -> float:
     number = float(digits.replace(",", "."))
     if not unit:
         return number
+    if dimension in (TEMPERATURE, WARMING) and (degrees := _DEGREES_OF.fullmatch(unit)):
+        zero, size = THERMOMETERS[degrees[1].upper()]
+        return (number + zero * (dimension is TEMPERATURE)) * size
     try:
         return number * scale(unit, dimension)
     except ValueError as error:
@@ -167,7 +177,7 @@ def dimension_of(unit: str) -> Dimension:
 def is_si(given: float | str, dimension: Dimension) -> bool:
     """Whether a valid quantity is written in the unit of a bare number."""
     match = _QUANTITY.search(given) if isinstance(given, str) else None
-    return not match or not (unit := match[2].strip()) or scale(unit, dimension) == 1.0
+    return not match or not (unit := match[2].strip()) or to_si(f"1 {unit}", dimension) == 1.0
 
 
 def _without_roots(unit: str) -> str:

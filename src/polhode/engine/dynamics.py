@@ -4,11 +4,10 @@ import functools
 import math
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from polhode.algebra.elementary import floor, greatest, least
 from polhode.algebra.interpolation import Polyline
-from polhode.algebra.vector import Vec3
+from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine.model import Flight, Model
 from polhode.engine.motion import Motion
 from polhode.jit import select, value
@@ -46,9 +45,8 @@ def lately_held(model: Model, flight: Flight) -> Held:
 
 def horizon(model: Model, flight: Flight) -> float:
     """The time until which all that is held is sure to stay."""
-    steps: list[float] = [
-        task.changes.next_after(flight.steps) for task in model.tasks if task.changes
-    ]
+    rates = *(task.changes for task in model.tasks), model.pace
+    steps: list[float] = [every.next_after(flight.steps) for every in rates if every]
     for time in (time for effector in model.effectors for time in effector.jump_times()):
         near = floor(time / model.step - 0.5)
         steps.append(
@@ -58,7 +56,8 @@ def horizon(model: Model, flight: Flight) -> float:
 
 
 def wind(model: Model, gust: Vec3 | None, position: Vec3) -> Vec3:
-    local: Any = model.wind
+    if (local := model.wind) is None:
+        return ZERO
     if isinstance(local, Polyline):
         local = local.at(model.world.altitude(position))
     return model.world.from_local(position, local if gust is None else local + gust)

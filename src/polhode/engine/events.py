@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from polhode.algebra.elementary import clip, greatest, least, tiny
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.state import State
-from polhode.algebra.vector import ZERO
+from polhode.algebra.vector import ZERO, Vec3, dot
 from polhode.engine.motion import Motion
 from polhode.jit import Exact, branches, exact, repeat, select, suited, value
 from polhode.jit.tangents import at_root
@@ -52,6 +52,63 @@ class Crossing(Event):
 
     def measure(self, now: Instant) -> float:
         return now.world.altitude(exact(now.state.position)) - self.altitude
+
+
+@value
+class Travel(Event):
+    """Of so far along a line."""
+
+    start: Vec3
+    along: Vec3
+    distance: float
+
+    def measure(self, now: Instant) -> float:
+        return self.distance - dot(exact(now.state.position) - self.start, self.along)
+
+
+@value
+class Timer(Event):
+    """It runs from another event, or else from the start. Its measure falls."""
+
+    after: str
+    delay: float
+
+    IS_GENERAL = True
+
+    @property
+    def reads(self) -> Collection[str]:
+        return (self.after,)
+
+    @staticmethod
+    def of(name: str, after: str, delay: float) -> "Timer":
+        return Timer(name, -1.0, 0.0, after, delay)
+
+    def measure(self, now: Instant) -> float:
+        if not self.after:
+            return self.delay - now.t
+        left = now.event_times[self.after] + self.delay - now.t
+        return select(now.has_passed(self.after), left, 1.0)
+
+
+@value
+class Armed(Event):
+    """A measure that falls, which is ignored until another event. It may then be due at once."""
+
+    by: str
+    event: Event
+
+    IS_GENERAL = True
+
+    @property
+    def reads(self) -> Collection[str]:
+        return (self.by,)
+
+    @staticmethod
+    def of(by: str, event: Event) -> Event:
+        return Armed(event.name, -1.0, event.stops, by, event) if by else event
+
+    def measure(self, now: Instant) -> float:
+        return select(now.has_passed(self.by), self.event.measure(now), 1.0)
 
 
 @value

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polhode.algebra.elementary import greatest, least
-from polhode.algebra.vector import norm
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, norm
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model, Task
 from polhode.engine.user import UserFunction, observer_offer
-from polhode.jit import select, sqrt, value
+from polhode.jit import branches, select, sqrt, value
 from polhode.logs.legend import METRICS
 from polhode.physics.effector import AIR_DATA, Numbers, Output
 
@@ -65,6 +66,31 @@ class Metric:
     reduction: str
     of: str | UserFunction  # A column, or a function.
     unit: str = ""
+    until: str = ""  # An event, after which it is left as it is.
+
+
+# What can be told from the state at an event, with the unit.
+_OF_A_STATE: dict[str, tuple[str, Callable[[Model, State], float]]] = {
+    "speed": ("m/s", lambda _, state: norm(state.velocity)),
+    "airspeed": ("m/s", lambda m, s: norm(s.velocity - dynamics.wind(m, None, s.position))),
+    "descent_rate": ("m/s", lambda model, state: -model.world.climb(state)),
+    "height": ("m", lambda m, state: m.world.altitude(state.position) - m.world.elevation),
+    "distance": ("m", lambda _, state: norm(Vec3(state.position.x, state.position.y, 0.0))),
+}
+
+
+@value
+class AtEvent:
+    """A figure that is NaN until its event occurs."""
+
+    name: str
+    event: str
+    of: str
+
+    def output(self, model: Model, flight: Flight) -> Output:
+        unit, measure = _OF_A_STATE[self.of]
+        past = flight.occurred[[event.name for event in model.events].index(self.event)]
+        return Output(METRICS, self.name, unit, self.name, measure(model, past.state))
 
 
 @value
@@ -72,6 +98,7 @@ class Metrics(Task):
     """Its state is the count of samples, and then a tally for each metric."""
 
     each: tuple[Metric, ...]
+    at_events: tuple[AtEvent, ...] = ()
 
     def blank(self) -> Numbers:
         return (0.0, *(REDUCTIONS[metric.reduction].start for metric in self.each))
@@ -80,19 +107,30 @@ class Metrics(Task):
         return self.tallied(model, flight, 0.0)
 
     def tallied(self, model: Model, flight: Flight, extra_time: float) -> Flight:
+        for until in dict.fromkeys(metric.until for metric in self.each):
+            flight = replace(flight, tallies=self._sampled(model, flight, extra_time, until))
+        return replace(flight, tallies=(flight.tallies[0] + 1.0, *flight.tallies[1:]))
+
+    @branches
+    def _sampled(self, model: Model, flight: Flight, extra_time: float, until: str) -> Numbers:
+        if (now := dynamics.present(model, flight, extra_time)).has_passed(until):
+            return flight.tallies
         columns = {
             k: x for o in measurable(model, flight, extra_time) for k, x in o.columns.items()
         }
-        offer = observer_offer(dynamics.present(model, flight, extra_time))
+        offer = observer_offer(now)
         if model.pilot.mission is not None:
             offer["wanted"] = model.pilot.wanted(model, flight, extra_time)
         count, *tallies = flight.tallies
         for index, metric in enumerate(self.each):
-            sample = columns[metric.of] if isinstance(metric.of, str) else metric.of.number(offer)
-            tallies[index] = REDUCTIONS[metric.reduction].including(tallies[index], sample)
-        return replace(flight, tallies=(count + 1.0, *tallies))
+            if metric.until == until:
+                of = metric.of
+                sample = columns[of] if isinstance(of, str) else of.number(offer)
+                tallies[index] = REDUCTIONS[metric.reduction].including(tallies[index], sample)
+        return count, *tallies
 
     def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
+        yield from (figure.output(model, flight) for figure in self.at_events)
         count, *tallies = flight.tallies
         for metric, tally in zip(self.each, tallies, strict=True):
             so_far = REDUCTIONS[metric.reduction].result(tally, greatest(count, 1.0))

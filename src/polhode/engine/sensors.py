@@ -9,6 +9,7 @@ from typing import Any
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine import dynamics, streams
 from polhode.engine.model import Flight, Jolt, Model, Task
+from polhode.physics.atmosphere import indicated_altitude
 from polhode.engine.rates import Every
 from polhode.jit import select, summed, value
 from polhode.physics.effector import Numbers
@@ -208,6 +209,10 @@ class FixSampler(DelayedSampler):
 
 class BarometerSampler(DelayedSampler):
     FIELD, STREAMS = "barometer", (streams.BAROMETER, streams.BAROMETER_DRIFT)
+
+    def _read(self, model: Model, flight: Flight, drift: Numbers) -> Numbers:
+        (reading,) = super()._read(model, flight, drift)
+        return (indicated_altitude(model.atmosphere, reading),)
 
 
 def readings(model: Model, flight: Flight, every: Every) -> dict[str, Any]:

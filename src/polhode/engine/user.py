@@ -36,7 +36,7 @@ class Offer(dict[str, Any]):
         if name in AIR_DATA:
             return getattr(self.now, name)
         if name in times:
-            return select(times[name] == times[name], 1.0, 0.0)
+            return select(self.now.has_passed(name), 1.0, 0.0)
         return times[name.removesuffix("_time")]
 
     def including(self, entries: Mapping[str, Any]) -> "Offer":

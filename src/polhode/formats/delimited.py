@@ -82,8 +82,13 @@ def lines_of(file: File, longest: int = MAX_LINE) -> Iterator[tuple[int, str]]:
     return enumerate((line for text in texts for line in io.StringIO(text, "\n")), 1)
 
 
-def parse(file: File, as_text: bool = False, headers: Sequence[Sequence[str]] = ()) -> Parsed:
+def parse(
+    file: File, as_text: bool = False, headers: Sequence[Sequence[str]] = (), is_whole: bool = False
+) -> Parsed:
+    """Unless it `is_whole`, a last line with no end may have been cut off, as a log's often is."""
     remaining = blocks(file)
+    if is_whole:
+        remaining = (block.removesuffix(b"\n") + b"\n" for block in remaining)
     head = next(remaining, b"")
     while len(head) < _BLOCK // 2 and (more := next(remaining, b"")):
         head += more

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -27,6 +27,7 @@ class Folder:
 
     path: Path
     uses: int = 0
+    digests: list[str] = field(default_factory=list)  # Of the files of numbers that were read.
 
     def use(self) -> Path:
         self.uses += 1
@@ -80,6 +81,12 @@ def read_name(given: Any, names: Collection[str]) -> str:
     if name not in names:
         raise Refusal(f"'{str(given)[:80]}' is not known.\n{suggestion(name[:80], names)}")
     return name
+
+
+def kind_of(given: Any, kinds: Collection[str]) -> str:
+    """The `type` of a table as it was written, if it is one of these."""
+    name = str(given.get("type")).strip().lower() if isinstance(given, dict) else ""
+    return name if name in kinds else ""
 
 
 class _Reads:
@@ -154,7 +161,10 @@ class Optional(_Reads):
 
 @dataclass(frozen=True)
 class Choice(_Reads):
-    """A table whose `type` says which of several it is. Up to `most` of them, if that is given."""
+    """A table whose `type` says which of several it is. Up to `most` of them, if that is given.
+
+    A table under "" takes any other type, and reads that key itself.
+    """
 
     tables: Mapping[str, type[TomlTable]]
     most: int = 0
@@ -166,6 +176,8 @@ class Choice(_Reads):
         return _each(given if isinstance(given, list) else [given], self.most, self._one)
 
     def _one(self, given: Any) -> TomlTable:
+        if "" in self.tables and kind_of(given, self.tables) == "":
+            return self.tables[""].model_validate(given)
         choices = f"Its type is one of: {', '.join(self.tables)}."
         if not isinstance(given, dict):
             raise Refusal(f"this must be a table.\n{choices}")
@@ -188,11 +200,11 @@ def tables_in(
 ) -> tuple[tuple[tuple[str, ...], str, type[TomlTable]], ...]:
     """Every table below this one: its place, its `type` if it is one of several, and itself."""
     found = []
-    for key, field in table.model_fields.items():
+    for key, entry in table.model_fields.items():
         kinds: Mapping[str, type[TomlTable]] = {}
-        if isinstance(field.annotation, type) and issubclass(field.annotation, TomlTable):
-            kinds = {"": field.annotation}
-        for reader in field.metadata:
+        if isinstance(entry.annotation, type) and issubclass(entry.annotation, TomlTable):
+            kinds = {"": entry.annotation}
+        for reader in entry.metadata:
             if isinstance(reader, Optional | Choice):
                 kinds = reader.tables if isinstance(reader, Choice) else {"": reader.table}
         for kind, inner in kinds.items():

@@ -49,16 +49,22 @@ class Table(Generic[T]):
         row: T = rebuild(self._structure.example, self.row(index, self._width))
         return row
 
-    def find(self, key: float) -> T:
-        """The last value whose first number is at most `key`, or else the first. By bisection."""
-        index = 0.0
-        for level in reversed(range(self._depth)):
-            further = index + 2.0**level
+    def find(self, key: float, index: float = 0.0, strides: Sequence[float] | None = None) -> T:
+        """The last value whose first number is at most `key`, or else the first. By bisection.
+
+        To search only a part, give the `index` of its first row and the `strides` that span it.
+        """
+        if strides is None:
+            strides = [2.0**level for level in reversed(range(self._depth))]
+        for stride in strides:
+            further = index + stride
             index = select(self.row(further, 1)[0] <= key, further, index)
         return self[index]
 
     def row(self, index: float, width: int) -> list[Any]:
         """The first numbers of a row."""
+        if self._input is None and isinstance(index, Symbol):
+            return [Lookup(column)[index] for column in self.rows[0].T[:width]]
         if self._input is None:
             last = len(self) - 1
             return list(self.rows[0, int(index) if -1 < index < last else last, :width].tolist())

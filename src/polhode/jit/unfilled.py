@@ -28,7 +28,8 @@ class Unfilled:
 
     def filled(self, numbers: Sequence[Any]) -> Table[Any]:
         """Any of them may be an array with an entry for each body."""
-        flat = np.stack(np.broadcast_arrays(*numbers), axis=-1)
+        is_shared = all(type(number) is float for number in numbers)
+        flat = np.array(numbers) if is_shared else np.stack(np.broadcast_arrays(*numbers), axis=-1)
         return Table(self._like, flat.reshape(-1, self._count, len(numbers) // self._count))
 
 

@@ -1,15 +1,18 @@
-"""The U.S. Standard Atmosphere, 1976 (NASA-TM-X-74335), from −5 to 86 km.
+"""The U.S. Standard Atmosphere, 1976 (NASA-TM-X-74335), from −5 to 86 km, and measured air.
 
 Below that range the air stays as it is at −5 km. Above it the temperature stays as it is at 86 km,
 so the density goes on falling with a scale height of 5.5 km.
 """
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from polhode.algebra.elementary import greatest
-from polhode.algebra.exponential import exp, twice_atanh_ratio
+from polhode.algebra.exponential import exp, log, twice_atanh_ratio
+from polhode.algebra.interpolation import Member
 from polhode.jit import Table, leaves, sqrt, value
 from polhode.jit.elementwise import Array
 from polhode.units import STANDARD_GRAVITY
@@ -29,6 +32,15 @@ class Air:
     density: float
     speed_of_sound: float
 
+    @property
+    def temperature(self) -> float:
+        return self.speed_of_sound * self.speed_of_sound * (1.0 / (_HEAT_RATIO * _GAS_CONSTANT))
+
+    @property
+    def viscosity(self) -> float:
+        """By Sutherland's law."""
+        return 1.458e-6 * self.temperature * sqrt(self.temperature) / (self.temperature + 110.4)
+
 
 @value
 class Layer:
@@ -37,33 +49,113 @@ class Layer:
     pressure: float
     gradient: float
 
+    fall = -STANDARD_GRAVITY / _GAS_CONSTANT
+
     def at(self, height: float) -> tuple[float, float]:
         """T, and p = p₀ exp(−g₀/R ∫ dh/T). That integral is log(T/T₀) / gradient, also at zero."""
         rise = height - self.base
         temperature = self.temperature + self.gradient * rise
         per_sum = 1.0 / (temperature + self.temperature)
         integral = rise * per_sum * twice_atanh_ratio(self.gradient * rise * per_sum)
-        return temperature, self.pressure * exp(-STANDARD_GRAVITY / _GAS_CONSTANT * integral)
+        return temperature, self.pressure * exp(self.fall * integral)
 
 
-Atmosphere = Table[Layer]
+@value
+class MeasuredLayer(Layer):
+    fall: float = Layer.fall  # In the place of −g₀/R, so that it meets the next level's pressure.
+
+
+@value
+class Weather:
+    """The air of one day."""
+
+    layers: Table[Layer] | Member[MeasuredLayer]
+    standard: Table[Layer]
+    temperature_offset: float
+    pressure_factor: float
+
+    def at(self, height: float) -> tuple[float, float]:
+        temperature, pressure = self.layers.find(height).at(height)
+        return temperature + self.temperature_offset, pressure * self.pressure_factor
+
+
+Atmosphere = Table[Layer] | Weather
 
 
 @functools.cache
-def standard_atmosphere() -> Atmosphere:
+def standard_atmosphere() -> Table[Layer]:
     layers = [Layer(0.0, 288.15, 101325.0, 0.0)]
     for base, gradient in _GRADIENTS.items():
         layers.append(Layer(base, *layers[-1].at(base), gradient))
     return Table(layers[0], np.array([leaves(layer) for layer in layers[1:]]))
 
 
+def geopotential_height(altitude: Any) -> Any:
+    return _RADIUS * altitude / (_RADIUS + altitude)
+
+
+def geometric_altitude(height: Any) -> Any:
+    return _RADIUS * height / (_RADIUS - height)
+
+
+def _standard(height: float) -> tuple[float, float]:
+    return standard_atmosphere().find(height).at(height)
+
+
+def measured_layers(
+    altitudes: Sequence[float], temperatures: Sequence[float], pressures: Sequence[float]
+) -> list[MeasuredLayer]:
+    """Through rising levels, with NaN for what was not measured.
+
+    Past the ends the temperature has the standard's gradients. Air whose pressure is not given is
+    in hydrostatic balance, and if none is given the lowest level's is the standard's.
+    """
+    given = geopotential_height(np.array(altitudes))
+    beyond = [_LOWEST, *_GRADIENTS]
+    heights = np.union1d(given, [h for h in beyond if not given[0] - 1.0 < h < given[-1] + 1.0])
+    usual = np.array([_standard(height) for height in heights.tolist()])
+
+    def through(at: Any, values: Any, otherwise: Array) -> Array:
+        known = ~np.isnan(values)
+        return np.interp(heights, at[known], values[known]) if known.any() else otherwise
+
+    kelvins = through(given, np.array(temperatures), usual[:, 0])
+    if not np.isnan(temperatures).all():
+        ends = given[~np.isnan(temperatures)][[0, -1]]
+        nearest = np.clip(heights, *ends)
+        kelvins += usual[:, 0] - np.array([_standard(height)[0] for height in nearest.tolist()])
+    rises, ratios = np.diff(heights), np.diff(kelvins) / kelvins[:-1]
+    with np.errstate(invalid="ignore"):
+        integrals = rises / kelvins[:-1] * np.where(ratios == 0.0, 1.0, np.log1p(ratios) / ratios)
+    balanced = np.append(0.0, np.cumsum(Layer.fall * integrals))
+    lowest = np.interp(given[0], heights, np.log(usual[:, 1]) - balanced)
+    excess = np.log(pressures) - np.interp(given, heights, balanced)
+    logs = balanced + through(given, excess, lowest)
+    gradients, falls = np.diff(kelvins) / rises, np.diff(logs) / integrals
+    columns = heights, kelvins, np.exp(logs), np.append(gradients, 0.0), np.append(falls, Layer.fall)
+    return [MeasuredLayer(*row) for row in np.stack(columns, axis=1).tolist()]
+
+
 def air_at(atmosphere: Atmosphere, altitude: float) -> Air:
-    altitude = greatest(altitude, _LOWEST)
-    height = _RADIUS * altitude / (_RADIUS + altitude)
-    temperature, pressure = atmosphere.find(height).at(height)
+    height = geopotential_height(greatest(altitude, _LOWEST))
+    layer = atmosphere if isinstance(atmosphere, Weather) else atmosphere.find(height)
+    temperature, pressure = layer.at(height)
     return Air(
         pressure / (_GAS_CONSTANT * temperature), sqrt(_HEAT_RATIO * _GAS_CONSTANT * temperature)
     )
+
+
+def indicated_altitude(atmosphere: Atmosphere, altitude: float) -> float:
+    """What a barometer shows: the altitude at which the standard has the pressure that is here."""
+    if not isinstance(atmosphere, Weather):
+        return altitude
+    height = geopotential_height(greatest(altitude, _LOWEST))
+    pressure = atmosphere.at(height)[1]
+    for _ in range(3):  # Newton's method.
+        temperature, usual = atmosphere.standard.find(height).at(height)
+        height += log(pressure / usual) * temperature * (1.0 / Layer.fall)
+    found: float = geometric_altitude(height)
+    return found
 
 
 @np.errstate(all="ignore")
@@ -78,4 +170,4 @@ def pressure_altitude(pressure: Array) -> Array:
     integral = np.log(at_base / pressure) * (_GAS_CONSTANT / STANDARD_GRAVITY)
     per_kelvin = np.where(gradient == 0.0, integral, np.expm1(gradient * integral) / gradient)
     height = base + temperature * per_kelvin
-    return np.where(pressure > 0.0, _RADIUS * height / (_RADIUS - height), np.nan)
+    return np.where(pressure > 0.0, geometric_altitude(height), np.nan)

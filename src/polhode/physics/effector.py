@@ -1,5 +1,6 @@
 """What acts on a body, and what it is told of the present instant."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -77,6 +78,7 @@ class Traits(NamedTuple):
     is_unchecked: bool = False  # Users' code may be stiff or NaN, so every step of it is watched.
     reads: Collection[str] = ()  # The flags and times of events that it depends on.
     changes_mass: bool = False
+    sheds_mass: bool = False  # Whether it loses mass, but never more than it added.
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.
 
 
@@ -165,6 +167,10 @@ class Instant:
 
     def named(self) -> dict[str, Any]:
         return {k: x for effector, own in self.parts for k, x in effector.named(self, own).items()}
+
+    def has_passed(self, event: str) -> bool:
+        time = self.event_times.get(event, math.nan)
+        return time == time
 
     @property
     def altitude(self) -> float:

@@ -8,12 +8,25 @@ import math
 
 from polhode.algebra.elementary import greatest, least, tiny
 from polhode.algebra.exponential import exp, gamma_p3, log
+from polhode.algebra.interpolation import Polyline
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.jit import sqrt, value
 
 _OF_FIRST = Diagonal(Vec3(1.0, math.sqrt(1.5), math.sqrt(1.5)))
 _OF_SECOND = Diagonal(Vec3(0.0, math.sqrt(0.5) - math.sqrt(1.5), math.sqrt(0.5) - math.sqrt(1.5)))
+
+
+@value
+class Profile(Polyline[Vec3]):
+    """A measured wind against altitude, turned and scaled, with a steady wind added."""
+
+    turn: tuple[float, float]  # The scale times the sine and the cosine of a turn clockwise.
+    added: Vec3
+
+    def at(self, key: float) -> Vec3:
+        (east, north, _), (sin, cos) = Polyline.at(self, key), self.turn
+        return Vec3(east * cos + north * sin, north * cos - east * sin, 0.0) + self.added
 
 
 @value

@@ -86,7 +86,7 @@ class Equipment:
         """The flag of an event on a user's function is the user's name, like a state's."""
         events = self._scenario.events
         users = {event.label: event.label for event in events if isinstance(event, Zero)}
-        flags = {event.label + end for event in events for end in ("", "_time")}
+        flags = {name + end for name in self._scenario.event_names for end in ("", "_time")}
         flags -= {*offered, *AIR_DATA}
         on_request = dict.fromkeys((*flags, *AIR_DATA), 0.0) | {"air_velocity_body": ZERO}
         offered = dict.fromkeys(users, 0.0) | dict(offered)

@@ -35,6 +35,8 @@ class Nominal:
         self.mission: Mission | None = None
         self.duration, self.doubts = scenario.duration, list[str]()
         self.peak = feasibility.Peak("vehicle", 0.0, 0.0)
+        if self.duration is None and scenario.vehicle.event_names:
+            self.duration = scenario.vehicle.longest_flight(scenario.initial, self._gravity())
         if not scenario.mission and not scenario.control.FOLLOWS_MISSION:
             return
         gravity = self._gravity() if scenario.mission else 0.0

@@ -19,7 +19,7 @@ from polhode.algebra.vector import Vec3
 from polhode.errors import InputError, counted
 from polhode.formats import toml
 from polhode.formats.toml import Path, key_of
-from polhode.formats.toml_tables import Reader, TomlTable, read_name, tables_in
+from polhode.formats.toml_tables import Reader, TomlTable, kind_of, read_name, tables_in
 from polhode.formats.toml_values import SHARED
 from polhode.scenario.quantities import Number, entries_of
 from polhode.scenario.schema import Scenario
@@ -192,7 +192,8 @@ class _Override:
         if not isinstance(node, dict):
             given = node = {}
         kinds = {kind: inner for place, kind, inner in tables_in(owner) if place == (key,)}
-        if "" not in kinds and [str(step).lower() for step in self.path[at:]] == ["type"]:
+        is_type = [str(step).lower() for step in self.path[at:]] == ["type"]
+        if is_type and ("" not in kinds or kind_of(node, kinds)):
             self.path[at] = "type"
             node["type"] = self._in_value(None, lambda kind: read_name(kind, kinds), at + 1)
             return given
@@ -200,7 +201,7 @@ class _Override:
         implied = (getattr(each, "implied", None) or {} for each in marks)
         kind = next((kind for each in implied for sign, kind in each.items() if sign in keys), "")
         try:
-            table = kinds.get("") or kinds[read_name(node.get("type") or kind, kinds)]
+            table = kinds.get(kind_of(node, kinds)) or kinds[read_name(node.get("type") or kind, kinds)]
         except ValueError:
             raise self._bad_step(at, f"needs a type.\nSet it to {' or '.join(kinds)}.") from None
         self.in_table(node, table, usual if isinstance(usual, dict) else {}, at)

@@ -5,6 +5,7 @@ inertia, mixer, default gains. A term is left out only if its coefficient is a c
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from polhode.algebra.interpolation import Polyline
@@ -15,10 +16,11 @@ from polhode.engine.balance import Balance
 from polhode.engine.delay import Issued
 from polhode.engine.estimator import Estimate
 from polhode.engine.events import Event, Occurrence
-from polhode.engine.metrics import Metrics
+from polhode.engine.metrics import AtEvent, Metrics
 from polhode.engine.model import Flight, Jolt, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
 from polhode.engine.pilot import Pilot
+from polhode.engine.rates import Every
 from polhode.engine.sensors import OnboardImu
 from polhode.engine.user import effector_offer
 from polhode.integrators.system import Integrator, Problem
@@ -57,7 +59,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     checks, step = occasion.binder.checks, scenario.step
     world = scenario.world.build(checks)
     actual = checks.recalled(Known.of, scenario.vehicle, world.gravity, step)
-    state = scenario.initial.build(world, checks)
+    state = scenario.vehicle.start(scenario.initial.build(world, checks), world.spin)
     status = scenario.ground.status(state, checks) if scenario.ground else None
     site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
     equipment = Equipment(scenario, site, world, occasion.binder)
@@ -70,8 +72,9 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
     )
+    events = _with_own(events, scenario.vehicle.events(state, world.elevation))
     sensing = Sensing(scenario, occasion.spreads, seat, pilot.controller, world)
-    wind = scenario.wind and scenario.wind.build(checks)
+    weather, wind = scenario.weather, _wind(scenario, world, checks)
     message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
     checks.doubt("wind", bool(wind) and not any(each.feels_air for each in traits), message)
     model = Model(
@@ -80,13 +83,13 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         body=actual.body,
         effectors=effectors,
         world=world,
-        atmosphere=standard_atmosphere(),
+        atmosphere=weather.air(world.elevation, checks) if weather else standard_atmosphere(),
         wind=wind,
         ground=scenario.ground and scenario.ground.build(world.spin, scenario.vehicle.has_launcher),
         pad=None if occasion.pad is None else Pad(events[occasion.pad].altitude),
         events=events,
         flags=_flags(events, traits),
-        gusts=scenario.wind and scenario.wind.build_gusts(step, scenario.ground_altitude, checks),
+        gusts=scenario.wind and scenario.wind.build_gusts(wind, step, scenario.ground_altitude, checks),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,
         imu=sensing.imu,
@@ -95,6 +98,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         estimator=sensing.estimator,
         metrics=_metrics(occasion, scenario, observed),
         noise=None,
+        pace=(pace := scenario.vehicle.PACE) and Every(max(1, round(pace / step))),
     )
     motion, imu, is_onboard = Motion(state, own), model.imu, isinstance(model.imu, OnboardImu)
     holds = is_onboard or (occasion.holds_imu and imu and imu.every.steps > 1)
@@ -123,6 +127,20 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     return model, start, actual
 
 
+def _with_own(users: tuple[Event, ...], own: list[Event]) -> tuple[Event, ...]:
+    """A user's event that the vehicle has too says only whether it stops the run."""
+    left = {event.name: event for event in own}
+    first = [replace(left.pop(e.name), stops=e.stops) if e.name in left else e for e in users]
+    return *first, *left.values()
+
+
+def _wind(scenario: Any, world: Any, checks: Checks) -> Any:
+    weather = scenario.weather
+    if scenario.wind:
+        return scenario.wind.build(weather, world.elevation, checks)
+    return weather.wind(world.elevation, ZERO, checks) if weather and weather.has_wind else None
+
+
 def _seat(
     occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
 ) -> Seat:
@@ -142,14 +160,15 @@ def _seat(
         equipment.now,
         equipment.scope,
         sensors_of(scenario),
+        scenario.vehicle.kind,
     )
 
 
 def _pilot(scenario: Any, seat: Seat, checks: Checks) -> tuple[Pilot, Any, int]:
     """With the controller's memory at the start, and how many of its commands are on their way."""
     control, when = scenario.control, seat.every
-    if not seat.obeys and not control.is_idle:
-        seat.require_thrust(checks)
+    if not (seat.obeys or seat.inputs.others or control.is_idle):
+        seat.require("thrust", checks)
     order, controller, memory = control.build(seat, checks)
     held = tuple(seat.inputs.others.values())
     message = "it has no effect, since the command never changes. Give [control] a type."
@@ -168,9 +187,8 @@ def _integrator(
         for what in filter(None, (*(each.irreversible for each in traits), contact)):
             cause = f'"{scenario.integrator}" takes steps backwards, which do not suit {what}.'
             checks.refuse("integrator", True, f'{cause}\nUse "rkmk4".')
-    pulses = any(each.pulses for each in traits) or (
-        isinstance(wind, Polyline) and wind.has_corners
-    )
+    has_layers = isinstance(wind, Polyline) and wind.has_corners and not scenario.vehicle.PACE
+    pulses = any(each.pulses for each in traits) or has_layers
     limits = *tolerances(scenario), scenario.max_step or math.inf
     return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *limits, pulses))
 
@@ -182,9 +200,11 @@ def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:
 
 
 def _metrics(occasion: Occasion, scenario: Scenario, scope: Any) -> Metrics | None:
-    if not scenario.metrics:
+    if not scenario.metric_names:
         return None
     if scope and occasion.has_mission:
         scope = scope._replace(offered={"wanted": ANYWHERE, **scope.offered})
     built = (each.build(name, occasion.binder, scope) for name, each in scenario.metrics.items())
-    return Metrics(None, tuple(built))
+    tallied = (each for each in scenario.figures if not isinstance(each, AtEvent))
+    at_events = (each for each in scenario.figures if isinstance(each, AtEvent))
+    return Metrics(None, (*tallied, *built), tuple(at_events))

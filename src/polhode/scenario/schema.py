@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.errors import suggestion
-from polhode.formats.toml_tables import Choice, Optional, Refusal, TomlTable, default
+from polhode.formats.toml_tables import Choice, Optional, Refusal, TomlTable, default, kind_of
 from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
@@ -20,13 +20,16 @@ from polhode.scenario.tables import (
     sensors,
     surroundings,
 )
-from polhode.scenario.tables.events import EVENTS, MAX_EVENTS
+from polhode.scenario.tables.events import EVENTS, MAX_EVENTS, Apogee
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.metrics import METRICS
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.scenario.tables.model import MAX_MODELS, OwnModel
 from polhode.scenario.tables.vehicle import Vehicle
+from polhode.scenario.tables.vehicle_table import VehicleTable
+from polhode.scenario.tables.weather import Weather
+from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.world import WORLDS
 
 CONTROLLERS: dict[str, type[TomlTable]] = {
@@ -40,6 +43,7 @@ ESTIMATORS: dict[str, type[TomlTable]] = {
     "kalman": onboard_filter.NavigationFilter,
     "function": estimator.OwnEstimator,
 }
+VEHICLES: dict[str, type[VehicleTable]] = {"": Vehicle, "rocket": Rocket}
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(
     CONTROLLERS, implied={"function": "function", "library": "library", "": "constant"}
@@ -49,7 +53,7 @@ _ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
 class Scenario(TomlTable):
     duration: Annotated[float | None, fixed(units.TIME)] = None
-    """The run ends exactly then. By default it is the mission's. `ph.Simulation` needs none."""
+    """The run ends exactly then. By default a mission's or a rocket's own. `ph.Simulation` needs none."""
     epoch: Annotated[int | None, date()] = None
     """The date of the start, in UTC unless it has an offset. The logs count from it."""
     step: Annotated[float, fixed(units.TIME)]
@@ -68,7 +72,7 @@ class Scenario(TomlTable):
     """And besides that, in SI."""
     max_step: Annotated[float | None, fixed(units.TIME)] = None
     """For dopri5: its longest step, so that it cannot pass over a short pulse."""
-    vehicle: Vehicle
+    vehicle: Annotated[Any, Choice(VEHICLES)]
     """What flies."""
     world: Annotated[Any, Choice(WORLDS, implied={"": "flat"})] = default({})
     """Where it flies. Its `type` is "flat" by default."""
@@ -76,6 +80,8 @@ class Scenario(TomlTable):
     """Level ground. There is none unless this is given, or the mission lands."""
     wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
     """It acts through the drag of the body and the rotors."""
+    weather: Annotated[Weather | Any, Optional(Weather)] = None
+    """The day's temperature, pressure and wind, in place of the standard atmosphere."""
     model: Annotated[Any, Optional(OwnModel, most=MAX_MODELS)] = None
     """Your own forces, torques and mass, added to the vehicle's. One table, or a list of them."""
     control: Annotated[Any, _CONTROL] = default({})
@@ -103,6 +109,7 @@ class Scenario(TomlTable):
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = VEHICLES[kind_of(given.get("vehicle"), VEHICLES)].with_defaults(given)
         if INTEGRATORS.get(str(given.get("integrator")).strip().lower(), Integrator).ADAPTIVE:
             given = {"step": 0.01} | given
         segments = given.get("mission")
@@ -142,6 +149,20 @@ class Scenario(TomlTable):
         return [f for table in tables if callable(f := getattr(table, "function", None))]
 
     @property
+    def event_names(self) -> tuple[str, ...]:
+        """The user's, and then the vehicle's."""
+        return (*dict.fromkeys((*(e.label for e in self.events), *self.vehicle.event_names)),)
+
+    @property
+    def figures(self) -> list[Any]:
+        """The vehicle's metrics, but for any that the user has replaced."""
+        return [each for each in self.vehicle.figures if each.name not in self.metrics]
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        return *(each.name for each in self.figures), *self.metrics
+
+    @property
     def ground_altitude(self) -> Any:
         """Above sea level. With no ground, it is the launch site's."""
         return self.world.altitude + (self.ground.height if self.ground else 0.0)
@@ -160,9 +181,13 @@ class Scenario(TomlTable):
             if label in labels[:index]:
                 message = f"an earlier event is also called '{label}'.\nGive this one a name."
                 raise Refusal(message, "events", index)
+            is_the_same = label == "apogee" and isinstance(self.events[index], Apogee)
+            if label in self.vehicle.event_names and not is_the_same:
+                message = f"the vehicle has an event '{label}' already.\nGive this one another name."
+                raise Refusal(message, "events", index)
         for name in self.limits.__pydantic_extra__ if self.limits else ():
             if name not in (
-                own := (*self.metrics, *(self.estimator.SCORES if self.estimator else ()))
+                own := (*self.metric_names, *(self.estimator.SCORES if self.estimator else ()))
             ):
                 near = suggestion(name, (*Limits.model_fields, *own))
                 raise Refusal(f"unknown key.\n{near} Any of [metrics] can be one.", "limits", name)

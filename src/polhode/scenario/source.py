@@ -19,6 +19,8 @@ from polhode.scenario.overrides import Overrides, attributed, overridden, requir
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sweeps import sweeps_in, written
 from polhode.scenario.tables.library import Library
+from polhode.scenario.tables.rocket import Rocket
+from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.user.code import Traced
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -40,6 +42,7 @@ class ScenarioSource:
     traced: dict[tuple[str, int], Traced] = field(default_factory=dict)
     overrides: dict[str, Any] = field(default_factory=dict)  # Those that `given` has, as written.
     stands_alone: bool = False  # Whether it names no function and no other file.
+    data: str = ""  # The hashes of the files of numbers that it names.
     substeps: int = 1  # How many of its steps make one of the scenario that was written.
 
     def about(self, key: str, message: str) -> str:
@@ -136,10 +139,15 @@ def checked(
     for path in placed:
         require_arguments(name, scenario, path)
     by_key = {toml.key_of(path): written(value) for path, value in placed.items()}
-    return ScenarioSource(name, given, folder.absolute(), scenario, {}, by_key, not outside.uses)
+    is_alone, data = not outside.uses, "".join(outside.digests)
+    return ScenarioSource(name, given, folder.absolute(), scenario, {}, by_key, is_alone, data)
 
 
 def _example(path: toml.Path) -> str:
+    if path[:1] == ("vehicle",) and set(path[1:]) & set(Rocket.model_fields).difference(
+        Vehicle.model_fields
+    ):
+        return "rocket"
     return "hover" if len(path) < 3 else "mission"
 
 

@@ -18,7 +18,6 @@ from polhode.logs.trajectory import Trajectory
 from polhode.physics.effector import Effector, Output
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import stacked
-from polhode.scenario.schema import Scenario
 from polhode.scenario.source import ScenarioSource
 
 T = TypeVar("T")
@@ -67,7 +66,7 @@ def checked_metrics(model: Model, start: Flight, checks: Checks) -> Metrics:
                 checks.refuse(f"metrics.{metric.name}.{metric.reduction}", True, message)
             metric = replace(metric, of=column, unit=units[column])
         each.append(metric)
-    return Metrics(None, tuple(each))
+    return replace(model.metrics, each=tuple(each))
 
 
 def bounds_of(
@@ -83,11 +82,6 @@ def bounds_of(
     except Refusal as error:
         raise InputError(source.about(key_of(("limits", *error.below)), str(error))) from None
     return bounds
-
-
-def rotors_of(nominal: Scenario) -> tuple[tuple[float, ...], ...]:
-    rotors = nominal.vehicle.rotors
-    return tuple(tuple(each) for each in rotors.positions_in_body()) if rotors else ()
 
 
 def free_body_of(body: Any, world: Any) -> FreeBody:

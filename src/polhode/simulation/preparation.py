@@ -106,8 +106,8 @@ def _legend(setup: Setup) -> Legend:
     return Legend(
         outputs.signals(setup.outputs, setup.tracks),
         tuple(event.name for event in model.events),
-        tuple(setup.scenario.metrics),
-        rotors=outputs.rotors_of(setup.nominal.scenario),
+        setup.scenario.metric_names,
+        rotors=setup.nominal.scenario.vehicle.rotor_positions,
         free_body=outputs.free_body_of(model.body, model.world) if is_free else None,
         is_multirotor=setup.scenario.vehicle.is_driven,
     )

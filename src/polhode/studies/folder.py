@@ -92,7 +92,7 @@ class Folder:
                 "runs": runs,
                 "impact": plan.impact,
                 "measures": plan.measures,
-                "metrics": list(plan.source.scenario.metrics),
+                "metrics": list(plan.source.scenario.metric_names),
                 "limits": {
                     k: [x if math.isfinite(x) else None for x in ends]
                     for k, ends in plan.bounds.items()
@@ -120,7 +120,7 @@ class Folder:
             f"other overrides of {', '.join(overrides)}": keys and overrides,
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
-            "another version of your own function, or results since corrected": other_results,
+            "another version of your own function or files, or results since corrected": other_results,
             f"polhode {about['polhode']}": adding and about["polhode"] != polhode.__version__,
         }
         for what, differs in differences.items():

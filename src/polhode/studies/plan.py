@@ -83,7 +83,7 @@ class StudyPlan:
         )
         self._first = Setup(self._nominal, seed, range(1), peaks=True)
         model = self._first.model
-        self.code = binder.digest(source.traced) + source.library
+        self.code = binder.digest(source.traced) + source.library + source.data
         self._kept = summary.kept(self._first.outputs)
         self.bounds, self._extremes = (
             outputs.bounds_of(source, model, self._kept),
@@ -170,7 +170,7 @@ class StudyPlan:
         usual = {name: unit for name, unit in UNITS.items() if has.get(name, True)}
         times = {f"{event.name}_time": "s" for event in model.events}
         own = [(name, each.unit or "SI") for each in self._kept for name in each.columns]
-        return usual | times | dict(own[: len(self.source.scenario.metrics) + MOST_OWN])
+        return usual | times | dict(own[: len(self.source.scenario.metric_names) + MOST_OWN])
 
     @property
     def impact(self) -> str | None:

@@ -65,6 +65,7 @@ class Seat(NamedTuple):
     now: Instant  # An example.
     scope: Callable[..., Scope]
     sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
+    kind: str  # The vehicle's type.
 
     def unread(self, names: Iterable[str]) -> str | None:
         """What is wrong with taking these of `READINGS`, if a sensor is missing."""
@@ -74,13 +75,13 @@ class Seat(NamedTuple):
                 return f"takes '{name}', which no sensor reads.\n{remedy}."
         return None
 
-    def require_thrust(self, checks: Checks) -> None:
-        checks.refuse(
-            "control",
-            "thrust" not in self.obeys,
-            f"a rigid_body takes no thrust{' or torque' * (not self.obeys)}.\n"
-            'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.',
-        )
+    def require(self, part: str, checks: Checks) -> None:
+        """That an effector takes "thrust" or "torque"."""
+        refused = " or ".join(each for each in ("thrust", "torque") if each not in self.obeys)
+        remedy = 'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.'
+        if self.kind == "rocket":
+            remedy = "Command its air_brakes or roll_fins, or add a [model] to take them."
+        checks.refuse("control", part not in self.obeys, f"a {self.kind} takes no {refused}.\n{remedy}")
 
 
 class Built(NamedTuple):
@@ -161,7 +162,9 @@ class Constant(Control):
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         if not is_zero(self.thrust):
-            seat.require_thrust(checks)
+            seat.require("thrust", checks)
+        if not is_zero(self.torque):
+            seat.require("torque", checks)
         if self.rotor_speeds is None:
             return Built(seat.speeds or Command(self.thrust, vec3(self.torque)))
         count = len(seat.known.hover_speeds)
@@ -205,7 +208,7 @@ class Geometric(Control):
     LAW: ClassVar[type[tracker.Tracker]] = geometric.Geometric
 
     def build(self, seat: Seat, checks: Checks) -> Built:
-        seat.require_thrust(checks)
+        seat.require("thrust", checks)
         known, moments = seat.known, seat.known.body.inertia.tensor.full().diagonal
         position, attitude = _bandwidths(known.mixer, seat.period, moments)
         drag: Any = (0.0, 0.0)

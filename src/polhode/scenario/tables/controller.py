@@ -56,6 +56,7 @@ class OwnController(OnboardCode, Control):
         now = Situation(0.0, seat.period, seat.now.state, ANYWHERE, lambda: seat.now, False)
         scope = seat.scope(pilot.offer(now, memory), self.own_names["state"])
         function, taken = self.reading("control", seat, scope, Results(likes, fault))
-        if function.code.traced and "thrust" in function.code.returns:
-            seat.require_thrust(checks)
+        for part in ("thrust", "torque"):
+            if function.code.traced and part in function.code.returns:
+                seat.require(part, checks)
         return Built(None, replace(pilot, function=function, reading_names=taken), memory)

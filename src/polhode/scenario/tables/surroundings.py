@@ -78,8 +78,15 @@ class Wind(TomlTable):
     gusts: Annotated[Gusts | Any, Optional(Gusts)] = None
     """Dryden turbulence."""
 
-    def build(self, checks: Checks) -> Vec3 | Polyline[Vec3]:
-        if self.altitudes is None and self.velocities is None:
+    def build(self, weather: Any, site: Any, checks: Checks) -> Vec3 | Polyline[Vec3]:
+        """`site` is its altitude."""
+        is_steady = self.altitudes is None and self.velocities is None
+        if weather and weather.has_wind:
+            message = "the weather's sounding gives the wind against height.\nKeep one."
+            checks.refuse("wind.altitudes", not is_steady, message)
+            measured: Polyline[Vec3] = weather.wind(site, vec3(self.velocity), checks)
+            return measured
+        if is_steady:
             return vec3(self.velocity)
         winds = tuple(vec3(each) + vec3(self.velocity) for each in self.velocities or ())
         return polyline("wind.altitudes", self.altitudes or (), winds, "velocities", checks)
@@ -92,12 +99,12 @@ class Wind(TomlTable):
             steady += (above - below) * clip((altitude - low) / (high - low), 0.0, 1.0)
         return steady
 
-    def build_gusts(self, step: float, ground: Any, checks: Checks) -> Turbulence | None:
-        """`ground` is its altitude above sea level."""
+    def build_gusts(self, built: Any, step: float, ground: Any, checks: Checks) -> Turbulence | None:
+        """`built` is the steady wind, and `ground` is its altitude above sea level."""
         if (gusts := self.gusts) is None:
             return None
-        self.build(checks)  # A profile that is not sound is refused first.
-        east, north, _ = self._steady_at(ground + _MAST)
+        steady_at = built.at if isinstance(built, wind.Profile) else self._steady_at
+        east, north, _ = steady_at(ground + _MAST)
         checks.refuse(
             "wind.gusts.intensity",
             gusts.intensity is None and is_zero((east, north)),

@@ -9,7 +9,7 @@ from polhode import units
 from polhode.algebra.matrix import Diagonal, Mat3
 from polhode.algebra.vector import Vec3
 from polhode.control.mixer import Mixer
-from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default, read_name, within
+from polhode.formats.toml_tables import Optional, Refusal, default, read_name, within
 from polhode.formats.toml_values import one_of, text
 from polhode.jit import leaves
 from polhode.physics.actuators import IdealActuators
@@ -22,17 +22,18 @@ from polhode.scenario.tables.aerodynamics import Aerodynamics
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
 from polhode.scenario.tables.presets import PRESETS
 from polhode.scenario.tables.rotors import Rotors, mixer_for
+from polhode.scenario.tables.vehicle_table import VehicleTable
 from polhode.scenario.tables.wheels import Wheels
 
 # Whether each type turns commands into thrust and torque.
 IS_DRIVEN = {"quadrotor": True, "multirotor": True, "rigid_body": False}
 
 
-class Vehicle(TomlTable):
+class Vehicle(VehicleTable):
     preset: Annotated[str | None, one_of(*PRESETS)] = None
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
-    type: Annotated[str, one_of(*IS_DRIVEN)]
-    """A quadrotor or multirotor takes thrust and torque. A rigid body has only what is added."""
+    type: Annotated[str, one_of(*IS_DRIVEN, "rocket")]
+    """Rotors take thrust and torque. A rigid body has only what is added. A rocket's keys differ."""
     name: Annotated[str | None, text()] = None
     """The OBJECT_NAME of an AEM that is written from a run."""
     id: Annotated[str | None, text()] = None
@@ -73,9 +74,12 @@ class Vehicle(TomlTable):
         return IS_DRIVEN[self.type]
 
     @property
-    def has_launcher(self) -> bool:
-        """Whether something holds it at its starting tilt on the ground."""
-        return not self.is_driven
+    def kind(self) -> str:
+        return self.type
+
+    @property
+    def rotor_positions(self) -> tuple[tuple[float, ...], ...]:
+        return tuple(tuple(each) for each in self.rotors.positions_in_body()) if self.rotors else ()
 
     @property
     def has_mixer(self) -> bool:
@@ -85,7 +89,6 @@ class Vehicle(TomlTable):
         return mixer_for(self.rotors.build(step, checks), checks) if self.rotors else None
 
     def effectors(self, site: Site, checks: Checks) -> tuple[list[Fitted], list[Fitted]]:
-        """Those before the users' models, and after. The one that a mixer drives is the first."""
         tables = [each for each in vars(self).values() if isinstance(each, EffectorTable)]
         fitted = sorted((each.fit(site, checks) for each in tables), key=lambda f: not f.inputs)
         if not self.rotors and site.initial.rotor_speeds is not None:
@@ -95,15 +98,19 @@ class Vehicle(TomlTable):
         return ideal + fitted, [Fitted(Gravity()), *drag]
 
     def body(self, checks: Checks) -> Body:
-        given = self.inertia
-        if isinstance(given[0], tuple) and is_zero((given[0][1:], given[1][2])):
-            given = given[0][0], given[1][1], given[2][2]
-        tensor: Mat3 | Diagonal = Diagonal(Vec3(*given))
-        if isinstance(given[0], tuple):
-            tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
-        if not (isinstance(tensor, Diagonal) and is_constant(given) and _is_plainly_sound(given)):
-            checks.on_numbers(_check_moments, tensor)
-        return Body(self.mass, Inertia.of(tensor))
+        return Body(self.mass, inertia_of(self.inertia, checks))
+
+
+def inertia_of(given: Any, checks: Checks) -> Inertia:
+    """From `vehicle.inertia`, once drawn."""
+    if isinstance(given[0], tuple) and is_zero((given[0][1:], given[1][2])):
+        given = given[0][0], given[1][1], given[2][2]
+    tensor: Mat3 | Diagonal = Diagonal(Vec3(*given))
+    if isinstance(given[0], tuple):
+        tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
+    if not (isinstance(tensor, Diagonal) and is_constant(given) and _is_plainly_sound(given)):
+        checks.on_numbers(_check_moments, tensor)
+    return Inertia.of(tensor)
 
 
 def _is_plainly_sound(moments: tuple[float, ...]) -> bool:

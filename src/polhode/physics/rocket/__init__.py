@@ -1,0 +1,1 @@
+"""Sounding rockets. Body z points to the nose, from the airframe's own centre of mass."""

@@ -1,0 +1,26 @@
+"""Positions along a rocket's axis."""
+
+from typing import Any, NamedTuple
+
+from polhode.algebra.vector import Vec3
+
+
+class Axis(NamedTuple):
+    """A station is a distance aft of the nose's tip, and a position is as the builders give it."""
+
+    tip: Any  # Its position.
+    forward: float  # 1 if positions grow towards the nose, or else −1.
+    origin: Any  # The position of the body's origin.
+
+    def station(self, position: Any) -> Any:
+        return (self.tip - position) * self.forward
+
+    def in_body(self, station: Any, offset: tuple[Any, ...] = (0.0, 0.0)) -> Vec3:
+        return Vec3(offset[0], offset[1], self.station(self.origin) - station)
+
+
+def listed(key: str, given: Any) -> dict[str, Any]:
+    """By their keys, the tables of a key that takes one or a list."""
+    if isinstance(given, tuple):
+        return {f"{key}[{index}]": each for index, each in enumerate(given)}
+    return {key: given} if given else {}

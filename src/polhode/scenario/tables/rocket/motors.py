@@ -1,0 +1,226 @@
+"""[[vehicle.motors]]"""
+
+import math
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import model_validator
+
+from polhode import units
+from polhode.algebra.elementary import sin_cos
+from polhode.algebra.vector import Vec3
+from polhode.formats import thrust_curves
+from polhode.formats.thrust_curves import MotorData
+from polhode.formats.toml_tables import Optional, Reader, Refusal, TomlTable, default
+from polhode.formats.toml_values import fixed, text, whole
+from polhode.physics.rocket import motor
+from polhode.physics.rocket.motor import Gyration, ThrustCurve
+from polhode.scenario import data_files
+from polhode.scenario.checks import Checks
+from polhode.scenario.data_files import Data
+from polhode.scenario.quantities import is_zero, number, or_default, vector
+from polhode.scenario.tables.rocket.axis import Axis
+
+_DISAGREEMENT = 0.1  # A file's propellant may include liners and a delay grain.
+_FASTEST_EXHAUST = 5000.0  # In m/s. No chemical rocket reaches it.
+
+
+def _thrust(given: Any) -> Data[list[MotorData]]:
+    if not isinstance(given, list):
+        return data_files.from_file(given, thrust_curves.read_motors)
+    points = data_files.pairs(given, units.TIME, units.FORCE)
+    return Data([MotorData(thrust_curves.checked_points(points, data_files.refusal))])
+
+
+def _first(*choices: Any) -> Any:
+    return next((each for each in choices if each is not None), None)
+
+
+class Grains(TomlTable):
+    """Hollow cylinders in a row, which burn on the bore and both ends."""
+
+    count: Annotated[int, whole(1, 100)] = 1
+    """How many."""
+    density: Annotated[Any, number(units.DENSITY, "positive")]
+    """Of the propellant."""
+    diameter: Annotated[Any, number(units.LENGTH, "positive")]
+    """Outside."""
+    bore: Annotated[Any, number(units.LENGTH, "zero or positive")]
+    """The diameter of the hole."""
+    length: Annotated[Any, number(units.LENGTH, "positive")]
+    """Of one grain."""
+    gap: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
+    """Between neighbours."""
+
+    @property
+    def mass(self) -> Any:
+        area = 0.25 * math.pi * (self.diameter * self.diameter - self.bore * self.bore)
+        return self.count * self.density * area * self.length
+
+    @property
+    def stacked_length(self) -> Any:
+        return self.count * (self.length + self.gap) - self.gap
+
+
+class Mounting(NamedTuple):
+    """Where and when a motor is put to work."""
+
+    key: str
+    name: str
+    axis: Axis
+    tail: Any  # The station of its stage's aft end.
+    ignition: Any
+    lit_by: str
+    dropped_at: str
+
+
+class Motor(TomlTable):
+    thrust: Annotated[Any, Reader(_thrust, "path, or pairs")]
+    """An `.eng`, `.rse` or CSV file, or a list of times and thrusts."""
+    designation: Annotated[str | None, text()] = None
+    """Which motor, if the file has several."""
+    burn_time: Annotated[float | None, fixed(units.TIME)] = None
+    """Where the curve is cut, if not at its end."""
+    impulse_factor: Annotated[Any, number(units.RATIO, "zero or positive")] = default(1)
+    """On the thrust, with the same propellant."""
+    burn_time_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
+    """It stretches the curve in time, with the same impulse."""
+    misalignment: Annotated[Any, vector(units.ANGLE, 2)] = default([0, 0])
+    """How far the thrust leans from the axis, towards body x and y."""
+    ignition_delay: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
+    """From the launch, or from the booster's separation."""
+    count: Annotated[int, whole(1, 100)] = 1
+    """Of motors alike, in a cluster. The masses and the thrust are those of one."""
+    cluster_radius: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
+    """Of the ring that their axes are on."""
+    offset: Annotated[Any, vector(units.LENGTH, 2)] = default([0, 0])
+    """From the rocket's axis, along body x and y."""
+    nozzle_position: Annotated[Any, number(units.LENGTH)] = None
+    """Of the exit. By default the aft end of its stage."""
+    exit_diameter: Annotated[Any, number(units.LENGTH, "zero or positive")] = None
+    """Of the nozzle. By default the file's, or zero."""
+    length: Annotated[Any, number(units.LENGTH, "positive")] = None
+    """By default the file's, or that of the grains."""
+    diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
+    """By default the file's, or that of the grains."""
+    propellant_mass: Annotated[Any, number(units.MASS, "positive")] = None
+    """By default that of the grains, or else the file's."""
+    propellant_center_of_mass: Annotated[Any, number(units.LENGTH)] = None
+    """Its position. By default the motor's middle."""
+    grains: Annotated[Grains | Any, Optional(Grains)] = None
+    """Without them, the propellant is a cylinder of the motor's size that thins evenly."""
+    dry_mass: Annotated[Any, number(units.MASS, "zero or positive")] = None
+    """Once burnt out. By default the file's total mass less its propellant."""
+    dry_center_of_mass: Annotated[Any, number(units.LENGTH)] = None
+    """Its position. By default the motor's middle."""
+    dry_inertia: Annotated[Any, vector(units.INERTIA)] = None
+    """About that, with the axial moment last. By default that of a cylinder."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        data, source = self.data, self.thrust.name or "a list of thrusts"
+        known = {
+            "propellant_mass": _first(self.propellant_mass, self.grains, data.propellant_mass),
+            "dry_mass": _first(self.dry_mass, data.propellant_mass and data.total_mass),
+            "length": _first(self.length, data.length or None, self.grains),
+        }
+        for key in (key for key, value in known.items() if value is None):
+            raise Refusal(f"{source} does not give it.\nAdd it.", key)
+        return self
+
+    @property
+    def data(self) -> MotorData:
+        every: list[MotorData] = self.thrust.content
+        wanted = (self.designation or "").strip().lower()
+        fitting = [each for each in every if each.name.lower() == wanted]
+        fitting = fitting or [each for each in every if wanted in each.name.lower() or not each.name]
+        if len(fitting) != 1:
+            names = ", ".join(each.name[:40] for each in (fitting or every)[:20])
+            raise Refusal(f"{self.thrust.name} holds {names}.\nName one.", "designation")
+        return fitting[0]
+
+    @property
+    def points(self) -> tuple[tuple[float, float], ...]:
+        return self.data.until(self.burn_time)
+
+    @property
+    def duration(self) -> Any:
+        return self.points[-1][0] * self.burn_time_factor
+
+    @property
+    def propellant(self) -> Any:
+        """Of one motor."""
+        usual = self.grains.mass if self.grains else self.data.propellant_mass
+        return or_default(self.propellant_mass, usual)
+
+    @property
+    def dry(self) -> Any:
+        data = self.data
+        return or_default(self.dry_mass, (data.total_mass or 0.0) - (data.propellant_mass or 0.0))
+
+    @property
+    def exit_radius(self) -> Any:
+        return 0.5 * or_default(self.exit_diameter, self.data.exit_diameter or 0.0)
+
+    def built(self, at: Mounting, checks: Checks) -> tuple[motor.Motor, motor.Structure]:
+        data, grains, count, ring = self.data, self.grains, float(self.count), self.cluster_radius
+        length = or_default(self.length, data.length or (grains and grains.stacked_length))
+        radius = 0.5 * or_default(self.diameter, data.diameter or (grains.diameter if grains else 0.0))
+        nozzle = at.tail if self.nozzle_position is None else at.axis.station(self.nozzle_position)
+
+        def place(position: Any) -> Vec3:
+            station = nozzle - 0.5 * length if position is None else at.axis.station(position)
+            return at.axis.in_body(station, self.offset)
+
+        curve = ThrustCurve.through(self.points)
+        self._check(at.key, curve, checks)
+        propellant = cylinder = Gyration.of_cylinder(radius, length)
+        if grains:
+            sizes = 0.5 * grains.diameter, 0.5 * grains.bore, grains.length, grains.gap
+            propellant = Gyration.of_grains(grains.count, *sizes)
+        inertia = cylinder.at(1.0) * self.dry if self.dry_inertia is None else Vec3(*self.dry_inertia)
+        inertia += Gyration((0.0,), (0.0,)).in_a_ring(ring).at(1.0) * self.dry
+        burning = motor.Motor(
+            at.name,
+            curve,
+            at.ignition,
+            1.0 / self.burn_time_factor,
+            count * self.impulse_factor / self.burn_time_factor,
+            self._direction(),
+            at.axis.in_body(nozzle, self.offset),
+            Gyration.of_cylinder(self.exit_radius, 0.0).in_a_ring(ring),
+            count * self.propellant,
+            place(self.propellant_center_of_mass),
+            propellant.in_a_ring(ring),
+            at.lit_by,
+        )
+        case = count * self.dry, place(self.dry_center_of_mass), inertia * count
+        return burning, motor.Structure(*case, at.dropped_at)
+
+    def _direction(self) -> Vec3:
+        if is_zero(self.misalignment):
+            return Vec3(0.0, 0.0, 1.0)
+        (sin_x, cos_x), (sin_y, cos_y) = map(sin_cos, self.misalignment)
+        leaning = Vec3(sin_x * cos_y, cos_x * sin_y, cos_x * cos_y)
+        return leaning / leaning.norm()
+
+    def _check(self, key: str, curve: ThrustCurve, checks: Checks) -> None:
+        data, name = self.data, self.thrust.name.replace("{", "{{").replace("}", "}}")
+        if data.seems_cut_off and self.burn_time is None:
+            message = f"{name} ends at {{:.4g}} N, and not at zero. Check that it is whole."
+            checks.doubt(f"{key}.thrust", True, message, data.points[-1][1])
+        if grains := self.grains:
+            message = "it is no less than the grain's diameter{run}.\nCheck them both."
+            checks.refuse(f"{key}.grains.bore", grains.bore >= grains.diameter, message)
+        if grains and (listed := data.propellant_mass) and self.propellant_mass is None:
+            message = (
+                f"they hold {{:.3g}} kg{{run}}, where {name} says {listed:.3g} kg. The grains' mass "
+                "is used. Check their sizes, or give propellant_mass."
+            )
+            is_off = abs(grains.mass - listed) > _DISAGREEMENT * listed
+            checks.doubt(f"{key}.grains", is_off, message, grains.mass)
+        speed = curve.impulse / self.propellant
+        message = (
+            "its impulse over its propellant is an exhaust speed of {:.3g} m/s{run}, which no "
+            "chemical motor has. Check the units of both."
+        )
+        checks.doubt(key, (speed > _FASTEST_EXHAUST) | (speed < 10.0), message, speed)

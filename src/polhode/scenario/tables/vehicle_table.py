@@ -1,0 +1,74 @@
+"""What a scenario asks of any type of vehicle."""
+
+from typing import Any, ClassVar
+
+from polhode.algebra.state import State
+from polhode.control.mixer import Mixer
+from polhode.engine.events import Event
+from polhode.engine.metrics import AtEvent, Metric
+from polhode.formats.toml_tables import TomlTable
+from polhode.physics.body import Body
+from polhode.scenario.checks import Checks
+from polhode.scenario.tables.effector import Fitted, Site
+
+
+class VehicleTable(TomlTable):
+    PACE: ClassVar[float | None] = None  # The longest adaptive step, where it is short by itself.
+
+    @classmethod
+    def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
+        """A scenario's tree, with what this type of vehicle sets by default."""
+        return scenario
+
+    @property
+    def kind(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether it turns commands into thrust and torque."""
+        return False
+
+    @property
+    def has_launcher(self) -> bool:
+        """Whether something holds it at its starting tilt on the ground."""
+        return not self.is_driven
+
+    @property
+    def has_mixer(self) -> bool:
+        return False
+
+    @property
+    def rotor_positions(self) -> tuple[tuple[float, ...], ...]:
+        return ()
+
+    @property
+    def event_names(self) -> tuple[str, ...]:
+        """Of its own `events`."""
+        return ()
+
+    @property
+    def figures(self) -> tuple[Metric | AtEvent, ...]:
+        """The metrics that it always has."""
+        return ()
+
+    def body(self, checks: Checks) -> Body:
+        raise NotImplementedError
+
+    def mixer(self, step: float, checks: Checks) -> Mixer | None:
+        return None
+
+    def start(self, given: State, spin: Any) -> State:
+        """From that of `[initial]`. `spin` is the world's."""
+        return given
+
+    def effectors(self, site: Site, checks: Checks) -> tuple[list[Fitted], list[Fitted]]:
+        """Those before the users' models, and after. The one that a mixer drives is the first."""
+        raise NotImplementedError
+
+    def events(self, start: State, elevation: float) -> list[Event]:
+        return []
+
+    def longest_flight(self, initial: Any, gravity: float) -> float | None:
+        """In seconds, if it ends by itself."""
+        return None

@@ -1,0 +1,155 @@
+"""[weather]"""
+
+import functools
+import math
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from polhode import units
+from polhode.algebra.elementary import floor, least, sin_cos
+from polhode.algebra.interpolation import Member, pieces_through
+from polhode.algebra.vector import Vec3
+from polhode.formats import soundings
+from polhode.formats.soundings import MAX_PROFILES, Sounding
+from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default, within
+from polhode.formats.toml_values import fixed, one_of
+from polhode.physics import atmosphere, wind
+from polhode.scenario import data_files
+from polhode.scenario.checks import Checks
+from polhode.scenario.data_files import Data
+from polhode.scenario.dispersion import Uniform
+from polhode.scenario.quantities import Number, is_constant, number
+
+_FROM_THE_SITE = 500.0  # In metres. A profile that starts higher may be of another place.
+
+
+def _soundings(given: Any) -> Data[list[Sounding]]:
+    if not isinstance(given, list):
+        return data_files.from_file(given, soundings.read_soundings)
+    if not 0 < len(given) <= MAX_PROFILES:
+        raise Refusal(f"the list has {len(given):,} files.\nGive from 1 to {MAX_PROFILES:,}.")
+    each = [within(i, data_files.from_file, x, soundings.read_soundings) for i, x in enumerate(given)]
+    return Data([one for data in each for one in data.content], "".join(d.digest for d in each))
+
+
+class Weather(TomlTable):
+    sounding: Annotated[Any, Reader(_soundings, "path, or paths")] = None
+    """A table against height, or a Wyoming sounding. Several profiles are an ensemble."""
+    member: Annotated[Any, number(units.RATIO, "zero or positive")] = None
+    """Its whole part picks the profile, from 0. By default each run draws one."""
+    heights_above: Annotated[str | None, one_of("sea", "ground")] = None
+    """By default the sea, unless the file's header says AGL."""
+    temperature: Annotated[float | None, fixed(units.TEMPERATURE)] = None
+    """At the site, in place of a sounding. Above it, the gradients are the standard's."""
+    pressure: Annotated[float | None, fixed(units.PRESSURE)] = None
+    """At the site, in place of a sounding: as measured there, and not reduced to sea level."""
+    temperature_offset: Annotated[Any, number(units.WARMING)] = default(0)
+    """Added at every height, at the same pressure."""
+    pressure_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
+    """At every height."""
+    wind_factor: Annotated[Any, number(units.RATIO)] = default(1)
+    """On the sounding's wind. `wind.velocity` is then added."""
+    wind_veer: Annotated[Any, number(units.ANGLE)] = default(0)
+    """It turns the sounding's wind clockwise."""
+
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for key in given.keys() & {"temperature", "pressure"} if "sounding" in given else ():
+            raise Refusal("the sounding gives it.\nRemove one of them.", key)
+        return given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.temperature is not None and not 150.0 < self.temperature < 335.0:
+            cause = f"no air is at {self.temperature:g} K."
+            raise Refusal(f'{cause}\nWrite its unit, as in "15 degC".', "temperature")
+        if self.pressure is not None and not 2e4 < self.pressure < 1.2e5:
+            cause = f"no site is at {self.pressure:g} Pa."
+            raise Refusal(f'{cause}\nWrite its unit, as in "1013 hPa".', "pressure")
+        winds = [not np.isnan(each.east + each.north).all() for each in self.profiles]
+        if any(winds) and not all(winds):
+            cause = f"profile {winds.index(False)} has no wind, though others have."
+            raise Refusal(f"{cause}\nRemove it.", "sounding")
+        for key in () if any(winds) else self.model_fields_set & {"wind_factor", "wind_veer"}:
+            raise Refusal("there is no sounding with wind.\nAdd one, or disperse [wind].", key)
+        if self.member is None and len(winds) > 1:
+            drawn = Number(Uniform(0.0, float(len(winds))), "zero or positive")
+            return self.model_copy(update={"member": drawn})
+        return self
+
+    @property
+    def profiles(self) -> list[Sounding]:
+        return list(self.sounding.content) if self.sounding else []
+
+    @property
+    def has_wind(self) -> bool:
+        return any(not np.isnan(each.east + each.north).all() for each in self.profiles[:1])
+
+    def _base(self, site: Any, checks: Checks) -> float:
+        """The altitude that the heights count from."""
+        said = any(each.is_above_ground for each in self.profiles) or not self.sounding
+        if (self.heights_above or ("ground" if said else "sea")) == "sea":
+            lowest = max(each.heights[0] for each in self.profiles)
+            message = (
+                f"it starts at {lowest:.4g} m above the sea, and the site is at {{:.4g}} m. Check "
+                "world.altitude."
+            )
+            checks.doubt("weather.sounding", lowest > site + _FROM_THE_SITE, message, site)
+            message = (
+                f"it starts at {lowest:.4g} m, and the site is {{:.4g}} m above the sea. If its "
+                'heights are above the ground, add heights_above = "ground", and if not, "sea".'
+            )
+            is_low = self.heights_above is None and 0.0 <= lowest <= 10.0 and site > 200.0
+            checks.doubt("weather.sounding", is_low, message, site)
+            return 0.0
+        message = "the weather is given from the ground up, so all runs must share it.\nGive one."
+        checks.refuse("world.altitude", not is_constant(site), message)
+        return float(site)
+
+    def _member(self, checks: Checks) -> Any:
+        if self.member is None:
+            return 0.0
+        count = max(len(self.profiles), 1)
+        message = f"{{:g}}{{run}} is past the last profile.\nGive from 0 to {count - 1}."
+        is_past = self.member >= count if is_constant(self.member) else self.member > count
+        checks.refuse("weather.member", is_past, message, self.member)
+        return least(floor(self.member), count - 1.0)
+
+    def air(self, site: Any, checks: Checks) -> atmosphere.Weather:
+        standard = atmosphere.standard_atmosphere()
+        layers: Any = standard
+        if self.sounding:
+            layers = _layers(self.sounding, self._base(site, checks)).numbered(self._member(checks))
+        elif self.temperature or self.pressure:
+            level = [self._base(site, checks)], [self.temperature or math.nan], [self.pressure or math.nan]
+            layers = Member.first_of([atmosphere.measured_layers(*level)])
+        message = "it takes the air to near absolute zero{run}.\nCheck its unit."
+        checks.refuse("weather.temperature_offset", self.temperature_offset < -140.0, message)
+        return atmosphere.Weather(layers, standard, self.temperature_offset, self.pressure_factor)
+
+    def wind(self, site: Any, added: Vec3, checks: Checks) -> wind.Profile:
+        pieces = _winds(self.sounding, self._base(site, checks)).numbered(self._member(checks))
+        sin, cos = sin_cos(self.wind_veer)
+        return wind.Profile(pieces, (sin * self.wind_factor, cos * self.wind_factor), added)
+
+    def top(self, site: Any, checks: Checks) -> float:
+        """The altitude that all the profiles reach."""
+        return self._base(site, checks) + float(min(each.heights[-1] for each in self.profiles))
+
+
+@functools.lru_cache(maxsize=4)
+def _layers(data: Data[list[Sounding]], base: float) -> Member[atmosphere.MeasuredLayer]:
+    levels: Any = ((p.heights + base, p.temperatures, p.pressures) for p in data.content)
+    return Member.first_of([atmosphere.measured_layers(*each) for each in levels])
+
+
+@functools.lru_cache(maxsize=4)
+def _winds(data: Data[list[Sounding]], base: float) -> Member[Any]:
+    tables = []
+    for each in data.content:
+        levels = np.stack([each.heights + base, each.east, each.north], axis=1)
+        known = levels[~np.isnan(levels).any(axis=1)].tolist()
+        tables.append(pieces_through([z for z, *_ in known], [Vec3(e, n, 0.0) for _, e, n in known]))
+    return Member.first_of(tables)
