@@ -74,9 +74,9 @@ class Diagonal:
 
     entries: Vec3
 
-    def full(self) -> Mat3:
+    def full(self, zero: float = 0.0) -> Mat3:
         x, y, z = self.entries
-        return Mat3(Vec3(x, 0.0, 0.0), Vec3(0.0, y, 0.0), Vec3(0.0, 0.0, z))
+        return Mat3(Vec3(x, zero, zero), Vec3(zero, y, zero), Vec3(zero, zero, z))
 
     def inverse(self) -> "Diagonal":
         return Diagonal(Vec3(*(1.0 / entry for entry in self.entries)))

@@ -45,8 +45,9 @@ def lately_held(model: Model, flight: Flight) -> Held:
 
 def horizon(model: Model, flight: Flight) -> float:
     """The time until which all that is held is sure to stay."""
-    rates = *(task.changes for task in model.tasks), model.pace
-    steps: list[float] = [every.next_after(flight.steps) for every in rates if every]
+    steps: list[float] = [
+        task.changes.next_after(flight.steps) for task in model.tasks if task.changes
+    ]
     for time in (time for effector in model.effectors for time in effector.jump_times()):
         near = floor(time / model.step - 0.5)
         steps.append(

@@ -186,6 +186,24 @@ class Watch(NamedTuple):
         )
 
 
+@branches
+def _unless_past(event: Event, past: Occurrence, now: Instant) -> float:
+    return math.nan if past.time == past.time else event.measure(now)
+
+
+def quiet(
+    events: Sequence[Event], occurred: Sequence[Occurrence], earlier: Sequence[Any], now: Instant
+) -> tuple[bool, tuple[Any, ...]]:
+    """Whether it is plain that none has occurred since the `earlier` measures, and the new ones."""
+    is_quiet, kept = True, []
+    for event, past, old in zip(events, occurred, earlier, strict=True):
+        new = _unless_past(event, past, now)
+        is_short = new * event.direction < 0.0 if old is None else new * old > 0.0
+        is_quiet &= is_short | (past.time == past.time)
+        kept.append(None if old is None else new)
+    return is_quiet, tuple(kept)
+
+
 @value
 class Search:
     signs: tuple[float, ...]  # ±1 makes an event's measure fall. 0 is for one not to be looked for.

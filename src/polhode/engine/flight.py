@@ -33,10 +33,24 @@ def _is_finite(model: Model, flight: Flight) -> bool:
     return abs(total([*vectors, state.attitude.w, *own])) < math.inf
 
 
+@branches
 def moved(model: Model, flight: Flight, dt: float) -> Flight:
     """After a step, or a part of one, with commands and gusts held."""
+    if model.integrator.GLIDES and not (model.pad or model.ground or model.alarms):
+        is_eventful, glided = _glided(model, flight, dt)
+        if not rarely(is_eventful):
+            return glided
     flight, done = _leg(model, flight, flight.steps * model.step, dt)
     return flight if done is None else _finished(model, flight, done, dt)
+
+
+def _glided(model: Model, flight: Flight, dt: float) -> tuple[bool, Flight]:
+    """The short way through a step that the integrator has passed, and whether it will not do."""
+    t, held = flight.steps * model.step, dynamics.held(model, flight)
+    is_known, motion = model.integrator.foreseen(t + dt, flight.carried, dynamics.horizon(model, flight))
+    now = dynamics.instant(model, held, t + dt, motion := summed(motion))
+    is_quiet, measures = events.quiet(model.events, flight.occurred, flight.measures, now)
+    return select(is_known & is_quiet, False, True), replace(flight, motion=motion, measures=measures)
 
 
 @branches

@@ -96,7 +96,6 @@ class Model:
     estimator: "Estimator | None"
     metrics: "Metrics | None"
     noise: Noise | None
-    pace: Every | None = None  # When all runs end an adaptive step, which keeps lanes together.
     alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
     whole_step: Every | None = None  # If the scenario's own step is cut, for the same noise.
 

@@ -15,14 +15,15 @@ from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip, greatest, least
+from polhode.algebra.elementary import clip, floor, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
 from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
-from polhode.jit import branches, exact, leaves, repeat, rough, select, value
+from polhode.jit import Lookup, branches, exact, leaves, repeat, rough, select, value
 from polhode.jit.tangents import frozen
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
+_GRIDS = (0.125, 0.25, 0.5, 1.0, 2.0)  # In seconds.
 
 STAGES = (
     (1 / 5,),
@@ -87,7 +88,8 @@ class Dopri5(Integrator):
     @classmethod
     def of(cls, problem: Problem) -> "Dopri5":
         defect = DEFECT if problem.has_pulses else None
-        return cls(problem.rtol, problem.atol, problem.max_step, defect)
+        kind = LockstepDopri5 if problem.is_large else cls
+        return kind(problem.rtol, problem.atol, problem.max_step, defect)
 
     def for_derivatives(self, step: float) -> "Dopri5":
         """Its error control is blind to the tangents, and at an equilibrium sees no error."""
@@ -153,15 +155,21 @@ class Dopri5(Integrator):
         mean: float = total([ratio * ratio for ratio in ratios]) / len(ratios)
         return mean
 
+    def _end(self, t: float, wanted: float) -> float:
+        return t + wanted
+
+    def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
+        slopes = [derivative(t, start)]
+        for node, weights in zip(NODES, STAGES, strict=True):
+            slopes.append(derivative(t + node * length, start + _weighted(weights, slopes, length)))
+        return slopes
+
     def _attempt(self, derivative: Derivative[M], solver: Solver, horizon: float) -> Solver:
         t, start = solver.end, solver.reached
         wanted = least(solver.proposal, self.max_step)
-        end = select(t + 1.01 * wanted >= horizon, horizon, t + wanted)
-        length, slopes = end - t, [derivative(t, rough(start))]
-        for node, weights in zip(NODES, STAGES, strict=True):
-            change = _weighted(weights, slopes, length)
-            slopes.append(derivative(t + node * length, rough(start) + change))
-        reached = start + exact(change)
+        end = select(t + 1.01 * wanted >= horizon, horizon, self._end(t, wanted))
+        slopes = self._slopes(derivative, t, rough(start), length := end - t)
+        reached = start + exact(change := _weighted(STAGES[-1], slopes[:-1], length))
 
         squared = self._squared(_weighted(ERROR, slopes, length), start, reached)
         squared = select(squared < 1e20, greatest(squared, 1e-20), 1e20)  # NaN is a large error.
@@ -175,3 +183,34 @@ class Dopri5(Integrator):
         onward = select(end == horizon, greatest(proposal, wanted), proposal)
         accepted = Solver(end, length, onward, renormalized(reached), dense)
         return select(squared <= 1.0, accepted, replace(solver, proposal=proposal))
+
+
+class LockstepDopri5(Dopri5):
+    """For a derivative of some thousand operations, which lanes must take together or dearly."""
+
+    GLIDES = True
+
+    def _end(self, t: float, wanted: float) -> float:
+        """A long step ends on a multiple of a power of two, where other lanes' steps end too."""
+        grid = _GRIDS[0]
+        for coarser in _GRIDS[1:]:
+            grid = select(wanted >= coarser, coarser, grid)
+        return select(wanted >= _GRIDS[0], frozen(floor((t + wanted) / grid) * grid), t + wanted)
+
+    def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
+        """In a loop, which runs as quickly as seven copies and compiles in a third of the time."""
+        rows = [(0.0,) * (len(STAGES) - len(row)) + row for row in ((), *STAGES)]
+        nodes, columns = Lookup((0.0, *NODES)), [Lookup(each) for each in zip(*rows, strict=True)]
+
+        def staged(so_far: tuple[float, tuple[M, ...]]) -> tuple[float, tuple[M, ...]]:
+            stage, (_, *latest) = so_far
+            change = total([k * (w[stage] * length) for w, k in zip(columns, latest, strict=True)])
+            return stage + 1.0, (*latest, derivative(t + nodes[stage] * length, start + change))
+
+        none_yet = 0.0, (start * 0.0,) * len(rows)
+        return repeat(lambda so_far: so_far[0] < len(rows), staged, none_yet)[1]
+
+    def foreseen(self, target: float, carried: Any, horizon: float) -> tuple[bool, Any]:
+        slack = _rounding(target)
+        is_known = (carried.end >= target - slack) & (carried.end <= horizon + slack)
+        return is_known & (self.defect is None), carried.at(target)

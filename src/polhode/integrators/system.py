@@ -41,6 +41,7 @@ class Problem(NamedTuple):
     atol: float
     max_step: float
     has_pulses: bool  # Whether a long step could pass over something.
+    is_large: bool = False  # Whether a derivative takes some thousand operations.
 
 
 @value
@@ -49,6 +50,7 @@ class Integrator:
 
     ORDER = 0
     ADAPTIVE = False  # Whether it chooses its own steps, to meet a tolerance.
+    GLIDES = False  # Whether most steps are `foreseen`.
     STEPS_BACKWARDS = False
     # The most steps between two looks at its accuracy, or 0 if it controls its own error. A prime
     # falls out of step with whatever else recurs. A look costs a third of an RK4 step, and a whole
@@ -78,6 +80,10 @@ class Integrator:
     ) -> tuple[M, Any]:
         """The state at `t + dt`, and what is carried on. `derivative` holds until `horizon`."""
         return self.step(derivative, t, now, dt), carried
+
+    def foreseen(self, target: float, carried: Any, horizon: float) -> tuple[bool, Any]:
+        """Whether it has run ahead to this time, and the state there."""
+        raise NotImplementedError
 
     def carried(self, now: Any) -> Any:
         """What it carries at the start, and after the state has been changed from outside."""

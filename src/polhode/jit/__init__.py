@@ -5,6 +5,7 @@ with symbols in place of the floats. The operations that it performs are a `Prog
 end writes out. LLVM and CuPy are imported only then.
 """
 
+from polhode.jit.nil import NIL
 from polhode.jit.operations import copysign, rarely, select, sqrt, to_integer
 from polhode.jit.precision import exact, rough, suited, summed
 from polhode.jit.tables import Lookup, Table
@@ -12,6 +13,7 @@ from polhode.jit.tracing import branches, repeat
 from polhode.jit.values import Exact, leaves, rebuild, value
 
 __all__ = [
+    "NIL",
     "Exact",
     "Lookup",
     "Table",

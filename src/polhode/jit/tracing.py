@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar, cast
 
+from polhode.jit.nil import NIL
 from polhode.jit.nodes import BOOLEAN, INTEGER, REAL, WORD, Kind, Node, node_of, wider
 from polhode.jit.values import leaves, rebuild
 
@@ -223,8 +224,11 @@ def kind_of(number: Any) -> Kind:
 def _records(
     operation: str, *, swapped: bool = False, takes: Kind = REAL, gives: Kind = REAL
 ) -> Callable[..., Any]:
+    passed_over = NIL if operation in ("add", "subtract", "multiply") else None
+
     def method(*operands: Any) -> Any:
-        if type(operands[-1]) not in (Symbol, float) and not isinstance(operands[-1], _OPERANDS):
+        other = operands[-1]
+        if type(other) not in (Symbol, float) and (other is passed_over or not isinstance(other, _OPERANDS)):
             return NotImplemented
         ordered = operands[::-1] if swapped else operands
         return operands[0].trace.apply(operation, *ordered, takes=takes, gives=gives)

@@ -77,6 +77,7 @@ class Traits(NamedTuple):
     pulses: bool = False  # Whether a long step could pass over something that it does.
     is_unchecked: bool = False  # Users' code may be stiff or NaN, so every step of it is watched.
     reads: Collection[str] = ()  # The flags and times of events that it depends on.
+    is_large: bool = False  # Whether it takes many hundreds of operations.
     changes_mass: bool = False
     sheds_mass: bool = False  # Whether it loses mass, but never more than it added.
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.

@@ -7,11 +7,11 @@ states. Mass that moves pushes on the body, by d'Alembert's principle.
 from collections.abc import Sequence
 
 from polhode.algebra.blocks import total
-from polhode.algebra.matrix import Mat3, skew, skew_times
+from polhode.algebra.matrix import Diagonal, Mat3, skew, skew_times
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, cross
-from polhode.jit import value
+from polhode.jit import NIL, value
 from polhode.physics.body import Body, Inertia, Load
 from polhode.physics.world import World, rate_against_world
 
@@ -22,24 +22,29 @@ class Share:
 
     mass: float | None = None
     position: Vec3 | None = None
-    inertia: Mat3 | None = None  # About that position.
+    inertia: Mat3 | Diagonal | None = None  # About that position.
     velocity: Vec3 | None = None  # Within the body.
 
 
 def _of_point(mass: float, r: Vec3) -> Mat3:
     """The parallel-axis term −m [r]×²."""
-    return skew_times(r * -mass, skew(r))
+    return skew_times(r * -mass, skew(r, NIL))
+
+
+def _sparse(tensor: Mat3 | Diagonal) -> Mat3:
+    """With mass on one axis alone, the whole stays as cheap as a diagonal."""
+    return tensor.full(NIL) if isinstance(tensor, Diagonal) else tensor
 
 
 def combined(body: Body, shares: Sequence[Share]) -> Body:
     mass = total([body.mass, *(each.mass for each in shares if each.mass is not None)])
-    tensors, centre = [each.inertia for each in shares if each.inertia], None
+    tensors, centre = [_sparse(each.inertia) for each in shares if each.inertia], None
     if points := [(s.mass, s.position) for s in shares if s.position and s.mass is not None]:
         centre = total([r * m for m, r in points]) * (1.0 / mass)
         tensors += [*(_of_point(*point) for point in points), _of_point(-mass, centre)]
     if not tensors:
         return Body(mass, body.inertia)
-    return Body(mass, Inertia.of(total([body.inertia.tensor.full(), *tensors])), centre)
+    return Body(mass, Inertia.of(total([_sparse(body.inertia.tensor), *tensors])), centre)
 
 
 def with_reaction(load: Load, body: Body, state: State, share: Share, change: Share) -> Load:

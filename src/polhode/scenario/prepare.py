@@ -20,7 +20,6 @@ from polhode.engine.metrics import AtEvent, Metrics
 from polhode.engine.model import Flight, Jolt, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
 from polhode.engine.pilot import Pilot
-from polhode.engine.rates import Every
 from polhode.engine.sensors import OnboardImu
 from polhode.engine.user import effector_offer
 from polhode.integrators.system import Integrator, Problem
@@ -98,7 +97,6 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         estimator=sensing.estimator,
         metrics=_metrics(occasion, scenario, observed),
         noise=None,
-        pace=(pace := scenario.vehicle.PACE) and Every(max(1, round(pace / step))),
     )
     motion, imu, is_onboard = Motion(state, own), model.imu, isinstance(model.imu, OnboardImu)
     holds = is_onboard or (occasion.holds_imu and imu and imu.every.steps > 1)
@@ -187,10 +185,13 @@ def _integrator(
         for what in filter(None, (*(each.irreversible for each in traits), contact)):
             cause = f'"{scenario.integrator}" takes steps backwards, which do not suit {what}.'
             checks.refuse("integrator", True, f'{cause}\nUse "rkmk4".')
-    has_layers = isinstance(wind, Polyline) and wind.has_corners and not scenario.vehicle.PACE
+    # A large model is that of a rocket, whose own dynamics keep a step within a layer of the wind.
+    is_large = any(each.is_large for each in traits)
+    has_layers = isinstance(wind, Polyline) and wind.has_corners and not is_large
     pulses = any(each.pulses for each in traits) or has_layers
     limits = *tolerances(scenario), scenario.max_step or math.inf
-    return scenario.method.of(Problem(vehicle.body.inertia.tensor, world.spin, *limits, pulses))
+    problem = Problem(vehicle.body.inertia.tensor, world.spin, *limits, pulses, is_large)
+    return scenario.method.of(problem)
 
 
 def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:

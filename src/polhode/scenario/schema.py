@@ -57,7 +57,7 @@ class Scenario(TomlTable):
     epoch: Annotated[int | None, date()] = None
     """The date of the start, in UTC unless it has an offset. The logs count from it."""
     step: Annotated[float, fixed(units.TIME)]
-    """The step, whose rate other rates must divide. With dopri5, 0.01 by default."""
+    """The step, whose rate other rates must divide. With dopri5, 0.01 or a rocket's own by default."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
@@ -129,6 +129,13 @@ class Scenario(TomlTable):
         # A filter is never given a perfect IMU that was there only to log another sensor.
         is_filtered = isinstance(own := given.get("estimator"), dict) and "function" not in own
         return {"ground": "land" in types, "imu": bool(logged) and not is_filtered} | given
+
+    def with_usual_step(self) -> Self:
+        """For one that gives no `step`."""
+        rated = self.imu, self.fixes, self.estimator, self.model, self.wind and self.wind.gusts
+        if any(rated) or self.control.FOLLOWS_MISSION or not (step := self.vehicle.usual_step):
+            return self
+        return self.model_copy(update={"step": step})
 
     @property
     def method(self) -> type[Integrator]:

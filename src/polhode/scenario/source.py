@@ -129,6 +129,7 @@ def checked(
         if overrides is not None:
             given, placed = overridden(name, given, overrides)
         scenario = Scenario.model_validate(given)
+        scenario = scenario.with_usual_step() if given.get("step") is None else scenario
     except ValidationError as error:
         faults = explained(error, _example, _where_it_belongs)
         plain = (f"{toml.key_of(path)[:200]}: {said}" for path, said in faults)

@@ -35,14 +35,16 @@ class Job:
 
     def run(self, progress: Progress | None = None) -> Trajectory:
         options, source = self._options, self._source
-        outcome = self._recorder.fly(self.stepper, options.workers, progress)
+        is_open = self._setup.nominal.is_open_ended
+        all_rows = not is_open or options.device != "cpu"
+        outcome = self._recorder.fly(self.stepper, options.workers, progress, all_rows)
         diverged = outcome.times(outcome.diverged)
         refuse_collapse(source, diverged, outcome.last)
         warn_diverged(source, diverged, outcome.last)
         time, kept = self._recorder.time, slice(None)
-        if options.runs is None and not diverged and outcome.end[0] < time[-1]:
-            kept = slice(1 + time.searchsorted(outcome.end[0]))
-            time = np.minimum(time[kept], outcome.end[0])
+        if (options.runs is None or is_open) and not diverged and (end := outcome.end.max()) < time[-1]:
+            kept = slice(1 + time.searchsorted(end))
+            time = np.minimum(time[kept], end)
         position, velocity, wxyz, rate, geodetic, extras = (
             options.shaped(output[:, kept]) for output in self._rows.outputs
         )

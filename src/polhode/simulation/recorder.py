@@ -26,6 +26,7 @@ from polhode.simulation.setup import Setup
 
 STATE_WIDTHS = (3, 3, 4, 3)  # Of position, velocity, attitude and angular velocity.
 
+_LOOKS = 12  # At whether all runs have ended.
 _WORTH_A_TIMETABLE = 64  # Runs.
 _LONGEST_TIMETABLE = 100_000  # A longer one would not stay in the cache.
 
@@ -119,10 +120,28 @@ class Recorder:
         table = timetable(mission, np.arange(count) * every * model.step)
         return replace(model, pilot=replace(model.pilot, timetable=table))
 
-    def fly(self, stepper: Any, workers: int, progress: Progress | None = None) -> Outcome:
-        """The rows of a run that diverges are made NaN from then on."""
+    def _fly_until_ended(self, stepper: Any, workers: int, progress: Progress | None) -> None:
+        """And on to the next row."""
+        stops = self._after_step[np.linspace(0, len(self.time) - 1, _LOOKS + 1).astype(int)[1:]]
+        for look, stop in enumerate(stops.tolist(), 1):
+            stepper.advance(stop - stepper.steps_done, workers)
+            if progress:
+                progress(look / _LOOKS)
+            if (stepper.states[:, self._uncarried[0].status] >= CRASHED).all():
+                return
+
+    def fly(
+        self, stepper: Any, workers: int, progress: Progress | None = None, all_rows: bool = True
+    ) -> Outcome:
+        """The rows of a run that diverges are made NaN from then on.
+
+        Without `all_rows`, those past the first that follows the end of all runs are not written.
+        """
         step, steps = self._schedule.step, int(self._after_step[-1])
-        stepper.advance(steps, workers, progress)
+        if all_rows or self._finish:
+            stepper.advance(steps, workers, progress)
+        else:
+            self._fly_until_ended(stepper, workers, progress)
         last = self._flights(stepper.states)
         if (monitors := stepper.kept_scratch()) is not None:
             last.monitor = _monitor(self._like, monitors)

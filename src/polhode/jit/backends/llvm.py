@@ -253,7 +253,9 @@ def scan(plans: Plans, scratch: int, lanes: int, may_pair: bool) -> str:
     The last `scratch` numbers of the state are in a table of their own.
     """
     busiest = [plans.step] if plans.changes_state else [plan for plan, _ in plans.observers]
-    is_paired = may_pair and all(plan.usual_size() < _SHORT_STEP for plan in busiest)
+    is_paired = may_pair and all(
+        plan.usual_size() < _SHORT_STEP and plan.size() < _TOO_LONG_TO_ORDER for plan in busiest
+    )
     function, program = Function(lanes * (1 + is_paired)), plans.step.program
     let, word = function.let, function.word
     first_step, last_step, first_stop, last_stop = (word() for _ in range(4))

@@ -14,7 +14,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.elementary import atan2, clip, greatest, tiny
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.vector import ZERO, Vec3, norm
-from polhode.jit import branches, rarely, select, sqrt, value
+from polhode.jit import NIL, branches, rarely, select, sqrt, value
 from polhode.logs.legend import AIRFLOW, STABILITY
 from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Numbers, Output, Own, Traits
@@ -123,8 +123,8 @@ def _sideways(parts: Sequence[Part], now: Instant, with_axial: bool) -> tuple[Ve
     for part in parts:
         u = Vec3(x + rate.y * part.z, y - rate.x * part.z, along if with_axial else 0.0)
         scale = -part.slope(now.mach) * norm(u)
-        forces.append(force := Vec3(u.x * scale, u.y * scale, 0.0))
-        moments.append(Vec3(-part.z * force.y, part.z * force.x, 0.0))
+        forces.append(force := Vec3(u.x * scale, u.y * scale, NIL))
+        moments.append(Vec3(-part.z * force.y, part.z * force.x, NIL))
     return total(forces), total(moments)
 
 
@@ -170,6 +170,7 @@ class Airframe(Effector):
             twists=True,
             irreversible="a rocket's drag",
             reads=(self.separation, *self.openings),
+            is_large=True,
         )
 
     def limits(self) -> Mapping[str, tuple[float, float]]:

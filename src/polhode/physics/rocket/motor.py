@@ -8,7 +8,7 @@ from polhode.algebra.elementary import greatest, least, polynomial
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.vector import Vec3, cross
-from polhode.jit import Table, select, value
+from polhode.jit import NIL, Table, branches, select, value
 from polhode.jit.unfilled import table_of
 from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Numbers, Output, Own, Traits
@@ -22,6 +22,7 @@ class ThrustCurve:
 
     pieces: Table[tuple[float, float, float, float]]  # Start, thrust, slope, and impulse so far.
     impulse: float
+    duration: float
 
     @staticmethod
     def through(points: Sequence[tuple[float, float]]) -> "ThrustCurve":
@@ -31,10 +32,14 @@ class ThrustCurve:
             if t1 > t0:
                 rows.append((t0, f0, (f1 - f0) / (t1 - t0), impulse))
                 impulse += 0.5 * (f0 + f1) * (t1 - t0)
-        return ThrustCurve(table_of([*rows, (points[-1][0], 0.0, 0.0, impulse)]), impulse)
+        end = points[-1][0]
+        return ThrustCurve(table_of([*rows, (end, 0.0, 0.0, impulse)]), impulse, end)
 
+    @branches
     def at(self, t: float) -> tuple[float, float]:
         """The thrust, and the share of the impulse that is still to come."""
+        if t >= self.duration:
+            return 0.0, 0.0
         start, thrust, slope, delivered = self.pieces.find(t)
         since = greatest(t - start, 0.0)
         delivered += since * (thrust + 0.5 * slope * since)
@@ -90,11 +95,22 @@ class Gyration:
 
 
 @value
+class Place:
+    z: float
+    offset: Numbers | None = None  # Along x and y, unless it is on the axis.
+
+    @property
+    def vector(self) -> Vec3:
+        x, y = self.offset or (NIL, NIL)
+        return Vec3(x, y, self.z)
+
+
+@value
 class Structure(Effector):
     """A motor's case, or a booster's airframe."""
 
     mass: float
-    position: Vec3
+    position: Place
     inertia: Vec3
     dropped_at: str  # The event, or nothing.
 
@@ -103,7 +119,7 @@ class Structure(Effector):
 
     def share(self, now: Instant, own: Own) -> Share:
         kept = select(now.has_passed(self.dropped_at), 0.0, 1.0)
-        return Share(self.mass * kept, self.position, Diagonal(self.inertia * kept).full())
+        return Share(self.mass * kept, self.position.vector, Diagonal(self.inertia * kept))
 
     def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
         return load, ()
@@ -121,11 +137,11 @@ class Motor(Effector):
     ignition: float
     pace: float  # Seconds of its curve in each of the flight.
     gain: float  # On the curve's thrust.
-    direction: Vec3
-    nozzle: Vec3
+    direction: Place  # A unit vector.
+    nozzle: Place
     exhaust: Gyration  # Of the gas as it leaves.
     propellant: float
-    position: Vec3  # Of the propellant.
+    position: Place  # Of the propellant.
     gyration: Gyration
     lit_by: str  # An event that comes at its ignition, so that no long step passes over the burn.
 
@@ -142,8 +158,9 @@ class Motor(Effector):
 
     def share(self, now: Instant, own: Own) -> Share:
         mass = self.propellant * (left := self._burn(now)[1])
-        return Share(mass, self.position, Diagonal(self.gyration.at(left) * mass).full())
+        return Share(mass, self.position.vector, Diagonal(self.gyration.at(left) * mass))
 
+    @branches
     def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
         """Thrust, and jet damping (Thomson, "Introduction to space dynamics", section 7.8).
 
@@ -151,13 +168,16 @@ class Motor(Effector):
         acts halfway between them. Besides, its radius of gyration changes to that of the exit.
         """
         (listed, left), rate = self._burn(now), now.state.angular_velocity
+        if listed == 0.0:
+            return load, ()
+        nozzle, grains = self.nozzle.vector, self.position.vector
         flow = listed * (self.propellant * self.pace / self.curve.impulse)
-        thrust = self.direction * self.thrust(now)
-        coriolis = cross(rate, self.nozzle - self.position) * (-2.0 * flow)
+        thrust = self.direction.vector * self.thrust(now)
+        coriolis = cross(rate, nozzle - grains) * (-2.0 * flow)
         spreading = Diagonal(self.exhaust.at(left) - self.gyration.of_what_burns(left))
         torque = (
-            cross(self.nozzle, thrust)
-            + cross((self.nozzle + self.position) * 0.5, coriolis)
+            cross(nozzle, thrust)
+            + cross((nozzle + grains) * 0.5, coriolis)
             - (spreading @ rate) * flow
         )
         force = rotate(now.state.attitude, thrust + coriolis)

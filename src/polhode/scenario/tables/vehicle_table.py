@@ -1,6 +1,6 @@
 """What a scenario asks of any type of vehicle."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from polhode.algebra.state import State
 from polhode.control.mixer import Mixer
@@ -13,8 +13,6 @@ from polhode.scenario.tables.effector import Fitted, Site
 
 
 class VehicleTable(TomlTable):
-    PACE: ClassVar[float | None] = None  # The longest adaptive step, where it is short by itself.
-
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
         """A scenario's tree, with what this type of vehicle sets by default."""
@@ -23,6 +21,11 @@ class VehicleTable(TomlTable):
     @property
     def kind(self) -> str:
         raise NotImplementedError
+
+    @property
+    def usual_step(self) -> float | None:
+        """With an adaptive integrator, and nothing else that has a rate."""
+        return None
 
     @property
     def is_driven(self) -> bool:

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from polhode.algebra.vector import Vec3
+from polhode.physics.rocket.motor import Place
+from polhode.scenario.quantities import is_zero
 
 
 class Axis(NamedTuple):
@@ -15,8 +16,8 @@ class Axis(NamedTuple):
     def station(self, position: Any) -> Any:
         return (self.tip - position) * self.forward
 
-    def in_body(self, station: Any, offset: tuple[Any, ...] = (0.0, 0.0)) -> Vec3:
-        return Vec3(offset[0], offset[1], self.station(self.origin) - station)
+    def in_body(self, station: Any, offset: tuple[Any, ...] = (0.0, 0.0)) -> Place:
+        return Place(self.station(self.origin) - station, None if is_zero(offset) else offset)
 
 
 def listed(key: str, given: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from polhode.formats.thrust_curves import MotorData
 from polhode.formats.toml_tables import Optional, Reader, Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, text, whole
 from polhode.physics.rocket import motor
-from polhode.physics.rocket.motor import Gyration, ThrustCurve
+from polhode.physics.rocket.motor import Gyration, Place, ThrustCurve
 from polhode.scenario import data_files
 from polhode.scenario.checks import Checks
 from polhode.scenario.data_files import Data
@@ -167,7 +167,7 @@ class Motor(TomlTable):
         radius = 0.5 * or_default(self.diameter, data.diameter or (grains.diameter if grains else 0.0))
         nozzle = at.tail if self.nozzle_position is None else at.axis.station(self.nozzle_position)
 
-        def place(position: Any) -> Vec3:
+        def place(position: Any) -> Place:
             station = nozzle - 0.5 * length if position is None else at.axis.station(position)
             return at.axis.in_body(station, self.offset)
 
@@ -196,12 +196,13 @@ class Motor(TomlTable):
         case = count * self.dry, place(self.dry_center_of_mass), inertia * count
         return burning, motor.Structure(*case, at.dropped_at)
 
-    def _direction(self) -> Vec3:
+    def _direction(self) -> Place:
         if is_zero(self.misalignment):
-            return Vec3(0.0, 0.0, 1.0)
+            return Place(1.0)
         (sin_x, cos_x), (sin_y, cos_y) = map(sin_cos, self.misalignment)
         leaning = Vec3(sin_x * cos_y, cos_x * sin_y, cos_x * cos_y)
-        return leaning / leaning.norm()
+        x, y, z = leaning / leaning.norm()
+        return Place(z, (x, y))
 
     def _check(self, key: str, curve: ThrustCurve, checks: Checks) -> None:
         data, name = self.data, self.thrust.name.replace("{", "{{").replace("}", "}}")

@@ -49,7 +49,7 @@ def check_departure(
     checks: Checks, motors: tuple[Motor, ...], dry: Any, gravity: Any, sin: Any, travel: Any
 ) -> None:
     """Of the first stage's motors, without drag. `dry` is all the mass but their propellant."""
-    end = np.max([np.max(m.ignition + m.curve.pieces.rows[0, -1, 0] / m.pace) for m in motors])
+    end = np.max([np.max(m.ignition + m.curve.duration / m.pace) for m in motors])
     times, thrust, mass = (np.arange(_TIMES)[:, None] + 0.5) * (end / _TIMES), 0.0, dry
     for each in motors:
         start, _, _, delivered = each.curve.pieces.rows[0].T

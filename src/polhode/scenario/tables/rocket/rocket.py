@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
@@ -36,7 +36,7 @@ from polhode.scenario.tables.vehicle_table import VehicleTable
 LANDING = "landing"
 MAX_PARACHUTES = 6
 _LONGEST_FLIGHT = 7200.0
-_SAMPLED = ("control", "estimator", "imu", "magnetometer", "barometer", "fixes")
+_STEPS, _STEPS_A_BURN = (0.1, 0.05, 0.02, 0.01), 25
 
 
 class Rocket(Stage, VehicleTable):
@@ -61,8 +61,6 @@ class Rocket(Stage, VehicleTable):
     booster: Annotated[Booster | Any, Optional(Booster)] = None
     """With one, the rest of this table is the second stage."""
 
-    PACE: ClassVar[float | None] = 1.0
-
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
         initial = scenario.get("initial")
@@ -75,10 +73,7 @@ class Rocket(Stage, VehicleTable):
             raise Refusal(f"this is required.\n{remedy}", "vehicle", "rail")
         if scenario.get("ground", False) is not False:
             raise Refusal(f"a rocket's flight ends at the event '{LANDING}'.\nRemove this.", "ground")
-        usual: dict[str, Any] = {"integrator": "dopri5", "rtol": 1e-6, "atol": 1e-6}
-        if "integrator" not in scenario and not any(map(scenario.get, _SAMPLED)):
-            usual["step"] = 0.05
-        return usual | scenario
+        return {"integrator": "dopri5", "rtol": 1e-6, "atol": 1e-4, "max_step": 2.0} | scenario
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -96,6 +91,11 @@ class Rocket(Stage, VehicleTable):
     @property
     def kind(self) -> str:
         return "rocket"
+
+    @property
+    def usual_step(self) -> float | None:
+        burn = min((each.points[-1][0] for _, _, each, _, _ in self._motors()), default=0.0)
+        return next((step for step in _STEPS if step * _STEPS_A_BURN <= burn), None)
 
     @property
     def canopies(self) -> dict[str, Parachute]:
