@@ -65,5 +65,11 @@ def flier(folder: Path, wind_east: float) -> Callable[..., Any]:
         latitude=site["latitude"], longitude=site["longitude"], elevation=site["elevation"]
     )
     air.set_atmospheric_model("custom_atmosphere", wind_u=wind_east, wind_v=0.0)
-    launch = _rocket(folder, given), air, rail["length"], rail["inclination_deg"], rail["heading_deg"]
+    launch = (
+        _rocket(folder, given),
+        air,
+        rail["length"],
+        rail["inclination_deg"],
+        rail["heading_deg"],
+    )
     return lambda **settings: rocketpy.Flight(*launch, **settings)

@@ -63,7 +63,9 @@ def _moments(part: dict[str, float]) -> list[float]:
 
 
 def _fins(fins: dict[str, Any], aft: float) -> dict[str, Any]:
-    return {key: fins[key] for key in ("count", "root_chord", "tip_chord", "span", "sweep_length")} | {
+    return {
+        key: fins[key] for key in ("count", "root_chord", "tip_chord", "span", "sweep_length")
+    } | {
         "position": fins["position"] - aft,
         "cant": math.radians(fins["cant_deg"]),
         "body_diameter": 2.0 * fins["body_radius"],
@@ -95,6 +97,7 @@ def _motor(folder: Path, motor: dict[str, Any], aft: float) -> dict[str, Any]:
 
 def _parachute(parachute: dict[str, Any]) -> dict[str, Any]:
     found = {key: parachute[key] for key in ("name", "cd_s", "lag")}
+    found["may_fail"] = False  # So that a run of a study is one flight, as in RocketPy.
     found["air_volume"] = 2.0 / 3.0 * math.pi * parachute["radius"] ** 2 * parachute["height"]
     return found if parachute["trigger"] == "apogee" else found | {"height": parachute["trigger"]}
 
@@ -102,7 +105,10 @@ def _parachute(parachute: dict[str, Any]) -> dict[str, Any]:
 def _world(site: dict[str, Any]) -> dict[str, Any]:
     """The turning Earth, with its mass scaled to any gravity that the site states."""
     place = site["latitude"], site["longitude"], site["elevation"]
-    world = {"type": "wgs84", **dict(zip(("latitude_deg", "longitude_deg", "altitude"), place, strict=True))}
+    world = {
+        "type": "wgs84",
+        **dict(zip(("latitude_deg", "longitude_deg", "altitude"), place, strict=True)),
+    }
     if site["gravity"] is not None:
         world["gm"] = WGS84[0] * site["gravity"] / Earth.at_site(*place).gravity
     return world

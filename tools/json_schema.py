@@ -49,11 +49,13 @@ _OF_NESTED = _distribution("nested", Nested)
 Number = TypeAliasType("Number", Fixed | _distribution("number", Fixed))
 Array = TypeAliasType("Array", _list(Number | _OF_NESTED | "Array"))
 _NUMBERS, _THREE = _numbers("numbers"), _numbers("three", 3, 3)
+_PAIRS = _list(_list(Fixed, 2, 2))
 
 # The type that a `Reader` takes, by its words for it. New words are a KeyError until added here.
 _TAKES = {
     "fixed": Fixed,
     "number": Number,
+    "2 numbers": _numbers("two", 2, 2),
     "3 numbers": _THREE,
     "4 numbers": _numbers("four", 4, 4),
     "6 numbers": _numbers("six", 6, 6),
@@ -71,6 +73,10 @@ _TAKES = {
     "bounds": Fixed | dict[Literal["min", "max"], Fixed],
     'list of "cw" or "ccw"': _list(Literal["cw", "ccw"]),
     "whole number": int,
+    "whole number, or text": int | str,
+    "path, or paths": str | _list(str),
+    "path, or pairs": str | _PAIRS,
+    "number, path, or pairs": Number | str | _PAIRS,
     "true or false": bool,
     **dict.fromkeys(("text", "date", "path", "function", "column or function"), str),
 }
@@ -94,7 +100,7 @@ class _Writer(GenerateJsonSchema):
             one = reader.table | bool
             return self._of(one | _list(reader.table, 0, reader.most) if reader.most else one)
         if isinstance(reader, Choice):
-            implied = (reader.implied or {}).values()
+            implied = ("", *(reader.implied or {}).values())
             kinds = [
                 self._of(table) | ({} if name in implied else {"required": ["type"]})
                 for name, table in reader.tables.items()
@@ -126,10 +132,20 @@ class _Writer(GenerateJsonSchema):
             rotors = {"rotors": {"required": _required(Rotors)}}
             in_full = {"required": _required(Vehicle), "properties": rotors}
             whole |= {"if": {"required": ["preset"]}, "else": in_full}
-        if table is Scenario:  # dopri5 has a step by default.
-            whole["required"].remove("step")
+        if table is Scenario:  # A design gives all else. dopri5 has a step, and is a rocket's.
+            del whole["required"]
             dopri5 = {"required": ["integrator"], "properties": {"integrator": {"const": "dopri5"}}}
-            whole |= {"if": dopri5, "else": {"required": ["step"]}}
+            rocket = {"required": ["type"], "properties": {"type": {"const": "rocket"}}}
+            stepped = [dopri5, {"properties": {"vehicle": rocket}}, {"required": ["step"]}]
+            whole |= {
+                "if": {"required": ["design"]},
+                "else": {"required": ["vehicle"], "anyOf": stepped},
+            }
+            # Beside a design, a vehicle has only the keys that it changes.
+            whole["else"]["properties"] = {"vehicle": keys["vehicle"]}
+            whole["properties"] = keys | {
+                "vehicle": {"description": texts["vehicle"], "type": "object"}
+            }
         return whole if table.model_config.get("extra") else whole | {"additionalProperties": False}
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:

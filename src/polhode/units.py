@@ -20,7 +20,11 @@ _ROOT = re.compile(r"(?:sqrt|√|\brt|\broot)[ -]?(?:\((\w+)\)|(\w+))")
 _UNIT = re.compile(rf"(?:1?\s*/)?(?>{_FACTOR})(?:[*/·]?(?>{_FACTOR}))*")
 _MAX_LENGTH = 100
 _DEGREES_OF = re.compile(r"(?i)(?:deg(?:rees?)?|°)?[ _]?([CFK])(?:elsius|ahrenheit|elvin)?")
-THERMOMETERS = {"K": (0.0, 1.0), "C": (273.15, 1.0), "F": (459.67, 5.0 / 9.0)}  # Zero, and a degree.
+THERMOMETERS = {
+    "K": (0.0, 1.0),
+    "C": (273.15, 1.0),
+    "F": (459.67, 5.0 / 9.0),
+}  # Zero, and a degree.
 _AMBIGUOUS = {"mils?": "mrad, deg or thou", "nm": "nmi or nanometer"}
 
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 
+from polhode.analysis.altimeter_fit import fit_heights
+from polhode.analysis.fit_result import Fit, HeldOut, undetermined
 from polhode.analysis.matching import Estimate, Matching
 from polhode.analysis.plant import Plant
 from polhode.analysis.record import LogLike, Record
@@ -18,72 +19,21 @@ from polhode.formats.reader import ReadOptions
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
 from polhode.scenario.overrides import Overrides
-from polhode.scenario.revision import Revision, text_of
+from polhode.scenario.revision import text_of
 from polhode.scenario.source import ScenarioLike, ScenarioSource, load
 from polhode.scenario.variables import Variables, value_of
 from polhode.simulation.outcome import Flags
 
 _HELD_OUT = 0.2  # Of the flight, at its end.
-_VAGUE = 0.25  # A sigma of more than this share of a number leaves it undetermined.
+_WHY_VAGUE = (
+    "If numbers act only together, as the mass and the thrust coefficient do, measure one and vary "
+    "the others. Otherwise fly a manoeuvre that excites it more, or model what else moves the "
+    "vehicle."
+)
 _MISLEADING = 0.3  # Of a channel, if the model misses so much.
 _WORSE = 1.5  # The residual over the signal, in a channel that the model has wrong.
 _STILL = 0.005  # In rad/s. No real hover is so steady.
 _LEAD = 2.0  # Seconds before the start, in which the effectors catch up.
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """The model against the log, on the stretch that was not fitted.
-
-    Attributes:
-        time: (n,), on the log's clock.
-        channels: The names and the units of what was measured, such as `ax` and `gx`.
-        measured: (n, channels).
-        fitted: What the model gives with the values that were found. A velocity or a rate starts
-            from the log's in each segment of up to 0.25 s.
-        original: What it gave as the scenario was.
-    """
-
-    time: Array
-    channels: dict[str, str]
-    measured: Array
-    fitted: Array
-    original: Array
-
-    @property
-    def rms(self) -> dict[str, tuple[float, float]]:
-        """By channel, the error as the scenario was and as it is fitted."""
-        both = (
-            np.sqrt(((x - self.measured) ** 2).mean(axis=0)).tolist()
-            for x in (self.original, self.fitted)
-        )
-        return dict(zip(self.channels, zip(*both, strict=True), strict=True))
-
-
-@dataclass(frozen=True, eq=False)
-class Fit(Revision):
-    """What `fit` found.
-
-    Attributes:
-        values: By the keys that were varied, as floats and lists. They can be `overrides`.
-        sigmas: Their standard deviations, in the same shapes. They allow for coloured residuals,
-            but not for a model of the wrong form, or for errors in numbers that were not varied.
-        original: The values as they were.
-        undetermined: The keys that the log cannot tell, or tell apart. A sigma may be infinite.
-        seconds: How much of the log was fitted.
-        held_out: The model against the rest.
-    """
-
-    sigmas: dict[str, Any]
-    original: dict[str, Any]
-    undetermined: tuple[str, ...]
-    seconds: float
-    held_out: HeldOut = field(repr=False)
-
-    @property
-    def _remark(self) -> str:
-        keys = " ".join(", ".join(self.undetermined).split())
-        return keys and f"The log did not determine these, so do not rely on them: {keys}"
 
 
 def fit(
@@ -103,6 +53,8 @@ def fit(
     It works on an unstable vehicle, and with an IMU alone. Time on the ground, gaps and knocks are
     left out, and the last fifth of the flight is kept to judge the result.
 
+    A rocket is fitted to an altimeter's log instead: its heights up to the apogee, or up to `end`.
+
     Args:
         scenario: As for `simulate`, and so are `overrides` and `progress`. Its numbers are the
             first guesses, and its `[imu]` gives the sensor's mounting and biases.
@@ -117,6 +69,10 @@ def fit(
     vary = list(vary) if isinstance(vary, Iterator) else vary
     source, text = _with_one_value(load(scenario, overrides), vary), text_of(scenario)
     span = _span(start, end)
+    if source.scenario.vehicle.landing:
+        return fit_heights(
+            source, text, log, SearchSpace(source, vary, bounds), span, dict(reading)
+        )
     sensed = _with_imu(source)
     space, plant = SearchSpace(sensed, vary, bounds), Plant.of(sensed, None, 0, None)
     if plant.model.flags:
@@ -155,10 +111,10 @@ def fit(
     sigmas = np.where(is_null, np.inf, np.sqrt(np.diag(covariance)))
     is_misled = (misfit := matching.misfit(found)) > _MISLEADING
     sigmas = np.fmax(sigmas, is_misled * misfit * np.abs(numbers))
-    keys, variables = space.variables.keys, space.variables
-    sizes = np.where(space.is_logarithmic, numbers, np.maximum(np.abs(numbers), space.scale))
-    vague = [key for key, each in zip(keys, sigmas > _VAGUE * sizes, strict=True) if each]
-    _doubt(source, vague, space.on_a_bound(at.shared[:-1]))
+    variables, vague = (
+        space.variables,
+        undetermined(source, space, at.shared[:-1], sigmas, _WHY_VAGUE),
+    )
     _doubt_model(record, plant, matching.fitted, matching.measured, found.errors)
     has_imu_keys = any(each.path[0] == "imu" for each in variables.each)
     revised = space.source(numbers)
@@ -168,7 +124,7 @@ def fit(
         text,
         variables.as_written(sigmas),
         variables.as_written(space.start),
-        _by_given_key(variables, vague),
+        vague,
         float(np.count_nonzero(matching.fitted) * np.median(np.diff(timeline.time[:, 0]))),
         _held_out(matching, at, is_held_out),
     )
@@ -197,29 +153,6 @@ def _span(start: Any, end: Any) -> tuple[float, float]:
             f"start and end must be seconds that rise, not {start!r:.40} and {end!r:.40}."
         )
     return span
-
-
-def _by_given_key(variables: Variables, keys: Sequence[str]) -> tuple[str, ...]:
-    """A key whose entries are all among them stands for those."""
-    found = []
-    for given in variables.given:
-        own = [variables.keys[at] for at in variables.under(given)]
-        found += [given] if set(own) <= set(keys) else [key for key in own if key in keys]
-    return tuple(dict.fromkeys(found))
-
-
-def _doubt(source: ScenarioSource, vague: Sequence[str], bounded: Sequence[str]) -> None:
-    if vague:
-        message = (
-            "the log does not determine this. If numbers act only together, as the mass and the "
-            "thrust coefficient do, measure one and vary the others. Otherwise fly a manoeuvre "
-            "that excites it more, or model what else moves the vehicle."
-        )
-        warn(source.about(", ".join(vague), message))
-    if bounded:
-        warn(
-            source.about(", ".join(bounded), "it ends on a bound, so the best fit may lie beyond.")
-        )
 
 
 def _channels(record: Record) -> dict[str, str]:
@@ -265,5 +198,6 @@ def _held_out(matching: Matching, at: Estimate, segments: Flags) -> HeldOut:
         timeline.time[segments].ravel(),
         channels,
         timeline.measured[segments].reshape(-1, 6),
-        *models,
+        models[0],
+        models[1],
     )

@@ -8,7 +8,7 @@ import numpy as np
 from polhode.analysis.modes import Mode
 
 if TYPE_CHECKING:
-    from polhode.analysis.fit import Fit
+    from polhode.analysis.fit_result import Fit
 
 
 def numbers(given: Any) -> str:

@@ -25,7 +25,10 @@ from polhode.cli.terminal import Json, check_page, print_json, progress_bar, req
 def fit(
     scenario: Scenario,
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="With commands, and an IMU or a pose.")
+        Path,
+        typer.Argument(
+            metavar="LOG", help="With commands, and an IMU or a pose. A rocket's is an altimeter's."
+        ),
     ],
     vary: Vary,
     more: MoreKeys = None,
@@ -80,7 +83,8 @@ def fit(
         )
         return
     print(f"From {found.seconds:.3g} s of flight:\n{aligned(fitted_numbers(found))}")
-    print(f"RMS error from {held.time[0]:.1f} to {held.time[-1]:.1f} s, which was not fitted:")
+    how_used = "fitted" if held.was_fitted else "not fitted"
+    print(f"RMS error from {held.time[0]:.1f} to {held.time[-1]:.1f} s, which was {how_used}:")
     print(
         aligned(
             {

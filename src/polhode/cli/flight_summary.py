@@ -32,6 +32,7 @@ def summary_of(run: Trajectory) -> dict[str, Any]:
     if run.geodetic is not None:
         ends["geodetic"] = run.geodetic[..., -1, :]
     summary = {
+        "vehicle": (run.scenario or {}).get("vehicle", {}).get("name"),
         "runs": len(finished),
         "seed": run.seed,
         "replay": run.replay,
@@ -102,6 +103,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     count = f"run {summary['replay']}" if summary["replay"] else count
     rows = f"{summary['rows']:,} rows" + ", in float32" * (summary["precision"] == "float32")
     print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {rows}")
+    if summary["vehicle"]:
+        print(f"Vehicle: {summary['vehicle']}")
     if lost:
         print(f"Diverged: {lost:,}")
     if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:

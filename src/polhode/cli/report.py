@@ -41,7 +41,7 @@ def report(
         from polhode.studies.result import read_study
 
         study = read_study(source)
-        present(study._folder.about.get("name", source.name), study, output, json)
+        present(study._folder.about.get("name", source.name), study, output, None, json)
         return
     logs, refusals = [], []
     with reading(

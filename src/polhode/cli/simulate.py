@@ -50,6 +50,14 @@ def simulate(
             metavar="DIR", help="Make it a study: keep one row a run here, or resume one."
         ),
     ] = None,
+    map_file: Annotated[
+        Path | None,
+        typer.Option("--map", help="For a study: write its landing ellipses as .kml or .geojson."),
+    ] = None,
+    motor: Annotated[
+        list[Path] | None,
+        typer.Option(help="For an OpenRocket design: a motor's file, in place of stored thrust."),
+    ] = None,
     replay: Annotated[
         int | None,
         typer.Option(metavar="RUN", help="Fly only this run, in full, to the same bits."),
@@ -79,11 +87,14 @@ def simulate(
     from polhode.simulation.options import Options
 
     logs = {"output": output, "imu": imu, "fixes": fixes}
-    require_distinct(scenario, report, *logs.values())
+    require_distinct(scenario, report, map_file, *logs.values())
     writers = {name: _writer_for(path) for name, path in logs.items() if path}
     if report:
         check_page(report)
-    source = load(scenario, overrides_of(settings) if settings else None, precision)
+    overrides = overrides_of(settings or ())
+    if motor:
+        overrides["design.motor"] = [str(each.absolute()) for each in motor]
+    source = load(scenario, overrides or None, precision)
     runs = source.runs(runs)
     options, error = Options.of(runs, seed, workers, device, replay), None
     if summary and replay is None:
@@ -97,10 +108,12 @@ def simulate(
                 "--summary keeps only a row for each run. For -o, --imu, --fixes or --check, fly "
                 "one of them with --replay RUN."
             )
-        _study(source, options, summary, cluster, chunk, report, json)
+        _study(source, options, summary, cluster, chunk, report, map_file, json)
         return
     if replay is None and (cluster or chunk):  # A study's own command may have --replay added.
         raise InputError("--cluster and --chunk are for a study. Add --summary DIR.")
+    if replay is None and map_file:
+        raise InputError("--map draws a study's landing ellipses. Add --runs N --summary DIR.")
     if summary:
         from polhode.studies.folder import Folder
         from polhode.studies.plan import StudyPlan
@@ -137,15 +150,30 @@ def simulate(
 
 
 def _study(
-    source: Any, options: Any, folder: Path, cluster: Any, chunk: Any, report: Any, json: bool
+    source: Any,
+    options: Any,
+    folder: Path,
+    cluster: Any,
+    chunk: Any,
+    report: Any,
+    map_file: Any,
+    json: bool,
 ) -> None:
     from polhode.cli.study import present
     from polhode.studies.driver import study
 
+    if map_file:
+        from polhode.formats.maps import check_destination
+        from polhode.studies.landing import NO_SITE
+        from polhode.studies.plan import StudyPlan
+
+        check_destination(map_file)
+        if StudyPlan(source, options.seed, options.device).site is None:
+            raise InputError(f"--map: {NO_SITE}")
     how = {"workers": options.workers, "cluster": cluster, "device": options.device, "chunk": chunk}
     with progress_bar("Flying") as progress:
         found = study(source, options.runs, folder, options.seed, progress=progress, **how)
-    present(source.name, found, report, json)
+    present(source.name, found, report, map_file, json)
 
 
 def _writer_for(path: Path) -> Any:

@@ -10,8 +10,12 @@ from polhode.studies.result import Study
 _MOST_RANKED = 5
 
 
-def present(name: str, study: Study, report: Path | None, json: bool) -> None:
+def present(
+    name: str, study: Study, report: Path | None, map_file: Path | None, json: bool
+) -> None:
     figures = digest(study)
+    if map_file:
+        study.map(map_file)
     if report:
         from polhode.report.study import study_page
 
@@ -23,6 +27,7 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
                 **figures,
                 "summary": str(study.folder),
                 "report": report and str(report),
+                "map": map_file and str(map_file),
             }
         )
         return
@@ -30,14 +35,19 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
         f"{name}: {study.runs:,} runs in {study.folder}"
         + ", in float32" * (study.precision == "float32")
     )
-    for title, fact in facts_of(figures).items():
-        print(f"{title + ':':<13}{fact}")
-    print(f"\n{'Percentile, ± 95% confidence':<28}" + "".join(f"{f'{p}%':>18}" for p in PERCENTS))
+    facts = facts_of(figures)
+    for title, fact in facts.items():
+        print(f"{title + ':':<{max(11, *map(len, facts)) + 2}}{fact}")
+    width = max(26, *(len(key + unit) + 3 for key, unit in study._measures.items()))
+    print(
+        f"\n{'Percentile, ± 95% confidence':<{width + 2}}"
+        + "".join(f"{f'{p}%':>18}" for p in PERCENTS)
+    )
     for key, unit in study._measures.items():
         found = figures["percentiles"][key]
         lacking = f"  (of {found['runs']:,} runs)" * (found["runs"] < study.runs)
         print(
-            f"  {f'{key} ({unit})':<26}"
+            f"  {f'{key} ({unit})':<{width}}"
             + "".join(f" {_with_error(found[str(p)]):>17}" for p in PERCENTS)
             + lacking
         )
@@ -45,7 +55,8 @@ def present(name: str, study: Study, report: Path | None, json: bool) -> None:
         print(f"\nShare of the variance of {key}:")
         for parameter, share in list(shares.items())[:_MOST_RANKED]:
             print(f"  {share:>6.1%}  {parameter}")
-    print("\nFly any run in full with --replay RUN." + f" Wrote {report}" * bool(report))
+    written = ", ".join(str(each) for each in (report, map_file) if each)
+    print("\nFly any run in full with --replay RUN." + f" Wrote {written}" * bool(written))
 
 
 def _with_error(found: dict[str, Any]) -> str:

@@ -47,10 +47,14 @@ def moved(model: Model, flight: Flight, dt: float) -> Flight:
 def _glided(model: Model, flight: Flight, dt: float) -> tuple[bool, Flight]:
     """The short way through a step that the integrator has passed, and whether it will not do."""
     t, held = flight.steps * model.step, dynamics.held(model, flight)
-    is_known, motion = model.integrator.foreseen(t + dt, flight.carried, dynamics.horizon(model, flight))
+    is_known, motion = model.integrator.foreseen(
+        t + dt, flight.carried, dynamics.horizon(model, flight)
+    )
     now = dynamics.instant(model, held, t + dt, motion := summed(motion))
     is_quiet, measures = events.quiet(model.events, flight.occurred, flight.measures, now)
-    return select(is_known & is_quiet, False, True), replace(flight, motion=motion, measures=measures)
+    return select(is_known & is_quiet, False, True), replace(
+        flight, motion=motion, measures=measures
+    )
 
 
 @branches

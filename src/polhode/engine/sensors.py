@@ -9,9 +9,9 @@ from typing import Any
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine import dynamics, streams
 from polhode.engine.model import Flight, Jolt, Model, Task
-from polhode.physics.atmosphere import indicated_altitude
 from polhode.engine.rates import Every
 from polhode.jit import select, summed, value
+from polhode.physics.atmosphere import indicated_altitude
 from polhode.physics.effector import Numbers
 from polhode.physics.ground import RESTING
 from polhode.physics.sensors import Barometer, Drift, Imu, Receiver, Vibration

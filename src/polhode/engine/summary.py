@@ -7,7 +7,15 @@ from polhode.algebra.vector import norm
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model
 from polhode.jit import leaves, sqrt
-from polhode.logs.legend import ESTIMATE, ESTIMATION_SCORES, METRICS, ROTOR_COMMANDS
+from polhode.logs.legend import (
+    AIRFLOW,
+    ESTIMATE,
+    ESTIMATION_SCORES,
+    METRICS,
+    MOTORS,
+    ROTOR_COMMANDS,
+    STABILITY,
+)
 from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 
@@ -17,7 +25,7 @@ GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 
 def kept(found: Iterable[Output]) -> list[Output]:
     """The outputs whose last values are columns, with the metrics and scores first."""
-    left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE)
+    left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE, STABILITY, AIRFLOW, MOTORS)
     own = (each for each in found if each.section not in left_out)
     return sorted(own, key=lambda each: {METRICS: 0, ESTIMATION_SCORES: 1}.get(each.section, 2))
 

@@ -24,7 +24,7 @@ _NAMES = {
 }
 _MEMBER = "(ensemble )?member|ensemble|profile|sounding|number"
 _NOT_MEASURED = (-9999.0, -999.0, -999.9, -8888.0, 99999.0)
-_PASCALS = {"pa": 1.0, "hpa": 100.0, "mb": 100.0, "mbar": 100.0, "kpa": 1e3, "inhg": 3386.389}
+PASCALS = {"pa": 1.0, "hpa": 100.0, "mb": 100.0, "mbar": 100.0, "kpa": 1e3, "inhg": 3386.389}
 _SPEEDS = {"kt": units.KNOT, "m_s": 1.0, "m s-1": 1.0}
 _WYOMING = re.compile(r"\s*PRES\s+HGHT\s")
 
@@ -49,7 +49,9 @@ def _wyoming(file: File) -> LabelledColumns:
             names, member = list(re.finditer(r"\s*\S+", line)), member + 1.0
         elif names and re.match(r"\s*\d+\.\d(\s|$)", line):
             try:
-                cells = {n[0].strip(): float(line[slice(*n.span())].strip() or "nan") for n in names}
+                cells = {
+                    n[0].strip(): float(line[slice(*n.span())].strip() or "nan") for n in names
+                }
             except ValueError:
                 cause = "its numbers do not line up under the header. Mend the line."
                 raise file.refuse(cause, number) from None
@@ -84,14 +86,14 @@ def _kelvins(table: LabelledColumns, column: Column) -> Array:
 
 def _pascals(table: LabelledColumns, column: Column, heights: Array) -> Array:
     """Without a unit it is the one of Pa, hPa and kPa that suits the heights."""
-    if column.unit and column.unit not in _PASCALS:
+    if column.unit and column.unit not in PASCALS:
         raise table.refuse(f"the unit of '{column.label}' is not known. Use Pa or hPa.")
 
     def are_odd(size: float) -> Any:
         is_far = ~(np.abs(pressure_altitude(size * column.values) - heights) < 5e3 + 0.1 * heights)
         return is_far & ~np.isnan(column.values + heights)
 
-    size = _PASCALS.get(column.unit) or min((1.0, 100.0, 1e3), key=lambda x: are_odd(x).sum())
+    size = PASCALS.get(column.unit) or min((1.0, 100.0, 1e3), key=lambda x: are_odd(x).sum())
     _require(table, column, are_odd(size), "pressure of the air at that height")
     return size * column.values
 
@@ -103,7 +105,9 @@ def _wind(table: LabelledColumns, found: dict[str, Column]) -> list[Array]:
             raise table.refuse(f"it has '{there[0].label}' but not the wind's {missing}. Add it.")
         if not there:
             continue
-        parts = [table.in_si(found[name], units.SPEED, _SPEEDS) for name in pair if name != "direction"]
+        parts = [
+            table.in_si(found[name], units.SPEED, _SPEEDS) for name in pair if name != "direction"
+        ]
         for column, speeds in zip(there, parts, strict=False):
             _require(table, column, np.abs(speeds) > 200.0, "speed of the wind")
         if len(parts) == 2:
@@ -122,7 +126,9 @@ def read_soundings(file: File) -> list[Sounding]:
     is_fixed = any(map(_WYOMING.match, lines)) and any("-----" in line for line in lines)
     table = _wyoming(file) if is_fixed else LabelledColumns.read(file)
     found = {
-        name: column._replace(values=np.where(np.isin(column.values, _NOT_MEASURED), np.nan, column.values))
+        name: column._replace(
+            values=np.where(np.isin(column.values, _NOT_MEASURED), np.nan, column.values)
+        )
         for name, pattern in _NAMES.items()
         if (column := table.find(pattern))
     }

@@ -137,7 +137,9 @@ class _RockSim(xml.Handler):
         given = {key.lower(): text for key, text in attributes.items()}
         if name.lower() == "engine":
             keys = "dia", "len", "propWt", "initWt", "exitDia"
-            sizes = (1e-3 * self._number(given, k) or None if k.lower() in given else None for k in keys)
+            sizes = (
+                1e-3 * self._number(given, k) or None if k.lower() in given else None for k in keys
+            )
             self.found.append((MotorData((), given.get("code") or "motor", *sizes), self.line, []))
         elif name.lower() == "eng-data" and self.found:
             self.found[-1][2].append((self.line, *(self._number(given, key) for key in "tf")))

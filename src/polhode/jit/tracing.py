@@ -228,7 +228,9 @@ def _records(
 
     def method(*operands: Any) -> Any:
         other = operands[-1]
-        if type(other) not in (Symbol, float) and (other is passed_over or not isinstance(other, _OPERANDS)):
+        if type(other) not in (Symbol, float) and (
+            other is passed_over or not isinstance(other, _OPERANDS)
+        ):
             return NotImplemented
         ordered = operands[::-1] if swapped else operands
         return operands[0].trace.apply(operation, *ordered, takes=takes, gives=gives)

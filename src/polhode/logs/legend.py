@@ -10,7 +10,7 @@ from polhode.jit.elementwise import Array
 # The sections that a page introduces in words of its own. Any other is plotted under its name.
 COMMANDS, WIND, MISSION, OWN_STATES = "Commands", "Wind", "Mission", "Own states"
 EVENTS, METRICS, ROTOR_COMMANDS = "Events", "Metrics", "Rotor commands"
-STABILITY, AIRFLOW = "Stability", "Airflow"
+STABILITY, AIRFLOW, MOTORS = "Stability", "Airflow", "Motors"
 ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES = (
     "Estimate",
     "Estimation errors",

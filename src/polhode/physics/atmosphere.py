@@ -132,7 +132,13 @@ def measured_layers(
     excess = np.log(pressures) - np.interp(given, heights, balanced)
     logs = balanced + through(given, excess, lowest)
     gradients, falls = np.diff(kelvins) / rises, np.diff(logs) / integrals
-    columns = heights, kelvins, np.exp(logs), np.append(gradients, 0.0), np.append(falls, Layer.fall)
+    columns = (
+        heights,
+        kelvins,
+        np.exp(logs),
+        np.append(gradients, 0.0),
+        np.append(falls, Layer.fall),
+    )
     return [MeasuredLayer(*row) for row in np.stack(columns, axis=1).tolist()]
 
 

@@ -47,7 +47,7 @@ def bars(shares: Mapping[str, float]) -> go.Figure:
     )
 
 
-def ellipse(points: Array, failed: Any, centre: Array, half_axes: Array, angle: float) -> go.Figure:
+def ellipse(points: Array, failed: Any, rim: Array) -> go.Figure:
     traces = [
         go.Scatter(
             x=points[rows, 0],
@@ -58,19 +58,22 @@ def ellipse(points: Array, failed: Any, centre: Array, half_axes: Array, angle: 
         )
         for (name, colour), rows in zip(_KINDS, (~failed, failed), strict=True)
     ]
-    around = np.linspace(0.0, 2.0 * np.pi, 121)
-    rim = (half_axes[0] * np.cos(around) + 1j * half_axes[1] * np.sin(around)) * np.exp(1j * angle)
     traces.append(
-        go.Scatter(
-            x=centre[0] + rim.real,
-            y=centre[1] + rim.imag,
-            name="95% ellipse",
-            mode="lines",
-            line_color=INK,
-        )
+        go.Scatter(x=rim[:, 0], y=rim[:, 1], name="95% ellipse", mode="lines", line_color=INK)
     )
     axes = {
         "xaxis": AXIS | {"title": "east (m)"},
         "yaxis": AXIS | {"title": "north (m)", "scaleanchor": "x"},
     }
     return figure_of(traces, 480, margin=_MARGIN, **axes)
+
+
+def add_failures(figure: go.Figure, points: Array, rim: Array) -> None:
+    """To an `ellipse`: the landings with parachute failure, and the launch site."""
+    colour, name = "#e69f00", "parachute failure"
+    marker = {"color": colour, "size": 3, "opacity": 0.6}
+    figure.add_scatter(x=points[:, 0], y=points[:, 1], name=name, mode="markers", marker=marker)
+    line = {"color": INK, "dash": "dash"}
+    figure.add_scatter(x=rim[:, 0], y=rim[:, 1], name="its 95% ellipse", mode="lines", line=line)
+    marker = {"color": INK, "size": 10, "symbol": "triangle-up"}
+    figure.add_scatter(x=[0.0], y=[0.0], name="launch site", mode="markers", marker=marker)

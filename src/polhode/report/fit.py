@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polhode.analysis.fit import Fit
+from polhode.analysis.fit_result import Fit
 from polhode.analysis.wording import fitted_numbers
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import over_time
@@ -22,7 +22,7 @@ def fit_page(title: str, log: str, fit: Fit) -> Page:
     for at, ((name, unit), (before, after)) in enumerate(
         zip(held.channels.items(), held.rms.values(), strict=True)
     ):
-        label = f"{_TITLES[name[0]]} {name[1]}"
+        label = "Height" if held.was_fitted else f"{_TITLES[name[0]]} {name[1]}"
         facts[label] = f"{after:.3g} {unit}, and {before:.3g} as the scenario was"
         columns = np.stack(
             [each[:, at] for each in (held.measured, held.original, held.fitted)], -1
@@ -38,5 +38,9 @@ def fit_page(title: str, log: str, fit: Fit) -> Page:
         "compared within segments of up to 0.25 s, and is matched to the log's mean in each. "
         "Shaded stretches are left out, as gaps or as knocks."
     )
+    if held.was_fitted:
+        text = "RMS errors on the stretch that was fitted."
+        errors = (held.fitted - held.measured)[:, :1]
+        plots.append(Plot("Fitted less logged", over_time(held.time, errors, ["error"], "m")))
     sections.append(Section("The model against the log", text, facts, plots))
     return Page(title, f"Fitted to {fit.seconds:.3g} s of {log}.", sections)

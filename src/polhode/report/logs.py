@@ -18,6 +18,7 @@ from polhode.report.free_body import free_body
 from polhode.report.metrics import metrics
 from polhode.report.page import Page, Section
 from polhode.report.replay import replay
+from polhode.report.rocket import rocket
 from polhode.report.runs import featured
 from polhode.report.scenario import scenario
 from polhode.report.sensors import sensors, simulated_imu
@@ -55,6 +56,7 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None],
         _reading,
         endings.diverged,
         endings.crashed,
+        rocket,
         events.events,
         metrics,
         motion.path,

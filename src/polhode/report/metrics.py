@@ -6,12 +6,14 @@ from polhode.logs.legend import METRICS
 from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Section
-from polhode.report.signals import legend_of, plotted
+from polhode.report.signals import is_rocket, legend_of, plotted
 
 _MOST_LISTED = 200
 
 
 def metrics(log: Trajectory) -> Section | None:
+    if is_rocket(log):  # Its own section lists them.
+        return None
     found, units = log.metrics, legend_of(log).metric_units
     facts = {
         name + f" ({units.get(name)})" * bool(units.get(name)): str(Spread.of(last))

@@ -15,6 +15,9 @@ _APART = (legend.SATURATED, legend.WANTED_POSITION, legend.WANTED_YAW, legend.TR
 _PLACED = (
     legend.COMMANDS,
     legend.METRICS,
+    legend.STABILITY,
+    legend.AIRFLOW,
+    legend.MOTORS,
     legend.ESTIMATE,
     legend.ESTIMATION_ERRORS,
     legend.ESTIMATION_SCORES,
@@ -31,6 +34,10 @@ _MOST, _MOST_OWN = (32, legend.MOST_ROTORS), (12, 8)
 
 def legend_of(log: Trajectory) -> Legend:
     return log._legend or Legend()
+
+
+def is_rocket(log: Trajectory) -> bool:
+    return any(each.section == legend.STABILITY for each in legend_of(log).signals)
 
 
 def _present(log: Trajectory, section: str) -> Iterator[Signal]:

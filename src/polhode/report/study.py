@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from polhode.report.distributions import bars, ellipse, histogram
+from polhode.report.distributions import add_failures, bars, ellipse, histogram
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import over_time
 from polhode.report.scenario import scenario_section
-from polhode.studies.digest import facts_of, landing_columns
+from polhode.studies.digest import facts_of
+from polhode.studies.envelopes import Envelope
+from polhode.studies.landing import FAILURE_COLUMNS, landing_columns, rim
 from polhode.studies.result import Study
 
 _ENVELOPES = {
@@ -20,10 +22,12 @@ _MOST_POINTS, _MOST_RANKED = 4000, 10
 
 
 def _envelopes(study: Study) -> Section:
-    plots = []
+    plots, end = [], study["t"].max()
     for name, (title, unit) in _ENVELOPES.items():
         is_meant = name != "tracking_error" or "tracking_rmse" in study._measures
         if is_meant and (each := study.envelopes.get(name)):
+            flown = slice(2 + each.time.searchsorted(end))
+            each = Envelope(*(column[flown] for column in vars(each).values()))
             low, high = (
                 np.clip(each.mean + way * each.std, each.min, each.max) for way in (-1.0, 1.0)
             )
@@ -73,18 +77,17 @@ def _distributions(study: Study, figures: dict[str, Any]) -> Section:
     return Section("Distributions", text, facts, plots)
 
 
-def _landing(study: Study, landing: dict[str, Any] | None) -> Section | None:
-    if landing is None:
+def _landing(study: Study, figures: dict[str, Any]) -> Section | None:
+    if (landing := figures["landing"]) is None:
         return None
     count = min(study.runs, _MOST_POINTS)
-    points = np.stack([study._column(name, count) for name in landing_columns(study)], axis=1)
-    figure = ellipse(
-        points,
-        study._column("failed", count),
-        landing["center"],
-        landing["half_axes"],
-        landing["angle"],
-    )
+
+    def points(columns: tuple[str, str]) -> Any:
+        return np.stack([study._column(name, count) for name in columns], axis=1)
+
+    figure = ellipse(points(landing_columns(study)), study._column("failed", count), rim(landing))
+    if failure := figures["failure_landing"]:
+        add_failures(figure, points(FAILURE_COLUMNS), rim(failure))
     text = (
         f"The first {count:,} runs, and the ellipse of all that would hold 95% of a normal spread."
     )
@@ -112,7 +115,7 @@ def study_page(title: str, study: Study, figures: dict[str, Any]) -> Page:
                 alert=bool(figures["outcomes"]["diverged"] or figures["inaccurate"]),
             ),
             _influence(figures),
-            _landing(study, figures["landing"]),
+            _landing(study, figures),
             _envelopes(study),
             _distributions(study, figures),
             scenario_section(study.scenario, study.seed),

@@ -36,7 +36,7 @@ class Nominal:
         self.duration, self.doubts = scenario.duration, list[str]()
         self.peak = feasibility.Peak("vehicle", 0.0, 0.0)
         # Whether the duration is only a bound, since the runs end by themselves.
-        self.is_open_ended = self.duration is None and bool(scenario.vehicle.event_names)
+        self.is_open_ended = self.duration is None and bool(scenario.vehicle.landing)
         if self.is_open_ended:
             self.duration = scenario.vehicle.longest_flight(scenario.initial, self._gravity())
         if not scenario.mission and not scenario.control.FOLLOWS_MISSION:

@@ -201,7 +201,9 @@ class _Override:
         implied = (getattr(each, "implied", None) or {} for each in marks)
         kind = next((kind for each in implied for sign, kind in each.items() if sign in keys), "")
         try:
-            table = kinds.get(kind_of(node, kinds)) or kinds[read_name(node.get("type") or kind, kinds)]
+            table = (
+                kinds.get(kind_of(node, kinds)) or kinds[read_name(node.get("type") or kind, kinds)]
+            )
         except ValueError:
             raise self._bad_step(at, f"needs a type.\nSet it to {' or '.join(kinds)}.") from None
         self.in_table(node, table, usual if isinstance(usual, dict) else {}, at)

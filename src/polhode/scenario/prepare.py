@@ -67,7 +67,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     seat = _seat(occasion, scenario, told or actual, equipment, traits)
     pilot, memory, delayed = _pilot(scenario, seat, checks)
     observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
-    events = tuple(
+    events: tuple[Any, ...] = tuple(
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
     )
@@ -88,7 +88,8 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         pad=None if occasion.pad is None else Pad(events[occasion.pad].altitude),
         events=events,
         flags=_flags(events, traits),
-        gusts=scenario.wind and scenario.wind.build_gusts(wind, step, scenario.ground_altitude, checks),
+        gusts=scenario.wind
+        and scenario.wind.build_gusts(wind, step, scenario.ground_altitude, checks),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,
         imu=sensing.imu,

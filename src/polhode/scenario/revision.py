@@ -9,7 +9,13 @@ from typing import Any
 from polhode.errors import InputError
 from polhode.formats import toml
 from polhode.formats.atomic import check_writable, replacing
-from polhode.scenario.source import ScenarioLike, ScenarioSource
+from polhode.scenario.source import ScenarioLike, ScenarioSource, is_design
+
+# The keys whose text is a file's name, each after that of its table.
+_FILES = {
+    ("imu", "kalibr"), ("imu", "calibration"), ("motors", "thrust"), ("drag", "power_on"),
+    ("drag", "power_off"), ("weather", "sounding"),
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +66,21 @@ def check_destination(path: Path) -> None:
 
 
 def text_of(scenario: ScenarioLike) -> str:
-    is_named = isinstance(scenario, str | os.PathLike)
+    is_named = isinstance(scenario, str | os.PathLike) and not is_design(os.fspath(scenario))
     return toml.read(os.fspath(scenario), "simulate") if is_named else ""  # type: ignore[arg-type]
 
 
-def _relocated(item: Any, moved: Callable[[str], Any], writes: bool = False) -> Any:
-    """With each file that it names moved: that of a "file.py:name", and an IMU's."""
+def _relocated(
+    item: Any, moved: Callable[[str], Any], writes: bool = False, keys: tuple[str, ...] = ()
+) -> Any:
+    """With each file that it names moved: that of a "file.py:name", and those of `_FILES`."""
     if isinstance(item, dict):
         kept = {key: each for key, each in item.items() if each is not None}
-        kept |= {"kalibr": str(moved(str(kept["kalibr"])))} if "kalibr" in kept else {}
-        return {key: _relocated(each, moved, writes) for key, each in kept.items()}
+        return {key: _relocated(each, moved, writes, (*keys, key)) for key, each in kept.items()}
     if isinstance(item, list):
-        return [_relocated(each, moved, writes) for each in item]
+        return [_relocated(each, moved, writes, keys) for each in item]
+    if keys[-2:] in _FILES and isinstance(item, str):
+        return str(moved(item))
     if writes and (item is None or callable(item)):
         cause = "a function" if item else "a list of gains that is set only in part"
         raise InputError(

@@ -20,16 +20,17 @@ from polhode.scenario.tables import (
     sensors,
     surroundings,
 )
+from polhode.scenario.tables.design import Design
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS, Apogee
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.metrics import METRICS
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.scenario.tables.model import MAX_MODELS, OwnModel
+from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.tables.vehicle_table import VehicleTable
 from polhode.scenario.tables.weather import Weather
-from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.world import WORLDS
 
 CONTROLLERS: dict[str, type[TomlTable]] = {
@@ -53,11 +54,11 @@ _ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
 class Scenario(TomlTable):
     duration: Annotated[float | None, fixed(units.TIME)] = None
-    """The run ends exactly then. By default a mission's or a rocket's own. `ph.Simulation` needs none."""
+    """The run ends exactly then. By default a mission's, or until a rocket lands."""
     epoch: Annotated[int | None, date()] = None
     """The date of the start, in UTC unless it has an offset. The logs count from it."""
     step: Annotated[float, fixed(units.TIME)]
-    """The step, whose rate other rates must divide. With dopri5, 0.01 or a rocket's own by default."""
+    """The step, whose rate other rates must divide. With dopri5, 0.01 or a rocket's by default."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
@@ -72,6 +73,8 @@ class Scenario(TomlTable):
     """And besides that, in SI."""
     max_step: Annotated[float | None, fixed(units.TIME)] = None
     """For dopri5: its longest step, so that it cannot pass over a short pulse."""
+    design: Annotated[Design | Any, Optional(Design)] = None
+    """A rocket from OpenRocket, in place of `[vehicle]`."""
     vehicle: Annotated[Any, Choice(VEHICLES)]
     """What flies."""
     world: Annotated[Any, Choice(WORLDS, implied={"": "flat"})] = default({})
@@ -190,7 +193,9 @@ class Scenario(TomlTable):
                 raise Refusal(message, "events", index)
             is_the_same = label == "apogee" and isinstance(self.events[index], Apogee)
             if label in self.vehicle.event_names and not is_the_same:
-                message = f"the vehicle has an event '{label}' already.\nGive this one another name."
+                message = (
+                    f"the vehicle has an event '{label}' already.\nGive this one another name."
+                )
                 raise Refusal(message, "events", index)
         for name in self.limits.__pydantic_extra__ if self.limits else ():
             if name not in (

@@ -13,11 +13,12 @@ from pydantic import ValidationError
 
 from polhode.errors import InputError, counted
 from polhode.formats import toml
-from polhode.formats.toml_tables import FOLDER, Folder, UnknownKey, explained, tables_in
+from polhode.formats.toml_tables import FOLDER, Folder, Nested, UnknownKey, explained, tables_in
 from polhode.recent import Recent, contents, exact_key
-from polhode.scenario.overrides import Overrides, attributed, overridden, require_arguments
+from polhode.scenario.overrides import Overrides, attributed, overridden, path_of, require_arguments
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sweeps import sweeps_in, written
+from polhode.scenario.tables.design import expanded
 from polhode.scenario.tables.library import Library
 from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.vehicle import Vehicle
@@ -87,7 +88,7 @@ def load(
     overrides: Overrides | None = None,
     precision: str | None = None,
 ) -> ScenarioSource:
-    """A scenario from a dict, a TOML file, or the name of a bundled example."""
+    """From a dict, a TOML file, an OpenRocket design, or the name of a bundled example."""
     if isinstance(scenario, ScenarioSource):
         if overrides is not None:
             scenario = checked(scenario.name, scenario.given, scenario.folder, overrides)
@@ -97,6 +98,9 @@ def load(
         raise InputError(
             f"A scenario is a path, an example's name or a dict, not {type(scenario).__name__}."
         )
+    if is_design(name):
+        tree: dict[str, Any] = {"design": {"file": name}}
+        return _in_precision(checked(name, tree, Path(), overrides), precision)
     given = scenario if isinstance(scenario, Mapping) else toml.read(name, "simulate")
     is_long = isinstance(given, str) and len(given) > _LONGEST_KEPT
     key = None if is_long else exact_key((os.getcwd(), name, given, overrides, precision), contents)
@@ -126,12 +130,14 @@ def checked(
 ) -> ScenarioSource:
     token, placed = FOLDER.set(outside := Folder(folder)), dict[toml.Path, Any]()
     try:
+        given, overrides = _with_design(name, given, overrides)
         if overrides is not None:
             given, placed = overridden(name, given, overrides)
         scenario = Scenario.model_validate(given)
         scenario = scenario.with_usual_step() if given.get("step") is None else scenario
-    except ValidationError as error:
-        faults = explained(error, _example, _where_it_belongs)
+    except (ValidationError, Nested) as error:
+        found, above = (error.error, error.below) if isinstance(error, Nested) else (error, ())
+        faults = explained(found, _example, _where_it_belongs, above)
         plain = (f"{toml.key_of(path)[:200]}: {said}" for path, said in faults)
         lines = (f"{name}, {attributed(each, placed)}" for each in plain)
         raise InputError("\n".join(lines)) from None
@@ -142,6 +148,21 @@ def checked(
     by_key = {toml.key_of(path): written(value) for path, value in placed.items()}
     is_alone, data = not outside.uses, "".join(outside.digests)
     return ScenarioSource(name, given, folder.absolute(), scenario, {}, by_key, is_alone, data)
+
+
+def is_design(name: str) -> bool:
+    return name.lower().endswith((".ork", ".ork.gz"))
+
+
+def _with_design(name: str, given: dict[str, Any], overrides: Any) -> tuple[dict[str, Any], Any]:
+    """The tree with any design's keys in it, and the overrides that are not of `[design]`."""
+    keys = overrides if isinstance(overrides, Mapping) else {}
+    if own := {k: x for k, x in keys.items() if str((path_of(k) or [""])[0]).lower() == "design"}:
+        given, overrides = (
+            overridden(name, given, own)[0],
+            {k: x for k, x in keys.items() if k not in own},
+        )
+    return expanded(given) if "design" in given else given, overrides
 
 
 def _example(path: toml.Path) -> str:

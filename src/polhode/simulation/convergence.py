@@ -36,11 +36,9 @@ def _finer(source: ScenarioSource) -> tuple[ScenarioSource, str, float]:
         changes["control"] = scenario.control.model_copy(
             update={"rate": scenario.control.rate or 1.0 / step}
         )
-        wind = nominal.scenario.wind
-        if gusts := wind and wind.build_gusts(
-            step, nominal.scenario.ground_altitude, Checks(source.name, range(1))
-        ):
-            held = scenario.wind.gusts.model_copy(update={"rate": 1.0 / (gusts.every.steps * step)})
+        if gusts := scenario.wind and scenario.wind.gusts:
+            steps = gusts.updates(step, Checks(source.name, range(1))).steps
+            held = gusts.model_copy(update={"rate": 1.0 / (steps * step)})
             changes["wind"] = scenario.wind.model_copy(update={"gusts": held})
         how, gain = (
             f"step = {0.5 * step:g}",

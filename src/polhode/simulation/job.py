@@ -42,7 +42,11 @@ class Job:
         refuse_collapse(source, diverged, outcome.last)
         warn_diverged(source, diverged, outcome.last)
         time, kept = self._recorder.time, slice(None)
-        if (options.runs is None or is_open) and not diverged and (end := outcome.end.max()) < time[-1]:
+        if (
+            (options.runs is None or is_open)
+            and not diverged
+            and (end := outcome.end.max()) < time[-1]
+        ):
             kept = slice(1 + time.searchsorted(end))
             time = np.minimum(time[kept], end)
         position, velocity, wxyz, rate, geodetic, extras = (

@@ -23,7 +23,7 @@ from polhode.scenario.schema import Scenario
 from polhode.scenario.source import checked
 from polhode.scenario.tables.control import Constant
 from polhode.scenario.tables.effector import EffectorTable
-from polhode.simulation.outputs import free_body_of, rotors_of
+from polhode.simulation.outputs import free_body_of
 
 L = TypeVar("L", bound=Log)
 
@@ -40,7 +40,7 @@ def with_legend(log: L) -> L:
     found = Legend(_signals_in(log.extras), events)
     with contextlib.suppress(InputError):  # The page then does without.
         nominal = _drawn({"vehicle": stored.get("vehicle")}, None, Checks(_NAME, range(1)))
-        found = replace(found, rotors=rotors_of(nominal))
+        found = replace(found, rotors=nominal.vehicle.rotor_positions)
         found = replace(found, free_body=_free_body(log, stored))
     return replace(log, _legend=found)
 

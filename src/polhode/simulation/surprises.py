@@ -77,13 +77,15 @@ def after(
         most, least = weighing.most_added, weighing.least_added
         overdrawn = (most > 0.0) & (least < -_OVERDRAWN * most) & ~weighing.is_massless
         checks.doubt("model", overdrawn, message, most, least)
-    if nominal.is_open_ended:
+    if nominal.is_open_ended and nominal.duration:
         message = "the flight has not ended by {:g} s{run}, when the run stops. Give a longer one."
         is_cut = ~last.has_ended & (last.steps * model.step > nominal.duration - model.step)
         checks.doubt("duration", is_cut, message, nominal.duration)
     if (weather := nominal.scenario.weather) and weather.sounding:
         top = weather.top(nominal.scenario.world.altitude, Checks(checks.name, checks.runs))
-        reached = np.fmax.reduce([last.motion.state.position.z, *(past.state.position.z for past in occurred)])
+        reached = np.fmax.reduce(
+            [last.motion.state.position.z, *(past.state.position.z for past in occurred)]
+        )
         message = (
             f"it ends at {top:.5g} m, and the flight reaches {{:.5g}} m{{run}}. Above its end the "
             "wind stays as it is there."

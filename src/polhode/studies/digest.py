@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode.errors import counted
+from polhode.studies.landing import FAILURE_COLUMNS, ellipse, landing_columns
 from polhode.studies.plan import OUTCOMES
 from polhode.studies.result import Study
 
@@ -12,42 +13,6 @@ PERCENTS = (1, 5, 50, 95, 99)
 
 _ENOUGH_FAILURES = 10  # To rank the parameters by.
 _MOST_LISTED, _MOST_RANKED = 1000, 4
-
-
-def landing_columns(study: Study) -> tuple[str, str]:
-    """Where the runs hit, if that is watched for, or else where they end."""
-    name = study._folder.about.get("impact")
-    return (f"{name}_px", f"{name}_py") if name else ("px", "py")
-
-
-def _landing(study: Study) -> dict[str, Any] | None:
-    """The ellipse that would hold 95% of a normal spread, and the share that it does hold."""
-    east, north = (study[name] for name in landing_columns(study))
-    if (known := np.isfinite(east) & np.isfinite(north)).sum() < 3:
-        return None
-    if not known.all():
-        east, north = east[known], north[known]
-    centre = np.array([east.mean(), north.mean()])
-    east -= centre[0]
-    north -= centre[1]
-    covariance = np.array([[east @ east, east @ north], [east @ north, north @ north]]) / (
-        len(east) - 1
-    )
-    if not np.isfinite(covariance).all():
-        return None
-    variances, axes = np.linalg.eigh(covariance)
-    half_axes = np.sqrt(-2.0 * np.log(0.05) * variances.clip(0.0))
-    scaled, inside = axes / np.maximum(half_axes, 1e-9), 0
-    for start in range(0, len(east), 1 << 16):
-        offsets = np.stack([east[start : start + (1 << 16)], north[start : start + (1 << 16)]], 1)
-        inside += int((((offsets @ scaled) ** 2).sum(axis=1) <= 1.0).sum())
-    return {
-        "center": centre,
-        "covariance": covariance,
-        "half_axes": half_axes[::-1],
-        "angle": float(np.arctan2(axes[1, 1], axes[0, 1]) % np.pi),
-        "inside": inside / len(east),
-    }
 
 
 def _exceeded(study: Study) -> dict[str, int]:
@@ -83,17 +48,14 @@ def digest(study: Study) -> dict[str, Any]:
             "failure_probability": study.failure_probability()._asdict(),
             "failed_runs": failed[:_MOST_LISTED],
             "percentiles": percentiles,
-            "landing": _landing(study),
+            "landing": ellipse(study, landing_columns(study)),
+            "failure_landing": ellipse(study, FAILURE_COLUMNS),
             "influence": {name: study.influence(name) for name in ranked if study.parameters},
         }
 
 
 def facts_of(figures: dict[str, Any]) -> dict[str, str]:
-    chance, failed, landing = (
-        figures["failure_probability"],
-        figures["failed_runs"],
-        figures["landing"],
-    )
+    chance, failed = figures["failure_probability"], figures["failed_runs"]
     facts = {
         "Outcomes": ", ".join(
             f"{count:,} {name}" for name, count in figures["outcomes"].items() if count
@@ -111,10 +73,14 @@ def facts_of(figures: dict[str, Any]) -> dict[str, str]:
     if len(failed):
         more = ", and more in the table's outcome column" * (len(failed) > 12)
         facts["Failed runs"] = ", ".join(map(str, failed[:12])) + more
-    if landing:
-        facts["Landing"] = "around ({:.4g}, {:.4g}) m, ".format(
-            *landing["center"]
-        ) + "{:.1%} within half-axes of {:.3g} and {:.3g} m".format(
-            landing["inside"], *landing["half_axes"]
-        )
+    for title, key in (("Landing", "landing"), ("If parachutes fail", "failure_landing")):
+        if landing := figures[key]:
+            place = landing["latitude_longitude"]
+            facts[title] = (
+                "around ({:.4g}, {:.4g}) m, ".format(*landing["center"])
+                + ("" if place is None else "at {:.5f}°, {:.5f}°, ".format(*place))
+                + "{:.1%} within half-axes of {} and {} m".format(
+                    landing["inside"], *(f"{float(f'{x:.3g}'):g}" for x in landing["half_axes"])
+                )
+            )
     return facts

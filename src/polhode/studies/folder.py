@@ -91,6 +91,7 @@ class Folder:
                 "device": plan.device,
                 "runs": runs,
                 "impact": plan.impact,
+                "site": plan.site,
                 "measures": plan.measures,
                 "metrics": list(plan.source.scenario.metric_names),
                 "limits": {
@@ -120,7 +121,7 @@ class Folder:
             f"other overrides of {', '.join(overrides)}": keys and overrides,
             f"another scenario, which differs in {', '.join(keys)}": keys,
             f"the device {about['device']}": about["device"] != plan.device,
-            "another version of your own function or files, or results since corrected": other_results,
+            "another version of your own function or data, or corrected results": other_results,
             f"polhode {about['polhode']}": adding and about["polhode"] != polhode.__version__,
         }
         for what, differs in differences.items():

@@ -19,6 +19,7 @@ from polhode.errors import InputError
 from polhode.jit import leaves
 from polhode.jit.devices import on_host, running_on
 from polhode.jit.elementwise import Array
+from polhode.jit.stepping import Recording
 from polhode.jit.threads import Progress
 from polhode.physics.world import Earth
 from polhode.scenario.nominal import Nominal
@@ -38,6 +39,10 @@ FAILURES = OUTCOMES[2:]
 UNITS = {
     "tracking_rmse": "m", "peak_tracking_error": "m", "peak_tilt": "rad", "peak_speed": "m/s",
     "peak_height": "m", "peak_altitude": "m", "px": "m", "py": "m", "pz": "m", "t": "s",
+}  # fmt: skip
+AFTER_FAILURE = {
+    "failure_time": "s", "failure_px": "m", "failure_py": "m", "failure_speed": "m/s",
+    "failure_drift": "m",
 }  # fmt: skip
 MOST_OWN = 12  # Of the effectors' and the controller's outputs, among the measures.
 _OTHERS = ("outcome", "failed", "inaccurate", "massless")
@@ -90,7 +95,9 @@ class StudyPlan:
             [*self._first.look(summary.extremes)],
         )
         at_events = (f"{event.name}_{key}" for event in model.events for key in STATE[:6])
-        for name in {*UNITS, *_OTHERS, *at_events}.intersection(outputs.names(self._kept)):
+        for name in {*UNITS, *_OTHERS, *self._failure_units, *at_events}.intersection(
+            outputs.names(self._kept)
+        ):
             message = f"a study has a column '{name}' of its own.\nRename yours."
             raise InputError(
                 source.about("metrics" if name in source.scenario.metrics else "model", message)
@@ -105,18 +112,42 @@ class StudyPlan:
         most = min(gain * _STEPS_A_PART // self._steps, gain * _BYTES_A_PART // self.bytes_a_run)
         return 1 << max(6, most.bit_length() - 1)
 
-    def fly(self, runs: range, progress: Progress | None = None) -> Part:
-        setup = Setup(self._nominal, self.seed, runs, peaks=True)
+    @property
+    def _measured(self) -> list[str]:
+        return [*self._extremes, *outputs.names(self._kept)]
+
+    def _flown(self, setup: Setup, progress: Progress | None) -> tuple[Recording, Array, Outcome]:
         has_mission, on_earth = (
             setup.model.pilot.mission is not None,
             isinstance(setup.model.world, Earth),
         )
         recorder = Recorder(setup, self.schedule, rows_on=self.device)
         rows = recorder.rows(_row, _row_between, (*STATE_WIDTHS, 1 + has_mission, 3 * on_earth))
-        names = [*self._extremes, *outputs.names(self._kept)]
         observe = _ends if recorder.ends_on_a_step else _ends_between
-        measured = recorder.end(observe, len(names)).outputs[0][:, 0].T
-        outcome = recorder.fly(recorder.stepper(self.device), 1, progress)
+        measured = recorder.end(observe, len(self._measured)).outputs[0][:, 0].T
+        return rows, measured, recorder.fly(recorder.stepper(self.device), 1, progress)
+
+    def _after_failure(self, setup: Setup, progress: Progress | None) -> dict[str, Array]:
+        """Where the same runs land if the parachutes that may fail never open."""
+        if not (failing := self.source.scenario.vehicle.fallible):
+            return {}
+        other, events = setup.again(), setup.model.events
+        never: Any = {"delay": math.inf}
+        other.model = replace(
+            setup.model,
+            events=tuple(replace(e, **never) if e.name in failing else e for e in events),
+        )
+        occurred = self._flown(other, progress)[2].occurred
+        landing = occurred[[event.name for event in events].index(self.impact or "")]
+        east, north, _ = landing.state.position
+        speed = np.sqrt(np.square([*landing.state.velocity]).sum(axis=0))
+        found: Any = landing.time, east, north, speed, np.hypot(east, north)
+        return dict(zip(AFTER_FAILURE, found, strict=True))
+
+    def fly(self, runs: range, progress: Progress | None = None) -> Part:
+        setup = Setup(self._nominal, self.seed, runs, peaks=True)
+        on_earth, names = isinstance(setup.model.world, Earth), self._measured
+        rows, measured, outcome = self._flown(setup, progress)
         position, velocity, *_, others, _ = rows.outputs
         *state, _, geodetic = (on_host(output[:, -1]) for output in rows.outputs)
         with np.errstate(all="ignore"), running_on(self.device):
@@ -138,6 +169,7 @@ class StudyPlan:
                 for key, each in zip(("time", *STATE[:6]), leaves(past), strict=False)
             }
         columns |= metrics | {"inaccurate": outcome.inaccurate} | own
+        columns |= self._after_failure(setup, progress)
         if weighing := outcome.last.weighing:
             columns["massless"] = weighing.is_massless & outcome.diverged
             gone = {runs[run]: time for run, time in outcome.times(columns["massless"]).items()}
@@ -170,13 +202,33 @@ class StudyPlan:
         usual = {name: unit for name, unit in UNITS.items() if has.get(name, True)}
         times = {f"{event.name}_time": "s" for event in model.events}
         own = [(name, each.unit or "SI") for each in self._kept for name in each.columns]
-        return usual | times | dict(own[: len(self.source.scenario.metric_names) + MOST_OWN])
+        return (
+            usual
+            | times
+            | dict(own[: len(self.source.scenario.metric_names) + MOST_OWN])
+            | self._failure_units
+        )
+
+    @property
+    def _failure_units(self) -> dict[str, str]:
+        return AFTER_FAILURE if self.source.scenario.vehicle.fallible else {}
+
+    @property
+    def site(self) -> tuple[float, ...] | None:
+        """Its latitude, longitude and altitude, if all the runs start from one on a round Earth."""
+        is_drawn = any(key.startswith(("world.lat", "world.long")) for key in self._first.drawn)
+        if is_drawn or not isinstance(self._first.model.world, Earth):
+            return None
+        world = self._nominal.scenario.world
+        return world.latitude_deg, world.longitude_deg, world.altitude
 
     @property
     def impact(self) -> str | None:
-        """The name of the first event of that type."""
-        events = self.source.scenario.events
-        return next((each.label for each in events if isinstance(each, Impact)), None)
+        """The name of the first event of that type, or else of the vehicle's own landing."""
+        scenario = self.source.scenario
+        labels = (each.label for each in scenario.events if isinstance(each, Impact))
+        found: str | None = next(labels, scenario.vehicle.landing)
+        return found
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -16,6 +16,7 @@ from polhode.logs.trajectory import precision_of
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
 from polhode.studies.folder import Folder, runs_reached
+from polhode.studies.landing import write_map
 from polhode.studies.migration import measures_among
 from polhode.studies.plan import FAILURES, OUTCOMES
 from polhode.studies.statistics import Interval
@@ -81,6 +82,13 @@ class Study:
             "Take one column at a time.",
         )
         return pa.concat_tables(map(self._folder.read, self._parts))
+
+    def map(self, path: str | os.PathLike[str]) -> None:
+        """Write the ellipses that hold 50%, 95% and 99% of the landings, as `.kml` or `.geojson`.
+
+        A rocket's has those with parachute failure too.
+        """
+        write_map(self, Path(path))
 
     def __getitem__(self, name: str) -> Any:
         return self._column(name, self.runs)

@@ -95,20 +95,19 @@ class Shape:
         """`origin` is the station of the body's origin."""
         nose, pieces = outline.nose, [*outline.nose.pieces, *outline.body]
         parts = [Part(origin - nose.center_of_pressure, 2.0 * math.pi * nose.radius * nose.radius)]
-        parts += [Part(origin - p.center_of_pressure, 2.0 * p.widening) for p in outline.transitions]
-        # Two points with the side's area, centroid and second moment damp a tumble as it does.
-        area = total([p.side_area for p in pieces])
-        middles = [p.station + 0.5 * p.length for p in pieces]
-        centroid = total([p.side_area * x for p, x in zip(pieces, middles, strict=True)]) / area
-        squares = [
-            p.side_area * ((x - centroid) * (x - centroid) + p.length * p.length / 12.0)
-            for p, x in zip(pieces, middles, strict=True)
+        parts += [
+            Part(origin - p.center_of_pressure, 2.0 * p.widening) for p in outline.transitions
         ]
-        apart = sqrt(total(squares) / area)
-        sides = [(origin - centroid + way * apart, 0.5 * area) for way in (-1.0, 1.0)]
-        for built, given in zip(fins, outline.fins, strict=True):
-            sides.append((built.z, 0.5 * given.number * given.planform.area))
-        return Shape((*parts, *fins), tuple(Part(z, _CROSSFLOW_DRAG * a) for z, a in sides), drag)
+        # The crossflow acts about the same centre of pressure, so that a stable rocket always falls
+        # nose first. That is the worst case for the range: a real one may settle side on.
+        centre = Shape((*parts, *fins), (), drag).normal_force(0.0).z
+        areas = [piece.side_area for piece in pieces]
+        half = 0.5 * total(
+            [*areas, *(0.5 * each.number * each.planform.area for each in outline.fins)]
+        )
+        apart = outline.length / math.sqrt(12.0)  # So that they damp a tumble as a tube does.
+        sides = (Part(centre + way * apart, _CROSSFLOW_DRAG * half) for way in (-1.0, 1.0))
+        return Shape((*parts, *fins), tuple(sides), drag)
 
     def normal_force(self, mach: float) -> Part:
         """Of all the parts as one, at the centre of pressure."""

@@ -29,12 +29,16 @@ _STONEY = {
         0.9: 0.0, 0.95: 0.010, 1.0: 0.027, 1.05: 0.055, 1.1: 0.070, 1.2: 0.081, 1.4: 0.095,
         1.6: 0.097, 2.0: 0.091, 3.0: 0.083,
     },
-    "parabolic": {0.95: 0.0, 1.0: 0.041, 1.05: 0.092, 1.1: 0.109, 1.2: 0.119, 1.4: 0.113, 1.7: 0.108},
+    "parabolic": {
+        0.95: 0.0, 1.0: 0.041, 1.05: 0.092, 1.1: 0.109, 1.2: 0.119, 1.4: 0.113, 1.7: 0.108,
+    },
     "power": {
         0.925: 0.0, 0.95: 0.014, 1.0: 0.050, 1.05: 0.060, 1.1: 0.059, 1.2: 0.081, 1.3: 0.084,
         1.7: 0.085, 2.0: 0.078,
     },
-    "elliptical": {0.8: 0.0, 1.2: 0.110, 1.25: 0.128, 1.3: 0.140, 1.4: 0.148, 1.6: 0.152, 2.4: 0.162},
+    "elliptical": {
+        0.8: 0.0, 1.2: 0.110, 1.25: 0.128, 1.3: 0.140, 1.4: 0.148, 1.6: 0.152, 2.4: 0.162,
+    },
 }  # fmt: skip
 _STONEY["haack"] = _STONEY["von_karman"]
 # The share of the base pressure on a fin's trailing edge.
@@ -53,9 +57,13 @@ class Friction:
         areas = [body * (1.0 + 0.5 * diameter / outline.length)]
         for each in outline.fins:
             fin = each.planform
-            areas.append(2.0 * each.number * fin.area * (1.0 + 2.0 * each.thickness / fin.mean_chord))
+            areas.append(
+                2.0 * each.number * fin.area * (1.0 + 2.0 * each.thickness / fin.mean_chord)
+            )
         rough = 0.032 * exp(0.2 * log(greatest(roughness, 1e-12) / outline.length))
-        return Friction(total(areas) / (0.25 * math.pi * diameter * diameter), outline.length, rough)
+        return Friction(
+            total(areas) / (0.25 * math.pi * diameter * diameter), outline.length, rough
+        )
 
     @branches
     def at(self, now: Instant) -> float:
@@ -99,7 +107,9 @@ class DragCoefficient:
 def _stagnation(mach: float) -> float:
     """Of a flat face."""
     m = mach * mach
-    ratio = 1.0 + m / 4.0 + m * m / 40.0 if m < 1.0 else 1.84 - 0.76 / m + 0.166 / m**2 + 0.035 / m**3
+    ratio = (
+        1.0 + m / 4.0 + m * m / 40.0 if m < 1.0 else 1.84 - 0.76 / m + 0.166 / m**2 + 0.035 / m**3
+    )
     return 0.85 * ratio
 
 
@@ -148,7 +158,9 @@ def _transition(piece: Frustum, mach: float) -> float:
 
 
 def _edges(fins: FinSet, mach: float) -> float:
-    front: Callable[[float], float] = _stagnation if fins.cross_section == "square" else _rounded_edge
+    front: Callable[[float], float] = (
+        _stagnation if fins.cross_section == "square" else _rounded_edge
+    )
     pressure = front(mach) * fins.planform.edge_cos_squared
     pressure += CROSS_SECTIONS[fins.cross_section] * _base(mach)
     return pressure * fins.number * fins.planform.span * fins.thickness

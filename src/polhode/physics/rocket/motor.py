@@ -10,10 +10,10 @@ from polhode.algebra.quaternion import rotate
 from polhode.algebra.vector import Vec3, cross
 from polhode.jit import NIL, Table, branches, select, value
 from polhode.jit.unfilled import table_of
+from polhode.logs.legend import MOTORS
 from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Numbers, Output, Own, Traits
 from polhode.physics.mass import Share
-
 
 
 @value
@@ -188,7 +188,7 @@ class Motor(Effector):
 
     def outputs(self, now: Instant, own: Own) -> Iterable[Output]:
         title = f"Thrust of {self.name.replace('_', ' ')}".removesuffix(" of motor")
-        yield Output("Motors", title, "N", f"{self.name}_thrust", self.thrust(now))
+        yield Output(MOTORS, title, "N", f"{self.name}_thrust", self.thrust(now))
 
 
 def is_powered(now: Instant) -> bool:

@@ -60,7 +60,9 @@ class Frustum(NamedTuple):
     @property
     def widening(self) -> float:
         """Of its cross-section, from front to rear."""
-        return math.pi * (self.rear_radius * self.rear_radius - self.front_radius * self.front_radius)
+        return math.pi * (
+            self.rear_radius * self.rear_radius - self.front_radius * self.front_radius
+        )
 
     @property
     def volume(self) -> float:

@@ -81,7 +81,9 @@ class Seat(NamedTuple):
         remedy = 'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.'
         if self.kind == "rocket":
             remedy = "Command its air_brakes or roll_fins, or add a [model] to take them."
-        checks.refuse("control", part not in self.obeys, f"a {self.kind} takes no {refused}.\n{remedy}")
+        checks.refuse(
+            "control", part not in self.obeys, f"a {self.kind} takes no {refused}.\n{remedy}"
+        )
 
 
 class Built(NamedTuple):

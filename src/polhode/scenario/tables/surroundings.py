@@ -9,6 +9,7 @@ from polhode.algebra.elementary import clip, greatest, sin_cos
 from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
+from polhode.engine.rates import Every
 from polhode.engine.turbulence import Turbulence
 from polhode.formats.toml_tables import Optional, TomlTable, default
 from polhode.formats.toml_values import fixed
@@ -67,6 +68,9 @@ class Gusts(TomlTable):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """How often they are drawn: about 100 Hz by default."""
 
+    def updates(self, step: float, checks: Checks) -> Every:
+        return every("wind.gusts.rate", self.rate, step, checks, usual=100.0)
+
 
 class Wind(TomlTable):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
@@ -99,7 +103,9 @@ class Wind(TomlTable):
             steady += (above - below) * clip((altitude - low) / (high - low), 0.0, 1.0)
         return steady
 
-    def build_gusts(self, built: Any, step: float, ground: Any, checks: Checks) -> Turbulence | None:
+    def build_gusts(
+        self, built: Any, step: float, ground: Any, checks: Checks
+    ) -> Turbulence | None:
         """`built` is the steady wind, and `ground` is its altitude above sea level."""
         if (gusts := self.gusts) is None:
             return None
@@ -119,6 +125,6 @@ class Wind(TomlTable):
         intensity = per_wind * steady if gusts.intensity is None else vec3(gusts.intensity)
         length = length if gusts.length is None else vec3(gusts.length)
         speed = greatest(steady, 1.0) if gusts.speed is None else gusts.speed
-        when = every("wind.gusts.rate", gusts.rate, step, checks, usual=100.0)
+        when = gusts.updates(step, checks)
         ratios = Vec3(*(when.steps * step * speed / each for each in length))
         return Turbulence(when, wind.Gusts.of(intensity, downwind, ratios))

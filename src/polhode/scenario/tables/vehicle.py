@@ -33,7 +33,7 @@ class Vehicle(VehicleTable):
     preset: Annotated[str | None, one_of(*PRESETS)] = None
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
     type: Annotated[str, one_of(*IS_DRIVEN, "rocket")]
-    """Rotors take thrust and torque. A rigid body has only what is added. A rocket's keys differ."""
+    """A quadrotor or multirotor takes thrust and torque. A rigid body has only what is added."""
     name: Annotated[str | None, text()] = None
     """The OBJECT_NAME of an AEM that is written from a run."""
     id: Annotated[str | None, text()] = None

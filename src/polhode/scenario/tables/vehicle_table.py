@@ -51,6 +51,16 @@ class VehicleTable(TomlTable):
         return ()
 
     @property
+    def landing(self) -> str | None:
+        """The one of those that ends its flight."""
+        return None
+
+    @property
+    def fallible(self) -> tuple[str, ...]:
+        """The timers among those that a study's second flight of each run goes without."""
+        return ()
+
+    @property
     def figures(self) -> tuple[Metric | AtEvent, ...]:
         """The metrics that it always has."""
         return ()

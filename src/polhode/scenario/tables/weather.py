@@ -30,7 +30,9 @@ def _soundings(given: Any) -> Data[list[Sounding]]:
         return data_files.from_file(given, soundings.read_soundings)
     if not 0 < len(given) <= MAX_PROFILES:
         raise Refusal(f"the list has {len(given):,} files.\nGive from 1 to {MAX_PROFILES:,}.")
-    each = [within(i, data_files.from_file, x, soundings.read_soundings) for i, x in enumerate(given)]
+    each = [
+        within(i, data_files.from_file, x, soundings.read_soundings) for i, x in enumerate(given)
+    ]
     return Data([one for data in each for one in data.content], "".join(d.digest for d in each))
 
 
@@ -123,7 +125,11 @@ class Weather(TomlTable):
         if self.sounding:
             layers = _layers(self.sounding, self._base(site, checks)).numbered(self._member(checks))
         elif self.temperature or self.pressure:
-            level = [self._base(site, checks)], [self.temperature or math.nan], [self.pressure or math.nan]
+            level = (
+                [self._base(site, checks)],
+                [self.temperature or math.nan],
+                [self.pressure or math.nan],
+            )
             layers = Member.first_of([atmosphere.measured_layers(*level)])
         message = "it takes the air to near absolute zero{run}.\nCheck its unit."
         checks.refuse("weather.temperature_offset", self.temperature_offset < -140.0, message)
@@ -151,5 +157,7 @@ def _winds(data: Data[list[Sounding]], base: float) -> Member[Any]:
     for each in data.content:
         levels = np.stack([each.heights + base, each.east, each.north], axis=1)
         known = levels[~np.isnan(levels).any(axis=1)].tolist()
-        tables.append(pieces_through([z for z, *_ in known], [Vec3(e, n, 0.0) for _, e, n in known]))
+        tables.append(
+            pieces_through([z for z, *_ in known], [Vec3(e, n, 0.0) for _, e, n in known])
+        )
     return Member.first_of(tables)

@@ -36,7 +36,7 @@ class MassMotion:
         return _share(SHARE_LIKES, ZERO, self.fields)
 
     def __call__(self, offer: Mapping[str, Any]) -> ShareMotion:
-        still = ShareMotion(self.like, self.like, self.like.inertia)
+        still = ShareMotion(self.like, self.like, self.like.inertia and self.like.inertia.full())
         if self.program is None:
             return replace(still, actual=_share(self.code.with_zeros(offer), ZERO, self.fields))
         return rebuild(still, evaluated(self.program, [*self.code.numbers_of(offer), 0.0]))

@@ -57,7 +57,7 @@ class Assembly:
             SEPARATION,
             tuple(rocket.canopies),
             rocket.diameter,
-            rocket.air_brakes and rocket.air_brakes.drag_coefficient,
+            rocket.air_brakes.drag_coefficient if rocket.air_brakes else None,
             functools.reduce(least, steering) if steering else None,
             rocket.center_of_mass,
             self._axis.forward,
@@ -73,7 +73,9 @@ class Assembly:
         end = total([stage.length for stage in stages.values()])
         body = body_of(nose, self._parts(stages, "transitions"), axis, end, checks)
         tables = self._parts(stages, "fins")
-        outline = Outline(nose, body, [t.built(key, body, axis, checks) for key, t in tables.items()])
+        outline = Outline(
+            nose, body, [t.built(key, body, axis, checks) for key, t in tables.items()]
+        )
         fins = [
             Fins.of(each, origin, table.lift_slope, table.cant, table.max_deflection is not None)
             for each, table in zip(outline.fins, tables.values(), strict=True)
@@ -88,15 +90,17 @@ class Assembly:
         along, first = rotate_z(self._site.start.attitude, 1.0), rocket.booster or rocket
         rocket.rail.check(rocket.travel, self._checks)
         motors = tuple(motor for motor, _ in self._motors[: len(first.each_motor)])
-        dry = total([s.loaded_mass for s in self._stages.values()]) - total([m.propellant for m in motors])
+        dry = total([s.loaded_mass for s in self._stages.values()]) - total(
+            [m.propellant for m in motors]
+        )
         self._checks.on_numbers(check_departure, motors, dry, gravity, along.z, rocket.travel)
         return restraints.Rail(along, RAIL_EXIT)
 
     def _check_within(self, key: str, stage: Any, front: Any) -> None:
         station, rear = self._axis.station(stage.center_of_mass), front + stage.length
         message = (
-            "it is {:.4g} m behind the nose's tip{run}, but its stage reaches from {:.4g} to {:.4g} "
-            "m.\nCheck its unit, and measured_from."
+            "it is {:.4g} m behind the nose's tip{run}, but its stage reaches from {:.4g} to "
+            "{:.4g} m.\nCheck its unit, and measured_from."
         )
         is_out = (station < front) | (station > rear)
         self._checks.refuse(f"{key}.center_of_mass", is_out, message, station, front, rear)
@@ -117,11 +121,13 @@ class Assembly:
         for when, full in (("ignition", burning + waiting), ("burnout", waiting)):
             points = [(m.mass, m.position.z) for m in kept]
             points += [(m.propellant, m.position.z) for m in full]
-            cg = total([0.0, *(m * z for m, z in points)]) / total([rocket.mass, *(m for m, _ in points)])
+            cg = total([0.0, *(m * z for m, z in points)]) / total(
+                [rocket.mass, *(m for m, _ in points)]
+            )
             margin = (cg - whole.z) / rocket.diameter
             message = (
-                f"{what} is unstable{{run}}: its static margin at {when} is {{:.2f}} calibres. Move "
-                "its centre of mass forward, or enlarge its fins."
+                f"{what} is unstable{{run}}: its static margin at {when} is {{:.2f}} calibres. "
+                "Move its centre of mass forward, or enlarge its fins."
             )
             is_unstable = margin * whole.area <= 0.0
             self._checks.doubt(key, is_unstable & (was_unstable == 0), message, margin)

@@ -132,7 +132,9 @@ class Motor(TomlTable):
         every: list[MotorData] = self.thrust.content
         wanted = (self.designation or "").strip().lower()
         fitting = [each for each in every if each.name.lower() == wanted]
-        fitting = fitting or [each for each in every if wanted in each.name.lower() or not each.name]
+        fitting = fitting or [
+            each for each in every if wanted in each.name.lower() or not each.name
+        ]
         if len(fitting) != 1:
             names = ", ".join(each.name[:40] for each in (fitting or every)[:20])
             raise Refusal(f"{self.thrust.name} holds {names}.\nName one.", "designation")
@@ -164,7 +166,9 @@ class Motor(TomlTable):
     def built(self, at: Mounting, checks: Checks) -> tuple[motor.Motor, motor.Structure]:
         data, grains, count, ring = self.data, self.grains, float(self.count), self.cluster_radius
         length = or_default(self.length, data.length or (grains and grains.stacked_length))
-        radius = 0.5 * or_default(self.diameter, data.diameter or (grains.diameter if grains else 0.0))
+        radius = 0.5 * or_default(
+            self.diameter, data.diameter or (grains.diameter if grains else 0.0)
+        )
         nozzle = at.tail if self.nozzle_position is None else at.axis.station(self.nozzle_position)
 
         def place(position: Any) -> Place:
@@ -177,7 +181,9 @@ class Motor(TomlTable):
         if grains:
             sizes = 0.5 * grains.diameter, 0.5 * grains.bore, grains.length, grains.gap
             propellant = Gyration.of_grains(grains.count, *sizes)
-        inertia = cylinder.at(1.0) * self.dry if self.dry_inertia is None else Vec3(*self.dry_inertia)
+        inertia = (
+            cylinder.at(1.0) * self.dry if self.dry_inertia is None else Vec3(*self.dry_inertia)
+        )
         inertia += Gyration((0.0,), (0.0,)).in_a_ring(ring).at(1.0) * self.dry
         burning = motor.Motor(
             at.name,
@@ -214,8 +220,8 @@ class Motor(TomlTable):
             checks.refuse(f"{key}.grains.bore", grains.bore >= grains.diameter, message)
         if grains and (listed := data.propellant_mass) and self.propellant_mass is None:
             message = (
-                f"they hold {{:.3g}} kg{{run}}, where {name} says {listed:.3g} kg. The grains' mass "
-                "is used. Check their sizes, or give propellant_mass."
+                f"they hold {{:.3g}} kg{{run}}, where {name} says {listed:.3g} kg. The grains' "
+                "mass is used. Check their sizes, or give propellant_mass."
             )
             is_off = abs(grains.mass - listed) > _DISAGREEMENT * listed
             checks.doubt(f"{key}.grains", is_off, message, grains.mass)

@@ -41,7 +41,9 @@ class Rail(TomlTable):
         checks.refuse("vehicle.rail.inclination", inclination >= math.pi, message, inclination)
         message = f"it is over a whole turn. {degrees}"
         checks.doubt("vehicle.rail.heading", abs(self.heading) > 3.0 * math.pi, message)
-        message = "the foremost rail button starts {:.3g} m beyond its end{run}.\nLengthen the rail."
+        message = (
+            "the foremost rail button starts {:.3g} m beyond its end{run}.\nLengthen the rail."
+        )
         checks.refuse("vehicle.rail.length", travel <= 0.0, message, -travel)
 
 
@@ -68,6 +70,8 @@ def check_departure(
         "the rocket cannot leave the rail{run}: its thrust-to-weight ratio is at most {:.3g}.{}"
         "Check its mass and its motor."
     )
-    if len(stays) == 1 and not any(map(np.ndim, (dry, gravity, sin, travel, *(m.gain for m in motors)))):
+    if len(stays) == 1 and not any(
+        map(np.ndim, (dry, gravity, sin, travel, *(m.gain for m in motors)))
+    ):
         checks.refuse("vehicle.motors", stays[0], message, ratio, "\n")
     checks.doubt("vehicle.motors", stays, message, ratio, " ")

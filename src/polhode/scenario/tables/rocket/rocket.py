@@ -64,7 +64,9 @@ class Rocket(Stage, VehicleTable):
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
         initial = scenario.get("initial")
-        given = {key for key, each in initial.items() if each} if isinstance(initial, dict) else set()
+        given = (
+            {key for key, each in initial.items() if each} if isinstance(initial, dict) else set()
+        )
         if scenario["vehicle"].get("rail") not in (None, False):
             for key in given - {"position"}:
                 raise Refusal("the rail sets it.\nRemove this, or [vehicle.rail].", "initial", key)
@@ -72,7 +74,9 @@ class Rocket(Stage, VehicleTable):
             remedy = "Add it, with a length. Or start the rocket in flight, with [initial]."
             raise Refusal(f"this is required.\n{remedy}", "vehicle", "rail")
         if scenario.get("ground", False) is not False:
-            raise Refusal(f"a rocket's flight ends at the event '{LANDING}'.\nRemove this.", "ground")
+            raise Refusal(
+                f"a rocket's flight ends at the event '{LANDING}'.\nRemove this.", "ground"
+            )
         return {"integrator": "dopri5", "rtol": 1e-6, "atol": 1e-4, "max_step": 2.0} | scenario
 
     @model_validator(mode="after")
@@ -85,7 +89,9 @@ class Rocket(Stage, VehicleTable):
         if self.rail and not (self.booster or self).motors:
             raise Refusal("a rocket on a rail needs one.\nAdd [[vehicle.motors]].", "motors")
         if not self.motors and any(p.trigger == BURNOUT for p in self.canopies.values()):
-            raise Refusal("no motor burns out to trigger it.\nChoose another trigger.", "parachutes")
+            raise Refusal(
+                "no motor burns out to trigger it.\nChoose another trigger.", "parachutes"
+            )
         return self
 
     @property
@@ -139,8 +145,18 @@ class Rocket(Stage, VehicleTable):
         """The first stage's come first."""
         found = []
         for key, name, each, boosts, lit_by in self._motors():
-            tail, start = (self.whole_length, 0.0) if boosts else (self.length, self.separation_time)
-            at = key, name, self.axis, tail, start + each.ignition_delay, lit_by, SEPARATION * boosts
+            tail, start = (
+                (self.whole_length, 0.0) if boosts else (self.length, self.separation_time)
+            )
+            at = (
+                key,
+                name,
+                self.axis,
+                tail,
+                start + each.ignition_delay,
+                lit_by,
+                SEPARATION * boosts,
+            )
             found.append((each, Mounting(*at)))
         return found
 
@@ -152,6 +168,14 @@ class Rocket(Stage, VehicleTable):
         for index, each in enumerate(listed("", self.parachutes).values()):
             names += each.event_names(each.name or _numbered("parachute", index))
         return *names, LANDING
+
+    @property
+    def landing(self) -> str | None:
+        return LANDING
+
+    @property
+    def fallible(self) -> tuple[str, ...]:
+        return tuple(name for name, each in self.canopies.items() if each.may_fail)
 
     def events(self, start: State, elevation: float) -> list[events.Event]:
         found: list[events.Event] = []
@@ -188,7 +212,9 @@ class Rocket(Stage, VehicleTable):
 
     def body(self, checks: Checks) -> Body:
         moments = self.moments(self.diameter)
-        message = "the last moment is the axial one, yet it is the greatest{run}. Check their order."
+        message = (
+            "the last moment is the axial one, yet it is the greatest{run}. Check their order."
+        )
         checks.doubt("vehicle.inertia", (moments.z > moments.x) | (moments.z > moments.y), message)
         return Body(self.mass, inertia_of(tuple(moments), checks))
 
@@ -212,7 +238,9 @@ class Rocket(Stage, VehicleTable):
             mass += stage.loaded_mass
             burnt = sum(m.count * m.propellant for m in stage.each_motor)
             for each in stage.each_motor:
-                impulse = each.count * each.impulse_factor * ThrustCurve.through(each.points).impulse
+                impulse = (
+                    each.count * each.impulse_factor * ThrustCurve.through(each.points).impulse
+                )
                 speed += impulse / (mass - 0.5 * burnt)
         height = max(initial.position[2], 0.0) + 0.5 * speed * speed / gravity
         time = self.separation_time + self.burn_time + 3.0 * math.sqrt(2.0 * height / gravity)

@@ -1,0 +1,1 @@
+"""Reads an OpenRocket design, and makes a scenario of it."""
