@@ -50,6 +50,7 @@ nav:
       - Write a scenario: scenarios.md
       - Fly a multirotor: flying.md
       - Fly on an estimate: estimator.md
+      - Fly a rocket: rockets.md
       - Point a satellite: wheels.md
       - Add your own model: own-models.md
       - Run a Monte Carlo study: studies.md
@@ -81,6 +82,7 @@ nav:
   - Reference:
       - Troubleshooting: troubleshooting.md
       - Conventions: conventions.md
+      - The rocket model: rocket-model.md
       - Log formats: formats.md
       - Known exporters: exporters.md
       - Scenario keys: keys.md

@@ -62,4 +62,5 @@ def present(
 def _with_error(found: dict[str, Any]) -> str:
     if (estimate := found["estimate"]) != estimate:
         return "none"
-    return f"{estimate + 0.0:.4g} ± {max(found['high'] - estimate, estimate - found['low']):.1g}"
+    error = max(found["high"] - estimate, estimate - found["low"])
+    return f"{estimate + 0.0:.4g} ± {float(f'{error:.1g}'):g}"

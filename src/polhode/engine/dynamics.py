@@ -56,6 +56,11 @@ def horizon(model: Model, flight: Flight) -> float:
     return functools.reduce(least, steps, math.inf) * model.step
 
 
+def corner_after(model: Model, t: float) -> float:
+    corners = (each.corner_after(t) for each in model.effectors)
+    return functools.reduce(least, (each for each in corners if each is not None), math.inf)
+
+
 def wind(model: Model, gust: Vec3 | None, position: Vec3) -> Vec3:
     if (local := model.wind) is None:
         return ZERO

@@ -79,7 +79,8 @@ def _finished(model: Model, flight: Flight, done: float, dt: float) -> Flight:
 
 def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, float | None]:
     """Up to the first event that sets a flag, with the time to that or else infinity."""
-    before, integrator, held = flight.motion, model.integrator, dynamics.held(model, flight)
+    before, held = flight.motion, dynamics.held(model, flight)
+    integrator = model.integrator.minding(functools.partial(dynamics.corner_after, model))
     derivative = functools.partial(dynamics.derivative, model, held)
     horizon, taken = dynamics.horizon(model, flight), list[Motion]()
 

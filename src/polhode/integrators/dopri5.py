@@ -10,7 +10,7 @@ and a step that fails is taken again, shorter.
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from polhode.algebra.blocks import total
 from polhode.algebra.elementary import clip, floor, greatest, least
 from polhode.algebra.exponential import exp, log_of_normal
 from polhode.integrators.system import Derivative, Integrator, M, Problem, renormalized
-from polhode.jit import Lookup, branches, exact, leaves, repeat, rough, select, value
+from polhode.jit import branches, exact, leaves, repeat, rough, select, value
 from polhode.jit.tangents import frozen
 
 MAX_ATTEMPTS = 10**6  # In one call.
@@ -155,8 +155,8 @@ class Dopri5(Integrator):
         mean: float = total([ratio * ratio for ratio in ratios]) / len(ratios)
         return mean
 
-    def _end(self, t: float, wanted: float) -> float:
-        return t + wanted
+    def _end(self, t: float, wanted: float, horizon: float) -> float:
+        return select(t + 1.01 * wanted >= horizon, horizon, t + wanted)
 
     def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
         slopes = [derivative(t, start)]
@@ -167,7 +167,7 @@ class Dopri5(Integrator):
     def _attempt(self, derivative: Derivative[M], solver: Solver, horizon: float) -> Solver:
         t, start = solver.end, solver.reached
         wanted = least(solver.proposal, self.max_step)
-        end = select(t + 1.01 * wanted >= horizon, horizon, self._end(t, wanted))
+        end = self._end(t, wanted, horizon)
         slopes = self._slopes(derivative, t, rough(start), length := end - t)
         reached = start + exact(change := _weighted(STAGES[-1], slopes[:-1], length))
 
@@ -185,27 +185,39 @@ class Dopri5(Integrator):
         return select(squared <= 1.0, accepted, replace(solver, proposal=proposal))
 
 
+@value
 class LockstepDopri5(Dopri5):
     """For a derivative of some thousand operations, which lanes must take together or dearly."""
 
+    corner_after: Callable[[float], float] | None = None
+
     GLIDES = True
 
-    def _end(self, t: float, wanted: float) -> float:
-        """A long step ends on a multiple of a power of two, where other lanes' steps end too."""
+    def minding(self, corner_after: Callable[[float], float]) -> "LockstepDopri5":
+        return replace(self, corner_after=corner_after)
+
+    def _end(self, t: float, wanted: float, horizon: float) -> float:
+        """A long step ends on a multiple of a power of two, where other lanes' steps end too.
+
+        None goes round a corner, where the estimate of its error would be far too small.
+        """
         grid = _GRIDS[0]
         for coarser in _GRIDS[1:]:
             grid = select(wanted >= coarser, coarser, grid)
-        return select(wanted >= _GRIDS[0], frozen(floor((t + wanted) / grid) * grid), t + wanted)
+        end = select(wanted >= _GRIDS[0], floor((t + wanted) / grid) * grid, t + wanted)
+        end = select(t + 1.01 * wanted >= horizon, horizon, end)
+        return least(end, frozen(self.corner_after(t))) if self.corner_after else end
 
     def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
         """In a loop, which runs as quickly as seven copies and compiles in a third of the time."""
         rows = [(0.0,) * (len(STAGES) - len(row)) + row for row in ((), *STAGES)]
-        nodes, columns = Lookup((0.0, *NODES)), [Lookup(each) for each in zip(*rows, strict=True)]
 
         def staged(so_far: tuple[float, tuple[M, ...]]) -> tuple[float, tuple[M, ...]]:
-            stage, (_, *latest) = so_far
-            change = total([k * (w[stage] * length) for w, k in zip(columns, latest, strict=True)])
-            return stage + 1.0, (*latest, derivative(t + nodes[stage] * length, start + change))
+            (stage, (_, *latest)), node, weights = so_far, 0.0, rows[0]
+            for number, each in enumerate(zip(NODES, rows[1:], strict=True), 1):
+                node, weights = select(stage == number, each, (node, weights))
+            change = total([k * (w * length) for w, k in zip(weights, latest, strict=True)])
+            return stage + 1.0, (*latest, derivative(t + node * length, start + change))
 
         none_yet = 0.0, (start * 0.0,) * len(rows)
         return repeat(lambda so_far: so_far[0] < len(rows), staged, none_yet)[1]

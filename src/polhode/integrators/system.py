@@ -68,6 +68,10 @@ class Integrator:
         """As it flies when tangents are carried too."""
         return self
 
+    def minding(self, corner_after: Callable[[float], float]) -> "Integrator":
+        """Told the next time at which the derivative has a corner."""
+        return self
+
     def amplification(self, z: Any) -> Any:
         """R(z): what one step does to y' = λy, for z = hλ. This is an explicit method's."""
         return sum(z**power / math.factorial(power) for power in range(self.ORDER + 1))

@@ -127,6 +127,10 @@ class Effector:
         """When `held` changes by itself."""
         return ()
 
+    def corner_after(self, t: float) -> float | None:
+        """The next time at which its force has a corner or a jump, where that is known."""
+        return None
+
     def caught_up(self, now: "Instant", own: Own) -> Jump | None:
         """Between steps, a jump in its share. The body's momentum is the same on both sides."""
         return None

@@ -126,7 +126,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     return model, start, actual
 
 
-def _with_own(users: tuple[Event, ...], own: list[Event]) -> tuple[Event, ...]:
+def _with_own(users: tuple[Event, ...], own: list[Event]) -> tuple[Any, ...]:
     """A user's event that the vehicle has too says only whether it stops the run."""
     left = {event.name: event for event in own}
     first = [replace(left.pop(e.name), stops=e.stops) if e.name in left else e for e in users]

@@ -199,9 +199,13 @@ class StudyPlan:
         has["peak_altitude"] = isinstance(model.world, Earth) or bool(
             limits and limits.peak_altitude
         )
+        if self.source.scenario.vehicle.landing:  # Its own figures say it better.
+            has |= dict.fromkeys(("peak_tilt", "peak_height", "pz", "t"), False)
         usual = {name: unit for name, unit in UNITS.items() if has.get(name, True)}
         times = {f"{event.name}_time": "s" for event in model.events}
-        own = [(name, each.unit or "SI") for each in self._kept for name in each.columns]
+        lands = self.source.scenario.vehicle.landing
+        shown = (each for each in self._kept if not (lands and each.section == "Mass"))
+        own = [(name, each.unit or "SI") for each in shown for name in each.columns]
         return (
             usual
             | times

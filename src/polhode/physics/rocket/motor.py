@@ -1,6 +1,7 @@
 """Solid motors, and the structure that a rocket carries until it drops a stage."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,12 +16,15 @@ from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Numbers, Output, Own, Traits
 from polhode.physics.mass import Share
 
+_MOST_CORNERS = 100  # A load cell's thousands would each cost a step.
+
 
 @value
 class ThrustCurve:
     """Linear between its points, and zero before and after them."""
 
     pieces: Table[tuple[float, float, float, float]]  # Start, thrust, slope, and impulse so far.
+    corners: Table[tuple[float, float]]  # From a time on, the next one. Slight ones are left out.
     impulse: float
     duration: float
 
@@ -33,7 +37,11 @@ class ThrustCurve:
                 rows.append((t0, f0, (f1 - f0) / (t1 - t0), impulse))
                 impulse += 0.5 * (f0 + f1) * (t1 - t0)
         end = points[-1][0]
-        return ThrustCurve(table_of([*rows, (end, 0.0, 0.0, impulse)]), impulse, end)
+        rows.append((end, 0.0, 0.0, impulse))
+        bends = {b[0]: abs(b[2] - a[2]) for a, b in itertools.pairwise(rows)}
+        sharpest = sorted(bends, key=bends.__getitem__)[-_MOST_CORNERS:]
+        corners = itertools.pairwise([-math.inf, *sorted({0.0, *sharpest, end}), math.inf])
+        return ThrustCurve(table_of(rows), table_of(list(corners)), impulse, end)
 
     @branches
     def at(self, t: float) -> tuple[float, float]:
@@ -155,6 +163,13 @@ class Motor(Effector):
 
     def thrust(self, now: Instant) -> float:
         return self._burn(now)[0] * self.gain
+
+    @branches
+    def corner_after(self, t: float) -> float:
+        """One that is within rounding has been passed."""
+        if (burnt := (t - self.ignition) * self.pace + 1e-9) >= self.curve.duration:
+            return math.inf
+        return self.ignition + self.curve.corners.find(burnt)[1] / self.pace
 
     def share(self, now: Instant, own: Own) -> Share:
         mass = self.propellant * (left := self._burn(now)[1])

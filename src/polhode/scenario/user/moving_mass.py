@@ -36,7 +36,8 @@ class MassMotion:
         return _share(SHARE_LIKES, ZERO, self.fields)
 
     def __call__(self, offer: Mapping[str, Any]) -> ShareMotion:
-        still = ShareMotion(self.like, self.like, self.like.inertia and self.like.inertia.full())
+        like = self.like
+        still = ShareMotion(like, like, like.inertia.full() if like.inertia else None)
         if self.program is None:
             return replace(still, actual=_share(self.code.with_zeros(offer), ZERO, self.fields))
         return rebuild(still, evaluated(self.program, [*self.code.numbers_of(offer), 0.0]))

@@ -77,7 +77,7 @@ class Rocket(Stage, VehicleTable):
             raise Refusal(
                 f"a rocket's flight ends at the event '{LANDING}'.\nRemove this.", "ground"
             )
-        return {"integrator": "dopri5", "rtol": 1e-6, "atol": 1e-4, "max_step": 2.0} | scenario
+        return {"integrator": "dopri5", "rtol": 1e-6, "atol": 3e-5, "max_step": 2.0} | scenario
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
