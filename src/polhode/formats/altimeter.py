@@ -61,7 +61,7 @@ def read_heights(path: Any, columns: Any = None) -> tuple[Array, Array]:
             usual = 1.0 if (pressure.values > 2000.0).any() else 100.0
             heights = pressure_altitude(pressure.values * PASCALS.get(pressure.unit, usual))
         else:
-            heights = table.in_si(measured, units.LENGTH, {"agl": 1.0, "msl": 1.0})
+            heights = table.in_si(measured, units.LENGTH)
         rows = np.flatnonzero(~np.isnan(time + heights))
         for row in rows[1:][np.diff(time[rows]) < -1.0][:1]:
             raise table.refuse("the time goes back. Keep one flight in the file.", row)

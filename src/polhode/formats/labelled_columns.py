@@ -19,6 +19,7 @@ _UNITS = (
     r"m|km|ft|feet|met(?:er|re)s|gpm|s|secs?|seconds|ms|n|lbf?|kgf|kn|k|c|f|deg_?[cfk]|°[cf]|[hk]?pa|"
     r"mb(?:ar)?|m/s|m_s|mps|km/?h|kph|mph|kts?|knots?|deg(?:rees?)?|rad"
 )
+_DATUM = re.compile(r"(?:[\s_-]+|(?<=[(\[]))(?:agl|a?msl|asl)(?![a-z])")
 _LABEL = re.compile(rf"(.*?)(?:\s*[(\[](.*?)[)\]].*|[\s_/]+({_UNITS}))?")
 
 
@@ -28,7 +29,8 @@ class Column(NamedTuple):
     fault: str = ""  # Why it cannot be used.
 
     def _parts(self) -> tuple[str | None, ...]:
-        match = _LABEL.fullmatch(" ".join(self.label[:200].strip("#% ").lower().split()))
+        label = " ".join(self.label[:200].strip("#% ").lower().split())
+        match = _LABEL.fullmatch(_DATUM.sub("", label))
         assert match is not None
         return match.groups()
 

@@ -14,7 +14,7 @@ from polhode.physics.atmosphere import geometric_altitude, pressure_altitude
 
 MAX_PROFILES, MAX_LEVELS = 10_000, 2_000_000  # The levels are those of all profiles together.
 _NAMES = {
-    "height": "hght|(geopotential |geometric )?(height|altitude|alt)( a?msl| asl| agl)?|z|h|gph",
+    "height": "hght|(geopotential |geometric )?(height|altitude|alt)|z|h|gph",
     "pressure": "(air )?pres(s|sure)?|p",
     "temperature": "(air )?temp(erature)?|t|tmp",
     "speed": "sknt|sped|wspd|(wind ?)?(speed|spd)|wind",
@@ -138,7 +138,7 @@ def read_soundings(file: File) -> list[Sounding]:
             "temperature, pressure, wind_speed with wind_direction, or wind_east with wind_north."
         )
     height = found["height"]
-    heights = table.in_si(height, units.LENGTH, {"gpm": 1.0, "agl": 1.0, "msl": 1.0})
+    heights = table.in_si(height, units.LENGTH, {"gpm": 1.0})
     _require(table, height, (heights < -5e3) | (heights > 2e5), "height in the atmosphere")
     if re.match("hght|geopotential|gph", height.name):
         heights = geometric_altitude(heights)
