@@ -67,6 +67,7 @@ def closed_loop(vehicle=None, **changes):
 
 FLIGHTS = {name: tomllib.loads(text) for name, text in examples("simulate").items()}
 FLIGHTS.pop("gnss-outage", None)  # The first release had no estimator.
+FLIGHTS.pop("rocket", None)  # Nor any rocket.
 FLIGHTS |= {
     name: closed_loop({"rotors": LAGGING, "drag": 0.02}, integrator=name, events=EVENTS)
     for name in ("euler", "semi_implicit_euler", "rk4", "rkmk4", "dopri5")

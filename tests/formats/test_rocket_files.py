@@ -4,10 +4,12 @@ import math
 import zipfile
 
 import pytest
+from darts import VACUUM, briefly, dart
 from support import cli
 
 import polhode as ph
 from benchmarks import rockets
+from polhode.formats.altimeter import read_heights
 from polhode.formats.drag_curves import read_drag
 from polhode.formats.log_file import opened
 from polhode.formats.openrocket import document
@@ -70,7 +72,7 @@ def test_a_bare_curve_is_read_however_it_is_saved(tmp_path, name, content):
         ("a.eng", ENG.replace("0.25", "0.05"), "line 2: the propellant's mass"),
         ("a.eng", ENG[:40], "line 2: the thrust curve has 0 points"),
         ("a.rse", RSE.replace("80.5", "x"), "line 4: <eng-data> has f='x'"),
-        ("a.rse", RSE[:150], "line 3: this is not well-formed XML"),
+        ("a.rse", RSE[:150], "line 3: it is cut off here"),
         ("a.csv", "t,f\n0,1\n\n1,\n2,0\n", "line 4: a number is missing"),
         ("a.csv", "t,f\n12,100\n13,100\n14,0\n", "line 2: the curve starts at 12 s"),
     ],
@@ -128,7 +130,7 @@ def design(*extra, booster=""):
         thickness=0.001,
     )
     stages = _tag("stage", NOSE, tube) + booster
-    rocket = f'<rocket><motorconfiguration configid="a"/><subcomponents>{stages}</subcomponents></rocket>'
+    rocket = _tag("rocket", '<motorconfiguration configid="a"/>', stages)
     return f"<openrocket>{rocket}</openrocket>"
 
 
@@ -141,7 +143,7 @@ def zipped(text):
 def loaded(tmp_path, content, **overrides):
     (tmp_path / "a.ork").write_bytes(content if isinstance(content, bytes) else content.encode())
     (tmp_path / "a.eng").write_text(ENG)
-    return load(tmp_path / "a.ork", {"design.motor": str(tmp_path / "a.eng"), **overrides}).given
+    return load(tmp_path / "a.ork", {"design.motor": [str(tmp_path / "a.eng")], **overrides}).given
 
 
 @pytest.mark.parametrize("packed", [str, zipped, lambda text: gzip.compress(text.encode())])
@@ -189,7 +191,7 @@ def test_a_scenario_changes_its_design(tmp_path):
     [
         (design().replace("<length>0.8", "<length>long"), r"line \d+: <length> has 'long'"),
         (design().replace("<length>0.8</length>", ""), r"line \d+: <bodytube> .* has no <length>"),
-        (design()[:400], r"line \d+: this is not well-formed XML"),
+        (design()[:400], r"line \d+: it is cut off here"),
         (zipped(design())[:-40], "its zip archive is damaged"),
         ("<kml/>", "it has no <openrocket>"),
     ],
@@ -210,6 +212,35 @@ def test_a_design_with_no_stored_thrust_asks_for_its_motor(tmp_path):
     loaded(tmp_path, design())
     done = cli("simulate", tmp_path / "a.ork")
     assert (done.exit_code, "H100. Give its .eng or .rse file: --motor" in done.stderr) == (2, True)
+    done = cli("simulate", tmp_path / "a.ork", "--motor", tmp_path / "a.eng")
+    assert "H100" in done.stdout.splitlines()[1]
+
+
+def test_parachutes_that_open_together_add_their_drag(tmp_path):
+    (pair,) = loaded(tmp_path, design(CHUTE))["vehicle"]["parachutes"]
+    assert pair["cd_s"] == pytest.approx(0.1 * math.pi)
+
+
+def test_a_rocksim_file_may_place_the_motors_mass(tmp_path):
+    text = RSE.replace("code=", 'auto-calc-cg="0" code=').replace('t="0." ', 'cg="60" t="0." ')
+    (tmp_path / "a.rse").write_text(text.replace('t="2." ', 'cg="150" t="2." '))
+    run = briefly(dart(VACUUM, motors={"thrust": str(tmp_path / "a.rse")}), 3.0)
+    wanted = (5 + 0.25 * 1.86) / 5.25, (5 + 0.15 * 1.95) / 5.15
+    assert run.extras["cg_position"][[0, -1]] == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "PerfectFlite SLCF\n\nData: (Time, Altitude, Velocity)\n0.00, 0, 0\n0.05, 10, 200\n",
+        "time（ms）;Altitude（ft）\n0;0\n50;10\n",
+        "time (s),accel,Time (s),Altitude (Ft-AGL)\n0,1,0,0\n0.01,9,0.05,10\n0.02,9,,\n",
+    ],
+)
+def test_an_altimeters_log_is_read_in_seconds_and_metres(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content, encoding="utf-8")
+    time, heights = read_heights(tmp_path / "a.csv")
+    assert (*time, *heights) == pytest.approx((0, 0.05, 0, 3.048))
 
 
 @pytest.mark.parametrize("name", rockets.DESIGNS)

@@ -51,6 +51,22 @@ def test_two_stages_add_their_rocket_equations():
     assert [run.events[name].time for name in names] == pytest.approx([2, 2.5, 3.75, 5.75])
 
 
+def test_a_motor_that_does_not_light_keeps_its_propellant():
+    run = briefly(dart(VACUUM | TIGHT, motors=[MOTOR, MOTOR | {"impulse_factor": 0}]), 3.0)
+    assert run.velocity[-1, 2] == pytest.approx(2000 * math.log(8 / 7), rel=1e-9)
+
+
+def test_sensitivities_see_the_jumps_of_thrust():
+    """After a burn from t₀ for 2k seconds, z = k z₁ + Δv (t − t₀ − 2k)."""
+    motor = MOTOR | {"ignition_delay": 0.5, "burn_time_factor": 1.0}
+    scenario = dart(VACUUM | TIGHT | {"duration": 3.0}, motors=motor)
+    keys = [f"vehicle.motors.{key}" for key in ("ignition_delay", "burn_time_factor")]
+    gained = 2000 * math.log(6.5 / 5.5)
+    covered = quad(lambda t: 2000 * math.log(6.5 / (6.5 - t / 2)), 0, 2)[0]
+    slopes = ph.sensitivity(scenario, "pz", keys)["pz"]
+    assert [slopes[key] for key in keys] == pytest.approx([-gained, covered - 2 * gained], rel=1e-6)
+
+
 def test_the_jet_carries_angular_momentum_away():
     """d(Iω)/dt = −ṁ k² ω, with k the exit's radius of gyration about the centre of mass."""
     motor = MOTOR | {"diameter": 0.08, "exit_diameter": 0.06, "dry_mass": 0}
@@ -210,8 +226,9 @@ def test_events_do_not_depend_on_the_step_and_runs_not_on_their_lanes():
 
 @pytest.mark.parametrize(
     ("shape", "parameter", "share"),
-    [("conical", 1, 2 / 3), ("von_karman", 0, 1 / 2), ("elliptical", 0, 1 / 3), ("power", 0.5, 1 / 2),
-     ("parabolic", 1, 7 / 15), ("ogive", 1, 0.466), ("ogive", 1e-3, 2 / 3), ("haack", 1 / 3, 7 / 16)],
+    [("conical", 1, 2 / 3), ("von_karman", 0, 1 / 2), ("elliptical", 0, 1 / 3),
+     ("power", 0.5, 1 / 2), ("parabolic", 1, 7 / 15), ("ogive", 1, 0.466), ("ogive", 1e-3, 2 / 3),
+     ("haack", 1 / 3, 7 / 16)],
 )  # fmt: skip
 def test_noses_have_their_published_centres_of_pressure(shape, parameter, share):
     assert NoseCone(shape, parameter, 1.0, 0.02).center_of_pressure == pytest.approx(

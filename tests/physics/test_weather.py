@@ -90,6 +90,13 @@ def test_a_profile_is_dispersed(tmp_path):
     assert (density[0], *wind[0]) == pytest.approx((1.02e5 / GAS / 300, 8, 1), rel=1e-5)
 
 
+def test_a_warmer_day_is_the_same_by_its_offset_or_its_temperature():
+    by_offset, given = (
+        air(day, [0, 5000]) for day in ({"temperature_offset": 15}, {"temperature": 303.15})
+    )
+    assert by_offset[0] == pytest.approx(given[0], rel=1e-9)
+
+
 def test_each_run_draws_a_member_of_an_ensemble(tmp_path):
     rows = [f"m{m},{z},{m + z / 100},0" for m in range(3) for z in range(0, 200 + 300 * m, 100)]
     weather = sounding(tmp_path, "\n".join(["member,height,u,v", *rows]))
@@ -104,6 +111,8 @@ def test_each_run_draws_a_member_of_an_ensemble(tmp_path):
         ("height,temperature\n0,15\n100,75\n", "line 3: 75 in 'temperature' is no temperature"),
         ("height,pressure (Pa)\n0,1013\n100,1001\n", "line 2: 1013 in .* is no pressure"),
         ("height,wind_speed\n0,3\n100,4\n", "but not the wind's direction"),
+        ("height,temp,Windspeed 10m\n0,9,3\n100,8,4\n", "'Windspeed 10m' is not known as a column"),
+        (WYOMING[: WYOMING.index("  30  306") + 3], "line 9: .* as if it were cut off"),
         ("a,b\n0,3\n100,4\n", "its columns are 'a', 'b'. Name them"),
         ("height,u,v\n0,1,1\n9,1,1\n0,2,2\n9,2,2\n", "as if it held several profiles"),
     ],
@@ -117,5 +126,5 @@ def test_a_barometer_shows_the_altitude_of_the_days_pressure():
     """The standard has 898.76 hPa at 1,000 m."""
     vehicle = {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]}
     scenario = {"duration": 0.01, "step": 0.01, "vehicle": vehicle, "barometer": True}
-    run = ph.simulate(scenario | {"weather": {"pressure": 89876}}, compiled=False)
+    run = ph.simulate(scenario | {"weather": {"pressure_factor": 89876 / 101325}}, compiled=False)
     assert run.imu.extras["pressure_altitude"][0] == pytest.approx(1000, abs=0.1)

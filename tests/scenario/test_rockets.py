@@ -19,7 +19,7 @@ GRAINS = {"count": 3, "density": 1800, "diameter": 0.05, "bore": 0.02, "length":
         (launched(mass=200), r"vehicle.motors: .*cannot leave the rail.* ratio is at most 0\.508"),
         (launched(motors=MOTOR | {"thrust": [[0, 99], [0.3, 99]]}), "cannot leave the rail"),
         (launched(center_of_mass=100), "center_of_mass: it is 100 m behind"),
-        (launched(measured_from="tail", fins=FINS | {"position": 2.5}), "fins.position: .*off a"),
+        (launched(measured_from="tail", fins=FINS | {"position": 2.5}), "fins.position: it is -0.5 m"),
         (launched(rail={"length": 4, "inclination": 85}), 'inclination: .*\n.*"85 deg"'),
         (launched(rail={"length": 0.5}, rail_buttons=1), "rail.length: .*0.5 m beyond its end"),
         (launched(motors={"thrust": MOTOR["thrust"]}), "motors.propellant_mass: .*does not give"),
@@ -36,6 +36,10 @@ GRAINS = {"count": 3, "density": 1800, "diameter": 0.05, "bore": 0.02, "length":
             launched({"control": {"torque": [1, 0, 0]}}, air_brakes={"drag_coefficient": 1}),
             "rocket takes no",
         ),
+        (launched(rail_buttons=[120, 190]), "rail_buttons: it is 120 m behind"),
+        (launched(fins=FINS | {"span": 120}), "fins.span: it is 120 m, more than the rocket"),
+        (launched(motors=MOTOR | {"nozzle_position": 0}), "its front is 0.4 m ahead of the nose"),
+        (launched({"events": {"type": "impact", "height": 5}}), "Give vehicle.landing_height"),
         (dart(motors=MOTOR), "vehicle.rail: this is required"),
     ],
 )
@@ -124,6 +128,28 @@ def test_a_study_maps_the_landings_with_and_without_parachutes(tmp_path):
     ring = np.array([pair.split(",") for pair in rings["Landing, 99%"].split()], float)
     assert ring == pytest.approx(np.array(shapes["Landing, 99%"][0]), abs=1e-9)
     assert "parachute failure" in (tmp_path / "a.html").read_text()
+
+    cut = round(np.median(study["landing_time"]), 1)
+    late = (study["landing_time"] > cut).sum()
+    with pytest.warns(ph.InputWarning, match=f"leaves out {late} runs that did not land"):
+        ph.study(path, 256, overrides={"duration": cut}).map(tmp_path / "map.kml")
+
+
+def test_a_landing_is_on_its_own_ground_and_drifts_from_the_rail():
+    top = {"wind": {"velocity": [3, 0, 0]}, "initial": {"position": [900, 0, 0]}}
+    run = ph.simulate(launched(top, landing_height=-40))
+    east, north, up = run.position[-1]
+    assert (run.metrics["drift"], up) == pytest.approx((np.hypot(east - 900, north), -40))
+
+
+def test_a_flight_far_past_its_drag_table_is_named():
+    with pytest.warns(ph.InputWarning, match="a table ends at Mach 0.3, and the flight reaches"):
+        briefly(launched(drag={"power_off": [[0, 0.5], [0.3, 0.5]]}), 2.0)
+
+
+def test_a_rocket_on_its_rail_is_not_trimmed():
+    with pytest.raises(ph.InputError, match="rail: it holds the vehicle still"):
+        ph.trim(launched())
 
 
 def test_a_map_needs_a_site_before_anything_is_flown(tmp_path):

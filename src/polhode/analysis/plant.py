@@ -60,6 +60,9 @@ class Plant:
     ) -> "Plant":
         """With no `runs` it is the nominal vehicle."""
         source = load(scenario, overrides, "float64")
+        if holder := source.scenario.vehicle.holder:
+            message = "it holds the vehicle still.\nRemove it, and start in flight with [initial]."
+            raise InputError(source.about(holder, message))
         options = Options.of(source.runs(runs), seed, None)
         memory.require(options.bodies * _BYTES_A_RUN, f"{options.bodies:,} runs", "Ask for fewer.")
         if not (isinstance(time, Real) and 0.0 <= float(time) < math.inf):

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import NamedTuple
 
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, norm
+from polhode.algebra.vector import ZERO, Vec3, norm
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model, Task
 from polhode.engine.user import UserFunction, observer_offer
@@ -70,12 +70,12 @@ class Metric:
 
 
 # What can be told from the state at an event, with the unit.
-_OF_A_STATE: dict[str, tuple[str, Callable[[Model, State], float]]] = {
-    "speed": ("m/s", lambda _, state: norm(state.velocity)),
-    "airspeed": ("m/s", lambda m, s: norm(s.velocity - dynamics.wind(m, None, s.position))),
-    "descent_rate": ("m/s", lambda model, state: -model.world.climb(state)),
-    "height": ("m", lambda m, state: m.world.altitude(state.position) - m.world.elevation),
-    "distance": ("m", lambda _, state: norm(Vec3(state.position.x, state.position.y, 0.0))),
+_OF_A_STATE: dict[str, tuple[str, Callable[[Model, State, Vec3], float]]] = {
+    "speed": ("m/s", lambda _, state, start: norm(state.velocity)),
+    "airspeed": ("m/s", lambda m, s, _: norm(s.velocity - dynamics.wind(m, None, s.position))),
+    "descent_rate": ("m/s", lambda model, state, _: -model.world.climb(state)),
+    "height": ("m", lambda m, state, _: m.world.altitude(state.position) - m.world.elevation),
+    "distance": ("m", lambda _, state, start: norm(replace(state.position - start, z=0.0))),
 }
 
 
@@ -86,11 +86,12 @@ class AtEvent:
     name: str
     event: str
     of: str
+    start: Vec3 = field(default_factory=lambda: ZERO)  # Of the flight.
 
     def output(self, model: Model, flight: Flight) -> Output:
         unit, measure = _OF_A_STATE[self.of]
         past = flight.occurred[[event.name for event in model.events].index(self.event)]
-        return Output(METRICS, self.name, unit, self.name, measure(model, past.state))
+        return Output(METRICS, self.name, unit, self.name, measure(model, past.state, self.start))
 
 
 @value

@@ -38,7 +38,7 @@ def outputs(model: Model, flight: Flight, extra_time: float) -> list[Output]:
     found += [each for effector, own in now.parts for each in effector.outputs(now, own)]
     found += model.pilot.later_outputs(flight)
     found += [Output(EVENTS, name, "s", f"{name}_time", t) for name, t in now.event_times.items()]
-    if flight.weighing or any(each.sheds_mass for each in model.traits):
+    if flight.weighing or any(each.SHEDS_MASS for each in model.effectors):
         found.append(Output("Mass", "Mass", "kg", "mass", now.body.mass))
     if now.body.centre:
         found.append(Output("Mass", "Centre of mass", "m", "center_of_mass", now.body.centre))

@@ -37,8 +37,9 @@ def _clock(table: LabelledColumns, heights: Column) -> Column | None:
     clocks = [
         each
         for each in table.matching(_TIME)
-        if not each.fault and (not each.unit or units.TIME in units.dimensions_of(each.unit))
+        if not each.unit or units.TIME in units.dimensions_of(each.unit)
     ]
+    clocks = [each for each in clocks if not each.fault] or [*map(table.sound, clocks)]
     places = {id(each.values): at for at, each in enumerate(table.columns)}
     before = [each for each in clocks if places[id(each.values)] < places[id(heights.values)]]
     return before[-1] if before else next(iter(clocks), None)
@@ -48,6 +49,9 @@ def read_heights(path: Any, columns: Any = None) -> tuple[Array, Array]:
     """Rising times in seconds, and the heights in metres above any datum."""
     with opened(path, columns=columns) as file:
         table = LabelledColumns.read(file, is_whole=False)
+        if file.start.startswith(b"PerfectFlite") and len(table.columns) > 1:
+            named = zip(table.columns, ("time (s)", "altitude (ft)"), strict=False)
+            table.columns = [each._replace(label=label) for each, label in named]
         height = _said(table, "altitude", "pz") or table.find(*_HEIGHTS)
         pressure = None if height else table.find(r"(baro\w* )?pres(s|sure)?")
         if not (measured := height or pressure):

@@ -1,4 +1,4 @@
-"""Reads a drag coefficient against Mach number: two columns, or RASAero's or OpenRocket's table."""
+"""Reads a drag coefficient against Mach number: two columns, or RASAero's export."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +32,7 @@ def read_drag(file: File, power: str) -> tuple[Point, ...]:
     rows: Any = np.flatnonzero(~np.isnan(mach.values + drag.values))
     if len(table.columns) == 2:
         rows = table.whole_rows(mach, drag)
-    alpha: Column | None = table.find("alpha")
+    alpha: Column | None = table.find("alpha|aoa|angle of attack")
     if alpha:
         rows = rows[alpha.values[rows] == 0.0]
     if not len(rows):

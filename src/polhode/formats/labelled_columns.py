@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from polhode import units
 from polhode.errors import InputError
 from polhode.formats import delimited
 from polhode.formats.dialect import is_filler
-from polhode.formats.numbers import floats, is_numeric
+from polhode.formats.numbers import first_text, floats, is_numeric
 from polhode.formats.stored import File
 from polhode.jit.elementwise import Array
 
@@ -29,7 +30,7 @@ class Column(NamedTuple):
     fault: str = ""  # Why it cannot be used.
 
     def _parts(self) -> tuple[str | None, ...]:
-        label = " ".join(self.label[:200].strip("#% ").lower().split())
+        label = " ".join(normalize("NFKC", self.label[:200]).strip("#% ").lower().split())
         match = _LABEL.fullmatch(_DATUM.sub("", label))
         assert match is not None
         return match.groups()
@@ -58,7 +59,8 @@ class LabelledColumns:
                 columns.append(Column(label, floats(column), parsed.faults.get(name, "")))
             else:
                 kinds = column.combine_chunks().dictionary_encode().indices.to_pylist()
-                columns.append(Column(label, np.array(kinds, float), f"'{name}' holds no numbers"))
+                fault = f"'{first_text(column)[:20]}' in '{name}' is no number. Write plain numbers"
+                columns.append(Column(label, np.array(kinds, float), fault))
         filled = [each for each in columns if each.fault or not np.isnan(each.values).all()]
         return LabelledColumns(file, filled, parsed.dialect.first_row)
 

@@ -17,10 +17,10 @@ _NAMES = {
     "height": "hght|(geopotential |geometric )?(height|altitude|alt)|z|h|gph",
     "pressure": "(air )?pres(s|sure)?|p",
     "temperature": "(air )?temp(erature)?|t|tmp",
-    "speed": "sknt|sped|wspd|(wind ?)?(speed|spd)|wind",
-    "direction": "drct|wdir|(wind ?)?(direction|dir)( from)?",
-    "east": "(wind )?(velocity )?(u|x|east(ward)?)( wind)?|ugrd",
-    "north": "(wind )?(velocity )?(v|y|north(ward)?)( wind)?|vgrd",
+    "speed": "sknt|sped|wspd|(wind ?)?(speed|spd)|wind( velocity)?",
+    "direction": "drct|wdir|(wind ?)?(direction|dir)( from)?|wind from",
+    "east": "(wind )?(velocity )?(u|x|east(ward)?)(( component of)? wind)?|ugrd",
+    "north": "(wind )?(velocity )?(v|y|north(ward)?)(( component of)? wind)?|vgrd",
 }
 _MEMBER = "(ensemble )?member|ensemble|profile|sounding|number"
 _NOT_MEASURED = (-9999.0, -999.0, -999.9, -8888.0, 99999.0)
@@ -48,13 +48,14 @@ def _wyoming(file: File) -> LabelledColumns:
         if _WYOMING.match(line):
             names, member = list(re.finditer(r"\s*\S+", line)), member + 1.0
         elif names and re.match(r"\s*\d+\.\d(\s|$)", line):
-            try:
-                cells = {
-                    n[0].strip(): float(line[slice(*n.span())].strip() or "nan") for n in names
-                }
-            except ValueError:
-                cause = "its numbers do not line up under the header. Mend the line."
-                raise file.refuse(cause, number) from None
+            texts = {
+                each[0].strip(): line.rstrip().ljust(each.end())[slice(*each.span())]
+                for each in names
+            }
+            if not all(re.fullmatch(r" *(-?\d+\.?\d*)?", text) for text in texts.values()):
+                cause = "its numbers do not line up under the header, as if it were cut off."
+                raise file.refuse(f"{cause} Mend the line.", number)
+            cells = {name: float(text.strip() or "nan") for name, text in texts.items()}
             rows.append(cells | {"member": member})
             first = first or number
     said = {"PRES": "hPa", "HGHT": "m", "TEMP": "C", "DRCT": "deg", "SKNT": "knot", "SPED": "m/s"}
@@ -117,6 +118,9 @@ def _wind(table: LabelledColumns, found: dict[str, Column]) -> list[Array]:
         _require(table, angle, np.abs(source) > 6.3, "direction")
         source = np.where(parts[0] == 0.0, 0.0, source)
         return [-parts[0] * np.sin(source), -parts[0] * np.cos(source)]
+    for column in table.matching(".*(wind|speed|direction).*")[:1]:
+        remedy = "Call them wind_speed and wind_direction, or wind_east and wind_north."
+        raise table.refuse(f"'{column.label}' is not known as a column of the wind. {remedy}")
     return [np.full_like(found["height"].values, np.nan)] * 2
 
 

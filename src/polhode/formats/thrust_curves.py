@@ -14,6 +14,7 @@ from polhode.formats.stored import File
 
 MAX_POINTS = 200_000
 _NOISE = 0.05  # Of the peak. A load cell may read so far below zero.
+_JUMP = 1e-7  # Seconds, between points that are given at one time.
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # Name, diameter and length in mm, delays, propellant and total mass in kg, and maker.
 _HEADER = re.compile(rf"(\S.*?) ({_NUMBER}) ({_NUMBER}) \S+ ({_NUMBER}) ({_NUMBER})(?: [^\d\s].*)?")
@@ -36,11 +37,12 @@ class MotorData:
     propellant_mass: float | None = None
     total_mass: float | None = None
     exit_diameter: float | None = None
+    centres: tuple[float, float] | None = None  # Of the whole mass from the front, full and empty.
 
     @property
     def seems_cut_off(self) -> bool:
         """A motor's file should end at no thrust. A table of it need not."""
-        return bool(self.name) and self.points[-1][1] > 0.1 * max(f for _, f in self.points)
+        return bool(self.name) and self.points[-1][1] > 0.005 * max(f for _, f in self.points)
 
     def until(self, end: float | None) -> tuple[Point, ...]:
         if end is None or end >= self.points[-1][0]:
@@ -70,8 +72,10 @@ def checked_points(points: Sequence[Point], refuse: Refuse) -> tuple[Point, ...]
     if points[0][0] > 0.5 * last and points[0][1] > 0.0 and len(points) > 2:
         raise refuse(f"the curve starts at {points[0][0]:g} s. Count time from ignition.", 0)
     end = max(index for index, (_, thrust) in enumerate(points) if thrust > 0.0) + 2
-    start = [(0.0, 0.0)] * (points[0][0] > 0.0)
-    return *start, *((time, max(thrust, 0.0)) for time, thrust in points[:end])
+    found = [(0.0, 0.0)] * (points[0][0] > 0.0)
+    for time, thrust in points[:end]:
+        found.append((max(time, found[-1][0] + _JUMP) if found else time, max(thrust, 0.0)))
+    return tuple(found)
 
 
 def _completed(file: File, header: MotorData, line: int, rows: list[Any]) -> MotorData:
@@ -125,6 +129,7 @@ class _RockSim(xml.Handler):
     def __init__(self, file: File) -> None:
         super().__init__(file)
         self.found: list[tuple[MotorData, int, list[Any]]] = []
+        self._has_centres = False
 
     def _number(self, attributes: dict[str, str], key: str) -> float:
         text = attributes.get(key.lower(), "").strip()
@@ -136,18 +141,23 @@ class _RockSim(xml.Handler):
     def opened(self, name: str, attributes: Any) -> None:
         given = {key.lower(): text for key, text in attributes.items()}
         if name.lower() == "engine":
+            self._has_centres = given.get("auto-calc-cg") == "0"
             keys = "dia", "len", "propWt", "initWt", "exitDia"
-            sizes = (
+            sizes: Any = (
                 1e-3 * self._number(given, k) or None if k.lower() in given else None for k in keys
             )
             self.found.append((MotorData((), given.get("code") or "motor", *sizes), self.line, []))
         elif name.lower() == "eng-data" and self.found:
-            self.found[-1][2].append((self.line, *(self._number(given, key) for key in "tf")))
+            header, line, rows = self.found[-1]
+            rows.append((self.line, *(self._number(given, key) for key in "tf")))
+            if self._has_centres and "cg" in given:
+                centre = 1e-3 * self._number(given, "cg")
+                centres = header.centres[0] if header.centres else centre, centre
+                self.found[-1] = replace(header, centres=centres), line, rows
 
 
 def _rocksim(file: File) -> list[MotorData]:
-    if unfinished := (handler := _RockSim(file)).parse():
-        raise unfinished
+    (handler := _RockSim(file)).parse_whole()
     if not handler.found:
         raise file.refuse("it has no <engine> element. Give a RockSim .rse file.")
     return [_completed(file, *each) for each in handler.found]

@@ -51,6 +51,10 @@ class Handler(ContentHandler):
         self._text.clear()
         self.closed(self.path.pop(), text)
 
+    def parse_whole(self) -> None:
+        if self.parse():
+            raise self.file.refuse("it is cut off here. Save or copy it again.", self.line)
+
     def parse(self) -> InputError | None:
         """If the file is sound but ends early, the error is returned for the caller to weigh."""
         from defusedxml import DefusedXmlException, sax

@@ -23,7 +23,6 @@ from polhode.jit.tangents import frozen
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
-_INSIDE = 1e-10  # Of a step. Its ends are sampled so far in, on its own side of any jump.
 _GRIDS = (0.125, 0.25, 0.5, 1.0, 2.0)  # In seconds.
 
 STAGES = (
@@ -113,7 +112,7 @@ class Dopri5(Integrator):
             return (
                 (solver.end < target - slack)
                 & (solver.proposal > slack)
-                & (attempts < MAX_ATTEMPTS)
+                & (attempts < self._most_attempts(dt))
             )
 
         def caught_up(solver: Solver, until: float) -> Solver:
@@ -156,6 +155,9 @@ class Dopri5(Integrator):
         mean: float = total([ratio * ratio for ratio in ratios]) / len(ratios)
         return mean
 
+    def _most_attempts(self, dt: float) -> float:
+        return MAX_ATTEMPTS
+
     def _end(self, t: float, wanted: float, horizon: float) -> float:
         return select(t + 1.01 * wanted >= horizon, horizon, t + wanted)
 
@@ -197,6 +199,10 @@ class LockstepDopri5(Dopri5):
     def minding(self, corner_after: Callable[[float], float]) -> "LockstepDopri5":
         return replace(self, corner_after=corner_after)
 
+    def _most_attempts(self, dt: float) -> float:
+        """Steps that stay under 20 µs are those of a wrong unit, and would take hours."""
+        return 2000.0 + 5e4 * dt
+
     def _end(self, t: float, wanted: float, horizon: float) -> float:
         """A long step ends on a multiple of a power of two, where other lanes' steps end too.
 
@@ -212,11 +218,10 @@ class LockstepDopri5(Dopri5):
     def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
         """In a loop, which runs as quickly as seven copies and compiles in a third of the time."""
         rows = [(0.0,) * (len(STAGES) - len(row)) + row for row in ((), *STAGES)]
-        nodes = [min(node, 1.0 - _INSIDE) for node in NODES]
 
         def staged(so_far: tuple[float, tuple[M, ...]]) -> tuple[float, tuple[M, ...]]:
-            (stage, (_, *latest)), node, weights = so_far, _INSIDE, rows[0]
-            for number, each in enumerate(zip(nodes, rows[1:], strict=True), 1):
+            (stage, (_, *latest)), node, weights = so_far, 0.0, rows[0]
+            for number, each in enumerate(zip(NODES, rows[1:], strict=True), 1):
                 node, weights = select(stage == number, each, (node, weights))
             change = total([k * (w * length) for w, k in zip(weights, latest, strict=True)])
             return stage + 1.0, (*latest, derivative(t + node * length, start + change))

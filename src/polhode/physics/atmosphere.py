@@ -71,12 +71,14 @@ class Weather:
 
     layers: Table[Layer] | Member[MeasuredLayer]
     standard: Table[Layer]
-    temperature_offset: float
+    ground: float  # Its height.
+    warmth: float  # A factor on the temperatures. The column stretches by it, and stays in balance.
     pressure_factor: float
 
     def at(self, height: float) -> tuple[float, float]:
+        height = self.ground + (height - self.ground) / self.warmth
         temperature, pressure = self.layers.find(height).at(height)
-        return temperature + self.temperature_offset, pressure * self.pressure_factor
+        return temperature * self.warmth, pressure * self.pressure_factor
 
 
 Atmosphere = Table[Layer] | Weather

@@ -79,7 +79,6 @@ class Traits(NamedTuple):
     reads: Collection[str] = ()  # The flags and times of events that it depends on.
     is_large: bool = False  # Whether it takes many hundreds of operations.
     changes_mass: bool = False
-    sheds_mass: bool = False  # Whether it loses mass, but never more than it added.
     jumps: bool = False  # Whether its share may jump: see `Effector.caught_up`.
 
 
@@ -99,6 +98,8 @@ class Jump(NamedTuple):
 @value
 class Effector:
     """Its fields are its parameters. It overrides only the methods for what it has."""
+
+    SHEDS_MASS = False  # Whether it loses mass, but never more than it added.
 
     def traits(self) -> Traits:
         return Traits()

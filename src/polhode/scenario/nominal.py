@@ -38,7 +38,8 @@ class Nominal:
         # Whether the duration is only a bound, since the runs end by themselves.
         self.is_open_ended = self.duration is None and bool(scenario.vehicle.landing)
         if self.is_open_ended:
-            self.duration = scenario.vehicle.longest_flight(scenario.initial, self._gravity())
+            swept = self.of_runs(range(source.runs(None) or 1))
+            self.duration = swept.vehicle.longest_flight(swept.initial, self._gravity())
         if not scenario.mission and not scenario.control.FOLLOWS_MISSION:
             return
         gravity = self._gravity() if scenario.mission else 0.0

@@ -287,6 +287,9 @@ class _Override:
         if not shape[0]:
             raise self.refusal(_EMPTY)
         first = next(iter(self.value))
+        is_text = isinstance(self.value, list) and isinstance(first, str)
+        if is_text and (whole := _tried(read, self.value)) and not isinstance(whole[0], Number):
+            return False  # Such as the names of files.
         as_each = _tried(read, _ones(shape[1:])) or (not shape[1:] and _tried(read, first))
         if shape[1:] == (1,) and _tried(read, 1.0):
             return True

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from polhode.algebra.interpolation import Polyline
-from polhode.algebra.vector import ZERO
+from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import ANYWHERE
 from polhode.control.mixer import Actuation
 from polhode.engine.balance import Balance
@@ -96,7 +96,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         fixes=sensing.fixes,
         barometer=sensing.barometer,
         estimator=sensing.estimator,
-        metrics=_metrics(occasion, scenario, observed),
+        metrics=_metrics(occasion, scenario, observed, state.position),
         noise=None,
     )
     motion, imu, is_onboard = Motion(state, own), model.imu, isinstance(model.imu, OnboardImu)
@@ -159,7 +159,7 @@ def _seat(
         equipment.now,
         equipment.scope,
         sensors_of(scenario),
-        scenario.vehicle.kind,
+        scenario.vehicle,
     )
 
 
@@ -201,12 +201,14 @@ def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:
     return tuple(event.name for event in events if {event.name, f"{event.name}_time"} & read)
 
 
-def _metrics(occasion: Occasion, scenario: Scenario, scope: Any) -> Metrics | None:
+def _metrics(occasion: Occasion, scenario: Scenario, scope: Any, start: Vec3) -> Metrics | None:
     if not scenario.metric_names:
         return None
     if scope and occasion.has_mission:
         scope = scope._replace(offered={"wanted": ANYWHERE, **scope.offered})
     built = (each.build(name, occasion.binder, scope) for name, each in scenario.metrics.items())
     tallied = (each for each in scenario.figures if not isinstance(each, AtEvent))
-    at_events = (each for each in scenario.figures if isinstance(each, AtEvent))
+    at_events = (
+        replace(each, start=start) for each in scenario.figures if isinstance(each, AtEvent)
+    )
     return Metrics(None, (*tallied, *built), tuple(at_events))

@@ -125,9 +125,10 @@ class Recorder:
         stops = self._after_step[np.linspace(0, len(self.time) - 1, _LOOKS + 1).astype(int)[1:]]
         for look, stop in enumerate(stops.tolist(), 1):
             stepper.advance(stop - stepper.steps_done, workers)
+            have_ended = (stepper.states[:, self._uncarried[0].status] >= CRASHED).all()
             if progress:
-                progress(look / _LOOKS)
-            if (stepper.states[:, self._uncarried[0].status] >= CRASHED).all():
+                progress(1.0 if have_ended else look / _LOOKS)
+            if have_ended:
                 return
 
     def fly(

@@ -81,6 +81,10 @@ def after(
         message = "the flight has not ended by {:g} s{run}, when the run stops. Give a longer one."
         is_cut = ~last.has_ended & (last.steps * model.step > nominal.duration - model.step)
         checks.doubt("duration", is_cut, message, nominal.duration)
+    times = {event.name: past.time for event, past in zip(model.events, occurred, strict=True)}
+    tallied = (each.name for each in (model.metrics.each if model.metrics else ()))
+    tallies = dict(zip(tallied, last.tallies[1:], strict=True))
+    nominal.scenario.vehicle.doubt_flights(times, tallies, checks)
     if (weather := nominal.scenario.weather) and weather.sounding:
         top = weather.top(nominal.scenario.world.altitude, Checks(checks.name, checks.runs))
         reached = np.fmax.reduce(

@@ -83,4 +83,6 @@ def facts_of(figures: dict[str, Any]) -> dict[str, str]:
                     landing["inside"], *(f"{float(f'{x:.3g}'):g}" for x in landing["half_axes"])
                 )
             )
+            if lacking := landing["left_out"]:
+                facts[title] += f", leaving out {counted(lacking, 'run')} that did not land"
     return facts

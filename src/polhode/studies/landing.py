@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polhode.errors import InputError
+from polhode.errors import InputError, counted, warn
 from polhode.formats import maps
 from polhode.frames import geodesy
 from polhode.jit.elementwise import Array
@@ -72,6 +72,7 @@ def ellipse(study: "Study", columns: tuple[str, str], share: float = 0.95) -> di
         "half_axes": half_axes[::-1],
         "angle": float(np.arctan2(axes[1, 1], axes[0, 1]) % np.pi),
         "inside": inside / len(east),
+        "left_out": study.runs - len(east),
         "latitude_longitude": _places(study, centre),
     }
 
@@ -86,9 +87,14 @@ def write_map(study: "Study", path: Path) -> None:
             if not (found := ellipse(study, columns, share)):
                 continue
             if share == _MAPPED[0]:
+                if lacking := found["left_out"]:
+                    cause = f"'{case}' leaves out {counted(lacking, 'run')} that did not land."
+                    warn(f"{path}: {cause} Lengthen the duration, or see why they diverged.")
                 centre = found["latitude_longitude"][None]
                 features.append(maps.Feature(f"{case}, mean", centre, {}, colour))
-            facts = {"probability": share, "share_of_runs_inside": found["inside"]}
+            inside = found["inside"] * (1.0 - found["left_out"] / study.runs)
+            facts = {"probability": share, "share_of_runs_inside": inside}
+            facts["runs_not_landed"] = found["left_out"]
             facts |= zip(("semi_major_m", "semi_minor_m"), found["half_axes"].tolist(), strict=True)
             outline: Any = _places(study, rim(found))
             features.append(maps.Feature(f"{case}, {share:.0%}", outline, facts, colour))

@@ -137,11 +137,10 @@ class StudyPlan:
             setup.model,
             events=tuple(replace(e, **never) if e.name in failing else e for e in events),
         )
-        occurred = self._flown(other, progress)[2].occurred
-        landing = occurred[[event.name for event in events].index(self.impact or "")]
-        east, north, _ = landing.state.position
-        speed = np.sqrt(np.square([*landing.state.velocity]).sum(axis=0))
-        found: Any = landing.time, east, north, speed, np.hypot(east, north)
+        _, measured, outcome = self._flown(other, progress)
+        landing = outcome.occurred[[event.name for event in events].index(self.impact or "")]
+        figures = (measured[self._measured.index(name)] for name in ("landing_speed", "drift"))
+        found: Any = landing.time, *leaves(landing.state.position)[:2], *figures
         return dict(zip(AFTER_FAILURE, found, strict=True))
 
     def fly(self, runs: range, progress: Progress | None = None) -> Part:
@@ -228,10 +227,10 @@ class StudyPlan:
 
     @property
     def impact(self) -> str | None:
-        """The name of the first event of that type, or else of the vehicle's own landing."""
+        """The name of the vehicle's own landing, or else of the first event of that type."""
         scenario = self.source.scenario
         labels = (each.label for each in scenario.events if isinstance(each, Impact))
-        found: str | None = next(labels, scenario.vehicle.landing)
+        found: str | None = scenario.vehicle.landing or next(labels, None)
         return found
 
     @functools.cached_property

@@ -134,9 +134,10 @@ class Design:
         ]
         stage = self._stages[-1].element
         if not all(0.0 <= each < math.inf for each in lit):
-            raise stage.refuse(
-                "must burn out before the stage above it is lit, and must light that"
+            cause = (
+                f"the stage above '{stage.name}' must be lit after that has burnt out, the limit."
             )
+            raise InputError(f"{stage.file}, line {stage.line}: {cause} Change its ignition.")
         rule = configured(stage, "separationconfiguration", self._configuration) or stage
         event = rule.word("separationevent", "upperignition")
         delay = (
@@ -240,7 +241,7 @@ class Design:
 
     def _parachutes(self, stages: list[Part], mounts: list[Mount]) -> list[Tree]:
         found, delays = (
-            [],
+            list[Tree](),
             [each.ejection_delay for each in mounts if each.ejection_delay is not None],
         )
         for element in (part.element for stage in stages for part in stage.walk()):
@@ -253,9 +254,16 @@ class Design:
             if delays:
                 triggers["ejection"] = {"trigger": "burnout", "lag": min(delays) + lag}
             if event in triggers:
-                found.append({"cd_s": _drag_area(element), "lag": lag} | triggers[event])
+                # Those that open together pull together.
+                keys, area = {"lag": lag} | triggers[event], _drag_area(element)
+                if twin := next(
+                    (each for each in found if each == keys | {"cd_s": each["cd_s"]}), None
+                ):
+                    twin["cd_s"] += area
+                else:
+                    found.append(keys | {"cd_s": area})
             else:
-                self._leave_out(element, f"its opening, as no '{event[:30]}' sets it off here")
+                self._leave_out(element, f"its opening, which is set to '{event[:30]}'")
         if len(found := sorted(found, key=lambda each: each["cd_s"])) == 2:
             found = [
                 {"name": name} | each for name, each in zip(("drogue", "main"), found, strict=True)

@@ -132,8 +132,7 @@ def _unzip(file: File, target: Path) -> None:
 def _root(file: File) -> Element:
     if file.length > MAX_BYTES:
         raise _too_large(file)
-    if unfinished := (builder := _Builder(file)).parse():
-        raise unfinished
+    (builder := _Builder(file)).parse_whole()
     root = builder.open[0].children[0]
     if root.tag != "openrocket" or not root.find("rocket"):
         raise file.refuse("it has no <openrocket> with a <rocket>. Give an OpenRocket design.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polhode.errors import InputError
+from polhode.errors import InputError, warn
 from polhode.formats.openrocket.document import Element
 from polhode.formats.openrocket.layout import Part
 from polhode.formats.openrocket.masses import cluster_of
@@ -100,8 +100,11 @@ class StoredBurns:
             next((i for i, name in enumerate(names) if re.fullmatch(c, name)), -1) for c in _COLUMNS
         ]
         if not branch or min(places) < 0 or not branch.find("datapoint"):
-            cause = f"no thrust is stored for the motor {mount.designation}."
+            cause = f"it stores no thrust, in columns with English names, for {mount.designation}."
             raise InputError(f"{mount.motor.file}: {cause} {GIVE_A_FILE}")
+        if simulation and simulation.attributes.get("status") == "outdated":
+            cause = f"'{simulation.name}' is outdated, so its thrust may not be that of"
+            warn(f"{branch.file}: {cause} the {mount.designation}. Run it again, or give --motor.")
         self._branch, self._names, self._places = branch, names, places
 
     def _rows(self, until: float) -> Array:
@@ -153,4 +156,5 @@ def after_burnout(event: str, burn: float, ejection: float | None) -> float:
         return -burn
     if event == "burnout":
         return 0.0
-    return math.inf if event == "never" or ejection is None else ejection
+    is_charge = event in ("", "automatic", "ejection", "ejectioncharge")
+    return ejection if is_charge and ejection is not None else math.inf

@@ -113,7 +113,8 @@ class Shape:
         """Of all the parts as one, at the centre of pressure."""
         slopes = [part.slope(mach) for part in self.parts]
         moments = [slope * part.z for slope, part in zip(slopes, self.parts, strict=True)]
-        return Part(total(moments) / total(slopes), total(slopes))
+        whole = total(slopes)
+        return Part(total(moments) / select(whole == 0.0, 1e-12, whole), whole)
 
 
 def _sideways(parts: Sequence[Part], now: Instant, with_axial: bool) -> tuple[Vec3, Vec3]:

@@ -1,11 +1,13 @@
 """Solid motors, and the structure that a rocket carries until it drops a stage."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from polhode.algebra.elementary import greatest, least, polynomial
+from polhode.algebra.elementary import least, polynomial
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.vector import Vec3, cross
@@ -21,7 +23,7 @@ _MOST_CORNERS = 100  # A load cell's thousands would each cost a step.
 
 @value
 class ThrustCurve:
-    """Linear between its points, and zero before and after them."""
+    """Linear between its points. It goes on past the last, where an event ends the burn."""
 
     pieces: Table[tuple[float, float, float, float]]  # Start, thrust, slope, and impulse so far.
     corners: Table[tuple[float, float]]  # From a time on, the next one. Slight ones are left out.
@@ -30,28 +32,24 @@ class ThrustCurve:
 
     @staticmethod
     def through(points: Sequence[tuple[float, float]]) -> "ThrustCurve":
-        """From a time of zero. A time that comes twice is a jump."""
+        """Their times rise from zero."""
         rows, impulse = [], 0.0
         for (t0, f0), (t1, f1) in itertools.pairwise(points):
-            if t1 > t0:
-                rows.append((t0, f0, (f1 - f0) / (t1 - t0), impulse))
-                impulse += 0.5 * (f0 + f1) * (t1 - t0)
-        end = points[-1][0]
-        rows.append((end, 0.0, 0.0, impulse))
+            rows.append((t0, f0, (f1 - f0) / (t1 - t0), impulse))
+            impulse += 0.5 * (f0 + f1) * (t1 - t0)
+        end, last = points[-1]
+        rows.append((end, last, rows[-1][2], impulse))
         bends = {b[0]: abs(b[2] - a[2]) for a, b in itertools.pairwise(rows)}
         sharpest = sorted(bends, key=bends.__getitem__)[-_MOST_CORNERS:]
         corners = itertools.pairwise([-math.inf, *sorted({0.0, *sharpest, end}), math.inf])
         return ThrustCurve(table_of(rows), table_of(list(corners)), impulse, end)
 
-    @branches
     def at(self, t: float) -> tuple[float, float]:
         """The thrust, and the share of the impulse that is still to come."""
-        if t >= self.duration:
-            return 0.0, 0.0
         start, thrust, slope, delivered = self.pieces.find(t)
-        since = greatest(t - start, 0.0)
+        since = t - start
         delivered += since * (thrust + 0.5 * slope * since)
-        return select(t < 0.0, 0.0, thrust + slope * since), 1.0 - delivered * (1.0 / self.impulse)
+        return thrust + slope * since, 1.0 - delivered * (1.0 / self.impulse)
 
 
 @value
@@ -122,8 +120,10 @@ class Structure(Effector):
     inertia: Vec3
     dropped_at: str  # The event, or nothing.
 
+    SHEDS_MASS = True
+
     def traits(self) -> Traits:
-        return Traits(twists=True, reads=(self.dropped_at,), sheds_mass=True)
+        return Traits(twists=True, reads=(self.dropped_at,))
 
     def share(self, now: Instant, own: Own) -> Share:
         kept = select(now.has_passed(self.dropped_at), 0.0, 1.0)
@@ -151,15 +151,28 @@ class Motor(Effector):
     propellant: float
     position: Place  # Of the propellant.
     gyration: Gyration
-    lit_by: str  # An event that comes at its ignition, so that no long step passes over the burn.
+    lit_by: str  # The event, unless it is lit at the start. Derivatives see a jump only at one.
+    spent_at: str
+    dropped_at: str
+
+    SHEDS_MASS = True
 
     def traits(self) -> Traits:
-        return Traits(
-            twists=True, irreversible="a motor's burn", reads=(self.lit_by,), sheds_mass=True
-        )
+        events = self.lit_by, self.spent_at, self.dropped_at
+        return Traits(twists=True, irreversible="a motor's burn", reads=events)
 
+    def _has_lit(self, now: Instant) -> bool:
+        """One with no thrust never does."""
+        return (self.gain > 0.0) & (not self.lit_by or now.has_passed(self.lit_by))
+
+    def is_burning(self, now: Instant) -> bool:
+        return select(now.has_passed(self.spent_at), False, self._has_lit(now))
+
+    @branches
     def _burn(self, now: Instant) -> tuple[float, float]:
-        return self.curve.at((now.t - self.ignition) * self.pace)
+        if self.is_burning(now):
+            return self.curve.at((now.t - self.ignition) * self.pace)
+        return 0.0, select(self._has_lit(now) | now.has_passed(self.dropped_at), 0.0, 1.0)
 
     def thrust(self, now: Instant) -> float:
         return self._burn(now)[0] * self.gain
@@ -183,7 +196,7 @@ class Motor(Effector):
         acts halfway between them. Besides, its radius of gyration changes to that of the exit.
         """
         (listed, left), rate = self._burn(now), now.state.angular_velocity
-        if listed == 0.0:
+        if not self.is_burning(now):
             return load, ()
         nozzle, grains = self.nozzle.vector, self.position.vector
         flow = listed * (self.propellant * self.pace / self.curve.impulse)
@@ -207,5 +220,5 @@ class Motor(Effector):
 
 
 def is_powered(now: Instant) -> bool:
-    thrusts = (each.thrust(now) for each, _ in now.parts if isinstance(each, Motor))
-    return sum(thrusts, 0.0) > 0.0
+    burning = (each.is_burning(now) for each, _ in now.parts if isinstance(each, Motor))
+    return functools.reduce(operator.or_, burning, False)

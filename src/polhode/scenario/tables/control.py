@@ -65,7 +65,7 @@ class Seat(NamedTuple):
     now: Instant  # An example.
     scope: Callable[..., Scope]
     sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
-    kind: str  # The vehicle's type.
+    vehicle: Any  # That table.
 
     def unread(self, names: Iterable[str]) -> str | None:
         """What is wrong with taking these of `READINGS`, if a sensor is missing."""
@@ -78,12 +78,8 @@ class Seat(NamedTuple):
     def require(self, part: str, checks: Checks) -> None:
         """That an effector takes "thrust" or "torque"."""
         refused = " or ".join(each for each in ("thrust", "torque") if each not in self.obeys)
-        remedy = 'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.'
-        if self.kind == "rocket":
-            remedy = "Command its air_brakes or roll_fins, or add a [model] to take them."
-        checks.refuse(
-            "control", part not in self.obeys, f"a {self.kind} takes no {refused}.\n{remedy}"
-        )
+        message = f"a {self.vehicle.kind} takes no {refused}.\n{self.vehicle.HOW_TO_STEER}"
+        checks.refuse("control", part not in self.obeys, message)
 
 
 class Built(NamedTuple):

@@ -1,6 +1,7 @@
 """What a scenario asks of any type of vehicle."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from polhode.algebra.state import State
 from polhode.control.mixer import Mixer
@@ -13,6 +14,11 @@ from polhode.scenario.tables.effector import Fitted, Site
 
 
 class VehicleTable(TomlTable):
+    # For a command that it does not take.
+    HOW_TO_STEER: ClassVar[str] = (
+        'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.'
+    )
+
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
         """A scenario's tree, with what this type of vehicle sets by default."""
@@ -21,6 +27,11 @@ class VehicleTable(TomlTable):
     @property
     def kind(self) -> str:
         raise NotImplementedError
+
+    @property
+    def holder(self) -> str | None:
+        """The key of what cancels the loads on it at the start, if anything does."""
+        return None
 
     @property
     def usual_step(self) -> float | None:
@@ -85,3 +96,8 @@ class VehicleTable(TomlTable):
     def longest_flight(self, initial: Any, gravity: float) -> float | None:
         """In seconds, if it ends by itself."""
         return None
+
+    def doubt_flights(
+        self, times: Mapping[str, Any], tallies: Mapping[str, Any], checks: Checks
+    ) -> None:
+        """Given the times of the events and the tallies of the metrics, with an entry a run."""

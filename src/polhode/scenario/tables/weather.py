@@ -48,7 +48,7 @@ class Weather(TomlTable):
     pressure: Annotated[float | None, fixed(units.PRESSURE)] = None
     """At the site, in place of a sounding: as measured there, and not reduced to sea level."""
     temperature_offset: Annotated[Any, number(units.WARMING)] = default(0)
-    """Added at every height, at the same pressure."""
+    """Added at the site. The air above warms in proportion, and expands."""
     pressure_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
     """At every height."""
     wind_factor: Annotated[Any, number(units.RATIO)] = default(1)
@@ -131,9 +131,17 @@ class Weather(TomlTable):
                 [self.pressure or math.nan],
             )
             layers = Member.first_of([atmosphere.measured_layers(*level)])
+            usual = float(atmosphere.pressure_altitude(np.array(level[2]))[0])
+            message = (
+                f"it is usual at {usual:.0f} m, and the site is at {site:.0f} m. Give the pressure "
+                "at the site, and not that reduced to sea level."
+            )
+            checks.doubt("weather.pressure", abs(usual - site) > _FROM_THE_SITE, message)
         message = "it takes the air to near absolute zero{run}.\nCheck its unit."
         checks.refuse("weather.temperature_offset", self.temperature_offset < -140.0, message)
-        return atmosphere.Weather(layers, standard, self.temperature_offset, self.pressure_factor)
+        ground = atmosphere.geopotential_height(site)
+        warmth = 1.0 + self.temperature_offset / layers.find(ground).at(ground)[0]
+        return atmosphere.Weather(layers, standard, ground, warmth, self.pressure_factor)
 
     def wind(self, site: Any, added: Vec3, checks: Checks) -> wind.Profile:
         pieces = _winds(self.sounding, self._base(site, checks)).numbered(self._member(checks))

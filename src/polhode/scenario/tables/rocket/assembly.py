@@ -28,8 +28,10 @@ class Assembly:
         self._rocket, self._site, self._checks, self._axis = rocket, site, checks, rocket.axis
         self._stages: dict[str, Any] = {"vehicle": rocket}
         self._check_within("vehicle", rocket, 0.0)
-        message = "it is longer than the rocket{run}.\nCheck its unit, and vehicle.length."
-        checks.refuse("vehicle.nose.length", rocket.nose.length > rocket.length, message)
+        self._axis.require_smaller("vehicle.nose.length", rocket.nose.length, checks)
+        self._axis.require_smaller("vehicle.diameter", rocket.diameter, checks)
+        for station in rocket.button_stations:
+            self._axis.require_along("vehicle.rail_buttons", station, checks)
         self._motors = [each.built(at, checks) for each, at in rocket.mountings]
         self._masses: list[Structure] = [case for _, case in self._motors]
         if booster := rocket.booster:
@@ -97,13 +99,11 @@ class Assembly:
         return restraints.Rail(along, RAIL_EXIT)
 
     def _check_within(self, key: str, stage: Any, front: Any) -> None:
-        station, rear = self._axis.station(stage.center_of_mass), front + stage.length
-        message = (
-            "it is {:.4g} m behind the nose's tip{run}, but its stage reaches from {:.4g} to "
-            "{:.4g} m.\nCheck its unit, and measured_from."
-        )
-        is_out = (station < front) | (station > rear)
-        self._checks.refuse(f"{key}.center_of_mass", is_out, message, station, front, rear)
+        station, room = self._axis.station(stage.center_of_mass), (front, front + stage.length)
+        self._axis.require_along(f"{key}.center_of_mass", station, self._checks, room)
+        message = 'it is {:.3g} m{run}.\nGive its unit, as in "60 um".'
+        roughness = stage.drag.roughness
+        self._checks.refuse(f"{key}.drag.roughness", roughness > 0.01, message, roughness)
 
     def _check_stability(self, key: str, shape: Shape) -> None:
         """At low speed, with the motors full and with those of its lowest stage burnt out."""

@@ -68,8 +68,10 @@ class Mounting(NamedTuple):
     name: str
     axis: Axis
     tail: Any  # The station of its stage's aft end.
+    calibre: Any
     ignition: Any
     lit_by: str
+    spent_at: str
     dropped_at: str
 
 
@@ -81,7 +83,7 @@ class Motor(TomlTable):
     burn_time: Annotated[float | None, fixed(units.TIME)] = None
     """Where the curve is cut, if not at its end."""
     impulse_factor: Annotated[Any, number(units.RATIO, "zero or positive")] = default(1)
-    """On the thrust, with the same propellant."""
+    """On the thrust, with the same propellant. At 0 it never lights."""
     burn_time_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
     """It stretches the curve in time, with the same impulse."""
     misalignment: Annotated[Any, vector(units.ANGLE, 2)] = default([0, 0])
@@ -105,13 +107,13 @@ class Motor(TomlTable):
     propellant_mass: Annotated[Any, number(units.MASS, "positive")] = None
     """By default that of the grains, or else the file's."""
     propellant_center_of_mass: Annotated[Any, number(units.LENGTH)] = None
-    """Its position. By default the motor's middle."""
+    """Its position. By default the file's, or the motor's middle."""
     grains: Annotated[Grains | Any, Optional(Grains)] = None
     """Without them, the propellant is a cylinder of the motor's size that thins evenly."""
     dry_mass: Annotated[Any, number(units.MASS, "zero or positive")] = None
     """Once burnt out. By default the file's total mass less its propellant."""
     dry_center_of_mass: Annotated[Any, number(units.LENGTH)] = None
-    """Its position. By default the motor's middle."""
+    """Its position. By default the file's, or the motor's middle."""
     dry_inertia: Annotated[Any, vector(units.INERTIA)] = None
     """About that, with the axial moment last. By default that of a cylinder."""
 
@@ -171,8 +173,31 @@ class Motor(TomlTable):
         )
         nozzle = at.tail if self.nozzle_position is None else at.axis.station(self.nozzle_position)
 
-        def place(position: Any) -> Place:
-            station = nozzle - 0.5 * length if position is None else at.axis.station(position)
+        message = (
+            "it is {:.3g} m wide{run}, and the rocket {:.3g} m.\nCheck the motor and its units."
+        )
+        checks.refuse(at.key, radius > 0.75 * at.calibre, message, 2.0 * radius, at.calibre)
+        at.axis.require_along(f"{at.key}.nozzle_position", nozzle, checks)
+        message = (
+            "its front is {:.3g} m ahead of the nose{run}.\n"
+            "Check its length, its nozzle_position and measured_from."
+        )
+        checks.refuse(at.key, nozzle < length, message, length - nozzle)
+        message = "its default cannot be varied.\nWrite it in the scenario."
+        checks.refuse(
+            f"{at.key}.ignition_delay", not (at.lit_by or is_zero(self.ignition_delay)), message
+        )
+        behind_front = {"dry": 0.5 * length, "propellant": 0.5 * length}
+        if data.centres and data.propellant_mass and data.total_mass:
+            (full, empty), share = data.centres, data.total_mass / data.propellant_mass
+            behind_front = {"dry": empty, "propellant": empty + (full - empty) * share}
+
+        def place(what: str) -> Place:
+            station = nozzle - length + behind_front[what]
+            if (position := getattr(self, key := f"{what}_center_of_mass")) is not None:
+                at.axis.require_along(
+                    f"{at.key}.{key}", station := at.axis.station(position), checks
+                )
             return at.axis.in_body(station, self.offset)
 
         curve = ThrustCurve.through(self.points)
@@ -195,11 +220,13 @@ class Motor(TomlTable):
             at.axis.in_body(nozzle, self.offset),
             Gyration.of_cylinder(self.exit_radius, 0.0).in_a_ring(ring),
             count * self.propellant,
-            place(self.propellant_center_of_mass),
+            place("propellant"),
             propellant.in_a_ring(ring),
             at.lit_by,
+            at.spent_at,
+            at.dropped_at,
         )
-        case = count * self.dry, place(self.dry_center_of_mass), inertia * count
+        case = count * self.dry, place("dry"), inertia * count
         return burning, motor.Structure(*case, at.dropped_at)
 
     def _direction(self) -> Place:
@@ -225,6 +252,9 @@ class Motor(TomlTable):
             )
             is_off = abs(grains.mass - listed) > _DISAGREEMENT * listed
             checks.doubt(f"{key}.grains", is_off, message, grains.mass)
+        for angle in self.misalignment:
+            message = 'it is {:.3g} rad{run}. Degrees are written as "0.1 deg".'
+            checks.doubt(f"{key}.misalignment", abs(angle) > 0.3, message, angle)
         speed = curve.impulse / self.propellant
         message = (
             "its impulse over its propellant is an exhaust speed of {:.3g} m/s{run}, which no "

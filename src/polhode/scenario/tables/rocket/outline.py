@@ -77,6 +77,14 @@ def body_of(
         checks.refuse(f"{key}.position", is_out, message, front, front + each.length, station, end)
         pieces.append(Frustum(station, front - station, radius, radius))
         radii = 0.5 * or_default(each.front_diameter, 2.0 * radius), 0.5 * each.rear_diameter
+        message = (
+            "the body ahead of it is {:.4g} m wide{run}, and the air does not meet that step. Add "
+            "a transition for it."
+        )
+        checks.doubt(
+            f"{key}.front_diameter", abs(radii[0] - radius) > 0.05 * radius, message, 2.0 * radius
+        )
+        axis.require_smaller(f"{key}.rear_diameter", each.rear_diameter, checks)
         pieces.append(Frustum(front, each.length, *radii))
         station, radius = front + each.length, radii[1]
     return [*pieces, Frustum(station, end - station, radius, radius)]
@@ -122,12 +130,17 @@ class Fins(TomlTable):
         return self
 
     def built(self, key: str, body: list[Frustum], axis: Axis, checks: Checks) -> FinSet:
-        station, end = axis.station(self.position), body[-1].station + body[-1].length
-        message = (
-            "it is {:.4g} m behind the nose's tip{run}, off a rocket that is {:.4g} m long.\n"
-            "Check its unit, and measured_from."
-        )
-        checks.refuse(f"{key}.position", (station < 0.0) | (station > end), message, station, end)
+        axis.require_along(f"{key}.position", station := axis.station(self.position), checks)
+        for size in (
+            "root_chord",
+            "tip_chord",
+            "span",
+            "sweep_length",
+            "thickness",
+            "body_diameter",
+        ):
+            if (given := getattr(self, size)) is not None:
+                axis.require_smaller(f"{key}.{size}", given, checks)
         message = 'it is {:.3g} rad{run}, at which a fin stalls. Degrees are written as "0.5 deg".'
         checks.doubt(f"{key}.cant", abs(self.cant) > 0.3, message, self.cant)
         planform = Planform.elliptical(self.root_chord, self.span)
@@ -180,6 +193,14 @@ class Drag(TomlTable):
         if self.power_on is not None and self.power_off is None:
             raise Refusal("with power_on it is required.\nAdd it.", "power_off")
         return self
+
+    @property
+    def fastest(self) -> float:
+        """The Mach number at which its tables end."""
+        tables = (each for each in (self.power_off, self.power_on) if isinstance(each, Data))
+        return float(
+            min((each.content[-1][0] for each in tables if len(each.content) > 1), default=math.inf)
+        )
 
     def built(self, outline: Outline, diameter: Any, exhaust: Any) -> drag.DragCoefficient:
         """`exhaust` is the area of the nozzles' exits."""

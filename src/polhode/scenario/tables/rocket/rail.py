@@ -64,14 +64,15 @@ def check_departure(
     free = np.cumsum(thrust / mass - gravity * sin, axis=0) * (end / _TIMES)
     speed = free - np.minimum(np.minimum.accumulate(free), 0.0)  # It rests on a stop.
     coast = 0.5 * speed[-1] ** 2 / np.maximum(gravity * sin, 1e-30)
-    stays: Any = speed.sum(axis=0) * (end / _TIMES) + coast < travel
+    stays: Any = (rise := speed.sum(axis=0) * (end / _TIMES) + coast) < travel
     ratio = (thrust / mass).max(axis=0) / np.maximum(gravity, 1e-30)
     message = (
-        "the rocket cannot leave the rail{run}: its thrust-to-weight ratio is at most {:.3g}.{}"
-        "Check its mass and its motor."
+        "the rocket cannot leave the rail{run}: its thrust-to-weight ratio is at most {:.3g}, and "
+        "its {:.4g} kg rise {:.2g} m of {:.3g}.{}Check its mass and its motor."
     )
+    numbers = ratio, np.max(mass, axis=0), rise, travel
     if len(stays) == 1 and not any(
         map(np.ndim, (dry, gravity, sin, travel, *(m.gain for m in motors)))
     ):
-        checks.refuse("vehicle.motors", stays[0], message, ratio, "\n")
-    checks.doubt("vehicle.motors", stays, message, ratio, " ")
+        checks.refuse("vehicle.motors", stays[0], message, *numbers, "\n")
+    checks.doubt("vehicle.motors", stays, message, *numbers, " ")

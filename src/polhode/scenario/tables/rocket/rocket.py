@@ -3,10 +3,11 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from polhode import units
@@ -16,7 +17,7 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.engine import events
 from polhode.engine.metrics import AtEvent, Metric
-from polhode.formats.toml_tables import Optional, Refusal
+from polhode.formats.toml_tables import Optional, Refusal, default, kind_of
 from polhode.formats.toml_values import one_of, text
 from polhode.physics.body import Body
 from polhode.physics.rocket.motor import ThrustCurve
@@ -36,6 +37,7 @@ from polhode.scenario.tables.vehicle_table import VehicleTable
 LANDING = "landing"
 MAX_PARACHUTES = 6
 _LONGEST_FLIGHT = 7200.0
+_PAST_A_TABLE = 0.15  # In Mach number.
 _STEPS, _STEPS_A_BURN = (0.1, 0.05, 0.02, 0.01), 25
 
 
@@ -56,10 +58,16 @@ class Rocket(Stage, VehicleTable):
     """Without one, the rocket starts in free flight as `[initial]` says."""
     parachutes: Annotated[Any, Optional(Parachute, most=MAX_PARACHUTES)] = None
     """One, or a list. The rocket hangs from the largest that has opened."""
+    landing_height: Annotated[Any, number(units.LENGTH)] = default(0)
+    """Of the ground where it lands, above the site."""
     air_brakes: Annotated[AirBrakes | Any, Optional(AirBrakes)] = None
     """For a controller of your own."""
     booster: Annotated[Booster | Any, Optional(Booster)] = None
     """With one, the rest of this table is the second stage."""
+
+    HOW_TO_STEER: ClassVar[str] = (
+        "Command its air_brakes or roll_fins, or add a [model] to take them."
+    )
 
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
@@ -77,6 +85,13 @@ class Rocket(Stage, VehicleTable):
             raise Refusal(
                 f"a rocket's flight ends at the event '{LANDING}'.\nRemove this.", "ground"
             )
+        watched = scenario.get("events")
+        for index, event in enumerate(watched if isinstance(watched, list) else [watched]):
+            if kind_of(event, ["impact"]) and "height" in (event or ()):
+                cause = f"the flight ends at the event '{LANDING}'."
+                raise Refusal(
+                    f"{cause}\nGive vehicle.landing_height instead.", "events", index, "height"
+                )
         return {"integrator": "dopri5", "rtol": 1e-6, "atol": 3e-5, "max_step": 2.0} | scenario
 
     @model_validator(mode="after")
@@ -99,8 +114,12 @@ class Rocket(Stage, VehicleTable):
         return "rocket"
 
     @property
+    def holder(self) -> str | None:
+        return "vehicle.rail" if self.rail else None
+
+    @property
     def usual_step(self) -> float | None:
-        burn = min((each.points[-1][0] for _, _, each, _, _ in self._motors()), default=0.0)
+        burn = min((each.points[-1][0] for _, _, each, _ in self._motors()), default=0.0)
         return next((step for step in _STEPS if step * _STEPS_A_BURN <= burn), None)
 
     @property
@@ -116,55 +135,68 @@ class Rocket(Stage, VehicleTable):
     @property
     def axis(self) -> Axis:
         tip, forward = (0.0, -1.0) if self.measured_from == "nose" else (self.whole_length, 1.0)
-        return Axis(tip, forward, self.center_of_mass)
+        return Axis(tip, forward, self.center_of_mass, self.whole_length)
+
+    @property
+    def button_stations(self) -> list[Any]:
+        buttons = () if self.rail_buttons is None else self.rail_buttons
+        return [*map(self.axis.station, buttons if isinstance(buttons, tuple) else [buttons])]
 
     @property
     def travel(self) -> Any:
         """Along the rail, until it is free."""
-        if (buttons := self.rail_buttons) is None:
-            return self.rail.length
-        stations = map(self.axis.station, buttons if isinstance(buttons, tuple) else [buttons])
-        return self.rail.length - (self.whole_length - functools.reduce(least, stations))
+        foremost = functools.reduce(least, self.button_stations, self.whole_length)
+        return self.rail.length - (self.whole_length - foremost)
 
     @property
     def separation_time(self) -> Any:
         return self.booster.burn_time + self.booster.separation_delay if self.booster else 0.0
 
-    def _motors(self) -> Iterator[tuple[str, str, Motor, bool, str]]:
-        """The key and name of each, itself, whether it is the booster's, and any ignition event."""
+    def _motors(self) -> Iterator[tuple[str, str, Motor, tuple[str, str, str]]]:
+        """The key and name of each, itself, and the events that light, end and drop it."""
         stages = [("vehicle.booster", self.booster)] * bool(self.booster) + [("vehicle", self)]
         for place, stage in stages:
-            boosts = stage is not self
-            for index, (key, each) in enumerate(stage.parts(place, "motors").items()):
-                name = _numbered("booster_motor" if boosts else "motor", index)
-                waits = "ignition_delay" in each.model_fields_set or (self.booster and not boosts)
-                yield key, name, each, boosts, f"{name}_ignition" if waits else ""
+            prefix, every = "booster_" * (stage is not self), stage.parts(place, "motors")
+            for index, (key, each) in enumerate(every.items()):
+                name = _numbered(f"{prefix}motor", index)
+                waits = "ignition_delay" in each.model_fields_set or (self.booster and not prefix)
+                spent_at = f"{name}_{BURNOUT}" if len(every) > 1 else prefix + BURNOUT
+                yield (
+                    key,
+                    name,
+                    each,
+                    (f"{name}_ignition" * bool(waits), spent_at, prefix and SEPARATION),
+                )
 
     @property
     def mountings(self) -> list[tuple[Motor, Mounting]]:
         """The first stage's come first."""
         found = []
-        for key, name, each, boosts, lit_by in self._motors():
-            tail, start = (
-                (self.whole_length, 0.0) if boosts else (self.length, self.separation_time)
-            )
-            at = (
-                key,
-                name,
-                self.axis,
-                tail,
-                start + each.ignition_delay,
-                lit_by,
-                SEPARATION * boosts,
-            )
-            found.append((each, Mounting(*at)))
+        for key, name, each, (lit_by, spent_at, dropped_at) in self._motors():
+            tail = self.whole_length if dropped_at else self.length
+            ignition = each.ignition_delay + (0.0 if dropped_at else self.separation_time)
+            place = key, name, self.axis, tail, self.diameter
+            found.append((each, Mounting(*place, ignition, lit_by, spent_at, dropped_at)))
         return found
 
     @property
+    def _timers(self) -> list[str]:
+        """The events whose times are known before the flight."""
+        names: list[str] = []
+        for stage, ends in ((self.booster, ["booster_burnout", SEPARATION]), (self, [BURNOUT])):
+            own = [
+                x
+                for *_, (*x, dropped_at) in self._motors()
+                if bool(dropped_at) == (stage is not self)
+            ]
+            names += (
+                [lit_by for lit_by, _ in own] + [spent_at for _, spent_at in own] + ends * bool(own)
+            )
+        return [*filter(None, dict.fromkeys(names))]
+
+    @property
     def event_names(self) -> tuple[str, ...]:
-        names = [RAIL_EXIT] * bool(self.rail) + ["booster_burnout", SEPARATION] * bool(self.booster)
-        names += [lit_by for *_, lit_by in self._motors() if lit_by]
-        names += [BURNOUT] * bool(self.motors) + [APOGEE]
+        names = [*[RAIL_EXIT] * bool(self.rail), *self._timers, APOGEE]
         for index, each in enumerate(listed("", self.parachutes).values()):
             names += each.event_names(each.name or _numbered("parachute", index))
         return *names, LANDING
@@ -182,17 +214,17 @@ class Rocket(Stage, VehicleTable):
         if self.rail:
             along = rotate_z(start.attitude, 1.0)
             found.append(events.Travel(RAIL_EXIT, -1.0, 0.0, start.position, along, self.travel))
-        times = {}
-        if self.booster:
-            times = {"booster_burnout": self.booster.burn_time, SEPARATION: self.separation_time}
-        times |= {at.lit_by: at.ignition for _, at in self.mountings if at.lit_by}
-        times |= {BURNOUT: self.separation_time + self.burn_time} if self.motors else {}
-        found += [events.Timer.of(name, "", time) for name, time in times.items()]
+        times = {at.lit_by: at.ignition for _, at in self.mountings}
+        times |= {at.spent_at: at.ignition + each.duration for each, at in self.mountings}
+        times |= {SEPARATION: self.separation_time, BURNOUT: self.separation_time + self.burn_time}
+        times |= {"booster_burnout": self.booster.burn_time} if self.booster else {}
+        found += [events.Timer.of(name, "", times[name]) for name in self._timers]
         is_free = RAIL_EXIT * bool(self.rail)
         found.append(events.Armed.of(is_free, events.Apogee(APOGEE, -1.0, 0.0)))
         for name, each in self.canopies.items():
             found += each.events(name, elevation)
-        return [*found, events.Armed.of(is_free, events.Crossing(LANDING, -1.0, 1.0, elevation))]
+        ground = events.Crossing(LANDING, -1.0, 1.0, elevation + self.landing_height)
+        return [*found, events.Armed.of(is_free, ground)]
 
     @property
     def figures(self) -> tuple[Metric | AtEvent, ...]:
@@ -233,21 +265,38 @@ class Rocket(Stage, VehicleTable):
         """Half as long again as a flight up in a vacuum, and down in the air of sea level."""
         if gravity <= 0.0:
             return None
-        speed, mass = math.hypot(*initial.velocity), 0.0
+        speed, mass = np.sqrt(sum(np.square(each) for each in initial.velocity)), 0.0
         for stage in filter(None, (self, self.booster)):
-            mass += stage.loaded_mass
+            mass = mass + stage.loaded_mass
             burnt = sum(m.count * m.propellant for m in stage.each_motor)
             for each in stage.each_motor:
-                impulse = (
-                    each.count * each.impulse_factor * ThrustCurve.through(each.points).impulse
-                )
-                speed += impulse / (mass - 0.5 * burnt)
-        height = max(initial.position[2], 0.0) + 0.5 * speed * speed / gravity
-        time = self.separation_time + self.burn_time + 3.0 * math.sqrt(2.0 * height / gravity)
+                impulse = each.count * ThrustCurve.through(each.points).impulse
+                speed = speed + each.impulse_factor * impulse / (mass - 0.5 * burnt)
+        height = (
+            np.maximum(initial.position[2] - self.landing_height, 0.0) + 0.5 * speed**2 / gravity
+        )
+        time = 3.0 * np.sqrt(2.0 * height / gravity)
+        for stage in filter(None, (self, self.booster)):
+            time = time + sum(each.ignition_delay + each.duration for each in stage.each_motor)
         for each in self.canopies.values():
-            rate = math.sqrt(2.0 * self.mass * gravity / (1.225 * each.drag_area))
-            time += min(height, each.height or height) / rate
-        return float(min(10.0 * math.ceil(0.15 * time + 1.0), _LONGEST_FLIGHT))
+            rate = np.sqrt(2.0 * self.mass * gravity / (1.225 * each.drag_area))
+            time = (
+                time + (height if each.height is None else np.minimum(height, each.height)) / rate
+            )
+        return float(min(10.0 * math.ceil(0.15 * np.max(time) + 1.0), _LONGEST_FLIGHT))
+
+    def doubt_flights(
+        self, times: Mapping[str, Any], tallies: Mapping[str, Any], checks: Checks
+    ) -> None:
+        for name in self.canopies if self.motors else ():
+            message = f"'{name}' opens at {{:.3g}} s{{run}}, before the last motor has burnt out."
+            checks.doubt("vehicle.parachutes", times[name] < times[BURNOUT], message, times[name])
+        message = (
+            f"a table ends at Mach {self.drag.fastest:.3g}, and the flight reaches "
+            "{:.3g}{run}. Past its end the drag coefficient stays as it is there."
+        )
+        mach = tallies.get("max_mach", 0.0)
+        checks.doubt("vehicle.drag", mach > self.drag.fastest + _PAST_A_TABLE, message, mach)
 
 
 def _numbered(name: str, index: int) -> str:
