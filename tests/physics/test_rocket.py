@@ -56,13 +56,18 @@ def test_a_motor_that_does_not_light_keeps_its_propellant():
     assert run.velocity[-1, 2] == pytest.approx(2000 * math.log(8 / 7), rel=1e-9)
 
 
-def test_sensitivities_see_the_jumps_of_thrust():
-    """After a burn from t₀ for 2k seconds, z = k z₁ + Δv (t − t₀ − 2k)."""
-    motor = MOTOR | {"ignition_delay": 0.5, "burn_time_factor": 1.0}
+def test_sensitivities_see_the_jumps_and_corners_of_thrust():
+    """After a burn from t₀ for 2k seconds, z = k z₁ + Δv (t − t₀ − 2k). Both ends are on a step."""
+    points = [[0, 600], [0.13, 1400], [1.5, 1000], [2, 300]]
+    motor = MOTOR | {"thrust": points, "ignition_delay": 0.3, "burn_time_factor": 1.0}
     scenario = dart(VACUUM | TIGHT | {"duration": 3.0}, motors=motor)
     keys = [f"vehicle.motors.{key}" for key in ("ignition_delay", "burn_time_factor")]
-    gained = 2000 * math.log(6.5 / 5.5)
-    covered = quad(lambda t: 2000 * math.log(6.5 / (6.5 - t / 2)), 0, 2)[0]
+
+    def change(t, y):
+        thrust = np.interp(t, *np.transpose(points))
+        return y[1], thrust / y[2], -thrust / 2099
+
+    covered, gained, _ = solve_ivp(change, (0, 2), [0, 0, 6.5], rtol=1e-11, atol=1e-11).y[:, -1]
     slopes = ph.sensitivity(scenario, "pz", keys)["pz"]
     assert [slopes[key] for key in keys] == pytest.approx([-gained, covered - 2 * gained], rel=1e-6)
 

@@ -19,7 +19,10 @@ GRAINS = {"count": 3, "density": 1800, "diameter": 0.05, "bore": 0.02, "length":
         (launched(mass=200), r"vehicle.motors: .*cannot leave the rail.* ratio is at most 0\.508"),
         (launched(motors=MOTOR | {"thrust": [[0, 99], [0.3, 99]]}), "cannot leave the rail"),
         (launched(center_of_mass=100), "center_of_mass: it is 100 m behind"),
-        (launched(measured_from="tail", fins=FINS | {"position": 2.5}), "fins.position: it is -0.5 m"),
+        (
+            launched(measured_from="tail", fins=FINS | {"position": 2.5}),
+            "fins.position: it is -0.5 m",
+        ),
         (launched(rail={"length": 4, "inclination": 85}), 'inclination: .*\n.*"85 deg"'),
         (launched(rail={"length": 0.5}, rail_buttons=1), "rail.length: .*0.5 m beyond its end"),
         (launched(motors={"thrust": MOTOR["thrust"]}), "motors.propellant_mass: .*does not give"),

@@ -18,6 +18,8 @@ from polhode.physics.effector import Instant
 
 _TOLERANCE = 1e-11, 1e-9  # In seconds, in each precision.
 _MOST_ITERATIONS = 100
+# Timers often fall on a step's end, where no time is left in which a derivative could see them.
+_INTO_A_STEP = 3.0 * _TOLERANCE[0]
 
 
 @value
@@ -81,7 +83,7 @@ class Timer(Event):
 
     @staticmethod
     def of(name: str, after: str, delay: float) -> "Timer":
-        return Timer(name, -1.0, 0.0, after, delay)
+        return Timer(name, -1.0, 0.0, after, delay + _INTO_A_STEP)
 
     def measure(self, now: Instant) -> float:
         if not self.after:

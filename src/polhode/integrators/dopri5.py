@@ -23,6 +23,7 @@ from polhode.jit.tangents import frozen
 
 MAX_ATTEMPTS = 10**6  # In one call.
 DEFECT = 100.0  # Tolerances. A sound step's dense output is off in its slope by up to about ten.
+_INSIDE = 1e-10  # Of a step. Its ends are sampled so far in, since a tangent jumps at a corner.
 _GRIDS = (0.125, 0.25, 0.5, 1.0, 2.0)  # In seconds.
 
 STAGES = (
@@ -218,10 +219,11 @@ class LockstepDopri5(Dopri5):
     def _slopes(self, derivative: Derivative[M], t: float, start: M, length: float) -> Sequence[M]:
         """In a loop, which runs as quickly as seven copies and compiles in a third of the time."""
         rows = [(0.0,) * (len(STAGES) - len(row)) + row for row in ((), *STAGES)]
+        nodes = [min(node, 1.0 - _INSIDE) for node in NODES]
 
         def staged(so_far: tuple[float, tuple[M, ...]]) -> tuple[float, tuple[M, ...]]:
-            (stage, (_, *latest)), node, weights = so_far, 0.0, rows[0]
-            for number, each in enumerate(zip(NODES, rows[1:], strict=True), 1):
+            (stage, (_, *latest)), node, weights = so_far, _INSIDE, rows[0]
+            for number, each in enumerate(zip(nodes, rows[1:], strict=True), 1):
                 node, weights = select(stage == number, each, (node, weights))
             change = total([k * (w * length) for w, k in zip(weights, latest, strict=True)])
             return stage + 1.0, (*latest, derivative(t + node * length, start + change))
