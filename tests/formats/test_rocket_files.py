@@ -177,6 +177,15 @@ def test_parts_that_are_not_modelled_are_named(tmp_path):
         loaded(tmp_path, design("<podset><name>Camera</name></podset>"))
 
 
+def test_a_sounding_replaces_a_designs_wind(tmp_path):
+    conditions = "<windaverage>2</windaverage><winddirection>0</winddirection>"
+    conditions = f"<simulation><conditions>{conditions}</conditions></simulation>"
+    text = design().replace("</rocket>", f"</rocket><simulations>{conditions}</simulations>")
+    assert loaded(tmp_path, text)["wind"]["velocity"] == [0, -2, 0]
+    (tmp_path / "day.csv").write_text("z,u,v\n0,1,0\n900,5,0\n")
+    assert "wind" not in loaded(tmp_path, text, **{"weather.sounding": str(tmp_path / "day.csv")})
+
+
 def test_a_scenario_changes_its_design(tmp_path):
     loaded(tmp_path, design())
     (tmp_path / "a.toml").write_text(

@@ -178,7 +178,7 @@ def test_the_page_gives_what_a_range_safety_officer_asks_for(tmp_path):
     (path := tmp_path / "a.toml").write_text(toml(launched({"wind": {"velocity": [3, 0, 0]}})))
     said = cli("simulate", path, "--report", tmp_path / "a.html").stdout
     page = (tmp_path / "a.html").read_text()
-    assert re.search(r"rail_exit_speed +(\S+ m/s)", said)[1] in page
+    assert re.search(r"rail_exit_speed +(\S+) m/s", said)[1] in page
     for words in ("Static margin", "Top Mach number", "Airspeed as main opens", "Apogee above"):
         assert words in page
 

@@ -122,7 +122,7 @@ def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, flo
         after = replace(after, motion=found.motion, status=status)
         after = replace(after, occurred=found.occurred, measures=found.measures)
         if (done := found.flagged) is not None:
-            afresh = integrator.carried(found.motion)
+            afresh = integrator.restarted(found.motion, carried)
             after = replace(after, carried=select(done < math.inf, afresh, after.carried))
     return _grounded(model, before, after), done
 

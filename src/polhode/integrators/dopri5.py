@@ -231,6 +231,10 @@ class LockstepDopri5(Dopri5):
         none_yet = 0.0, (start * 0.0,) * len(rows)
         return repeat(lambda so_far: so_far[0] < len(rows), staged, none_yet)[1]
 
+    def restarted(self, now: Any, carried: Any) -> Solver:
+        """Most events change little, and each lane meets them at a time of its own."""
+        return replace(self.carried(now), proposal=carried.proposal)
+
     def foreseen(self, target: float, carried: Any, horizon: float) -> tuple[bool, Any]:
         slack = _rounding(target)
         is_known = (carried.end >= target - slack) & (carried.end <= horizon + slack)

@@ -92,3 +92,7 @@ class Integrator:
     def carried(self, now: Any) -> Any:
         """What it carries at the start, and after the state has been changed from outside."""
         return None
+
+    def restarted(self, now: Any, carried: Any) -> Any:
+        """What it carries on from an event that may have changed the derivative."""
+        return self.carried(now)

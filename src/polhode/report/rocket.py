@@ -50,7 +50,7 @@ def rocket(log: Trajectory) -> list[Section]:
         return []
     units, plots = legend_of(log).metric_units, []
     facts = {
-        _title(name): f"{Spread.of(last)} {units.get(name, '')}"
+        _title(name) + f" ({units.get(name)})" * bool(units.get(name)): str(Spread.of(last))
         for name, last in log.metrics.items()
     }
     if log.position is not None and log.velocity is not None:

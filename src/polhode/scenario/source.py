@@ -162,7 +162,11 @@ def _with_design(name: str, given: dict[str, Any], overrides: Any) -> tuple[dict
             overridden(name, given, own)[0],
             {k: x for k, x in keys.items() if k not in own},
         )
-    return expanded(given) if "design" in given else given, overrides
+    if "design" not in given:
+        return given, overrides
+    of_weather = {k: x for k, x in keys.items() if str(k).strip().lower().startswith("weather")}
+    weather = overridden(name, given, of_weather)[0].get("weather")
+    return expanded(given, isinstance(weather, dict) and "sounding" in weather), overrides
 
 
 def _example(path: toml.Path) -> str:

@@ -56,11 +56,16 @@ def _merged(designed: Any, written: Any) -> Any:
     return [*map(_merged, designed, tables), *designed[len(tables) :], *tables[len(designed) :]]
 
 
-def expanded(given: dict[str, Any]) -> dict[str, Any]:
-    """A scenario's tree, with its design's keys in the place of `[design]`."""
+def expanded(given: dict[str, Any], has_sounding: bool) -> dict[str, Any]:
+    """A scenario's tree, with its design's keys in the place of `[design]`.
+
+    A sounding takes the place of the design's own wind and air.
+    """
     written = {key: each for key, each in given.items() if key != "design"}
     if given["design"] in (None, False):
         return written
     table = within("design", Design.model_validate, given["design"])
-    whole: dict[str, Any] = _merged(table.scenario(), written)
+    replaced = ("wind", "weather") if has_sounding else ()
+    designed = {key: each for key, each in table.scenario().items() if key not in replaced}
+    whole: dict[str, Any] = _merged(designed, written)
     return whole
