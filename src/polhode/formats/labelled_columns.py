@@ -1,7 +1,7 @@
 """A table of numbers whose columns are found by their names: a curve, a profile or a short log."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
@@ -10,9 +10,6 @@ import numpy as np
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.formats import delimited
-from polhode.formats.dialect import is_filler
-from polhode.formats.numbers import first_text, floats, is_numeric
 from polhode.formats.stored import File
 from polhode.jit.elementwise import Array
 
@@ -22,6 +19,13 @@ _UNITS = (
 )
 _DATUM = re.compile(r"(?:[\s_-]+|(?<=[(\[]))(?:agl|a?msl|asl)(?![a-z])")
 _LABEL = re.compile(rf"(.*?)(?:\s*[(\[](.*?)[)\]].*|[\s_/]+({_UNITS}))?")
+
+
+def lines_of(file: File) -> Iterator[tuple[int, str]]:
+    """Every scenario imports this module, and only one that names a file should wait for Arrow."""
+    from polhode.formats import delimited
+
+    return delimited.lines_of(file)
 
 
 class Column(NamedTuple):
@@ -52,6 +56,9 @@ class LabelledColumns:
     @staticmethod
     def read(file: File, is_whole: bool = True) -> "LabelledColumns":
         """Columns of text are numbered by their distinct entries, and have a `fault`."""
+        from polhode.formats import delimited
+        from polhode.formats.numbers import first_text, floats, is_numeric
+
         parsed, columns = delimited.parse(file, is_whole=is_whole), []
         for name, column in zip(parsed.dialect.names, parsed.table.columns, strict=True):
             label = parsed.dialect.labels.get(name, name)
@@ -113,7 +120,9 @@ class LabelledColumns:
         return column.values * size
 
     def line_of(self, row: int) -> int | None:
-        lines = islice(delimited.lines_of(self.file), self._lines_above, None)
+        from polhode.formats.dialect import is_filler
+
+        lines = islice(lines_of(self.file), self._lines_above, None)
         rows = (number for number, line in lines if not is_filler(line.rstrip("\n")))
         return next(islice(rows, int(row), None), None)
 

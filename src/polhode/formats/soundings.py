@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polhode import units
-from polhode.formats import delimited
-from polhode.formats.labelled_columns import Column, LabelledColumns
+from polhode.formats.labelled_columns import Column, LabelledColumns, lines_of
 from polhode.formats.stored import File
 from polhode.jit.elementwise import Array
 from polhode.physics.atmosphere import geometric_altitude, pressure_altitude
@@ -44,7 +43,7 @@ def _wyoming(file: File) -> LabelledColumns:
     """Columns of fixed width, in which a blank is a gap. Each header starts another sounding."""
     names: list[re.Match[str]] = []
     rows, member, first = list[dict[str, float]](), 0.0, 0
-    for number, line in delimited.lines_of(file):
+    for number, line in lines_of(file):
         if _WYOMING.match(line):
             names, member = list(re.finditer(r"\s*\S+", line)), member + 1.0
         elif names and re.match(r"\s*\d+\.\d(\s|$)", line):

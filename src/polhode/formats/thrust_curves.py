@@ -8,8 +8,8 @@ from typing import Any
 
 from polhode import units
 from polhode.errors import InputError
-from polhode.formats import delimited, xml
-from polhode.formats.labelled_columns import LabelledColumns
+from polhode.formats import xml
+from polhode.formats.labelled_columns import LabelledColumns, lines_of
 from polhode.formats.stored import File
 
 MAX_POINTS = 200_000
@@ -102,7 +102,7 @@ def _float(text: str) -> float:
 def _rasp(file: File) -> list[MotorData]:
     """https://www.thrustcurve.org/info/raspformat.html"""
     found: list[tuple[MotorData, int, list[Any]]] = []
-    for number, line in delimited.lines_of(file):
+    for number, line in lines_of(file):
         if not (line := _plain(line).strip("\ufeff\x1a")) or line[0] == "#":
             continue
         if point := _POINT.fullmatch(line):

@@ -23,7 +23,8 @@ _MACH = (
     0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.05, 1.1, 1.15, 1.2,
     1.3, 1.4, 1.5, 1.6, 1.8, 2.0, 2.25, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0,
 )  # fmt: skip
-# The pressure drag of noses with a fineness of 3, against Mach number (Stoney, NASA TR R-100).
+# The pressure drag of noses with a fineness of 3, against Mach number: NASA TR R-100's, as
+# OpenRocket tabulates it. The ellipse's starts at Mach 1.2 there, and its onset at 0.8 is assumed.
 _STONEY = {
     "von_karman": {
         0.9: 0.0, 0.95: 0.010, 1.0: 0.027, 1.05: 0.055, 1.1: 0.070, 1.2: 0.081, 1.4: 0.095,

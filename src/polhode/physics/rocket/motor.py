@@ -190,7 +190,7 @@ class Motor(Effector):
 
     @branches
     def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        """Thrust, and jet damping (Thomson, "Introduction to space dynamics", section 7.8).
+        """Thrust, and jet damping.
 
         Gas on its way from the propellant to the nozzle has the Coriolis force −2 ṁ ω × Δr, which
         acts halfway between them. Besides, its radius of gyration changes to that of the exit.
