@@ -38,6 +38,10 @@ class Sounding(NamedTuple):
     north: Array
     is_above_ground: bool  # Whether the file says so. Its heights are otherwise above the sea.
 
+    @property
+    def has_wind(self) -> bool:
+        return not np.isnan(self.east + self.north).all()
+
 
 def _wyoming(file: File) -> LabelledColumns:
     """Columns of fixed width, in which a blank is a gap. Each header starts another sounding."""

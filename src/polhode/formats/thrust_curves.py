@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from polhode import units
-from polhode.errors import InputError
 from polhode.formats import xml
 from polhode.formats.labelled_columns import LabelledColumns, lines_of
 from polhode.formats.stored import File
@@ -23,7 +22,7 @@ _FORCES = {"n": 1.0, "newtons": 1.0, "kn": 1e3, "kg": 9.80665, "kgf": 9.80665}
 _FORCES |= dict.fromkeys(("lb", "lbs", "lbf"), 4.4482216152605)
 
 Point = tuple[float, float]
-Refuse = Callable[[str, int], InputError]  # From the cause and the number of a point.
+Refuse = Callable[[str, int], Exception]  # From the cause and the number of a point.
 
 
 @dataclass(frozen=True)

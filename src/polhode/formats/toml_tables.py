@@ -159,6 +159,13 @@ class Optional(_Reads):
         return None if given is False else self.table.model_validate({} if given is True else given)
 
 
+def listed(key: str, given: Any) -> dict[str, Any]:
+    """By their keys, the tables of an `Optional` that takes one or a list."""
+    if isinstance(given, tuple):
+        return {f"{key}[{index}]": each for index, each in enumerate(given)}
+    return {key: given} if given else {}
+
+
 @dataclass(frozen=True)
 class Choice(_Reads):
     """A table whose `type` says which of several it is. Up to `most` of them, if that is given.
@@ -188,10 +195,10 @@ class Choice(_Reads):
         return table.model_validate({key: entry for key, entry in given.items() if key != "type"})
 
 
-def _each(listed: list[Any], most: int, read: Callable[[Any], T]) -> tuple[T, ...]:
-    if len(listed) > most:
+def _each(entries: list[Any], most: int, read: Callable[[Any], T]) -> tuple[T, ...]:
+    if len(entries) > most:
         raise Refusal(f"there are over {most:,} entries, the limit.\nUse fewer.")
-    return tuple(within(index, read, each) for index, each in enumerate(listed))
+    return tuple(within(index, read, each) for index, each in enumerate(entries))
 
 
 @functools.cache

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from polhode.logs.legend import AIRFLOW, MOTORS, STABILITY
-from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Trajectory
+from polhode.report.metrics import facts_of
 from polhode.report.page import Section
 from polhode.report.runs import plot_of_runs
-from polhode.report.signals import is_rocket, legend_of, plotted
+from polhode.report.signals import is_rocket, plotted
 
 _TITLES = {
     "rail_exit_speed": "Speed off the rail",
@@ -48,11 +48,7 @@ def _ascent(log: Trajectory) -> Trajectory:
 def rocket(log: Trajectory) -> list[Section]:
     if not is_rocket(log):
         return []
-    units, plots = legend_of(log).metric_units, []
-    facts = {
-        _title(name) + f" ({units.get(name)})" * bool(units.get(name)): str(Spread.of(last))
-        for name, last in log.metrics.items()
-    }
+    facts, plots = facts_of(log, _title), []
     if log.position is not None and log.velocity is not None:
         speed = np.linalg.norm(log.velocity, axis=-1, keepdims=True)
         plots.append(plot_of_runs(log, "Height", log.position[..., 2:], ["height"], "m"))

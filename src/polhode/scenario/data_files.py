@@ -54,8 +54,3 @@ def pairs(given: list[Any], *dimensions: units.Dimension) -> list[tuple[float, f
     if not given:
         raise Refusal("the list is empty.\nGive pairs of numbers, or a file's name.")
     return [within(index, pair, entry) for index, entry in enumerate(given)]
-
-
-def refusal(cause: str, index: int) -> Any:
-    """Of one of some `pairs`."""
-    return Refusal(cause, index)

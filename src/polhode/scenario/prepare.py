@@ -58,7 +58,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     checks, step = occasion.binder.checks, scenario.step
     world = scenario.world.build(checks)
     actual = checks.recalled(Known.of, scenario.vehicle, world.gravity, step)
-    state = scenario.vehicle.start(scenario.initial.build(world, checks), world.spin)
+    state = scenario.vehicle.start(scenario.initial.build(world, checks), world)
     status = scenario.ground.status(state, checks) if scenario.ground else None
     site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
     equipment = Equipment(scenario, site, world, occasion.binder)

@@ -6,7 +6,15 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.errors import suggestion
-from polhode.formats.toml_tables import Choice, Optional, Refusal, TomlTable, default, kind_of
+from polhode.formats.toml_tables import (
+    Choice,
+    Optional,
+    Refusal,
+    TomlTable,
+    default,
+    kind_of,
+    listed,
+)
 from polhode.formats.toml_values import date, fixed, one_of
 from polhode.integrators import INTEGRATORS
 from polhode.integrators.system import Integrator
@@ -147,9 +155,7 @@ class Scenario(TomlTable):
     @property
     def models(self) -> dict[str, OwnModel]:
         """By their keys."""
-        if isinstance(self.model, tuple):
-            return {f"model[{index}]": each for index, each in enumerate(self.model)}
-        return {"model": self.model} if self.model else {}
+        return listed("model", self.model)
 
     @property
     def functions(self) -> list[Any]:

@@ -86,16 +86,9 @@ def after(
     tallies = dict(zip(tallied, last.tallies[1:], strict=True))
     nominal.scenario.vehicle.doubt_flights(times, tallies, checks)
     if (weather := nominal.scenario.weather) and weather.sounding:
-        top = weather.top(nominal.scenario.world.altitude, Checks(checks.name, checks.runs))
-        reached = np.fmax.reduce(
-            [last.motion.state.position.z, *(past.state.position.z for past in occurred)]
-        )
-        message = (
-            f"it ends at {top:.5g} m, and the flight reaches {{:.5g}} m{{run}}. Above its end the "
-            "wind stays as it is there."
-        )
-        reached = reached + model.world.elevation
-        checks.doubt("weather.sounding", reached > top, message, reached)
+        heights = [last.motion.state.position.z, *(past.state.position.z for past in occurred)]
+        reached = np.fmax.reduce(heights) + model.world.elevation
+        weather.doubt_reach(nominal.scenario.world.altitude, reached, checks)
     if mixer and model.pilot.controller:
         _doubt_failure(model, [*mixer.rotors.jump_times()], last, checks)
 

@@ -98,8 +98,8 @@ class Design:
         self._burns: dict[Part, float] = {}
         found: dict[Part, Tree] = {}
         if self._files:
+            is_alone = len({each.designation for each in mounts}) == 1
             for mount in mounts:
-                is_alone = len({each.designation for each in mounts}) == 1
                 found[mount.tube], data = motors.from_files(mount, self._files, is_alone)
                 self._burns[mount.tube] = data.points[-1][0]
         else:

@@ -9,6 +9,7 @@ from polhode.engine.events import Event
 from polhode.engine.metrics import AtEvent, Metric
 from polhode.formats.toml_tables import TomlTable
 from polhode.physics.body import Body
+from polhode.physics.world import World
 from polhode.scenario.checks import Checks
 from polhode.scenario.tables.effector import Fitted, Site
 
@@ -82,8 +83,8 @@ class VehicleTable(TomlTable):
     def mixer(self, step: float, checks: Checks) -> Mixer | None:
         return None
 
-    def start(self, given: State, spin: Any) -> State:
-        """From that of `[initial]`. `spin` is the world's."""
+    def start(self, given: State, world: World) -> State:
+        """From that of `[initial]`."""
         return given
 
     def effectors(self, site: Site, checks: Checks) -> tuple[list[Fitted], list[Fitted]]:

@@ -70,7 +70,7 @@ class Weather(TomlTable):
         if self.pressure is not None and not 2e4 < self.pressure < 1.2e5:
             cause = f"no site is at {self.pressure:g} Pa."
             raise Refusal(f'{cause}\nWrite its unit, as in "1013 hPa".', "pressure")
-        winds = [not np.isnan(each.east + each.north).all() for each in self.profiles]
+        winds = [each.has_wind for each in self.profiles]
         if any(winds) and not all(winds):
             cause = f"profile {winds.index(False)} has no wind, though others have."
             raise Refusal(f"{cause}\nRemove it.", "sounding")
@@ -87,28 +87,34 @@ class Weather(TomlTable):
 
     @property
     def has_wind(self) -> bool:
-        return any(not np.isnan(each.east + each.north).all() for each in self.profiles[:1])
+        return any(each.has_wind for each in self.profiles[:1])
+
+    @property
+    def _is_above_sea(self) -> bool:
+        said = any(each.is_above_ground for each in self.profiles) or not self.sounding
+        return (self.heights_above or ("ground" if said else "sea")) == "sea"
 
     def _base(self, site: Any, checks: Checks) -> float:
         """The altitude that the heights count from."""
-        said = any(each.is_above_ground for each in self.profiles) or not self.sounding
-        if (self.heights_above or ("ground" if said else "sea")) == "sea":
-            lowest = max(each.heights[0] for each in self.profiles)
-            message = (
-                f"it starts at {lowest:.4g} m above the sea, and the site is at {{:.4g}} m. Check "
-                "world.altitude."
-            )
-            checks.doubt("weather.sounding", lowest > site + _FROM_THE_SITE, message, site)
-            message = (
-                f"it starts at {lowest:.4g} m, and the site is {{:.4g}} m above the sea. If its "
-                'heights are above the ground, add heights_above = "ground", and if not, "sea".'
-            )
-            is_low = self.heights_above is None and 0.0 <= lowest <= 10.0 and site > 200.0
-            checks.doubt("weather.sounding", is_low, message, site)
+        if self._is_above_sea:
             return 0.0
         message = "the weather is given from the ground up, so all runs must share it.\nGive one."
         checks.refuse("world.altitude", not is_constant(site), message)
         return float(site)
+
+    def _doubt_start(self, site: Any, checks: Checks) -> None:
+        lowest = max(each.heights[0] for each in self.profiles)
+        message = (
+            f"it starts at {lowest:.4g} m above the sea, and the site is at {{:.4g}} m. Check "
+            "world.altitude."
+        )
+        checks.doubt("weather.sounding", lowest > site + _FROM_THE_SITE, message, site)
+        message = (
+            f"it starts at {lowest:.4g} m, and the site is {{:.4g}} m above the sea. If its "
+            'heights are above the ground, add heights_above = "ground", and if not, "sea".'
+        )
+        is_low = self.heights_above is None and 0.0 <= lowest <= 10.0 and site > 200.0
+        checks.doubt("weather.sounding", is_low, message, site)
 
     def _member(self, checks: Checks) -> Any:
         if self.member is None:
@@ -123,6 +129,8 @@ class Weather(TomlTable):
         standard = atmosphere.standard_atmosphere()
         layers: Any = standard
         if self.sounding:
+            if self._is_above_sea:
+                self._doubt_start(site, checks)
             layers = _layers(self.sounding, self._base(site, checks)).numbered(self._member(checks))
         elif self.temperature or self.pressure:
             level = (
@@ -148,9 +156,14 @@ class Weather(TomlTable):
         sin, cos = sin_cos(self.wind_veer)
         return wind.Profile(pieces, (sin * self.wind_factor, cos * self.wind_factor), added)
 
-    def top(self, site: Any, checks: Checks) -> float:
-        """The altitude that all the profiles reach."""
-        return self._base(site, checks) + float(min(each.heights[-1] for each in self.profiles))
+    def doubt_reach(self, site: Any, reached: Any, checks: Checks) -> None:
+        """Of flights that have `reached` these altitudes."""
+        top = self._base(site, checks) + float(min(each.heights[-1] for each in self.profiles))
+        message = (
+            f"it ends at {top:.5g} m, and the flight reaches {{:.5g}} m{{run}}. Above its end the "
+            "wind stays as it is there."
+        )
+        checks.doubt("weather.sounding", reached > top, message, reached)
 
 
 @functools.lru_cache(maxsize=4)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import least
 from polhode.algebra.quaternion import rotate_z
+from polhode.algebra.vector import ZERO
 from polhode.physics.effector import Effector
 from polhode.physics.gravity import Gravity
+from polhode.physics.mass import Share, combined
 from polhode.physics.rocket import restraints
 from polhode.physics.rocket.airframe import Airframe, Fins, Shape
 from polhode.physics.rocket.motor import Motor, Structure
@@ -119,11 +121,9 @@ class Assembly:
         what = "the rocket" if is_stack or not rocket.booster else "the second stage"
         whole, was_unstable = shape.normal_force(0.0), False
         for when, full in (("ignition", burning + waiting), ("burnout", waiting)):
-            points = [(m.mass, m.position.z) for m in kept]
-            points += [(m.propellant, m.position.z) for m in full]
-            cg = total([0.0, *(m * z for m, z in points)]) / total(
-                [rocket.mass, *(m for m, _ in points)]
-            )
+            shares = [Share(each.mass, each.position.vector) for each in kept]
+            shares += [Share(each.propellant, each.position.vector) for each in full]
+            cg = (combined(self._site.vehicle.body, shares).centre or ZERO).z
             margin = (cg - whole.z) / rocket.diameter
             message = (
                 f"{what} is unstable{{run}}: its static margin at {when} is {{:.2f}} calibres. "

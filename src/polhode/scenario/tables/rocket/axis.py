@@ -35,10 +35,3 @@ class Axis(NamedTuple):
 
     def in_body(self, station: Any, offset: tuple[Any, ...] = (0.0, 0.0)) -> Place:
         return Place(self.station(self.origin) - station, None if is_zero(offset) else offset)
-
-
-def listed(key: str, given: Any) -> dict[str, Any]:
-    """By their keys, the tables of a key that takes one or a list."""
-    if isinstance(given, tuple):
-        return {f"{key}[{index}]": each for index, each in enumerate(given)}
-    return {key: given} if given else {}

@@ -28,7 +28,7 @@ def _thrust(given: Any) -> Data[list[MotorData]]:
     if not isinstance(given, list):
         return data_files.from_file(given, thrust_curves.read_motors)
     points = data_files.pairs(given, units.TIME, units.FORCE)
-    return Data([MotorData(thrust_curves.checked_points(points, data_files.refusal))])
+    return Data([MotorData(thrust_curves.checked_points(points, Refusal))])
 
 
 def _first(*choices: Any) -> Any:

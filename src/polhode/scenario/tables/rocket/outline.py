@@ -163,7 +163,7 @@ def _curve(power: str) -> Reader:
     def read(given: Any) -> Any:
         if isinstance(given, list):
             points = data_files.pairs(given, units.RATIO, units.RATIO)
-            return Data(drag_curves.ordered(points, data_files.refusal))
+            return Data(drag_curves.ordered(points, Refusal))
         if isinstance(given, str):
             return data_files.from_file(given, drag_curves.read_drag, power)
         return constant.read(given)

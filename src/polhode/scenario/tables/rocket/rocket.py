@@ -1,31 +1,33 @@
 """[vehicle] with `type = "rocket"`."""
 
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from polhode import units
 from polhode.algebra.elementary import least
-from polhode.algebra.quaternion import rotate, rotate_z
+from polhode.algebra.quaternion import rotate_z
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO
 from polhode.engine import events
 from polhode.engine.metrics import AtEvent, Metric
-from polhode.formats.toml_tables import Optional, Refusal, default, kind_of
+from polhode.formats.toml_tables import Optional, Refusal, default, kind_of, listed
 from polhode.formats.toml_values import one_of, text
 from polhode.physics.body import Body
 from polhode.physics.rocket.motor import ThrustCurve
+from polhode.physics.world import World, spin_in_body
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import number, one_or_each
 from polhode.scenario.tables.effector import Fitted, Site
 from polhode.scenario.tables.rocket.assembly import SEPARATION, Assembly
-from polhode.scenario.tables.rocket.axis import Axis, listed
+from polhode.scenario.tables.rocket.axis import Axis
 from polhode.scenario.tables.rocket.motors import Motor, Mounting
 from polhode.scenario.tables.rocket.outline import AirBrakes, Nose
 from polhode.scenario.tables.rocket.rail import RAIL_EXIT, Rail
@@ -35,10 +37,22 @@ from polhode.scenario.tables.vehicle import inertia_of
 from polhode.scenario.tables.vehicle_table import VehicleTable
 
 LANDING = "landing"
+_BOOSTER_BURNOUT = f"booster_{BURNOUT}"
 MAX_PARACHUTES = 6
 _LONGEST_FLIGHT = 7200.0
 _PAST_A_TABLE = 0.15  # In Mach number.
 _STEPS, _STEPS_A_BURN = (0.1, 0.05, 0.02, 0.01), 25
+
+
+class _Slot(NamedTuple):
+    """A motor, with the names of the events that light, end and drop it. Any may be empty."""
+
+    key: str
+    name: str
+    motor: Motor
+    lit_by: str
+    spent_at: str
+    dropped_at: str
 
 
 class Rocket(Stage, VehicleTable):
@@ -119,14 +133,17 @@ class Rocket(Stage, VehicleTable):
 
     @property
     def usual_step(self) -> float | None:
-        burn = min((each.points[-1][0] for _, _, each, _ in self._motors()), default=0.0)
+        burn = min((slot.motor.points[-1][0] for slot in self._slots()), default=0.0)
         return next((step for step in _STEPS if step * _STEPS_A_BURN <= burn), None)
+
+    def _named_parachutes(self) -> Iterator[tuple[str, Parachute]]:
+        for index, each in enumerate(listed("", self.parachutes).values()):
+            yield each.name or _numbered("parachute", index), each
 
     @property
     def canopies(self) -> dict[str, Parachute]:
         """By the names of their events."""
-        each = listed("", self.parachutes).values()
-        return {p.name or _numbered("parachute", index): p for index, p in enumerate(each)}
+        return dict(self._named_parachutes())
 
     @property
     def whole_length(self) -> Any:
@@ -152,8 +169,8 @@ class Rocket(Stage, VehicleTable):
     def separation_time(self) -> Any:
         return self.booster.burn_time + self.booster.separation_delay if self.booster else 0.0
 
-    def _motors(self) -> Iterator[tuple[str, str, Motor, tuple[str, str, str]]]:
-        """The key and name of each, itself, and the events that light, end and drop it."""
+    def _slots(self) -> Iterator[_Slot]:
+        """The first stage's come first."""
         stages = [("vehicle.booster", self.booster)] * bool(self.booster) + [("vehicle", self)]
         for place, stage in stages:
             prefix, every = "booster_" * (stage is not self), stage.parts(place, "motors")
@@ -161,18 +178,14 @@ class Rocket(Stage, VehicleTable):
                 name = _numbered(f"{prefix}motor", index)
                 waits = "ignition_delay" in each.model_fields_set or (self.booster and not prefix)
                 spent_at = f"{name}_{BURNOUT}" if len(every) > 1 else prefix + BURNOUT
-                yield (
-                    key,
-                    name,
-                    each,
-                    (f"{name}_ignition" * bool(waits), spent_at, prefix and SEPARATION),
-                )
+                lit_by = f"{name}_ignition" if waits else ""
+                yield _Slot(key, name, each, lit_by, spent_at, prefix and SEPARATION)
 
     @property
     def mountings(self) -> list[tuple[Motor, Mounting]]:
         """The first stage's come first."""
         found = []
-        for key, name, each, (lit_by, spent_at, dropped_at) in self._motors():
+        for key, name, each, lit_by, spent_at, dropped_at in self._slots():
             tail = self.whole_length if dropped_at else self.length
             ignition = each.ignition_delay + (0.0 if dropped_at else self.separation_time)
             place = key, name, self.axis, tail, self.diameter
@@ -181,24 +194,20 @@ class Rocket(Stage, VehicleTable):
 
     @property
     def _timers(self) -> list[str]:
-        """The events whose times are known before the flight."""
+        """The events whose times are known before the flight, stage by stage."""
         names: list[str] = []
-        for stage, ends in ((self.booster, ["booster_burnout", SEPARATION]), (self, [BURNOUT])):
-            own = [
-                x
-                for *_, (*x, dropped_at) in self._motors()
-                if bool(dropped_at) == (stage is not self)
-            ]
-            names += (
-                [lit_by for lit_by, _ in own] + [spent_at for _, spent_at in own] + ends * bool(own)
-            )
-        return [*filter(None, dict.fromkeys(names))]
+        for dropped_at, slots in itertools.groupby(self._slots(), lambda slot: slot.dropped_at):
+            stage = list(slots)
+            names += [slot.lit_by for slot in stage if slot.lit_by]
+            names += [slot.spent_at for slot in stage]
+            names += [_BOOSTER_BURNOUT, SEPARATION] if dropped_at else [BURNOUT]
+        return list(dict.fromkeys(names))
 
     @property
     def event_names(self) -> tuple[str, ...]:
         names = [*[RAIL_EXIT] * bool(self.rail), *self._timers, APOGEE]
-        for index, each in enumerate(listed("", self.parachutes).values()):
-            names += each.event_names(each.name or _numbered("parachute", index))
+        for name, each in self._named_parachutes():
+            names += each.event_names(name)
         return *names, LANDING
 
     @property
@@ -214,10 +223,11 @@ class Rocket(Stage, VehicleTable):
         if self.rail:
             along = rotate_z(start.attitude, 1.0)
             found.append(events.Travel(RAIL_EXIT, -1.0, 0.0, start.position, along, self.travel))
-        times = {at.lit_by: at.ignition for _, at in self.mountings}
-        times |= {at.spent_at: at.ignition + each.duration for each, at in self.mountings}
+        times: dict[str, Any] = {}
+        for motor, at in self.mountings:
+            times |= {at.lit_by: at.ignition, at.spent_at: at.ignition + motor.duration}
         times |= {SEPARATION: self.separation_time, BURNOUT: self.separation_time + self.burn_time}
-        times |= {"booster_burnout": self.booster.burn_time} if self.booster else {}
+        times |= {_BOOSTER_BURNOUT: self.booster.burn_time} if self.booster else {}
         found += [events.Timer.of(name, "", times[name]) for name in self._timers]
         is_free = RAIL_EXIT * bool(self.rail)
         found.append(events.Armed.of(is_free, events.Apogee(APOGEE, -1.0, 0.0)))
@@ -250,12 +260,11 @@ class Rocket(Stage, VehicleTable):
         checks.doubt("vehicle.inertia", (moments.z > moments.x) | (moments.z > moments.y), message)
         return Body(self.mass, inertia_of(tuple(moments), checks))
 
-    def start(self, given: State, spin: Any) -> State:
+    def start(self, given: State, world: World) -> State:
         if not self.rail:
             return given
-        attitude = self.rail.attitude
-        rate = ZERO if spin is None else rotate(attitude.conjugate(), spin)
-        return replace(given, attitude=attitude, angular_velocity=rate)
+        on_rail = replace(given, attitude=self.rail.attitude)
+        return replace(on_rail, angular_velocity=spin_in_body(world, on_rail) or ZERO)
 
     def effectors(self, site: Site, checks: Checks) -> tuple[list[Fitted], list[Fitted]]:
         before, after = Assembly(self, site, checks).effectors()

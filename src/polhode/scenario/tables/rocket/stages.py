@@ -8,10 +8,9 @@ from polhode import units
 from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest
 from polhode.algebra.vector import Vec3
-from polhode.formats.toml_tables import Optional, TomlTable, default
+from polhode.formats.toml_tables import Optional, TomlTable, default, listed
 from polhode.physics.rocket.motor import Gyration
 from polhode.scenario.quantities import number, vector
-from polhode.scenario.tables.rocket.axis import listed
 from polhode.scenario.tables.rocket.motors import Motor
 from polhode.scenario.tables.rocket.outline import Drag, Fins, Transition
 
