@@ -122,6 +122,13 @@ def test_a_sounding_that_cannot_be_right_is_refused(tmp_path, text, words):
         air(sounding(tmp_path, text), [0])
 
 
+@pytest.mark.parametrize("day", [{}, {"temperature": 290}, {"pressure": 1e5}])
+@pytest.mark.parametrize("datum", ["sea", "ground"])
+def test_a_datum_without_a_sounding_is_refused(day, datum):
+    with pytest.raises(ph.InputError, match=r"weather\.heights_above: there is no sounding"):
+        air(day | {"heights_above": datum}, [0])
+
+
 def test_a_barometer_shows_the_altitude_of_the_days_pressure():
     """The standard has 898.76 hPa at 1,000 m."""
     vehicle = {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]}

@@ -70,6 +70,8 @@ class Weather(TomlTable):
         if self.pressure is not None and not 2e4 < self.pressure < 1.2e5:
             cause = f"no site is at {self.pressure:g} Pa."
             raise Refusal(f'{cause}\nWrite its unit, as in "1013 hPa".', "pressure")
+        if self.heights_above and not self.sounding:
+            raise Refusal("there is no sounding.\nAdd one, or remove this key.", "heights_above")
         winds = [each.has_wind for each in self.profiles]
         if any(winds) and not all(winds):
             cause = f"profile {winds.index(False)} has no wind, though others have."
