@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from polhode.analysis.tune import tune
     from polhode.comparison.comparing import compare
     from polhode.export.function import export_c
+    from polhode.formats.daveml.model import read_daveml
     from polhode.formats.reader import read_imu, read_trajectory
     from polhode.formats.writers import write
     from polhode.groups.direct_product import DirectProduct
@@ -69,6 +70,7 @@ __all__ = [
     "margins",
     "math",
     "pointing",
+    "read_daveml",
     "read_imu",
     "read_study",
     "read_trajectory",
@@ -99,6 +101,7 @@ _HOMES = {
     "Simulation": "simulation.stepwise",
     "Trajectory": "logs.trajectory",
     "ImuLog": "logs.imu",
+    "read_daveml": "formats.daveml.model",
     "read_imu": "formats.reader",
     "read_trajectory": "formats.reader",
     "compare": "comparison.comparing",

@@ -1,9 +1,11 @@
 """Linear interpolation in tables whose numbers are constants, or a user's parameters."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -50,8 +52,11 @@ def _rising(given: Any) -> list[Any]:
     return points
 
 
-def _cell(points: Sequence[float], x: float) -> tuple[float, float]:
-    """The number of the interval that x is in, and how far along that, from 0 to 1."""
+Cell = tuple[float, float]  # The number of an interval, and how far along it a point is.
+
+
+def located(points: Sequence[float], x: float) -> Cell:
+    """Past an end it is in the last interval, and the share is outside 0 to 1."""
     inner, at, index = points[1:-1], Lookup(points), 0.0
     if len(points) <= _COUNTED:
         index = total([select(x >= point, 1.0, 0.0) for point in inner] or [0.0])
@@ -59,7 +64,26 @@ def _cell(points: Sequence[float], x: float) -> tuple[float, float]:
         for level in reversed(range(len(inner).bit_length())):
             further = index + 2.0**level
             index = select((further <= len(inner)) & (at[further] <= x), further, index)
-    return index, clip((x - at[index]) / (at[index + 1.0] - at[index]), 0.0, 1.0)
+    return index, (x - at[index]) / (at[index + 1.0] - at[index])
+
+
+def _cell(points: Sequence[float], x: float) -> Cell:
+    index, share = located(points, x)
+    return index, clip(share, 0.0, 1.0)
+
+
+def _blended(numbers: Any, shape: Sequence[int], cells: Sequence[Cell]) -> float:
+    table = Lookup(numbers)
+    strides = [float(math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+    corner = total([index * stride for (index, _), stride in zip(cells, strides, strict=True)])
+
+    def along(axis: int, offset: float) -> float:
+        if axis == len(cells):
+            return table[corner + offset]
+        low, high = (along(axis + 1, offset + step) for step in (0.0, strides[axis]))
+        return low * (1.0 - cells[axis][1]) + high * cells[axis][1]
+
+    return along(0, 0.0)
 
 
 def _entries(values: Any, shape: Sequence[int]) -> list[Any]:
@@ -83,15 +107,26 @@ def interpolated(axes: Sequence[Any], values: Any, place: Sequence[float]) -> An
     numbers = [leaves(entry) for entry in entries]
     if len({*map(len, numbers)}) > 1:
         refuse_table("a table's entries differ in length.\nGive all numbers, or all vectors.")
-    strides = [float(math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
-    corner = total([index * stride for (index, _), stride in zip(cells, strides, strict=True)])
+    columns = zip(*numbers, strict=True)
+    return rebuild(entries[0], [_blended(each, shape, cells) for each in columns])
 
-    def blended(table: Lookup, axis: int, offset: float) -> float:
-        if axis == len(cells):
-            return table[corner + offset]
-        low, high = (blended(table, axis + 1, offset + step) for step in (0.0, strides[axis]))
-        return low * (1.0 - cells[axis][1]) + high * cells[axis][1]
 
-    return rebuild(
-        entries[0], [blended(Lookup(each), 0, 0.0) for each in zip(*numbers, strict=True)]
-    )
+@dataclass(frozen=True)
+class Grid:
+    """A table that has been checked, and that all runs share. Kernels take it for a constant."""
+
+    axes: tuple[tuple[float, ...], ...]
+    values: Any = field(compare=False, repr=False)  # An array, in the order of C.
+    digest: str
+
+    @staticmethod
+    def of(axes: Sequence[Sequence[float]], values: Any) -> "Grid":
+        numbers = np.array(values, np.float64).ravel()
+        return Grid(tuple(map(tuple, axes)), numbers, hashlib.sha256(numbers.data).hexdigest())
+
+    def __call__(self, *place: float) -> float:
+        """Past an end of an axis, the value is that at the end."""
+        return self.within(list(map(_cell, self.axes, place)))
+
+    def within(self, cells: Sequence[Cell]) -> float:
+        return _blended(self.values, [*map(len, self.axes)], cells)

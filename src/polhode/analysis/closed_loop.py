@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from polhode.analysis.equilibrium import Equilibrium
 from polhode.analysis.linear_model import held_for
-from polhode.analysis.plant import Plant, Point
 from polhode.control.recovery import FaultTolerant
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError
 from polhode.jit.elementwise import Array
+from polhode.simulation.trimming.equilibrium import Equilibrium
+from polhode.simulation.trimming.plant import Plant, Point
 
 _SOLVED = 1 << 22  # Numbers of matrices, at a time.
 WITHOUT_ESTIMATOR = (

@@ -10,7 +10,7 @@ import numpy as np
 from polhode.analysis.altimeter_fit import fit_heights
 from polhode.analysis.fit_result import Fit, HeldOut, undetermined
 from polhode.analysis.matching import Estimate, Matching
-from polhode.analysis.plant import Plant
+from polhode.analysis.plants import plant_of
 from polhode.analysis.record import LogLike, Record
 from polhode.analysis.search_space import SearchSpace
 from polhode.analysis.timeline import FEWEST_SEGMENTS, Timeline
@@ -23,6 +23,7 @@ from polhode.scenario.revision import text_of
 from polhode.scenario.source import ScenarioLike, ScenarioSource, load
 from polhode.scenario.variables import Variables, value_of
 from polhode.simulation.outcome import Flags
+from polhode.simulation.trimming.plant import Plant
 
 _HELD_OUT = 0.2  # Of the flight, at its end.
 _WHY_VAGUE = (
@@ -74,7 +75,7 @@ def fit(
             source, text, log, SearchSpace(source, vary, bounds), span, dict(reading)
         )
     sensed = _with_imu(source)
-    space, plant = SearchSpace(sensed, vary, bounds), Plant.of(sensed, None, 0, None)
+    space, plant = SearchSpace(sensed, vary, bounds), plant_of(sensed, None, 0, None)
     if plant.model.flags:
         message = f"a fit does not replay events, so '{plant.model.flags[0]}' never occurs in it."
         warn(source.about("events", f"{message} Give an end from before it."))

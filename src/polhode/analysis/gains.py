@@ -15,8 +15,8 @@ from polhode.simulation.setup import Unflown
 
 def gains(
     scenario: ScenarioLike | ScenarioSource, *, overrides: Overrides | None = None
-) -> dict[str, list[float]]:
-    """The gains of a "pid" or "geometric" controller by key, with those left to their defaults.
+) -> dict[str, Any]:
+    """The gains of a built-in controller or autopilot by key, with those left to their defaults.
 
     They are the nominal vehicle's. The result can be passed as `overrides`.
 
@@ -24,12 +24,17 @@ def gains(
     array([ 8.77,  8.77, 36.  ])
     """
     source = load(scenario, overrides)
-    if not isinstance(control := source.scenario.control, Geometric):
+    if not (isinstance(control := source.scenario.control, Geometric) or control.NEEDS_CRUISE):
         message = 'only the built-in controllers have gains.\nSet type = "pid" or "geometric".'
         raise InputError(source.about("control", message))
     if source.sweeps:
         raise InputError(source.about("overrides", "a sweep has no one set of gains.\nRemove it."))
     controller: Any = Unflown(Nominal(source), None, range(1)).model.pilot.controller
+    if control.NEEDS_CRUISE:
+        return {
+            f"control.gains.{key}": float(getattr(controller.gains, key))
+            for key in vars(control.gains)
+        }
     tracker = getattr(controller, "tracker", controller)
     return {
         f"control.{loop}.{key}": np.ravel(leaves(getattr(getattr(tracker, loop), key))).tolist()

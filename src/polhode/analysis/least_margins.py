@@ -11,10 +11,11 @@ from polhode.analysis.closed_loop import ClosedLoop
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.margins import KINDS
 from polhode.analysis.operating_point import at_a_trim
-from polhode.analysis.plant import Plant
 from polhode.analysis.trim import trim_of
 from polhode.errors import InputError, choice
 from polhode.jit.elementwise import Array
+from polhode.simulation.trimming.plant import Plant
+from polhode.simulation.trimming.request import Request
 
 _AMPLE = 3.0  # Of what is asked for. A margin may be infinite.
 
@@ -35,7 +36,7 @@ def measured(plant: Plant, kinds: Mapping[str, float]) -> tuple[Array, tuple[str
 
     An unstable run's are below zero by its rate of growth, which shows the way back.
     """
-    at = trim_of(plant, plant.at_the_start().state[:, 3:6])
+    at = trim_of(plant, Request(plant.at_the_start().state[:, 3:6]))
     loop = ClosedLoop(plant, at_a_trim(plant, at))
     figures = Crossings(loop).figures(kinds)
     growth = np.log(np.abs(loop.poles[:, :1, None])) / loop.period

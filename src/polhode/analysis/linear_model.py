@@ -41,6 +41,7 @@ class LinearModel:
     rates: Array
     _turning: Array  # A in continuous time, and in world axes that turn with the flight.
     _doubt: str = field(default="")
+    _turning_states: tuple[str, ...] = ()  # An aircraft's are those of flight mechanics.
 
     @property
     def runs(self) -> int | None:
@@ -56,12 +57,16 @@ class LinearModel:
 
         They are those of continuous time. In a turn they are taken in axes that turn with it, in
         which the model stays the same. With `runs`, there is a list for each.
+
+        An aircraft's have their `name`, such as "phugoid", and their states are `airspeed`,
+        `angle_of_attack` and the like.
         """
         if self._doubt:
             warn(self._doubt)
+        states = self._turning_states or self.states
         if self.runs is None:
-            return modes_of(self._turning, self.states)
-        return [modes_of(each, self.states) for each in self._turning]
+            return modes_of(self._turning, states)
+        return [modes_of(each, states) for each in self._turning]
 
     def _matrices(self, method: str) -> tuple[Array, ...]:
         if self.runs is not None:

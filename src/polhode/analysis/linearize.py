@@ -18,13 +18,15 @@ from polhode.analysis.operating_point import (
     trim_of_start,
     with_inputs,
 )
-from polhode.analysis.plant import Plant
 from polhode.analysis.trim import Trim
 from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.physics.aircraft.airframe import STILL
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
+from polhode.simulation.trimming import flight_axes
+from polhode.simulation.trimming.plant import Plant
 
 
 def linearize(
@@ -74,11 +76,14 @@ def linearize(
     chosen = plant.own_inputs if inputs is None else plant.named(inputs, plant.inputs, "inputs")
     known = (*plant.states, *plant.outputs)
     seen = plant.states if outputs is None else plant.named(outputs, known, "outputs")
-    others = tuple(name for name in seen if name not in plant.states)
+    flown = flight_axes.VARIABLES if plant.airframe else ()
+    others = tuple(dict.fromkeys((*flown, *(name for name in seen if name not in plant.states))))
     values, slopes = plant.linearized(point, others)
     count = len(plant.states)
     slopes = slopes[..., [*range(count), *(count + plant.inputs.index(name) for name in chosen)]]
-    plant.require_finite(slopes, (*plant.states, *others), (*plant.states, *chosen))
+    asked = [at for at, name in enumerate((*plant.states, *others)) if at < count or name in seen]
+    names = np.array((*plant.states, *others))[asked].tolist()
+    plant.require_finite(slopes[:, asked], names, (*plant.states, *chosen))
     rows = dict(zip(plant.states, np.eye(count, slopes.shape[2]), strict=True))
     rows |= zip(others, slopes[:, count:].swapaxes(0, 1), strict=True)
     read = np.empty((plant.bodies, len(seen), slopes.shape[2]))
@@ -87,7 +92,9 @@ def linearize(
     a, b = slopes[:, :count, :count], slopes[:, :count, count:]
     turn = SO3.from_wxyz(point.state[:, 6:10]).rotate(point.state[:, 10:])
     expected = at.acceleration if isinstance(at, Trim) else np.cross(turn, point.state[:, 3:6])
-    doubt = _doubt_of_modes(plant, values[:, 3:6] - expected, values[:, 9:12])
+    left = values[:, 3:6] - expected, values[:, 9:12]
+    is_partial = plant.trim and plant.trim.longitudinal and isinstance(at, Trim) and not given
+    doubt = "" if is_partial else _doubt_of_modes(plant, *left)
     if doubt and isinstance(at, Trim) and at.runs == plant.options.runs and not given:
         message = "this trim is not steady in this scenario. Give both the same overrides."
         warn(plant.checks.worded("at", True, message))
@@ -95,6 +102,11 @@ def linearize(
         *(held_for(a, b, sample_time) if sample_time else (a, b)),
         *np.split(read, [count], 2),
     )
+    turning, modal = _in_turning_axes(a, turn), plant.states
+    if flown and (values[:, count] > STILL).all():
+        change = flight_axes.change_of_states(slopes[:, count : count + len(flown), :count])
+        if (np.linalg.cond(change) < 1e10).all():  # Not so with the nose straight up.
+            turning, modal = flight_axes.changed(turning, change), (*modal[:3], *flown, *modal[12:])
     model: Any = LinearModel
     return model(  # type: ignore[no-any-return]
         *(plant.shaped(np.ascontiguousarray(each)) + 0.0 for each in matrices),
@@ -103,8 +115,9 @@ def linearize(
         tuple(seen),
         sample_time and float(sample_time),
         plant.shaped(values[:, :count]),
-        plant.shaped(_in_turning_axes(a, turn)),
+        plant.shaped(turning),
         doubt,
+        modal,
     )
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from polhode import units
 from polhode.analysis.operating_point import with_inputs
-from polhode.analysis.plant import Plant
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError, warn
 from polhode.formats import motors
 from polhode.formats.motors import Motors
 from polhode.jit.elementwise import Array
 from polhode.logs.log import Log
+from polhode.simulation.trimming.plant import Plant
 
 
 class Commands(NamedTuple):

@@ -11,7 +11,6 @@ from polhode.analysis.closed_loop import WITHOUT_ESTIMATOR, ClosedLoop, require_
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.linear_model import state_space
 from polhode.analysis.operating_point import at_a_trim, plant_for, trim_of_start
-from polhode.analysis.plant import Plant
 from polhode.analysis.trim import Trim
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats
@@ -19,6 +18,7 @@ from polhode.jit.elementwise import Array
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
 from polhode.simulation.options import whole_number
+from polhode.simulation.trimming.plant import Plant
 
 KINDS = ("gain_db", "phase_deg", "delay", "disc")
 
@@ -146,7 +146,7 @@ def margins(
         raise InputError("at: margins are of steady flight, so give a result of ph.trim, or None.")
     if at is not None and np.any(at.turn_rate):
         raise InputError("at: in a turn the loop changes with time. Trim with no turn_rate.")
-    require_controller(plant := plant_for(at, scenario, runs, seed, overrides))
+    require_controller(plant := plant_for(at, scenario, runs, seed, overrides, True))
     loop = ClosedLoop(plant, at_a_trim(plant, at or trim_of_start(plant)))
     if plant.lacks_estimator:
         warn(plant.checks.worded("estimator", True, WITHOUT_ESTIMATOR))

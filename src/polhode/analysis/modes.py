@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.simulation.trimming.equilibrium import blocks
 
 _MOST_LEADING, _LEAST_SHARE = 4, 0.25  # Of the greatest.
+# The mode of an aircraft that each of its states belongs to.
+_KINDS = {
+    "angle_of_attack": "short period", "pitch_rate": "short period",
+    "airspeed": "phugoid", "pitch": "phugoid",
+    "sideslip": "Dutch roll", "yaw_rate": "Dutch roll",
+    "roll_rate": "roll", "roll": "spiral",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -19,10 +27,13 @@ class Mode:
     Attributes:
         eigenvalue: In 1/s.
         states: Those that take most part in it, the leading one first.
+        name: For an aircraft, "short period", "phugoid", "Dutch roll", "roll" or "spiral". It is
+            empty for any other mode. Two real modes share the name of a pair that has split.
     """
 
     eigenvalue: complex
     states: tuple[str, ...]
+    name: str = ""
 
     @property
     def frequency(self) -> float:
@@ -41,15 +52,23 @@ class Mode:
 
     def __repr__(self) -> str:
         states = ", ".join(self.states)
-        return f"<Mode: {self.frequency:.4g} rad/s, damping {self.damping:.3g}, in {states}>"
+        return f"<Mode: {self.name + ', ' * bool(self.name)}{self.frequency:.4g} rad/s, damping {self.damping:.3g}, in {states}>"
 
 
-def blocks(links: Any) -> list[Any]:
-    """The sets of states that all reach one another. Their eigenvalues are together the whole's."""
-    from scipy.sparse.csgraph import connected_components
+def _kinds(eigenvalues: Any, shares: Array, states: Sequence[str]) -> list[str]:
+    """Each eigenvalue is matched with a state of its own, so that no name is given too often."""
+    if _KINDS.keys().isdisjoint(states):
+        return [""] * len(eigenvalues)
+    from scipy.optimize import linear_sum_assignment
 
-    count, labels = connected_components(links, connection="strong") if len(links) else (0, ())
-    return [np.flatnonzero(labels == label) for label in range(count)]
+    shares = shares / shares.sum(axis=0)
+    matched = linear_sum_assignment(shares.T, maximize=True)[1]
+    kinds = [_KINDS.get(states[at], "") for at in matched]
+    for at in np.flatnonzero(eigenvalues.imag > 0.0):  # Its conjugate is the next.
+        leading = max(matched[at : at + 2], key=lambda state: shares[state, at])  # noqa: B023
+        is_coupled = {*kinds[at : at + 2]} == {"roll", "spiral"}
+        kinds[at] = "roll-spiral" if is_coupled else _KINDS.get(states[leading], "")
+    return kinds
 
 
 def modes_of(a: Array, names: Sequence[str]) -> list[Mode]:
@@ -65,10 +84,11 @@ def modes_of(a: Array, names: Sequence[str]) -> list[Mode]:
         eigenvalues, right = np.linalg.eig(a[np.ix_(block, block)])
         shares = np.abs(right * np.linalg.pinv(right, 1e-30).T)
         noise = 1e-13 * np.abs(eigenvalues).max()
-        for each, own in zip(eigenvalues.astype(complex), shares.T, strict=True):
+        kinds = _kinds(eigenvalues, shares, [names[at] for at in block])
+        for each, own, kind in zip(eigenvalues.astype(complex), shares.T, kinds, strict=True):
             if each.imag >= 0.0:
                 order = np.argsort(-np.round(own / own.max(), 9), kind="stable")[:_MOST_LEADING]
                 leading = (names[block[at]] for at in order if own[at] >= _LEAST_SHARE * own.max())
                 real = each.real if abs(each.real) > noise else 0.0
-                found.append((block[order[0]], Mode(complex(real, each.imag), tuple(leading))))
+                found.append((block[order[0]], Mode(complex(real, each.imag), (*leading,), kind)))
     return [mode for _, mode in sorted(found, key=lambda x: (round(x[1].frequency, 9), x[0]))]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from polhode.algebra.state import State
-from polhode.analysis.plant import Plant, Point
-from polhode.analysis.trim import Trim, trim_of
+from polhode.analysis.plants import plant_of
+from polhode.analysis.trim import Trim, request_of_start, trim_of
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError, warn
 from polhode.groups.so3 import SO3
@@ -15,30 +15,39 @@ from polhode.jit import leaves, rebuild
 from polhode.jit.elementwise import Array
 from polhode.physics.effector import IDLE
 from polhode.scenario.source import ScenarioLike, ScenarioSource
+from polhode.simulation.trimming.plant import Plant, Point
+from polhode.simulation.trimming.request import Request
 
 STEADY = 0.02  # In m/s², rad/s² and rad/s.
 _LEVEL_ENOUGH = 0.35  # In radians. A start is seldom given the tilt that a wind asks for.
 
 
 def plant_for(
-    at: Any, scenario: ScenarioLike | ScenarioSource, runs: Any, seed: Any, overrides: Any
+    at: Any,
+    scenario: ScenarioLike | ScenarioSource,
+    runs: Any,
+    seed: Any,
+    overrides: Any,
+    controlled: bool = False,
 ) -> Plant:
     """A trim brings its time, and any runs that it was of."""
-    if not isinstance(at, Trim):
-        return Plant.of(scenario, runs, 0 if seed is None else seed, overrides)
-    if at.runs is None:
-        return Plant.of(scenario, runs, 0 if seed is None else seed, overrides, at.time)
-    if runs not in (None, at.runs) or seed not in (None, at.seed):
-        raise InputError(
-            f"at is a trim of {at.runs:,} runs with the seed {at.seed}. Leave out runs and seed."
-        )
-    return Plant.of(scenario, at.runs, at.seed, overrides, at.time)
+    time = at.time if isinstance(at, Trim) else 0.0
+    if isinstance(at, Trim) and at.runs is not None:
+        if runs not in (None, at.runs) or seed not in (None, at.seed):
+            raise InputError(
+                f"at is a trim of {at.runs:,} runs with the seed {at.seed}. Leave out runs and seed."
+            )
+        runs, seed = at.runs, at.seed
+    seed = 0 if seed is None else seed
+    return plant_of(scenario, runs, seed, overrides, time, controlled=controlled)
 
 
 def trim_of_start(plant: Plant) -> Trim:
+    if plant.trim:
+        return trim_of(plant, request_of_start(plant))
     start = plant.at_the_start()
     try:
-        found = trim_of(plant, start.state[:, 3:6])
+        found = trim_of(plant, Request(start.state[:, 3:6]))
     except InputError as error:
         remedy = "That is at the start's velocity. For another flight, pass ph.trim(...) as `at`."
         raise InputError(f"The start is not trimmed, and cannot be.\n{error}\n{remedy}") from None

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from polhode.analysis.logged_commands import Commands, commands_in
-from polhode.analysis.plant import Plant
 from polhode.errors import InputError, warn
 from polhode.formats.motors import Motors
 from polhode.formats.reader import reading
@@ -19,6 +18,7 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.timing import gaps, usual_step
 from polhode.logs.trajectory import Trajectory
+from polhode.simulation.trimming.plant import Plant
 from polhode.units import STANDARD_GRAVITY
 
 LogLike = str | os.PathLike[str] | Log

@@ -30,7 +30,7 @@ class SearchSpace:
                 source.about(key, "a sweep has no one answer.\nGive it a distribution.")
             )
         each = (found := Variables(source, vary, "vary")).each
-        if defaults := {key_of(x.path[:-1]) for x in each if x.number is None}:
+        if defaults := {key_of(x.path[:3]) for x in each if x.number is None}:
             given = {key: numbers for key, numbers in gains(source).items() if key in defaults}
             found = Variables(load(found.source, given), found.given, "vary")
         self.variables, each = found, found.each

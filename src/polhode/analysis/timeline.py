@@ -11,7 +11,6 @@ import numpy as np
 from polhode import memory
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.analysis.plant import Plant
 from polhode.analysis.record import Record, interpolated
 from polhode.engine.replay import Sample, Window
 from polhode.errors import InputError
@@ -20,6 +19,7 @@ from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import usual_step
 from polhode.simulation.outcome import Flags
+from polhode.simulation.trimming.plant import Plant
 
 SEGMENTS_A_WINDOW, FEWEST_SEGMENTS = 8, 10
 _BIN, _SEGMENT, _WARM_UP = 0.01, 0.25, 0.5  # In seconds.

@@ -1,23 +1,26 @@
 """Finds the attitude and the inputs of steady flight."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode.algebra.state import State
-from polhode.analysis.equilibrium import Equilibrium
-from polhode.analysis.plant import Plant, Point
+from polhode.analysis.plants import plant_of
 from polhode.engine.linear import COMMAND
-from polhode.engine.steady import MOTION
-from polhode.errors import InputError
+from polhode.errors import InputError, warn
 from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
-from polhode.physics.actuators import IdealActuators
+from polhode.scenario.checks import Checks
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
+from polhode.simulation.ranges import doubt_ranges
+from polhode.simulation.trimming.aircraft import solved
+from polhode.simulation.trimming.equilibrium import Equilibrium
+from polhode.simulation.trimming.plant import Plant
+from polhode.simulation.trimming.request import Path, Request, request_for
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Trim:
         residual: The greatest acceleration that is left, in m/s² or rad/s².
         effector_states: By name, such as `rotor_speed_1`.
         command: The thrust and the three torques that the inputs come to.
-        outputs: `roll`, `pitch`, `yaw`, `tilt`, the air data, and every column of a log.
+        outputs: `roll`, `pitch`, `yaw`, `tilt`, the air data, and every column of a log. An
+            aircraft's roll and pitch are as a pilot has them.
         turn_rate: About the vertical, in rad/s.
         acceleration: Of the steady flight itself, in world axes, as in a turn.
         time: As it was asked for, and so is `seed`.
@@ -82,10 +86,12 @@ def trim(
 
     Roll, pitch and the inputs are solved for, with those of the effectors' states that settle by
     themselves. Position, yaw and the other states are the start's. The controller plays no part.
+    An aircraft points into the air with no sideslip, below its stall, and on its wing if it can.
 
     Args:
         scenario: As for `simulate`, and so are `seed` and `overrides`.
-        velocity: East, north and up, over the ground. By default zero, which is a hover.
+        velocity: East, north and up, over the ground. By default the flight is that of
+            `[initial.trim]`, or an aircraft's is at its start's velocity, and any other's is a hover.
         turn_rate: About the vertical, in rad/s and anticlockwise from above. In wind the circle is
             flown in the air, and drifts with it.
         hold: Values by name, of what would be solved for or of any output, such as `sideslip`.
@@ -99,74 +105,40 @@ def trim(
     >>> round(point.inputs["thrust"], 6)  # 1.3 kg
     12.753
     """
-    plant = Plant.of(scenario, runs, seed, overrides, time)
-    moving = plant.by_run([0.0] * 3 if velocity is None else velocity, "velocity", 3)
-    return trim_of(plant, moving, plant.by_run(turn_rate, "turn_rate"), hold, free)
+    plant = plant_of(scenario, runs, seed, overrides, time, controlled=False)
+    turning = plant.by_run(turn_rate, "turn_rate")
+    request = Request(plant.by_run([0.0] * 3, "velocity", 3))
+    if plant.trim or plant.airframe:
+        request = request_of_start(plant, velocity is None, not turning.any())
+    if velocity is not None:
+        request = replace(request, velocity=plant.by_run(velocity, "velocity", 3))
+    request = replace(request, turn_rate=turning) if turning.any() else request
+    return trim_of(plant, request.including(plant, {} if hold is None else hold, free))
 
 
-def trim_of(
-    plant: Plant,
-    velocity: Array,
-    turn_rate: Any = 0.0,
-    hold: Any = None,
-    free: Any = (),
-) -> Trim:
-    own = (*MOTION, *plant.states[12:], *plant.own_inputs)
-    held = plant.values({} if hold is None else hold, (*own, *plant.outputs), "hold")
-    freed = plant.named(free, own, "free")
-    for name in held.keys() & set(freed):
-        raise InputError(f"'{name}' is both held and free. Keep one.")
-    _require_within_limits(plant, held)
-    problem = Equilibrium(plant, _guess(plant), {k: x for k, x in held.items() if k not in own})
-    problem.numbers[:, 3:6], problem["turn_rate"][:] = velocity, turn_rate
-    if plant.model.pilot.mixer or isinstance(plant.model.effectors[0], IdealActuators):
-        problem["roll"][:] = problem["pitch"][:] = 0.0
-    for name in held.keys() & set(own):
-        problem[name][:] = held[name]
-    settling = [name for name in problem.settling() if name not in held]
-    problem.solve([*map(problem.names.index, settling)], states_only=True)
-    solved = {"roll", "pitch", *plant.own_inputs, *settling, *freed} - held.keys()
-    places = [*map(problem.names.index, solved)]
-    first = problem.numbers.copy()
-    moves = np.isin(problem.names, [*solved & {"vx", "vy", "vz"}])
-    failed, left, is_limited = problem.fault(problem.solve(places), places)
-    # Drag and the airspeed have no slope at rest, so a free velocity is tried from both sides.
-    for speed in (1.0, -1.0) if failed.any() and moves.any() else ():
-        nudge = speed * np.reshape(held.get("airspeed", 1.0), (-1, 1)) * moves
-        problem.numbers[failed] = (first + nudge)[failed]
-        failed, left, is_limited = problem.fault(problem.solve(places), places)
-    if failed.any() and is_limited:  # What is left must not count on a rotor beyond its limit.
-        problem.solve([*map(problem.names.index, settling)], states_only=True)
-        left = problem.fault(problem.solve([]), places, failed)[1]
-    if is_limited:
-        remedy = "Ask for a gentler flight, or give the vehicle more authority."
-    elif plant.own_inputs or freed:
-        remedy = 'Hold less, or let more be solved for, as by free=["yaw"] or free=["vz"].'
-    else:
-        remedy = 'It has no inputs. Add some, set world.gravity = 0, or let it fall: free=["vz"].'
-    message = f"there is no such steady flight{{run}}. At best {left}.\n{remedy}"
-    plant.refuse("trim", failed, message)
+def request_of_start(plant: Plant, with_speed: bool = True, with_turn: bool = True) -> Request:
+    """The scenario's `[initial.trim]`, or else straight flight at the start's velocity."""
+    path = Path.of(plant.trim) if plant.trim else Path()
+    if not with_speed:
+        path = Path(hold=path.hold, free=path.free, plane=path.plane)
+    if not with_turn:
+        path = replace(path, heading_rate=None, bank=None, plane="")
+    return request_for(plant, path)
+
+
+def trim_of(plant: Plant, request: Request) -> Trim:
+    problem, failed, cause, remedy = solved(plant, request)
+    plant.refuse("trim", failed, f"there is no such steady flight{{run}}. {cause}\n{remedy}")
     return _result(problem)
 
 
-def _require_within_limits(plant: Plant, held: Mapping[str, Array]) -> None:
-    for name, low, high in zip(plant.inputs, *(each.T for each in plant.limits), strict=True):
-        if (given := held.get(name)) is not None:
-            message = "{:.6g} is outside its limits, {:.6g} to {:.6g}.\nHold it within them."
-            flags = (given < low) | (given > high)
-            plant.checks.refuse(f"hold['{name}']", flags, message, given, low, high)
-
-
-def _guess(plant: Plant) -> Point:
-    """An input that is left at its least starts halfway, where it is sure to have an effect."""
-    start, (low, high) = plant.at_the_start(), plant.limits
-    is_idle = (start.inputs == low) & np.isfinite(high)
-    start.inputs[is_idle] = 0.5 * (low[is_idle] + high[is_idle])
-    return start
-
-
 def _result(problem: Equilibrium) -> Trim:
-    plant, (point, acceleration, outputs) = problem.plant, problem.described()
+    plant, (point, acceleration, outputs, excesses) = problem.plant, problem.described()
+    doubt_ranges(
+        plant.model.ranges, list(excesses.T), checks := Checks(plant.checks.name, plant.checks.runs)
+    )
+    for doubt in checks.doubts:
+        warn(doubt)
 
     def by_name(names: Sequence[str], table: Array) -> dict[str, Any]:
         return dict(zip(names, map(plant.shaped, table.T), strict=True))
@@ -175,7 +147,7 @@ def _result(problem: Equilibrium) -> Trim:
     return Trim(
         rebuild(plant.start.motion.state, map(plant.shaped, point.state.T)),
         {name: inputs[name] for name in plant.own_inputs},
-        plant.shaped(problem.residual()),
+        plant.shaped(np.abs(problem.accelerations()).max(axis=1)),
         by_name(plant.states[12:], point.states),
         plant.shaped(point.inputs[:, : len(COMMAND)]),
         {name: plant.shaped(each) for name, each in outputs.items()},

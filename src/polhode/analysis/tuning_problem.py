@@ -11,7 +11,7 @@ from polhode.analysis import least_margins
 from polhode.analysis.closed_loop import WITHOUT_ESTIMATOR, require_controller
 from polhode.analysis.descent import Trial
 from polhode.analysis.ends import Slopes, checked_columns, flown
-from polhode.analysis.plant import Plant
+from polhode.analysis.plants import flown_in
 from polhode.analysis.search_space import SearchSpace
 from polhode.analysis.sensitivity import UNREACHED
 from polhode.analysis.varied_setup import VariedSetup
@@ -23,6 +23,7 @@ from polhode.scenario.source import ScenarioSource, load
 from polhode.simulation.options import Options
 from polhode.simulation.outputs import bounds_of
 from polhode.simulation.setup import Setup
+from polhode.simulation.trimming.plant import Plant
 
 _DIFFERENCE = 1e-4  # For the margins, in the coordinates of the search.
 _HOPELESS = -10.0  # What is spare of a constraint that cannot be worked out.
@@ -56,7 +57,7 @@ class TuningProblem:
         self._asked, self._inputs = [kind for kind in margins if margins[kind]], tuple[str, ...]()
         self._reviewed = self.runs if self._asked else self.runs[:_SAMPLED]
         if self._asked:
-            require_controller(plant := Plant.flown_in(first, options))
+            require_controller(plant := flown_in(first, options))
             self._inputs = least_margins.measured(plant.of_runs([0]), {"disc": 1.0})[1]
         wanted = margins if "disc" in margins else margins | {"disc": self._usual_disc(first)}
         self._margins = {kind: least for kind, least in wanted.items() if least}
@@ -113,9 +114,7 @@ class TuningProblem:
         return np.reshape(found, (-1, len(values))).T
 
     def _plant(self, x: Array) -> Plant:
-        return Plant.flown_in(
-            self._setup(self._space.source(self._space.numbers(x))), self._options
-        )
+        return flown_in(self._setup(self._space.source(self._space.numbers(x))), self._options)
 
     def _spare_margins(self, plant: Plant) -> Array:
         try:
@@ -226,7 +225,7 @@ class TuningProblem:
 
     def _least_margins(self, setup: Setup) -> Array:
         try:
-            found = least_margins.measured(Plant.flown_in(setup, self._options), self._margins)[0]
+            found = least_margins.measured(flown_in(setup, self._options), self._margins)[0]
         except InputError:
             return np.zeros(len(self._margins))
         least: Array = found.min(axis=(0, 2)).clip(0.0)

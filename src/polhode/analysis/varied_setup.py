@@ -20,12 +20,18 @@ from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal, known_of
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.sensing import STATED
+from polhode.scenario.steady import Steady
 from polhode.scenario.tables.mission import planned, start_yaw
 from polhode.scenario.tables.onboard_filter import NavigationFilter
-from polhode.scenario.variables import Variables, drawn_at, shifted
+from polhode.scenario.variables import Variable, Variables, drawn_at, shifted, value_of
 from polhode.simulation.setup import Setup, Unflown
 
 _TINY = 2.0**-200  # A complex step.
+_DIFFERENCE = 1e-5  # Of a number. Rounding and curvature then each cost some 1e-10 of a slope.
+_MOVES_A_TRIM = (
+    "vehicle", "world", "wind", "weather", "model", "initial",
+    "control.inputs", "control.airspeed", "control.changes", "control.design_airspeed",
+)  # fmt: skip
 _MISSION = "model.pilot.mission"
 
 
@@ -48,28 +54,51 @@ class VariedSetup(Setup):
         weights = [x.weights(drawn_at(drawn, x.path)) for x in each]
         places: list[tuple[str, int]] = []
 
-        def kernel(drawn: Any, nominal: Any, weights: Any, zeros: Any) -> Any:
+        steady = self._steady_with_slopes(weights)
+
+        def kernel(drawn: Any, nominal: Any, weights: Any, zeros: Any, steady: Any) -> Any:
             own, told = (
                 shifted(tree, each, (zero * w[at] for zero, w in zip(zeros, weights, strict=True)))
                 for at, tree in enumerate((drawn, nominal))
             )
             known = known_of(checks, told.vehicle, told.world, told.step) if is_told else None
-            built = prepare(occasion, own.model_copy(update={"mission": ()}), known)
+            built = prepare(
+                occasion, own.model_copy(update={"mission": ()}), known, _moved(steady, zeros)
+            )
             found = {"model": built[0], "start": built[1]}
             if occasion.has_mission:
-                q = (own if self._knows_start else told).initial.attitude.build("", _quiet(checks))
+                q = (own if self._knows_start else told).initial.level_attitude(_quiet(checks))
                 found["yaw"] = 2.0 * atan2(q.z, q.w)
             tangents = _tangents(found, zeros)
             places.extend(tangents)
             return built, tuple(tangents.values())
 
         zeros = tuple(np.zeros(1) for _ in each)
-        found = by_run(kernel, checks, drawn, nominal, tuple(weights), zeros)
+        found = by_run(kernel, checks, drawn, nominal, tuple(weights), zeros, steady)
         built, tangents = rebuild(found, map(_shared, leaves(found)))
         self._tangents = dict(zip(places, tangents, strict=True))
         for direction in range(len(each)) if occasion.has_mission else ():
             self._differentiate_mission(direction, (drawn, nominal), weights[direction])
         return cast(tuple[Model, Flight, Known], built)
+
+    def _steady_with_slopes(self, weights: Any) -> tuple[Steady, tuple[Steady | None, ...]]:
+        """A trim is searched for outside `prepare`, so its slopes are by central differences."""
+        if not self.scenario.needs_trim:
+            return Steady(), (None,) * len(weights)
+        trimmer = self._trimmer()
+
+        def slopes(variable: Variable, weight: Any) -> Steady | None:
+            if not variable.key.startswith(_MOVES_A_TRIM):
+                return None
+
+            def shift(by: float) -> Any:
+                pairs = zip((trimmer.drawn, trimmer.nominal), weight, strict=True)
+                own, told = (shifted(tree, [variable], [by * each]) for tree, each in pairs)
+                return own, told, trimmer.told
+
+            return trimmer.slopes(shift, _DIFFERENCE * (abs(value_of(variable) or 0.0) or 1.0))
+
+        return trimmer.steady(), tuple(map(slopes, self.variables.each, weights))
 
     @property
     def _knows_start(self) -> bool:
@@ -125,6 +154,14 @@ def _require_fixed_spreads(variables: Variables) -> None:
                 "Try values of it by an override, and compare the results."
             )
             raise InputError(source.about(each.key, message))
+
+
+def _moved(with_slopes: tuple[Steady, Any], zeros: Any) -> Steady:
+    steady, slopes = with_slopes
+    numbers = leaves(steady)
+    for along, zero in ((x, zero) for x, zero in zip(slopes, zeros, strict=True) if x):
+        numbers = [x + zero * slope for x, slope in zip(numbers, leaves(along), strict=True)]
+    return rebuild(steady, numbers)
 
 
 def _quiet(checks: Checks) -> Checks:

@@ -47,7 +47,7 @@ def modes_in_words(modes: Sequence[Mode]) -> dict[str, str]:
             kind = f"{'decays' if mode.damping > 0 else 'grows'} in {mode.time_constant:.3g} s"
         unstable = ", unstable" * (mode.damping < 0.0)
         found[f"{number}. {mode.frequency:.4g} rad/s"] = (
-            f"{kind}{unstable}: {', '.join(mode.states)}"
+            f"{mode.name + ', ' * bool(mode.name)}{kind}{unstable}: {', '.join(mode.states)}"
         )
     return found
 

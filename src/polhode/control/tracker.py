@@ -1,6 +1,6 @@
 """What controllers are told, and what the built-in ones share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from polhode.jit import branches, copysign, leaves, rebuild, select, sqrt, value
 from polhode.physics.body import Body
 from polhode.physics.effector import IDLE, Command, Instant, Numbers, Output
 from polhode.physics.rotors import Speeds
+from polhode.physics.world import World
 
 _TINY = 1e-30
 SINK_SPEED = 0.2  # In m/s, for a vehicle that is not yet down when its landing ends.
@@ -51,6 +52,20 @@ class Controller:
     def is_large(self) -> bool:
         """Whether its memory has so many numbers that other steps must not touch them."""
         return False
+
+    @property
+    def signals(self) -> Collection[str]:
+        """What it takes from an instant by name, which flight code must be given."""
+        return ()
+
+    @property
+    def commands(self) -> Collection[str]:
+        """The names of those of its `inputs` that it changes."""
+        return ()
+
+    def aim(self, world: World, state: State, memory: Any) -> Wanted | None:
+        """Where it wants the vehicle, if it has a path of its own in place of the mission."""
+        return None
 
     def inputs(self, memory: Any) -> Numbers | None:
         """The effectors' inputs that the mixer does not set, if it sets them."""

@@ -11,7 +11,7 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine.model import Flight, Model
 from polhode.engine.motion import Motion
 from polhode.jit import select, value
-from polhode.physics.body import NO_LOAD, motion
+from polhode.physics.body import motion
 from polhode.physics.effector import Command, Instant, Numbers, Own
 from polhode.physics.mass import Share, combined
 
@@ -33,7 +33,7 @@ def held(model: Model, flight: Flight) -> Held:
     return Held(
         arrived.command,
         tuple([e.held(tuple(islice(inputs, len(e.limits()))), middle) for e in model.effectors]),
-        model.gusts.dryden.velocity(flight.gusts) if model.gusts else None,
+        model.gusts.velocity(flight.gusts) if model.gusts else None,
         tuple([past.time for past in flight.occurred]),
     )
 
@@ -90,11 +90,8 @@ def instant(model: Model, held: Held, t: float, at: Motion) -> Instant:
 
 
 def derivative(model: Model, held: Held, t: float, at: Motion) -> Motion:
-    now, load, rates = instant(model, held, t, at), NO_LOAD, []
-    for effector, own in now.parts:
-        load, own_rates = effector.act(load, now, own)
-        rates.append(own_rates)
-    return Motion(motion(now.body, model.world, at.state, load), tuple(rates))
+    load, rates = (now := instant(model, held, t, at)).acted()
+    return Motion(motion(now.body, model.world, at.state, load), rates)
 
 
 def clock(model: Model, flight: Flight, extra_time: float | None = None) -> float:
@@ -113,3 +110,9 @@ def present(model: Model, flight: Flight, extra_time: float | None = None) -> In
 def slope(model: Model, flight: Flight) -> Motion:
     """The derivative at the start of the next step."""
     return derivative(model, held(model, flight), flight.steps * model.step, flight.motion)
+
+
+def excesses(model: Model, flight: Flight) -> Numbers:
+    """At the start of the next step, whose first stage has worked out all that they need."""
+    now = instant(model, held(model, flight), flight.steps * model.step, flight.motion)
+    return tuple(x for effector in model.effectors for x in effector.excesses(now))

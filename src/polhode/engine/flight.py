@@ -202,6 +202,9 @@ def step(model: Model, flight: Flight, _: float) -> Flight:
     if flight.has_ended:
         return flight
     earlier, flight = flight, moved(model, flight, model.step)
+    if flight.excesses:
+        pairs = zip(dynamics.excesses(model, earlier), flight.excesses, strict=True)
+        flight = replace(flight, excesses=tuple(select(abs(x) > abs(y), x, y) for x, y in pairs))
     if flight.weighing:
         flight = balance.weighed(model, earlier, flight, _is_finite(model, flight))
     flight = replace(flight, steps=flight.steps + select(_is_finite(model, flight), 1, 0))

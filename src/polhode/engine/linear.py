@@ -21,7 +21,7 @@ from polhode.engine.motion import Motion
 from polhode.engine.rates import Every
 from polhode.jit import leaves, rebuild, repeat
 from polhode.jit.tangents import frozen, jacobian
-from polhode.physics.effector import IDLE, Command, Numbers
+from polhode.physics.effector import IDLE, Command, Effector, Numbers
 
 BODY = ("px", "py", "pz", "vx", "vy", "vz", "rx", "ry", "rz", "wx", "wy", "wz")
 COMMAND = ("thrust", "torque_x", "torque_y", "torque_z")
@@ -43,13 +43,17 @@ def named_states(model: Model, motion: Motion) -> Numbers:
     return tuple(x for effector, own in pairs for x in own[: len(effector.states())])
 
 
+def with_named_states(
+    effectors: Sequence[Effector], own: Sequence[Numbers], states: Sequence[float]
+) -> tuple[Numbers, ...]:
+    given, counts = iter(states), (len(effector.states()) for effector in effectors)
+    return tuple((*islice(given, n), *old[n:]) for n, old in zip(counts, own, strict=True))
+
+
 def placed(model: Model, flight: Flight, state: State, states: Sequence[float]) -> Flight:
     """With this state of the body, and these named ones of the effectors."""
-    given, own = iter(states), []
-    for effector, old in zip(model.effectors, flight.motion.own, strict=True):
-        count = len(effector.states())
-        own.append((*islice(given, count), *old[count:]))
-    flight = replace(flight, motion=Motion(state, tuple(own)))
+    own = with_named_states(model.effectors, flight.motion.own, states)
+    flight = replace(flight, motion=Motion(state, own))
     flight = balance.settled(model, flight) if model.balance else flight
     return replace(flight, carried=model.integrator.carried(flight.motion))
 

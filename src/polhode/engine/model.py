@@ -22,9 +22,8 @@ from polhode.integrators.system import Integrator
 from polhode.jit import Exact, leaves, rebuild, sqrt, value
 from polhode.physics.atmosphere import Atmosphere
 from polhode.physics.body import Body
-from polhode.physics.effector import Effector, Numbers, Output, Traits
+from polhode.physics.effector import Effector, Numbers, Output, Range, Traits
 from polhode.physics.ground import CRASHED, Ground, Pad
-from polhode.physics.wind import Lags
 from polhode.physics.world import Earth, World
 
 if TYPE_CHECKING:
@@ -123,6 +122,10 @@ class Model:
     def traits(self) -> list[Traits]:
         return [effector.traits() for effector in self.effectors]
 
+    @property
+    def ranges(self) -> list[Range]:
+        return [each for effector in self.effectors for each in effector.ranges()]
+
     def watched(self, motion: Motion) -> Numbers:
         pairs = zip(self.effectors, motion.own, strict=True)
         return tuple([x for effector, states in pairs for x in effector.watched(states)])
@@ -207,7 +210,7 @@ class Flight:
     pending: tuple[Issued, ...]  # Its earlier commands, the latest first, if they are delayed.
     score: Score | Any
     peaks: Peaks | Any  # Only in a study.
-    gusts: Lags | Any
+    gusts: Any
     biases: tuple[Vec3, ...]
     reading: tuple[Vec3, ...]  # The last of an IMU that is read between its samples.
     tallies: Numbers  # Of the metrics.
@@ -216,6 +219,7 @@ class Flight:
     fixes: "Channel | Any" = None
     barometer: "Channel | Any" = None
     estimate: "Estimate | Any" = None
+    excesses: Numbers = ()  # The furthest so far outside each of the effectors' ranges.
     monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property

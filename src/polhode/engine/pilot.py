@@ -22,7 +22,7 @@ from polhode.logs.legend import (
     WANTED_POSITION,
     WANTED_YAW,
 )
-from polhode.physics.effector import Command, Instant, Numbers, Output
+from polhode.physics.effector import Command, Instant, Numbers, Output, obeyed
 from polhode.physics.ground import RESTING
 
 
@@ -89,7 +89,12 @@ class Pilot(Task):
 
     def wanted(self, model: Model, flight: Flight, extra_time: float) -> Wanted:
         assert self.mission is not None
-        return wanted_at(self.mission, flight.steps * model.step + extra_time)
+        t = flight.steps * model.step + extra_time
+        return self._own_aim(model, flight) or wanted_at(self.mission, t)
+
+    def _own_aim(self, model: Model, flight: Flight) -> Wanted | None:
+        state = flight.motion.state
+        return self.controller.aim(model.world, state, flight.memory) if self.controller else None
 
     def begin(self, model: Model, flight: Flight) -> Flight:
         return self.as_first(self.update(model, flight))
@@ -107,7 +112,7 @@ class Pilot(Task):
             wanted = wanted_at(self.mission, t)
         else:
             wanted = self.timetable[self.every.count(flight.steps)]
-        wanted = rough(wanted)
+        wanted = rough(self._own_aim(model, flight) or wanted)
         squared = dot(error := wanted.position - state.position, error)
         worst = greatest(past.worst, squared)
         flight = replace(flight, score=Score(past.updates + 1, past.squared_error + squared, worst))
@@ -143,7 +148,8 @@ class Pilot(Task):
             yield Output(*WANTED_POSITION, "m", "wanted_p", wanted.position, "")
             yield Output(*WANTED_YAW, "rad", "wanted_yaw", wanted.yaw)
             yield Output(*TRACKING_RMS, "m", "tracking_rmse", score.rms)
-        if self.controller or self.mixer:
+        has_only_inputs = self.inputs and not obeyed(model.traits)
+        if self.mixer or (self.controller and not has_only_inputs):
             command = self.actuation(flight).command
             yield Output(COMMANDS, "Thrust", "N", "thrust", command.thrust)
             yield Output(COMMANDS, "Torque", "N m", "torque", command.torque)

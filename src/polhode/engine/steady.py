@@ -7,7 +7,7 @@ from typing import Any
 from polhode.algebra.euler import from_euler
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.state import State
-from polhode.algebra.vector import Vec3, along_z, cross
+from polhode.algebra.vector import Vec3, along_z, cross, dot
 from polhode.control.mission import Wanted
 from polhode.engine import dynamics, linear
 from polhode.engine.model import Flight, Model
@@ -56,17 +56,23 @@ def unsteadiness(
     at: Condition,
     outputs: tuple[str, ...],
     wanted: Wanted | None,
+    plane: str,
     column: float,
 ) -> Any:
     """Six accelerations, the effectors' rates and some outputs, and a column of their Jacobian.
 
-    If a controller is told what is `wanted`, also how it would change its inputs and memory.
+    If a controller is told what is `wanted`, also how it would change its inputs and memory. With
+    a `plane`, only the accelerations in the plane of symmetry count.
     """
 
     def left(at: Condition) -> Numbers:
         held, there, needed = flying(model, flight, at)
         slope, seen = dynamics.slope(held, there), linear.observed(held, there) if outputs else {}
-        found = (*(slope.state.velocity - needed), *slope.state.angular_velocity)
+        along, about = slope.state.velocity - needed, slope.state.angular_velocity
+        if plane:
+            across = rotate(there.motion.state.attitude, Vec3(0.0, 1.0, 0.0))
+            along, about = along - across * dot(along, across), Vec3(0.0, about.y, 0.0)
+        found = (*along, *about)
         found += (*linear.named_states(model, slope), *(seen[name] for name in outputs))
         if wanted is None:
             return found
@@ -77,7 +83,13 @@ def unsteadiness(
 
 
 def described(model: Model, flight: Flight, at: Condition) -> Any:
-    """The state, the acceleration, all inputs with the command that they make, and all outputs."""
+    """The state, the acceleration, the command with all inputs, all outputs, and the excesses."""
     held, there, needed = flying(model, flight, at)
     seen = tuple(linear.observed(held, there).values())
-    return there.motion.state, needed, held.pilot.issued(there), seen
+    return (
+        there.motion.state,
+        needed,
+        held.pilot.issued(there),
+        seen,
+        dynamics.excesses(held, there),
+    )

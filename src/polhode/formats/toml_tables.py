@@ -1,6 +1,7 @@
 """The tables of a TOML file as pydantic models, and the wording of what they refuse."""
 
 import functools
+import pkgutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -193,6 +194,26 @@ class Choice(_Reads):
             raise Refusal(f"this is required.\n{choices}", "type")
         table = self.tables[within("type", read_name, name, self.tables)]
         return table.model_validate({key: entry for key, entry in given.items() if key != "type"})
+
+
+class Kinds(Mapping[str, type[TomlTable]]):
+    """Tables by their type. One that is given as "module:Class" is imported when it is needed."""
+
+    def __init__(self, tables: Mapping[str, type[TomlTable] | str]) -> None:
+        self._tables = tables
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in self._tables
+
+    def __getitem__(self, kind: str) -> Any:
+        table = self._tables[kind]
+        return pkgutil.resolve_name(table) if isinstance(table, str) else table
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
 
 
 def _each(entries: list[Any], most: int, read: Callable[[Any], T]) -> tuple[T, ...]:

@@ -74,6 +74,7 @@ class Weather:
     ground: float  # Its height.
     warmth: float  # A factor on the temperatures. The column stretches by it, and stays in balance.
     pressure_factor: float
+    density: float | None = None  # At every height, in place of the air's own.
 
     def at(self, height: float) -> tuple[float, float]:
         height = self.ground + (height - self.ground) / self.warmth
@@ -148,9 +149,10 @@ def air_at(atmosphere: Atmosphere, altitude: float) -> Air:
     height = geopotential_height(greatest(altitude, _LOWEST))
     layer = atmosphere if isinstance(atmosphere, Weather) else atmosphere.find(height)
     temperature, pressure = layer.at(height)
-    return Air(
-        pressure / (_GAS_CONSTANT * temperature), sqrt(_HEAT_RATIO * _GAS_CONSTANT * temperature)
-    )
+    density = pressure / (_GAS_CONSTANT * temperature)
+    if isinstance(atmosphere, Weather) and atmosphere.density is not None:
+        density = atmosphere.density
+    return Air(density, sqrt(_HEAT_RATIO * _GAS_CONSTANT * temperature))
 
 
 def indicated_altitude(atmosphere: Atmosphere, altitude: float) -> float:

@@ -1,7 +1,7 @@
 """What acts on a body, and what it is told of the present instant."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,11 +9,12 @@ from polhode.algebra.elementary import atan2, clip
 from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, dot, norm
-from polhode.jit import sqrt, value
+from polhode.jit import select, sqrt, value
 from polhode.physics.atmosphere import Air, Atmosphere, air_at
-from polhode.physics.body import Body, Load
+from polhode.physics.body import NO_LOAD, Body, Load
 from polhode.physics.mass import Share
 from polhode.physics.world import World
+from polhode.units import STANDARD_GRAVITY
 
 Numbers = tuple[float, ...]
 
@@ -95,6 +96,17 @@ class Jump(NamedTuple):
     after: Numbers
 
 
+class Range(NamedTuple):
+    """What an effector's data cover, of one variable."""
+
+    key: str  # Of the scenario.
+    name: str
+    unit: str
+    low: float
+    high: float
+    beyond: str = "holds its last value"
+
+
 @value
 class Effector:
     """Its fields are its parameters. It overrides only the methods for what it has."""
@@ -147,6 +159,14 @@ class Effector:
     def outputs(self, now: "Instant", own: Own) -> Iterable[Output]:
         return ()
 
+    def ranges(self) -> Sequence[Range]:
+        """A flight that leaves one is reported."""
+        return ()
+
+    def excesses(self, now: "Instant") -> Numbers:
+        """How far above each of its `ranges` this instant is, or below, or else zero."""
+        return ()
+
     def watched(self, states: Numbers) -> Numbers:
         """Those of its states whose accuracy is in doubt."""
         return ()
@@ -173,6 +193,26 @@ class Instant:
 
     def named(self) -> dict[str, Any]:
         return {k: x for effector, own in self.parts for k, x in effector.named(self, own).items()}
+
+    def signal(self, name: str) -> Any:
+        """Any one thing that a function could take by name."""
+        for effector, own in self.parts:
+            if name in (named := effector.named(self, own)):
+                return named[name]
+        if name in AIR_DATA or name in ("t", "load_factor"):
+            return getattr(self, name)
+        if name in self.event_times:
+            return select(self.has_passed(name), 1.0, 0.0)
+        each = (effector.results(self, own) for effector, own in self.parts)
+        return next(results[name] for results in each if name in results)
+
+    def acted(self) -> tuple[Load, tuple[Numbers, ...]]:
+        """The load of all the effectors, and the rates of their states."""
+        load, rates = NO_LOAD, []
+        for effector, own in self.parts:
+            load, own_rates = effector.act(load, self, own)
+            rates.append(own_rates)
+        return load, tuple(rates)
 
     def has_passed(self, event: str) -> bool:
         time = self.event_times.get(event, math.nan)
@@ -217,6 +257,13 @@ class Instant:
         """Positive when the air comes from the right."""
         forward, left, up = self.air_velocity_body
         return atan2(0.0 - left, sqrt(forward * forward + up * up))
+
+    @property
+    def load_factor(self) -> float:
+        """The specific force upwards through the body, in units of the site's gravity."""
+        felt = self.acted()[0].per_mass_world + self.world.support(self.state)
+        gravity = select(self.world.gravity > 0.0, self.world.gravity, STANDARD_GRAVITY)
+        return rotate(self.state.attitude.conjugate(), felt).z / gravity
 
 
 # The properties of an instant that users may ask for by name, with their units.

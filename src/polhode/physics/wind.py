@@ -6,12 +6,14 @@ white noise through (1 + √3 Ts) / (1 + Ts)², which is √3 of that first lag 
 
 import math
 
-from polhode.algebra.elementary import greatest, least, tiny
+from polhode.algebra.elementary import clip, greatest, least, tiny
 from polhode.algebra.exponential import exp, gamma_p3, log
 from polhode.algebra.interpolation import Polyline
+from polhode.algebra.lookup import Grid
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.vector import Vec3
 from polhode.jit import sqrt, value
+from polhode.units import FOOT
 
 _OF_FIRST = Diagonal(Vec3(1.0, math.sqrt(1.5), math.sqrt(1.5)))
 _OF_SECOND = Diagonal(Vec3(0.0, math.sqrt(0.5) - math.sqrt(1.5), math.sqrt(0.5) - math.sqrt(1.5)))
@@ -88,6 +90,36 @@ def _sampled(h: float) -> tuple[float, ...]:
 
 def low_altitude(altitude: float) -> tuple[Vec3, Vec3]:
     """Intensities for each m/s of wind, and scale lengths, up to 1000 ft (MIL-F-8785C, 3.7.3.4)."""
-    factor = 0.177 + 0.000823 * altitude / 0.3048
+    factor = 0.177 + 0.000823 * altitude / FOOT
     intensity, length = 0.1 * exp(-0.4 * log(factor)), altitude * exp(-1.2 * log(factor))
     return Vec3(intensity, intensity, 0.1), Vec3(length, length, altitude)
+
+
+_LOWEST, _LOW, _HIGH, _LONGEST = (feet * FOOT for feet in (10.0, 1000.0, 2000.0, 1750.0))
+# For each severity, the wind at 20 ft in knots, and σ in ft/s against the altitude in feet. They
+# are exceeded with the chances 1e-2, 1e-3 and 1e-5 (MIL-F-8785C, 3.7.3.3 and figure 7).
+_ALTITUDES = (500, 1750, 3750, 7500, 15e3, 25e3, 35e3, 45e3, 55e3, 65e3, 75e3, 80e3)
+SEVERITIES = {
+    "light": (15.0, (6.6, 6.9, 7.4, 6.7, 4.6, 2.7, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0)),
+    "moderate": (30.0, (8.6, 9.6, 10.6, 10.1, 8.0, 6.6, 5.0, 4.2, 2.7, 0.0, 0.0, 0.0)),
+    "severe": (45.0, (15.6, 17.6, 23.0, 23.6, 22.1, 20.0, 16.0, 15.1, 12.1, 7.9, 6.2, 5.1)),
+}
+
+
+def at_any_height(height: float, wind: float, severity: str | None) -> tuple[Vec3, Vec3]:
+    """Intensities and scale lengths, given the wind at 20 ft.
+
+    From 1000 ft to 2000 ft they pass linearly to those of isotropic turbulence, whose intensity is
+    the severity's. With none it stays as it is at 1000 ft.
+    """
+    per_wind, length = low_altitude(clip(height, _LOWEST, _LOW))
+    intensity, aloft = per_wind * wind, 0.1 * wind
+    if severity:
+        table = Grid.of([_ALTITUDES], SEVERITIES[severity][1])
+        aloft = table(greatest(height, _HIGH) / FOOT) * FOOT
+    share = clip((height - _LOW) / (_HIGH - _LOW), 0.0, 1.0)
+
+    def blended(low: Vec3, high: float) -> Vec3:
+        return low + (Vec3(high, high, high) - low) * share
+
+    return blended(intensity, aloft), blended(length, _LONGEST)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.elementary import atan2, nearest_integer, sin_cos
+from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import Quat, rotate
+from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, along_z, cross, dot, inverse_length, norm
 from polhode.frames import geodesy
@@ -38,6 +40,12 @@ class FlatWorld:
         return state.velocity.z
 
     def from_local(self, position: Vec3, local: Vec3) -> Vec3:
+        return local
+
+    def to_local(self, position: Vec3, vector: Vec3) -> Vec3:
+        return vector
+
+    def attitude_from_local(self, position: Vec3, local: Quat) -> Quat:
         return local
 
 
@@ -150,12 +158,22 @@ class Earth:
     def climb(self, state: State) -> float:
         return dot(state.velocity, self._up(self._from_centre(state.position), 2))
 
-    def from_local(self, position: Vec3, local: Vec3) -> Vec3:
-        """From east, north and up at a position. At a pole, east is the site's."""
+    def _local_axes(self, position: Vec3) -> Mat3:
+        """East, north and up at a position, as rows. At a pole, east is the site's."""
         up = self._up(self._from_centre(position))
         east = cross(self.pole, up) + Vec3(1e-12, 0.0, 0.0)
         east *= inverse_length(east)
-        return east * local.x + cross(up, east) * local.y + up * local.z
+        return Mat3(east, cross(up, east), up)
+
+    def from_local(self, position: Vec3, local: Vec3) -> Vec3:
+        axes = self._local_axes(position)
+        return axes.x * local.x + axes.y * local.y + axes.z * local.z
+
+    def to_local(self, position: Vec3, vector: Vec3) -> Vec3:
+        return self._local_axes(position) @ vector
+
+    def attitude_from_local(self, position: Vec3, local: Quat) -> Quat:
+        return ROTATIONS.from_matrix(self._local_axes(position).T.rows) @ local
 
     def geodetic(self, position: Vec3) -> tuple[float, float, float]:
         """Latitude and longitude in degrees, and altitude."""

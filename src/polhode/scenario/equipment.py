@@ -7,24 +7,43 @@ from typing import Any
 from polhode.algebra.vector import ZERO
 from polhode.engine.user import effector_offer
 from polhode.engine.user_model import SHARE, UserModel
+from polhode.errors import suggestion
 from polhode.physics.atmosphere import standard_atmosphere
 from polhode.physics.body import Inertia
 from polhode.physics.effector import AIR_DATA, IDLE, Instant, Own
+from polhode.physics.orbit import OrbitReadout
 from polhode.physics.world import World
 from polhode.scenario.schema import Scenario
+from polhode.scenario.steady import Trimmed, TrimPoint, reading_names
 from polhode.scenario.tables.effector import Fitted, Site
 from polhode.scenario.tables.events import Zero
 from polhode.scenario.tables.model import irreversible
 from polhode.scenario.user.binder import Binder, Scope
 
 
+def _of_the_start(scenario: Scenario, fitted: list[Fitted], trimmed: Trimmed | None) -> list[Any]:
+    """Effectors that only report. A trim's values are zero until it has been solved for."""
+    if orbit := scenario.initial.orbit:
+        return [OrbitReadout(orbit.earth_angle)]
+    if not scenario.initial.trim:
+        return []
+    names = (
+        *(k for x in fitted for k in x.effector.limits()),
+        *reading_names(scenario.vehicle.IS_AIRCRAFT),
+    )
+    return [TrimPoint(names, trimmed.inputs + trimmed.readings if trimmed else (0.0,) * len(names))]
+
+
 class Equipment:
     """`now` shows what an instant holds, for the functions that are bound afterwards."""
 
-    def __init__(self, scenario: Scenario, site: Site, world: World, binder: Binder) -> None:
+    def __init__(
+        self, scenario: Scenario, site: Site, world: World, binder: Binder, trimmed: Trimmed | None
+    ) -> None:
         self._scenario, self._binder, checks = scenario, binder, binder.checks
         before, after = scenario.vehicle.effectors(site, checks)
         models = [table.unbound(key, checks) for key, table in scenario.models.items()]
+        after += map(Fitted, _of_the_start(scenario, [*before, *models], trimmed))
         unbound = [*before, *models, *after]
         parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, *_ in unbound]
         body, air = site.vehicle.body, standard_atmosphere()
@@ -32,6 +51,7 @@ class Equipment:
         self._own: dict[str, str] = {}
         self._outputs: dict[str, Any] = {}
         self.fitted: list[Fitted] = unbound
+        self._require_signals()
         if not scenario.functions:
             return
         self._name(parts[: len(before)], [each.effector for each in models])
@@ -42,6 +62,22 @@ class Equipment:
             self.now.body = replace(body, inertia=Inertia.of(body.inertia.tensor.full()))
             bound = self._bound(mine)
         self.fitted = [*before, *bound, *after]
+
+    def _require_signals(self) -> None:
+        """Those that tables and files take by name."""
+        scenario, of_control = self._scenario, self._scenario.control.signals("control")
+        if not (taken := scenario.vehicle.signals | of_control):
+            return
+        known = [name for effector, own in self.now.parts for name in effector.named(self.now, own)]
+        known += [*(x for x in AIR_DATA if x != "air_velocity_body"), "t", *scenario.event_names]
+        models = (each for each, _ in self.now.parts if isinstance(each, UserModel))
+        for model, table in zip(models, scenario.models.values(), strict=True):
+            known += map(model.outside, table.outputs)
+        known += ["load_factor"] * ("load_factor" not in scenario.vehicle.signals)
+        for name, key in ((name, key) for name, key in taken.items() if name not in known):
+            near = suggestion(name, (*known, *("alpha", "beta") * ("aerodynamics" in key)))
+            remedy = f"{near} A surface of your own is listed under [vehicle.surfaces]."
+            self._binder.checks.refuse(key, True, f"there is no variable '{name}'.\n{remedy}")
 
     @staticmethod
     def _moves_mass(model: Any) -> bool:

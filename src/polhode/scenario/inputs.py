@@ -12,10 +12,11 @@ class Inputs(NamedTuple):
     others: dict[str, Any]  # With their values.
 
     @staticmethod
-    def of(effectors: Sequence[Effector], mixed: int) -> "Inputs":
-        """Each of the others is zero, which its effector brings within its limits."""
+    def of(effectors: Sequence[Effector], mixed: int, trimmed: Any = None) -> "Inputs":
+        """Each of the others is a trim's, or zero, which its effector brings within its limits."""
         names = [name for effector in effectors for name in effector.limits()]
-        return Inputs(tuple(names[:mixed]), dict.fromkeys(names[mixed:], 0.0))
+        values = list(zip(names, trimmed or [0.0] * len(names), strict=True))
+        return Inputs(tuple(names[:mixed]), dict(values[mixed:]))
 
     def sorted(self, given: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The values of the mixed ones or none, and of some others. It may raise `ValueError`."""

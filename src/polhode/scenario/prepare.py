@@ -16,6 +16,7 @@ from polhode.engine.balance import Balance
 from polhode.engine.delay import Issued
 from polhode.engine.estimator import Estimate
 from polhode.engine.events import Event, Occurrence
+from polhode.engine.linear import with_named_states
 from polhode.engine.metrics import AtEvent, Metrics
 from polhode.engine.model import Flight, Jolt, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
@@ -26,7 +27,6 @@ from polhode.integrators.system import Integrator, Problem
 from polhode.physics.atmosphere import standard_atmosphere
 from polhode.physics.effector import IDLE, Traits, obeyed
 from polhode.physics.ground import FLYING, RESTING, Pad
-from polhode.physics.wind import Lags
 from polhode.scenario.checks import Checks
 from polhode.scenario.equipment import Equipment
 from polhode.scenario.inputs import Inputs
@@ -34,6 +34,7 @@ from polhode.scenario.known import Known
 from polhode.scenario.precision import tolerances
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sensing import Sensing, Spreads, sensors_of
+from polhode.scenario.steady import Steady
 from polhode.scenario.tables.control import Seat
 from polhode.scenario.tables.effector import Site
 from polhode.scenario.user.binder import Binder
@@ -50,7 +51,9 @@ class Occasion(NamedTuple):
     spreads: Spreads = ()  # What an estimator is told of the sensors' distributions.
 
 
-def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Model, Flight, Known]:
+def prepare(
+    occasion: Occasion, scenario: Any, told: Known | None, steady: Steady
+) -> tuple[Model, Flight, Known]:
     """The model, the start, and the vehicle as it is. `told` is what the controller knows of it.
 
     The model still lacks its mission, which NumPy plans, and its noise.
@@ -59,12 +62,24 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     world = scenario.world.build(checks)
     actual = checks.recalled(Known.of, scenario.vehicle, world.gravity, step)
     state = scenario.vehicle.start(scenario.initial.build(world, checks), world)
+    state = steady.start.state if steady.start else state
     status = scenario.ground.status(state, checks) if scenario.ground else None
-    site = Site(actual, state, status == RESTING, scenario.initial, scenario.vehicle.is_driven)
-    equipment = Equipment(scenario, site, world, occasion.binder)
+    site = Site(
+        actual,
+        state,
+        status == RESTING,
+        scenario.initial,
+        scenario.vehicle.is_driven,
+        step,
+        scenario.control.inputs,
+    )
+    equipment = Equipment(scenario, site, world, occasion.binder, steady.start)
     effectors, own, first_inputs, _ = zip(*equipment.fitted, strict=True)
+    if steady.start:
+        own = with_named_states(effectors, own, steady.start.states)
+        first_inputs = (steady.start.inputs[: len(first_inputs[0])],)
     traits = [effector.traits() for effector in effectors]
-    seat = _seat(occasion, scenario, told or actual, equipment, traits)
+    seat = _seat(occasion, scenario, told or actual, equipment, traits, steady)
     pilot, memory, delayed = _pilot(scenario, seat, checks)
     observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
     events: tuple[Any, ...] = tuple(
@@ -76,6 +91,13 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
     weather, wind = scenario.weather, _wind(scenario, world, checks)
     message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
     checks.doubt("wind", bool(wind) and not any(each.feels_air for each in traits), message)
+    is_thin = scenario.initial.orbit and not (weather and weather.density is not None)
+    message = (
+        "the standard atmosphere has next to no air at an orbit's height. Give weather.density."
+    )
+    checks.doubt(
+        "initial.orbit", bool(is_thin and getattr(scenario.vehicle, "aerodynamics", None)), message
+    )
     model = Model(
         integrator=_integrator(scenario, actual, world, wind, traits, checks),
         step=step,
@@ -89,7 +111,9 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         events=events,
         flags=_flags(events, traits),
         gusts=scenario.wind
-        and scenario.wind.build_gusts(wind, step, scenario.ground_altitude, checks),
+        and scenario.wind.build_gusts(
+            wind, step, scenario.ground_altitude, scenario.vehicle.IS_AIRCRAFT, checks
+        ),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,
         imu=sensing.imu,
@@ -113,7 +137,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         pending=(Issued(IDLE, first_inputs[0] + pilot.inputs),) * delayed,
         score=Score(0, 0.0, 0.0) if occasion.has_mission else None,
         peaks=Peaks.at(world, state, state) if occasion.keeps_peaks else None,
-        gusts=model.gusts and Lags(ZERO, ZERO),
+        gusts=model.gusts and model.gusts.blank(),
         biases=sensing.biases,
         reading=(ZERO,) * len(sensing.biases) if holds else (),
         tallies=model.metrics.blank() if model.metrics else (),
@@ -122,6 +146,7 @@ def prepare(occasion: Occasion, scenario: Any, told: Known | None) -> tuple[Mode
         fixes=sensing.fix_channel,
         barometer=model.barometer and model.barometer.blank(1),
         estimate=model.estimator and Estimate.blank(state, model.estimator.blank_memory),
+        excesses=(0.0,) * len(model.ranges),
     )
     return model, start, actual
 
@@ -141,12 +166,18 @@ def _wind(scenario: Any, world: Any, checks: Checks) -> Any:
 
 
 def _seat(
-    occasion: Occasion, scenario: Any, known: Known, equipment: Equipment, traits: list[Traits]
+    occasion: Occasion,
+    scenario: Any,
+    known: Known,
+    equipment: Equipment,
+    traits: list[Traits],
+    steady: Steady,
 ) -> Seat:
     control, checks = scenario.control, occasion.binder.checks
     when = control.updates(scenario.step, checks)
     effectors = [each.effector for each in equipment.fitted]
-    speeds, inputs = control.held_inputs(Inputs.of(effectors, len(known.hover_speeds)), checks)
+    usual = Inputs.of(effectors, len(known.hover_speeds), steady.start and steady.start.inputs)
+    speeds, inputs = control.held_inputs(usual, checks)
     return Seat(
         known,
         when,
@@ -160,6 +191,7 @@ def _seat(
         equipment.scope,
         sensors_of(scenario),
         scenario.vehicle,
+        steady,
     )
 
 

@@ -8,6 +8,7 @@ from polhode import units
 from polhode.errors import suggestion
 from polhode.formats.toml_tables import (
     Choice,
+    Kinds,
     Optional,
     Refusal,
     TomlTable,
@@ -35,27 +36,36 @@ from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.metrics import METRICS
 from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
 from polhode.scenario.tables.model import MAX_MODELS, OwnModel
-from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.vehicle import Vehicle
-from polhode.scenario.tables.vehicle_table import VehicleTable
 from polhode.scenario.tables.weather import Weather
 from polhode.scenario.tables.world import WORLDS
 
-CONTROLLERS: dict[str, type[TomlTable]] = {
-    "constant": control.Constant,
-    "pid": control.Pid,
-    "geometric": control.Geometric,
-    "function": controller.OwnController,
-    "library": library.Library,
-}
+_AIRCRAFT = "polhode.scenario.tables.aircraft"
+CONTROLLERS = Kinds(
+    {
+        "constant": control.Constant,
+        "pid": control.Pid,
+        "geometric": control.Geometric,
+        "autopilot": f"{_AIRCRAFT}.autopilot:Autopilot",
+        "function": controller.OwnController,
+        "daveml": f"{_AIRCRAFT}.control:FileControl",
+        "library": library.Library,
+    }
+)
 ESTIMATORS: dict[str, type[TomlTable]] = {
     "kalman": onboard_filter.NavigationFilter,
     "function": estimator.OwnEstimator,
 }
-VEHICLES: dict[str, type[VehicleTable]] = {"": Vehicle, "rocket": Rocket}
+VEHICLES = Kinds(
+    {
+        "": Vehicle,
+        "rocket": "polhode.scenario.tables.rocket:Rocket",
+        "aircraft": f"{_AIRCRAFT}.aircraft:Aircraft",
+    }
+)
 LEAST_RTOL = 1e-14
 _CONTROL = Choice(
-    CONTROLLERS, implied={"function": "function", "library": "library", "": "constant"}
+    CONTROLLERS, implied={**{key: key for key in ("function", "daveml", "library")}, "": "constant"}
 )
 _ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
@@ -182,6 +192,26 @@ class Scenario(TomlTable):
     def ground_altitude(self) -> Any:
         """Above sea level. With no ground, it is the launch site's."""
         return self.world.altitude + (self.ground.height if self.ground else 0.0)
+
+    @property
+    def needs_trim(self) -> bool:
+        return bool(self.initial.trim or self.control.NEEDS_CRUISE)
+
+    @model_validator(mode="after")
+    def _fits_its_vehicle(self) -> Self:
+        if self.control.NEEDS_CRUISE and not self.vehicle.IS_AIRCRAFT:
+            raise Refusal('an autopilot flies an aircraft.\nUse "pid" or "geometric".', "control")
+        if self.control.NEEDS_CRUISE and self.mission:
+            raise Refusal("an autopilot does not fly one.\nGive control.waypoints.", "mission")
+        if self.initial.trim and self.initial.trim.longitudinal and not self.vehicle.IS_AIRCRAFT:
+            raise Refusal("it is for an aircraft.\nRemove it.", "initial", "trim", "longitudinal")
+        if self.initial.trim and self.vehicle.holder:
+            cause = f"{self.vehicle.holder} holds the vehicle still."
+            raise Refusal(f"{cause}\nKeep one.", "initial", "trim")
+        if not (orbit := self.initial.orbit):
+            return self
+        initial = self.initial.model_copy(update={"orbit": orbit.at_epoch(self.epoch)})
+        return self.model_copy(update={"initial": initial})
 
     @model_validator(mode="after")
     def _within_reach(self) -> Self:

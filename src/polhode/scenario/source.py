@@ -16,11 +16,10 @@ from polhode.formats import toml
 from polhode.formats.toml_tables import FOLDER, Folder, Nested, UnknownKey, explained, tables_in
 from polhode.recent import Recent, contents, exact_key
 from polhode.scenario.overrides import Overrides, attributed, overridden, path_of, require_arguments
-from polhode.scenario.schema import Scenario
+from polhode.scenario.schema import VEHICLES, Scenario
 from polhode.scenario.sweeps import sweeps_in, written
 from polhode.scenario.tables.design import expanded
 from polhode.scenario.tables.library import Library
-from polhode.scenario.tables.rocket import Rocket
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.user.code import Traced
 
@@ -170,7 +169,9 @@ def _with_design(name: str, given: dict[str, Any], overrides: Any) -> tuple[dict
 
 
 def _example(path: toml.Path) -> str:
-    if path[:1] == ("vehicle",) and set(path[1:]) & set(Rocket.model_fields).difference(
+    if path[:2] in (("vehicle", "propulsion"), ("vehicle", "aerodynamics")):
+        return "uav"
+    if path[:1] == ("vehicle",) and set(path[1:]) & set(VEHICLES["rocket"].model_fields).difference(
         Vehicle.model_fields
     ):
         return "rocket"

@@ -15,9 +15,10 @@ from polhode.scenario.dispersion import Normal, Sweep, Uniform
 from polhode.scenario.overrides import path_of
 from polhode.scenario.quantities import Number, Offset
 from polhode.scenario.source import ScenarioSource, load
-from polhode.scenario.tables.control import PdGains
+from polhode.scenario.tables.control import Defaulted
 
 MAX_VARIABLES = 256
+_GAINS = [("control", key) for key in ("position", "attitude", "gains")]
 _PARTS = {Normal: ("mean", "std"), Uniform: ("min", "max")}
 
 
@@ -39,7 +40,7 @@ class Variable(NamedTuple):
     @property
     def is_gain(self) -> bool:
         """Of a built-in controller."""
-        return self.path[:2] in (("control", "position"), ("control", "attitude")) and not self.part
+        return self.path[:2] in _GAINS and not self.part
 
     def weights(self, drawn: Any) -> tuple[Any, float]:
         """The slopes, in this variable, of what the runs drew and of the nominal number."""
@@ -152,9 +153,10 @@ class _Search:
         steps = path_of(self.key) or self._as_an_override()
         assert isinstance(steps, list)
         node: Any = self.source.scenario
-        path, is_gain = tuple[str | int, ...](), False
+        path, is_gain, axes = tuple[str | int, ...](), False, 0
         while steps and not (isinstance(node, Number) or (is_gain and node is None)):
-            is_gain |= isinstance(node, PdGains)
+            if isinstance(node, Defaulted):
+                is_gain, axes = True, node.AXES
             if isinstance(node, tuple) and len(node) == 1 and isinstance(steps[0], str):
                 steps.insert(0, 0)  # A list of one table needs no index.
             if isinstance(node, tuple) and len(steps) > 1 and self._is_mirrored(node, *steps[:2]):
@@ -165,7 +167,7 @@ class _Search:
             raise self._refusal(self._no_number(node))
         if steps:
             return self._within(node, path, steps)
-        if node is None and isinstance(path[-1], str):
+        if node is None and axes and isinstance(path[-1], str):
             return [
                 Variable(key_of((*path, axis)), (*path, axis), None, "", 3) for axis in range(3)
             ]

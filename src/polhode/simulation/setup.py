@@ -7,7 +7,7 @@ import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -35,10 +35,14 @@ from polhode.scenario.nominal import Nominal
 from polhode.scenario.precision import require_float32
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.sensing import spreads_of
+from polhode.scenario.steady import Steady
 from polhode.scenario.tables.control import Geometric
 from polhode.scenario.tables.mission import planned
 from polhode.scenario.user.binder import Binder
 from polhode.simulation import accuracy, outputs, surprises
+
+if TYPE_CHECKING:
+    from polhode.simulation.trimming.start import Trimmer
 
 T = TypeVar("T")
 
@@ -119,13 +123,26 @@ class Setup:
 
     def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
         scenario = self.scenario
+        steady = self._trimmer().steady() if scenario.needs_trim else Steady()
         if not self.drawn:
-            return prepare(occasion, scenario, None)
-        told = self.nominal.known_in(self.runs) if self._is_told_nominal else None
-        unplanned = scenario.model_copy(update={"mission": ()})
+            return prepare(occasion, scenario, None, steady)
+        unplanned, kernel = (
+            scenario.model_copy(update={"mission": ()}),
+            functools.partial(prepare, occasion),
+        )
         # A user's function is bound as `prepare` is traced, so that cannot then be passed over.
         name = None if scenario.functions else (prepare, *occasion[1:])
-        return by_run(functools.partial(prepare, occasion), self.checks, unplanned, told, name=name)
+        return by_run(kernel, self.checks, unplanned, self._told, steady, name=name)
+
+    def _trimmer(self) -> "Trimmer":
+        from polhode.simulation.trimming.start import Trimmer
+
+        trees = self.scenario, self.nominal.of_runs(self.runs)
+        return Trimmer(*trees, self._told, self.nominal.source.traced, self.checks)
+
+    @property
+    def _told(self) -> Known | None:
+        return self.nominal.known_in(self.runs) if self._is_told_nominal else None
 
     @property
     def _is_told_nominal(self) -> bool:
@@ -262,6 +279,18 @@ class Unflown(Setup):
 
     def doubts(self) -> list[str]:
         return [doubt for doubt in super().doubts() if doubt not in self.nominal.doubts]
+
+
+class Untrimmed(Unflown):
+    """The vehicle alone, where a scenario's start or controller would need a trim."""
+
+    def _mission(self) -> None:
+        return None
+
+    def _prepared(self, occasion: Occasion) -> tuple[Model, Flight, Known]:
+        from polhode.simulation.trimming.start import vehicle_alone
+
+        return vehicle_alone(self.scenario, occasion.binder, self._told)
 
 
 def _noise(seed: int, runs: range) -> Noise:

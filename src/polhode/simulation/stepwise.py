@@ -37,6 +37,7 @@ from polhode.simulation import outputs
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.options import Options, whole_number
 from polhode.simulation.orders import Orders, floats_on
+from polhode.simulation.ranges import doubt_ranges
 from polhode.simulation.setup import bytes_a_run
 from polhode.simulation.slots import Slots
 from polhode.simulation.spot_checks import SpotChecks
@@ -99,6 +100,7 @@ class Simulation:
         self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
+        self._beyond = set[int]()
         self._spot_checks = SpotChecks(self._slots)
 
     # The kernels hold addresses, so a copy is set up afresh and given the state.
@@ -182,6 +184,8 @@ class Simulation:
                 stepper.advance(steps, self._options.workers)
                 if _total(taken) == expected:  # No run has stopped, and so no alarm went off.
                     self._steps_done += steps
+                    if self._flights.excesses:
+                        self._note_excesses()
                     return
                 if is_checked := checks.was_alarmed(saved, self._steps_done + steps):
                     states[:] = saved
@@ -194,8 +198,22 @@ class Simulation:
                 raise
         self._steps_done += steps
         self._note_divergence(saved[:, self._places.steps] + steps)
+        if self._flights.excesses:
+            self._note_excesses()
         if is_checked:
             self._slots.setup.warn()
+
+    def _note_excesses(self) -> None:
+        """Of the effectors' ranges. Once those of a table have been said, they are not again."""
+        excesses, setup = self._states[:, span(self._places.excesses)], self._slots.setup
+        if (
+            len(beyond := np.flatnonzero(on_host(excesses.any(axis=0))))
+            and {*beyond} - self._beyond
+        ):
+            before = len(setup.checks.doubts)
+            doubt_ranges(setup.model.ranges, list(on_host(excesses).T), setup.checks)
+            self._beyond |= {*beyond} if len(setup.checks.doubts) > before else set()
+            setup.warn()
 
     def _note_divergence(self, expected: Array) -> None:
         """Of the runs that have not ended, and yet have taken fewer steps than these."""

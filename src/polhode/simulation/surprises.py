@@ -13,6 +13,7 @@ from polhode.physics.ground import CRASHED, ON_THE_PAD, RESTING, is_still
 from polhode.physics.world import EARTH_RATE, Earth
 from polhode.scenario.checks import Checks
 from polhode.scenario.nominal import Nominal
+from polhode.simulation.ranges import doubt_ranges
 
 _OVERDRAWN = 0.05  # Of the most mass that was added. A last step may take a little too much.
 _ASTRAY = 3.0  # In metres from the mission.
@@ -43,6 +44,8 @@ def after(
     checks: Checks,
 ) -> None:
     first = start.motion.state
+    is_sound = np.isfinite(last.motion.state.position.x)
+    doubt_ranges(model.ranges, [np.where(is_sound, each, 0.0) for each in last.excesses], checks)
     for index, (event, past) in enumerate(zip(model.events, occurred, strict=True)):
         if not event.stops or event.IS_GENERAL:
             continue

@@ -6,33 +6,18 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from polhode.errors import InputError
 from polhode.formats import xml
 from polhode.formats.log_file import opened
 from polhode.formats.stored import File
 
-MAX_BYTES, MAX_ELEMENTS = 256 << 20, 2_000_000
+MAX_BYTES = 256 << 20
 
 
-@dataclass(slots=True, eq=False)
-class Element:
-    file: str
-    tag: str
-    line: int
-    attributes: dict[str, str]
-    text: str = ""
-    children: list["Element"] = field(default_factory=list)
-
-    def all(self, tag: str) -> list["Element"]:
-        return [each for each in self.children if each.tag == tag]
-
-    def find(self, *tags: str) -> "Element | None":
-        """The first child with the first of these tags that any has."""
-        return next((each for tag in tags for each in self.all(tag)), None)
+class Element(xml.Element):
+    __slots__ = ()
 
     def word(self, tag: str, default: str = "") -> str:
         return child.text.lower() if (child := self.find(tag)) else default
@@ -87,24 +72,6 @@ class Element:
         return None if self.word(tag, "auto").startswith("auto") else self.number(tag)
 
 
-class _Builder(xml.Handler):
-    def __init__(self, file: File) -> None:
-        super().__init__(file)
-        self.open, self._count = [Element(file.name, "", 0, {})], 0
-
-    def opened(self, name: str, attributes: Any) -> None:
-        self._count += 1
-        if self._count > MAX_ELEMENTS:
-            raise self.file.refuse(f"it has over {MAX_ELEMENTS:,} elements, the limit.", self.line)
-        self.open[-1].children.append(
-            new := Element(self.file.name, name, self.line, dict(attributes))
-        )
-        self.open.append(new)
-
-    def closed(self, name: str, text: str) -> None:
-        self.open.pop().text = text
-
-
 def _too_large(file: File) -> InputError:
     cause = f"its design unpacks to over {MAX_BYTES >> 20} MB, the limit."
     return file.refuse(f"{cause} Save it with only the primary figures of its simulations.")
@@ -132,8 +99,7 @@ def _unzip(file: File, target: Path) -> None:
 def _root(file: File) -> Element:
     if file.length > MAX_BYTES:
         raise _too_large(file)
-    (builder := _Builder(file)).parse_whole()
-    root = builder.open[0].children[0]
+    root = xml.root_of(file, Element)
     if root.tag != "openrocket" or not root.find("rocket"):
         raise file.refuse("it has no <openrocket> with a <rocket>. Give an OpenRocket design.")
     return root

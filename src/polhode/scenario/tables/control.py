@@ -24,9 +24,9 @@ from polhode.engine.sensors import READINGS
 from polhode.errors import InputError
 from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, flag
-from polhode.jit import sqrt
+from polhode.jit import rebuild, sqrt
 from polhode.logs.timing import snapped
-from polhode.physics.effector import Command, Instant, Numbers
+from polhode.physics.effector import IDLE, Command, Instant, Numbers
 from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks
 from polhode.scenario.inputs import Inputs
@@ -42,6 +42,7 @@ from polhode.scenario.quantities import (
     vector,
 )
 from polhode.scenario.rates import every
+from polhode.scenario.steady import Steady
 from polhode.scenario.tables.effector import for_each
 from polhode.scenario.user.binder import Binder, Scope
 from polhode.scenario.user.readers import VALUES
@@ -66,6 +67,7 @@ class Seat(NamedTuple):
     scope: Callable[..., Scope]
     sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
     vehicle: Any  # That table.
+    steady: Steady
 
     def unread(self, names: Iterable[str]) -> str | None:
         """What is wrong with taking these of `READINGS`, if a sensor is missing."""
@@ -103,10 +105,19 @@ class Control(TomlTable):
     """Values for the effectors' inputs by name, which hold unless a function sets others."""
 
     FOLLOWS_MISSION: ClassVar[bool] = True
+    NEEDS_CRUISE: ClassVar[bool] = False  # Whether it is designed from a trim and a linear model.
 
     @property
     def is_idle(self) -> bool:
         return not (self.FOLLOWS_MISSION or self.model_fields_set - _SETTINGS)
+
+    def signals(self, key: str) -> dict[str, str]:
+        """The names that it takes, each with a key that uses it, unless it is a function."""
+        return {}
+
+    def only_inputs(self) -> "Control":
+        """Once drawn, what holds its `inputs` and commands nothing."""
+        return Constant.model_construct(thrust=0.0, torque=(0.0,) * 3, inputs=self.inputs)
 
     def updates(self, step: float, checks: Checks) -> Every:
         return every("control.rate", self.rate, step, checks)
@@ -163,19 +174,30 @@ class Constant(Control):
             seat.require("thrust", checks)
         if not is_zero(self.torque):
             seat.require("torque", checks)
+        is_silent = self.model_fields_set.isdisjoint(("thrust", "torque", "rotor_speeds"))
+        if (trimmed := seat.steady.start) and is_silent and not seat.speeds:
+            return Built(trimmed.inputs[: len(seat.inputs.mixed)] or rebuild(IDLE, trimmed.command))
         if self.rotor_speeds is None:
             return Built(seat.speeds or Command(self.thrust, vec3(self.torque)))
         count = len(seat.known.hover_speeds)
         return Built(for_each("rotor", "control.rotor_speeds", self.rotor_speeds, count, checks))
 
 
-class PdGains(TomlTable):
+class Defaulted(TomlTable):
+    """Gains that follow from the vehicle unless they are given."""
+
+    AXES: ClassVar[int] = 0  # How many numbers each is, if it is a list.
+
+
+class PdGains(Defaulted):
     """With `type = "geometric"`. Those that are left out follow from the vehicle."""
 
     kp: Annotated[Any, some_axes(units.ANY)] = None
     """On the error."""
     kd: Annotated[Any, some_axes(units.ANY)] = None
     """On its rate of change."""
+
+    AXES: ClassVar[int] = 3
 
     def build(self, kp: Vec3, kd: Vec3, ki: Vec3, most: Vec3) -> tracker.Gains:
         """The arguments are the defaults."""
@@ -208,7 +230,7 @@ class Geometric(Control):
     def build(self, seat: Seat, checks: Checks) -> Built:
         seat.require("thrust", checks)
         known, moments = seat.known, seat.known.body.inertia.tensor.full().diagonal
-        position, attitude = _bandwidths(known.mixer, seat.period, moments)
+        position, attitude = bandwidths(known.mixer, seat.period, moments)
         drag: Any = (0.0, 0.0)
         if known.mixer and (each := known.mixer.rotors.drag):
             _, *drag = each.entries * (total(known.hover_speeds) / known.body.mass)
@@ -217,7 +239,7 @@ class Geometric(Control):
             known.gravity,
             tuple(drag),
             self.position.build(*_position_gains(position, self.max_correction)),
-            self.attitude.build(*_attitude_gains(attitude, Diagonal(moments))),
+            self.attitude.build(*attitude_gains(attitude, Diagonal(moments))),
             self.max_correction,
             0.5 * least(self.max_correction, known.most_thrust / known.body.mass - known.gravity),
         )
@@ -261,7 +283,7 @@ def _detector(known: Known, rotors: Rotors, period: float) -> FaultDetector:
     return FaultDetector(known.body, rotors, known.gravity, unit, lateness, smoothing)
 
 
-def _bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3, Vec3]:
+def bandwidths(mixer: Mixer | None, period: float, moments: Vec3) -> tuple[Vec3, Vec3]:
     """In rad/s, of the position and attitude loops: as high as delay and torque allow."""
     delay, room = period, [math.inf] * 3
     if mixer:
@@ -288,7 +310,7 @@ def _position_gains(bandwidth: Vec3, most: Any) -> tuple[Vec3, ...]:
     return kp, bandwidth * 1.8, ki, Vec3(*(most / each for each in ki))
 
 
-def _attitude_gains(bandwidth: Vec3, inertia: Diagonal) -> tuple[Vec3, ...]:
+def attitude_gains(bandwidth: Vec3, inertia: Diagonal) -> tuple[Vec3, ...]:
     """A damping ratio of 1, and an integral that can make up for an error of half a radian."""
     kp = inertia @ (Diagonal(bandwidth) @ bandwidth)
     ki = Diagonal(bandwidth) @ kp * 0.05

@@ -1,5 +1,6 @@
 """What the table of an effector is given, and what it makes."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from polhode.algebra.state import State
@@ -17,6 +18,8 @@ class Site(NamedTuple):
     is_resting: bool
     initial: Any  # That table.
     is_driven: bool  # Whether the vehicle's type already turns commands into thrust and torque.
+    step: float
+    inputs: Mapping[str, Any]  # Those that `[control]` holds.
 
 
 class Fitted(NamedTuple):

@@ -12,12 +12,18 @@ from polhode.algebra.quaternion import Quat, normalized
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
-from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default
+from polhode.formats.toml_tables import Optional, Reader, Refusal, TomlTable, default
 from polhode.formats.toml_values import one_of
 from polhode.groups.so3 import SO3, euler_axes
+from polhode.physics.aircraft import axes
 from polhode.physics.world import World, spin_in_body
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import ZEROS, is_constant, one_or_each, stacked, vector
+from polhode.scenario.quantities import ZEROS, is_constant, number, one_or_each, stacked, vector
+from polhode.scenario.tables.orbit import Orbit
+from polhode.scenario.tables.trim import Trim
+
+IN_DEGREES = 'an angle is over a whole turn. Degrees are written as "90 deg".'
+_WHOLE_TURN = 2.0 * np.pi * (1.0 + 1e-9)
 
 
 def _sequence(sequence: Any) -> Any:
@@ -60,8 +66,7 @@ class Attitude(TomlTable):
         except InputError as error:
             raise InputError(checks.worded(key, True, str(error).partition(": ")[2])) from None
         if numbers.ndim == 1 and self.sequence:
-            message = 'an angle is over a whole turn. Degrees are written as "90 deg".'
-            checks.doubt(key, np.abs(numbers).max() > 2.0 * np.pi * (1.0 + 1e-9), message)
+            checks.doubt(key, np.abs(numbers).max() > _WHOLE_TURN, IN_DEGREES)
         elif numbers.ndim == 1:
             length = np.linalg.norm(numbers)
             message = "the quaternion's length is {:.4g}, and was scaled to one."
@@ -86,6 +91,9 @@ Rotation = Annotated[Attitude, BeforeValidator(_says_its_form)]
 IDENTITY = {"wxyz": [1, 0, 0, 0]}
 
 
+_FLOWN = ("roll", "pitch", "heading")
+
+
 class Initial(TomlTable):
     position: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
     """East, north and up."""
@@ -93,18 +101,66 @@ class Initial(TomlTable):
     """In world axes."""
     attitude: Rotation = default(IDENTITY)
     """From body axes to the world."""
+    roll: Annotated[Any, number(units.ANGLE)] = None
+    """With the next two, in place of `attitude`, as a pilot has them. Right wing down is positive."""
+    pitch: Annotated[Any, number(units.ANGLE)] = None
+    """Nose up is positive."""
+    heading: Annotated[Any, number(units.ANGLE)] = None
+    """Clockwise from north. Any of the three that is left out is zero."""
     angular_velocity: Annotated[Any, vector(units.ANGULAR_RATE)] = default(ZEROS)
     """In body axes."""
-    angular_velocity_frame: Annotated[str, one_of("inertial", "earth")] = "inertial"
+    angular_velocity_frame: Annotated[str, one_of("inertial", "earth", "orbit")] = "inertial"
     """What that is against. In the output it is always inertial."""
+    body_rates: Annotated[Any, vector(units.ANGULAR_RATE)] = None
+    """In its place, p, q and r against the Earth: about forward, right and down."""
+    trim: Annotated[Trim | Any, Optional(Trim)] = None
+    """Start in steady flight."""
+    orbit: Annotated[Orbit | Any, Optional(Orbit)] = None
+    """Start in orbit, in place of `position` and `velocity`."""
     rotor_speeds: Annotated[Any, one_or_each(units.ANGULAR_RATE, "zero or positive")] = None
     """Of rotors with a lag. By default those of a hover, or `min_speed` on the ground."""
 
+    @model_validator(mode="after")
+    def _said_once(self) -> Self:
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        turning = ("angular_velocity", "angular_velocity_frame", "body_rates")
+        replaced = {
+            "attitude": _FLOWN,
+            "body_rates": turning[:2],
+            "orbit": ("position", "velocity", "trim", "body_rates", *_FLOWN),
+            "trim": (
+                *turning,
+                "rotor_speeds",
+                *["velocity"] * bool(self.trim and self.trim.has_speed),
+            ),
+        }
+        for key, others in replaced.items():
+            for other in sorted(given.intersection(others)) if key in given else ():
+                raise Refusal(f"initial.{key} takes its place.\nKeep one.", other)
+        if self.angular_velocity_frame == "orbit" and not self.orbit:
+            raise Refusal("there is no orbit.\nAdd [initial.orbit].", "angular_velocity_frame")
+        return self
+
+    def level_attitude(self, checks: Checks) -> Quat:
+        """Against east, north and up."""
+        if self.model_fields_set.isdisjoint(_FLOWN):
+            return checks.recalled(Attitude.build, self.attitude, "initial.attitude")
+        angles = Vec3(*(0.0 if (x := getattr(self, key)) is None else x for key in _FLOWN))
+        for key, angle in zip(_FLOWN, angles, strict=True):
+            checks.doubt(f"initial.{key}", abs(angle) > _WHOLE_TURN, IN_DEGREES)
+        return axes.level_attitude(angles)
+
     def build(self, world: World, checks: Checks) -> State:
-        attitude = checks.recalled(Attitude.build, self.attitude, "initial.attitude")
-        state = State(
-            Vec3(*self.position), Vec3(*self.velocity), attitude, Vec3(*self.angular_velocity)
-        )
-        if self.angular_velocity_frame == "earth" and (spin := spin_in_body(world, state)):
-            return replace(state, angular_velocity=state.angular_velocity + spin)
-        return state
+        attitude, position = self.level_attitude(checks), Vec3(*self.position)
+        if not self.model_fields_set.isdisjoint(_FLOWN):
+            attitude = world.attitude_from_local(position, attitude)
+        rate, frame = Vec3(*self.angular_velocity), self.angular_velocity_frame
+        if self.body_rates is not None:
+            rate, frame = axes.flipped(Vec3(*self.body_rates)), "earth"
+        state = State(position, Vec3(*self.velocity), attitude, rate)
+        if self.orbit:
+            state = self.orbit.start(world, attitude, checks)
+            rate = rate + state.angular_velocity if frame == "orbit" else rate
+        if frame == "earth" and (spin := spin_in_body(world, state)):
+            rate += spin
+        return replace(state, angular_velocity=rate)

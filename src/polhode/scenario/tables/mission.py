@@ -167,7 +167,7 @@ SEGMENTS: dict[str, type[Segment]] = {
 def start_yaw(initial: Initial, checks: Checks) -> Any:
     """The twist about the vertical."""
     try:
-        attitude = by_run(lambda a: a.build("initial.attitude", checks), checks, initial.attitude)
+        attitude = by_run(lambda each: each.level_attitude(checks), checks, initial)
     except InputError:  # Quaternions that are drawn around zero have no middle.
         return 0.0
     yaw = 2.0 * np.arctan2(attitude.z, attitude.w)

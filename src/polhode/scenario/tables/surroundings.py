@@ -10,9 +10,9 @@ from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
 from polhode.engine.rates import Every
-from polhode.engine.turbulence import Turbulence
+from polhode.engine.turbulence import FrozenField, Turbulence
 from polhode.formats.toml_tables import Optional, TomlTable, default
-from polhode.formats.toml_values import fixed
+from polhode.formats.toml_values import fixed, one_of
 from polhode.jit import select
 from polhode.physics import ground, wind
 from polhode.scenario.checks import Checks
@@ -57,12 +57,16 @@ class Ground(TomlTable):
 
 
 class Gusts(TomlTable):
+    """For an aircraft they follow its own airspeed, height and direction, unless those are given."""
+
+    severity: Annotated[str | None, one_of(*wind.SEVERITIES)] = None
+    """MIL-F-8785C's, in place of an intensity that follows from the steady wind."""
     intensity: Annotated[Any, axes(units.SPEED)] = None
     """σ along the steady wind at 20 ft, across it and up. By default MIL-F-8785C's for it."""
     length: Annotated[Any, axes(units.LENGTH, "positive")] = None
     """The scale lengths L in the same order. By default MIL-F-8785C's."""
     altitude: Annotated[Any, number(units.LENGTH, "positive")] = default(10)
-    """The height above ground for those defaults, up to 1000 ft."""
+    """The height above ground for those defaults: up to 1000 ft, but for an aircraft."""
     speed: Annotated[Any, number(units.SPEED, "positive")] = None
     """V, at which the gusts pass. By default the speed of that wind, and at least 1."""
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
@@ -104,7 +108,7 @@ class Wind(TomlTable):
         return steady
 
     def build_gusts(
-        self, built: Any, step: float, ground: Any, checks: Checks
+        self, built: Any, step: float, ground: Any, is_flown_through: bool, checks: Checks
     ) -> Turbulence | None:
         """`built` is the steady wind, and `ground` is its altitude above sea level."""
         if (gusts := self.gusts) is None:
@@ -113,18 +117,25 @@ class Wind(TomlTable):
         east, north, _ = steady_at(ground + _MAST)
         checks.refuse(
             "wind.gusts.intensity",
-            gusts.intensity is None and is_zero((east, north)),
+            gusts.intensity is None and not gusts.severity and is_zero((east, north)),
             "with no steady wind at 20 ft it is required.\nAdd it, such as intensity = 1.",
         )
+        both = bool(gusts.severity) and gusts.intensity is not None
+        checks.refuse("wind.gusts.severity", both, "the intensity is given too.\nKeep one.")
+        steady, when = norm(Vec3(east, north, 0.0)), gusts.updates(step, checks)
+        strength = wind.SEVERITIES[gusts.severity][0] * units.KNOT if gusts.severity else steady
+        if is_flown_through:
+            given = (None if x is None else vec3(x) for x in (gusts.intensity, gusts.length))
+            height = gusts.altitude if "altitude" in gusts.model_fields_set else None
+            more: list[Any] = [gusts.severity, *given, height, gusts.speed]
+            return FrozenField(when, None, ground, strength, *more)
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
-        steady = norm(Vec3(east, north, 0.0))
         size = select(steady == 0.0, 1.0, steady)  # In a calm, "along the wind" is east.
         downwind = select(steady == 0.0, (1.0, 0.0), (east / size, north / size))
         per_wind, length = wind.low_altitude(gusts.altitude)
-        intensity = per_wind * steady if gusts.intensity is None else vec3(gusts.intensity)
+        intensity = per_wind * strength if gusts.intensity is None else vec3(gusts.intensity)
         length = length if gusts.length is None else vec3(gusts.length)
         speed = greatest(steady, 1.0) if gusts.speed is None else gusts.speed
-        when = gusts.updates(step, checks)
         ratios = Vec3(*(when.steps * step * speed / each for each in length))
         return Turbulence(when, wind.Gusts.of(intensity, downwind, ratios))

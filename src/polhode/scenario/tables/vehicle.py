@@ -32,7 +32,7 @@ IS_DRIVEN = {"quadrotor": True, "multirotor": True, "rigid_body": False}
 class Vehicle(VehicleTable):
     preset: Annotated[str | None, one_of(*PRESETS)] = None
     """A known vehicle. Other keys change it, and `rotors = false` gives it ideal actuators."""
-    type: Annotated[str, one_of(*IS_DRIVEN, "rocket")]
+    type: Annotated[str, one_of(*IS_DRIVEN, "rocket", "aircraft")]
     """A quadrotor or multirotor takes thrust and torque. A rigid body has only what is added."""
     name: Annotated[str | None, text()] = None
     """The OBJECT_NAME of an AEM that is written from a run."""
@@ -101,15 +101,15 @@ class Vehicle(VehicleTable):
         return Body(self.mass, inertia_of(self.inertia, checks))
 
 
-def inertia_of(given: Any, checks: Checks) -> Inertia:
-    """From `vehicle.inertia`, once drawn."""
+def inertia_of(given: Any, checks: Checks, key: str = "vehicle.inertia") -> Inertia:
+    """From three moments or three rows, once drawn."""
     if isinstance(given[0], tuple) and is_zero((given[0][1:], given[1][2])):
         given = given[0][0], given[1][1], given[2][2]
     tensor: Mat3 | Diagonal = Diagonal(Vec3(*given))
     if isinstance(given[0], tuple):
         tensor = Mat3.of([[given[min(i, j)][max(i, j)] for j in range(3)] for i in range(3)])
     if not (isinstance(tensor, Diagonal) and is_constant(given) and _is_plainly_sound(given)):
-        checks.on_numbers(_check_moments, tensor)
+        checks.on_numbers(_check_moments, key, tensor)
     return Inertia.of(tensor)
 
 
@@ -119,21 +119,21 @@ def _is_plainly_sound(moments: tuple[float, ...]) -> bool:
     return least > 1e-6 * most and least + middle >= most
 
 
-def _check_moments(checks: Checks, tensor: Mat3 | Diagonal) -> None:
+def _check_moments(checks: Checks, key: str, tensor: Mat3 | Diagonal) -> None:
     numbers: Any = stacked(leaves(tensor))
     if isinstance(tensor, Mat3):
         numbers = np.linalg.eigvalsh(numbers.reshape(*numbers.shape[:-1], 3, 3))
     least, middle, most = moments = np.sort(numbers).T
     named = "the principal moments{run} ({:.6g}, {:.6g}, {:.6g})"
     checks.refuse(
-        "vehicle.inertia",
+        key,
         ~(least > 1e-14 * most),  # Eigenvalues are known to a few eps of `most`.
         f"the tensor is not positive definite: {named} must all be above zero.\n"
         "Check the moments, and the size of the products of inertia.",
         *moments,
     )
     checks.doubt(
-        "vehicle.inertia",
+        key,
         least + middle < most * (1.0 - 1e-12),
         f"{named} break the triangle inequality: no real body has one above the sum of the other "
         "two. They are used as given.",

@@ -20,6 +20,8 @@ class VehicleTable(TomlTable):
         'Remove [control], set vehicle.type = "quadrotor", or add a [model] to take them.'
     )
 
+    IS_AIRCRAFT: ClassVar[bool] = False
+
     @classmethod
     def with_defaults(cls, scenario: dict[str, Any]) -> dict[str, Any]:
         """A scenario's tree, with what this type of vehicle sets by default."""
@@ -76,6 +78,11 @@ class VehicleTable(TomlTable):
     def figures(self) -> tuple[Metric | AtEvent, ...]:
         """The metrics that it always has."""
         return ()
+
+    @property
+    def signals(self) -> dict[str, str]:
+        """The names that its data depend on, each with a key that uses it."""
+        return {}
 
     def body(self, checks: Checks) -> Body:
         raise NotImplementedError

@@ -51,6 +51,8 @@ class Weather(TomlTable):
     """Added at the site. The air above warms in proportion, and expands."""
     pressure_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
     """At every height."""
+    density: Annotated[Any, number(units.DENSITY, "zero or positive")] = None
+    """The same at every height, as for a textbook's aircraft or the drag on an orbit."""
     wind_factor: Annotated[Any, number(units.RATIO)] = default(1)
     """On the sounding's wind. `wind.velocity` is then added."""
     wind_veer: Annotated[Any, number(units.ANGLE)] = default(0)
@@ -151,7 +153,9 @@ class Weather(TomlTable):
         checks.refuse("weather.temperature_offset", self.temperature_offset < -140.0, message)
         ground = atmosphere.geopotential_height(site)
         warmth = 1.0 + self.temperature_offset / layers.find(ground).at(ground)[0]
-        return atmosphere.Weather(layers, standard, ground, warmth, self.pressure_factor)
+        return atmosphere.Weather(
+            layers, standard, ground, warmth, self.pressure_factor, self.density
+        )
 
     def wind(self, site: Any, added: Vec3, checks: Checks) -> wind.Profile:
         pieces = _winds(self.sounding, self._base(site, checks)).numbered(self._member(checks))

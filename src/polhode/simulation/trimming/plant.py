@@ -4,12 +4,10 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from polhode import memory
 from polhode.control.mission import Wanted
 from polhode.engine import linear
 from polhode.engine.model import Flight, Model
@@ -22,15 +20,24 @@ from polhode.jit.loops import Map, by_column
 from polhode.jit.stepping import columns, first_body
 from polhode.jit.tangents import STEEP
 from polhode.physics.actuators import IdealActuators
+from polhode.physics.aircraft.airframe import Airframe
+from polhode.physics.aircraft.servo import Servo
 from polhode.scenario.checks import Checks
-from polhode.scenario.nominal import Nominal
-from polhode.scenario.overrides import Overrides
-from polhode.scenario.source import ScenarioLike, ScenarioSource, load
 from polhode.simulation.options import Options
 from polhode.simulation.outputs import leniently
-from polhode.simulation.setup import Setup, Unflown
 
-_BYTES_A_RUN = 20_000  # For a few Jacobians.
+T = TypeVar("T")
+
+
+def some_runs(item: T, runs: Any) -> T:
+    """Of a value, by a list or a slice."""
+
+    def chosen(leaf: Any) -> Any:
+        if isinstance(leaf, Table):
+            return leaf.moved(leaf.rows[runs]) if len(leaf.rows) > 1 else leaf
+        return leaf[runs] if np.size(leaf) > 1 else leaf
+
+    return rebuild(item, map(chosen, leaves(item)))
 
 
 class Point(NamedTuple):
@@ -49,45 +56,10 @@ class Plant:
     checks: Checks
     options: Options
     lacks_estimator: bool = False  # Whether the scenario has one, which a plant leaves out.
-
-    @staticmethod
-    def of(
-        scenario: ScenarioLike | ScenarioSource,
-        runs: Any,
-        seed: Any,
-        overrides: Overrides | None,
-        time: Any = 0.0,
-    ) -> "Plant":
-        """With no `runs` it is the nominal vehicle."""
-        source = load(scenario, overrides, "float64")
-        if holder := source.scenario.vehicle.holder:
-            message = "it holds the vehicle still.\nRemove it, and start in flight with [initial]."
-            raise InputError(source.about(holder, message))
-        options = Options.of(source.runs(runs), seed, None)
-        memory.require(options.bodies * _BYTES_A_RUN, f"{options.bodies:,} runs", "Ask for fewer.")
-        if not (isinstance(time, Real) and 0.0 <= float(time) < math.inf):
-            raise InputError(f"time must be seconds from the start, and not {time!r:.40}.")
-        setup = Unflown(
-            Nominal(source), options.seed if options.runs else None, range(options.bodies)
-        )
-        setup.warn()
-        return Plant.flown_in(setup, options, float(time))
-
-    @staticmethod
-    def flown_in(setup: Setup, options: Options, time: float = 0.0) -> "Plant":
-        model, checks = replace(setup.model, estimator=None), Checks(setup.checks.name, setup.runs)
-        start = replace(setup.start, steps=round(time / model.step), estimate=None)
-        speeds, is_estimated = setup.vehicle.hover_speeds, setup.model.estimator is not None
-        return Plant(model, start, speeds, checks, options, is_estimated)
+    trim: Any = None  # The scenario's `[initial.trim]`, as drawn.
 
     def of_runs(self, runs: Sequence[int]) -> "Plant":
-        def chosen(leaf: Any) -> Any:
-            if isinstance(leaf, Table):
-                return leaf.moved(leaf.rows[list(runs)]) if len(leaf.rows) > 1 else leaf
-            return leaf[list(runs)] if np.size(leaf) > 1 else leaf
-
-        whole = self.model, self.start, self.hover_speeds
-        model, start, speeds = rebuild(whole, map(chosen, leaves(whole)))
+        model, start, speeds = some_runs((self.model, self.start, self.hover_speeds), list(runs))
         return Plant(model, start, speeds, Checks(self.checks.name, range(len(runs))), self.options)
 
     @staticmethod
@@ -130,6 +102,14 @@ class Plant:
             for each in self.model.effectors
         )
         return self.inputs if commanded else self.inputs[len(linear.COMMAND) :]
+
+    @property
+    def airframe(self) -> Airframe | None:
+        """If it is an aircraft."""
+        return next((each for each in self.model.effectors if isinstance(each, Airframe)), None)
+
+    def servos(self, role: str) -> list[Servo]:
+        return [x for x in self.model.effectors if isinstance(x, Servo) and x.role == role]
 
     @property
     def rotors(self) -> slice:

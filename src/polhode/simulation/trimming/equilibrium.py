@@ -1,15 +1,13 @@
 """Solves the equations of steady flight, for the vehicle alone or under its controller."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from polhode.algebra.vector import ZERO, Vec3
-from polhode.analysis.modes import blocks
-from polhode.analysis.newton import Unknowns, least_squares
-from polhode.analysis.plant import Plant, Point
 from polhode.control.mission import ANYWHERE, Wanted
 from polhode.engine import steady
 from polhode.engine.steady import MOTION, Condition
@@ -17,10 +15,13 @@ from polhode.groups.so3 import SO3
 from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import by_column
+from polhode.simulation.trimming.newton import Unknowns, least_squares
+from polhode.simulation.trimming.plant import Plant, Point
 
 TOLERANCE = 1e-7  # In m/s² and rad/s².
 _SETTLES = 0.1  # The least rate of decay, in 1/s, of a state that trim waits for.
 _WEIGHT = 100.0  # Of other equations against an acceleration, so that it is those that are left.
+_BEARINGS = ("heading", "course")
 _ACCELERATIONS = (
     *(
         f"{{:.4g}} m/s² of acceleration along {axis}"
@@ -30,14 +31,37 @@ _ACCELERATIONS = (
 )
 
 
+def blocks(links: Any) -> list[Any]:
+    """The sets of states that all reach one another. Their eigenvalues are together the whole's."""
+    from scipy.sparse.csgraph import connected_components
+
+    count, labels = connected_components(links, connection="strong") if len(links) else (0, ())
+    return [np.flatnonzero(labels == label) for label in range(count)]
+
+
+class Described(NamedTuple):
+    point: Point
+    acceleration: Array  # Of the steady flight itself.
+    outputs: dict[str, Array]
+    excesses: Array  # Past each of the effectors' ranges.
+
+
 class Equilibrium:
     """`numbers` has a row for each run, with the flight condition by `names` and then any memory.
 
-    It is solved for those that are free, with some outputs at their `targets`.
+    It is solved for those that are free, with some outputs at their `targets`. If it is
+    `longitudinal`, the side force and the rolling and yawing moments are left as they come.
     """
 
-    def __init__(self, plant: Plant, start: Point, targets: Mapping[str, Array] = {}) -> None:
+    def __init__(
+        self,
+        plant: Plant,
+        start: Point,
+        targets: Mapping[str, Array] = {},
+        longitudinal: bool = False,
+    ) -> None:
         self.plant, self._targets = plant, dict(targets)
+        self._plane = "symmetry" * longitudinal
         self.names = (*MOTION, *plant.states[12:], *plant.inputs)
         angles = SO3.from_wxyz(start.state[:, 6:10]).as_euler("ZYX")
         parts = start.state[:, :6], angles, np.zeros((plant.bodies, 1)), start.states, start.inputs
@@ -58,10 +82,12 @@ class Equilibrium:
     def _evaluate(self, numbers: Array) -> tuple[Array, Array]:
         count, aims = numbers.shape[1], self.plant.table(tuple(self._targets.values()))
         rows = self._rates.stop + aims.shape[1] + (count - self._own.stop if self.wanted else 0)
-        more = self.condition(numbers), tuple(self._targets), self.wanted
+        more = self.condition(numbers), tuple(self._targets), self.wanted, self._plane
         arguments = self.plant.model, self.plant.start, *more
         left, slopes = by_column(steady.unsteadiness, arguments, len(numbers), rows, count)
         left[:, self._rates.stop :][:, : aims.shape[1]] -= aims
+        for row in (at for at, x in enumerate(self._targets, self._rates.stop) if x in _BEARINGS):
+            left[:, row] -= math.tau * np.round(left[:, row] / math.tau)
         return left, slopes
 
     def settling(self) -> list[str]:
@@ -144,15 +170,17 @@ class Equilibrium:
         self.numbers = least_squares(weighted, self.numbers, Unknowns(scale, stride, low, high))
         return weighted(self.numbers)[0]
 
-    def residual(self) -> Array:
-        found: Array = np.abs(self._evaluate(self.numbers)[0][:, :6]).max(axis=1)
-        return found
+    def accelerations(self) -> Array:
+        """Those that are left: in world axes, and then about the body's."""
+        return self._evaluate(self.numbers)[0][:, :6]
 
     def fault(
         self, weighted: Array, free: Collection[int], among: Any = True
     ) -> tuple[Any, str, bool]:
         """The runs that are not steady, what is left in the first, and whether a limit is met."""
         is_unsteady = among & ~(np.abs(weighted).max(axis=1) < TOLERANCE)
+        if not is_unsteady.any():
+            return is_unsteady, "", False
         run, (low, high) = is_unsteady.argmax(), self.plant.limits
         left, sizes = self._evaluate(self.numbers)[0][run], np.abs(weighted[run])
         if not np.isfinite(sizes).all():
@@ -175,16 +203,17 @@ class Equilibrium:
                 met.append(f"{', '.join(own)} at the {end} limit, {limit:.6g}")
         return is_unsteady, said + f", with {' and '.join(met)}" * bool(met), bool(met)
 
-    def described(self) -> tuple[Point, Array, dict[str, Array]]:
-        """With the acceleration of the steady flight, and all outputs."""
+    def described(self) -> "Described":
         plant = self.plant
-        ends = np.cumsum([13, 3, len(plant.inputs), len(plant.outputs)])
+        ends = np.cumsum([13, 3, len(plant.inputs), len(plant.outputs), len(plant.model.ranges)])
         found = plant.mapped(
             steady.described, ends[-1], replace(self.condition(self.numbers), memory=())
         )
-        state, acceleration, inputs, outputs = np.split(found, ends[:-1], axis=1)
+        state, acceleration, inputs, outputs, excesses = np.split(found, ends[:-1], axis=1)
         point = Point(state, self.numbers[:, self._own].copy(), inputs)
-        return point, acceleration, dict(zip(plant.outputs, outputs.T, strict=True))
+        return Described(
+            point, acceleration, dict(zip(plant.outputs, outputs.T, strict=True)), excesses
+        )
 
     @property
     def memory(self) -> Array:

@@ -1,0 +1,318 @@
+"""The loops that hold altitude, airspeed and course."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from polhode.algebra.elementary import atan2, clip, greatest, least, nearest_integer, sin_cos
+from polhode.algebra.matrix import Diagonal
+from polhode.algebra.state import State
+from polhode.algebra.vector import Vec3, along_z, dot
+from polhode.control.autopilot.gains import Gains, Response
+from polhode.control.autopilot.guidance import Change, Leg, SetPoint
+from polhode.control.autopilot.lift_rotors import LiftRotors
+from polhode.control.mission import ANYWHERE, Wanted
+from polhode.control.tracker import Controller, Situation
+from polhode.jit import Table, leaves, rough, select, sqrt, value
+from polhode.logs.legend import AUTOPILOT
+from polhode.physics.aircraft import axes
+from polhode.physics.aircraft.servo import SURFACE, THROTTLE
+from polhode.physics.effector import IDLE, Command, Numbers, Output
+from polhode.physics.world import World
+
+_AIR = ("airspeed", "dynamic_pressure", "angle_of_attack", "sideslip")
+_ROLL_RATE = 0.8  # The most that is asked for, in rad/s.
+_STEEPEST_BANK = 1.3  # That a turn's rates and load are worked out for.
+_SETTLED = 0.1  # In radians. A greater error of bank is not integrated.
+_FEEBLEST = 0.2  # The share of the cruise's dynamic pressure below which the surfaces ask no more.
+_SPARE = 0.8  # The share of the throttle's travel, and of the stall's angle, that is counted on.
+
+
+@value
+class Cruise:
+    """The straight, steady flight that the loops work about."""
+
+    airspeed: float
+    dynamic_pressure: float
+    angle_of_attack: float
+    roll: float
+    path_angle: float  # Below zero for a glider.
+    throttle: float
+    inputs: Numbers
+
+
+@value
+class Integrals:
+    roll: float = 0.0  # In rad/s².
+    climb: float = 0.0  # In m/s.
+    speed: float = 0.0  # In m/s².
+    lift: float = 0.0  # Of any rotors, in m/s².
+
+
+@value
+class Memory:
+    wanted: SetPoint  # With its airspeed on the way to that which is asked for.
+    leg: float
+    last_leg: float
+    integrals: Integrals
+    inputs: Numbers
+
+
+class Sensed(NamedTuple):
+    angles: Vec3  # Roll, pitch and heading.
+    rates: Vec3
+    place: Vec3  # East, north, and the altitude.
+    velocity: Vec3
+    airspeed: float
+    pressure: float  # Against the cruise's.
+    alpha: float
+    beta: float
+    gravity: float
+    forward: float  # The airspeed that would give its wing as much, in the air of the cruise.
+    on_the_wing: float  # 0 in a hover, and 1 with no help from rotors.
+
+    @property
+    def over_ground(self) -> tuple[float, float]:
+        """The speed along its heading, and to the right of that."""
+        (sin, cos), (east, north, _) = sin_cos(self.angles.z), self.velocity
+        return east * sin + north * cos, east * cos - north * sin
+
+
+class Attitude(NamedTuple):
+    """What the outer loops ask of the inner ones."""
+
+    errors: Vec3  # Of the roll and the pitch, and in a hover of the heading.
+    turning: Vec3  # The body rates of the turn that it is in.
+    alpha: float
+
+
+def _wrapped(angle: float) -> float:
+    return angle - math.tau * nearest_integer(angle * (1.0 / math.tau))
+
+
+def _blended(hovering: Any, flying: Any, on_the_wing: float) -> Any:
+    return hovering + (flying - hovering) * on_the_wing
+
+
+def _place(world: World, state: State) -> Vec3:
+    return Vec3(state.position.x, state.position.y, world.altitude(state.position))
+
+
+@value
+class Autopilot(Controller):
+    input_names: tuple[str, ...]
+    roles: tuple[str, ...]  # Of each of those.
+    cruise: Cruise
+    response: Response
+    gains: Gains
+    max_bank: float
+    max_path_angle: float
+    first: SetPoint
+    changes: tuple[Change, ...]
+    legs: Table[Leg] | None
+    rotors: LiftRotors | None
+
+    @property
+    def signals(self) -> Collection[str]:
+        return _AIR
+
+    @property
+    def commands(self) -> Collection[str]:
+        pairs = zip(self.input_names, self.roles, strict=True)
+        return [name for name, role in pairs if role in (SURFACE, THROTTLE)]
+
+    def alpha_for_a_g(self, gravity: float) -> float:
+        return gravity / (self.cruise.airspeed * self.response.z_alpha)
+
+    @property
+    def steepest(self) -> float:
+        """The greatest angle of attack that is asked for."""
+        return greatest(_SPARE * least(self.response.steepest, 0.5), self.cruise.angle_of_attack)
+
+    def _sensed(self, now: Situation) -> Sensed:
+        world, state = (instant := now.instant()).world, now.state
+        speed, pressure, alpha, beta = map(instant.signal, _AIR)
+        # Waypoints are in the site's axes, and a course is against the north at the aircraft.
+        velocity = world.to_local(state.position, state.velocity)
+        velocity = replace(state.velocity, z=velocity.z) if self.legs is not None else velocity
+        motion = axes.euler_angles(world, state), axes.body_rates(world, state)
+        air = speed, (pressure := pressure / self.cruise.dynamic_pressure), alpha, beta
+        ahead = greatest(sin_cos(alpha)[1], 0.0) * sin_cos(beta)[1]
+        forward = self.cruise.airspeed * sqrt(pressure) * ahead
+        wing = forward, self.rotors.on_the_wing(forward) if self.rotors else 1.0
+        return Sensed(*motion, rough(_place(world, state)), velocity, *air, world.gravity, *wing)
+
+    def _guided(self, t: float, now: Sensed, memory: Memory) -> tuple[SetPoint, float, Memory]:
+        """The set-point and the climb rate that goes with it, after any change of leg."""
+        wanted = self.first
+        for change in self.changes:
+            wanted = change.of(wanted, t)
+        if self.legs is None:
+            return wanted, 0.0, memory
+        speed, (sin, cos) = axes.level_length(now.velocity), sin_cos(self.max_bank)
+        radius, leg = speed * speed * cos / (now.gravity * sin), self.legs[memory.leg]
+        is_done = leg.is_done(now.place, radius, speed / self.gains.roll)
+        numbers = select(is_done, (leg.following, memory.leg), (memory.leg, memory.last_leg))
+        leg, reach = self.legs[numbers[0]], greatest(speed, 1.0) / self.gains.path
+        course = leg.course(now.place, greatest(reach, radius))
+        wanted = SetPoint(leg.nearest(now.place).z, wanted.airspeed, course)
+        slope = select(leg.flown(now.place) > 0.0, leg.slope, 0.0)
+        climb = slope * dot(now.velocity, leg.along)
+        return wanted, climb, replace(memory, leg=numbers[0], last_leg=numbers[1])
+
+    def _spare_thrust(self) -> tuple[float, float]:
+        """What the throttle can take from the acceleration along the path, and add to it."""
+        each, throttle = _SPARE * self.response.power, self.cruise.throttle
+        return each * throttle, each * (1.0 - throttle)
+
+    def _path_angle(self, now: Sensed, climb: float, too_fast: float) -> tuple[float, bool]:
+        """Within what the throttle can sustain, and whether it is. Speed comes before height."""
+        asked, (less, more) = climb / greatest(now.airspeed, 1.0), self._spare_thrust()
+        middle = self.cruise.path_angle + self.gains.altitude * too_fast / now.gravity
+        low, high = (least(each / now.gravity, self.max_path_angle) for each in (less, more))
+        angle = clip(
+            clip(asked, middle - low, middle + high), -self.max_path_angle, self.max_path_angle
+        )
+        return angle, angle == asked
+
+    def _too_fast(self, now: Sensed, speed: float) -> float:
+        """In a hover the speed is over the ground."""
+        if self.rotors is None:
+            return now.airspeed - speed
+        return _blended(now.over_ground[0], now.airspeed, now.on_the_wing) - speed
+
+    def _bank(self, now: Sensed, course: float) -> tuple[float, float]:
+        """For a turn towards the course, and the error in that. In a hover it is the heading's."""
+        velocity = now.velocity
+        if self.rotors:
+            nose = Vec3(*sin_cos(now.angles.z), 0.0) * self.cruise.airspeed
+            velocity = _blended(nose, velocity, now.on_the_wing)
+        error = _wrapped(course - atan2(velocity.x, velocity.y))
+        bank = atan2(axes.level_length(now.velocity) * self.gains.course * error, now.gravity)
+        return clip(bank, -self.max_bank, self.max_bank) + self.cruise.roll, error
+
+    def _attitude(self, now: Sensed, course: float, path: float, too_fast: float) -> Attitude:
+        """The angle of attack is that of a level turn at the present bank, short of the stall."""
+        (roll, pitch, _), usual = now.angles, self.cruise
+        sin, cos = sin_cos(clip(roll - usual.roll, -_STEEPEST_BANK, _STEEPEST_BANK))
+        turn = now.gravity * sin / (cos * greatest(now.airspeed, 0.5 * usual.airspeed))
+        sin_pitch, cos_pitch = sin_cos(pitch)
+        turning = Vec3(-sin_pitch, sin * cos_pitch, cos * cos_pitch) * (turn * now.on_the_wing)
+        load = 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
+        alpha = usual.angle_of_attack + (load - 1.0) * self.alpha_for_a_g(now.gravity)
+        alpha, (bank, astray) = least(alpha, self.steepest), self._bank(now, course)
+        nose = clip(least(path + alpha * cos, pitch + self.steepest - now.alpha), -1.0, 1.0)
+        wanted = Vec3(bank, nose, 0.0)
+        if self.rotors:
+            hovering = Vec3(*self.rotors.leaning(too_fast, now.over_ground[1], now.gravity), astray)
+            wanted = _blended(hovering, wanted, now.on_the_wing)
+            alpha = _blended(usual.angle_of_attack, alpha, now.on_the_wing)
+        return Attitude(Vec3(wanted.x - roll, (wanted.y - pitch) / cos, wanted.z), turning, alpha)
+
+    def _surfaces(self, now: Sensed, wanted: Attitude, integral: float) -> Numbers:
+        """Their deflections from the cruise's: feedback, and what the motion itself will cost."""
+        k, of, usual = self.gains, self.response, self.cruise
+        rolling = clip(k.roll * wanted.errors.x, -_ROLL_RATE, _ROLL_RATE)
+        rates = wanted.turning + Vec3(rolling, 0.0, 0.0)
+        feedback = Diagonal(Vec3(k.roll_rate, k.pitch_rate, k.yaw_rate)) @ (rates - now.rates)
+        feedback += Vec3(0.0, k.pitch * wanted.errors.y, k.sideslip * now.beta * now.on_the_wing)
+        damping = Diagonal(Vec3(of.l_p, of.m_q, of.n_r)) @ rates
+        stiffness = Vec3(integral, -of.m_alpha * (wanted.alpha - usual.angle_of_attack), 0.0)
+        holding = stiffness - damping * (usual.airspeed / greatest(now.airspeed, 1.0))
+        accelerations = (feedback + holding * now.pressure) / greatest(now.pressure, _FEEBLEST)
+        return tuple(dot(share, accelerations) for share in of.shares)
+
+    def _throttle(self, speed: float, too_fast: float, gaining: float) -> tuple[float, float]:
+        """Its change from the cruise's, and the rate of its integral."""
+        if THROTTLE not in self.roles:
+            return 0.0, 0.0
+        of, usual = self.response, self.cruise
+        holding = -of.x_speed * (speed - usual.airspeed)
+        change = (gaining + holding - self.gains.airspeed * too_fast) / of.power
+        throttle = usual.throttle + change
+        is_spent = select(too_fast < 0.0, throttle >= 1.0, throttle <= 0.0)
+        return change, select(is_spent, 0.0, -self.gains.airspeed_integral * too_fast)
+
+    def _lifted(
+        self, now: Sensed, too_low: float, wanted: Attitude, integral: float
+    ) -> tuple[Command, float, float]:
+        """Any rotors make up what the wing is reckoned to lack.
+
+        With the rate of their integral, and how far they are running.
+        """
+        if (rotors := self.rotors) is None:
+            return IDLE, 0.0, 0.0
+        alpha = clip(now.alpha, -self.steepest, self.steepest) - self.cruise.angle_of_attack
+        share, running = now.forward / self.cruise.airspeed, rotors.running(now.forward)
+        wing = share * share * (1.0 + alpha / self.alpha_for_a_g(now.gravity))
+        error, gain = rotors.climb_error(too_low, now.velocity.z), rotors.bandwidth
+        lifting = now.gravity * (1.0 - wing * sin_cos(now.angles.x)[1]) + gain * error + integral
+        rate = select((lifting > 0.0) & (abs(error) < 1.0), 0.1 * gain * gain * error, 0.0)
+        order = rotors.command(lifting, now.angles, wanted.errors, wanted.turning - now.rates)
+        return order * running, rate * running, running
+
+    def update(self, now: Situation, memory: Memory) -> tuple[Command, Memory]:
+        at, dt, k, past = self._sensed(now), now.dt, self.gains, memory.integrals
+        wanted, climb, memory = self._guided(now.t, at, memory)
+
+        less, more = (clip(0.6 * each, 0.2, 3.0) for each in self._spare_thrust())
+        gaining = clip((wanted.airspeed - memory.wanted.airspeed) / dt, -less, more)
+        wanted = replace(wanted, airspeed=memory.wanted.airspeed + gaining * dt)
+        too_fast, too_low = self._too_fast(at, wanted.airspeed), wanted.altitude - at.place.z
+        path, is_free = self._path_angle(at, climb + k.altitude * too_low, too_fast)
+        gaining += past.speed + at.gravity * (path - self.cruise.path_angle) * at.on_the_wing
+        throttle, speeding = self._throttle(wanted.airspeed, too_fast, gaining)
+
+        path += past.climb / greatest(at.airspeed, 1.0)
+        attitude = self._attitude(at, wanted.course, path, too_fast)
+        order, lifting, running = self._lifted(at, too_low, attitude, past.lift)
+        inputs = self._inputs(self._surfaces(at, attitude, past.roll), throttle)
+
+        is_settled, on_the_wing = abs(attitude.errors.x) < _SETTLED, (1.0 - running) * dt
+        integrals = Integrals(
+            past.roll + select(is_settled, k.roll_integral * attitude.errors.x, 0.0) * on_the_wing,
+            past.climb + select(is_free, k.altitude_integral * too_low, 0.0) * on_the_wing,
+            past.speed + speeding * dt,
+            past.lift + lifting * dt,
+        )
+        return order, replace(memory, wanted=wanted, integrals=integrals, inputs=inputs)
+
+    def _inputs(self, surfaces: Numbers, throttle: float) -> Numbers:
+        deflections = iter(surfaces)
+        return tuple(
+            usual + next(deflections)
+            if role == SURFACE
+            else usual + throttle
+            if role == THROTTLE
+            else usual
+            for usual, role in zip(self.cruise.inputs, self.roles, strict=True)
+        )
+
+    def aim(self, world: World, state: State, memory: Memory) -> Wanted:
+        """The nearest point of this leg or the last, or else straight above or below."""
+        place = _place(world, state)
+        offset = along_z(memory.wanted.altitude - place.z)
+        if self.legs is not None:
+            this, last = (
+                self.legs[x].nearest(place) - place for x in (memory.leg, memory.last_leg)
+            )
+            offset = select(dot(last, last) < dot(this, this), last, this)
+        yaw = _wrapped(0.5 * math.pi - memory.wanted.course)
+        return replace(ANYWHERE, position=state.position + offset, yaw=yaw)
+
+    def inputs(self, memory: Memory) -> Numbers:
+        return memory.inputs
+
+    def watched(self, memory: Memory) -> Numbers:
+        return tuple(leaves(memory.integrals))
+
+    def outputs(self, memory: Any) -> Iterable[Output]:
+        wanted, course = memory.wanted, axes.bearing(Vec3(*sin_cos(memory.wanted.course), 0.0))
+        yield Output(AUTOPILOT, "Wanted altitude", "m", "wanted_altitude", wanted.altitude)
+        yield Output(AUTOPILOT, "Wanted airspeed", "m/s", "wanted_airspeed", wanted.airspeed)
+        yield Output(AUTOPILOT, "Wanted course", "rad", "wanted_course", course)
+        if self.legs is not None:
+            yield Output(
+                AUTOPILOT, "Waypoint ahead", "", "waypoint", self.legs[memory.leg].waypoint
+            )

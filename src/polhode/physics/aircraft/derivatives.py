@@ -1,0 +1,125 @@
+"""Coefficients from stability derivatives and tables, which give way to a flat plate's in a stall."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from polhode.algebra.elementary import clip, greatest
+from polhode.algebra.vector import Vec3
+from polhode.jit import value
+from polhode.physics.aircraft import axes
+from polhode.physics.aircraft.airframe import BODY, STILL, Coefficients, Flow
+from polhode.physics.aircraft.terms import Term, Terms, Variables, excesses_of, ranges_of, summed
+from polhode.physics.effector import Instant, Numbers, Range
+
+KEY = "vehicle.aerodynamics"
+_UNSTALLED = math.radians(20.0)  # The furthest that derivatives with no stall are believed.
+_SIDEWAYS, _WIDE = math.radians(45.0), math.radians(30.0)  # Where sideslip detaches the flow.
+_LINEAR = "has no stall, so its lift goes on as at small angles"
+
+
+def _fading(past: float) -> float:
+    """From 1 at zero to 0 at one, and level at both."""
+    x = clip(past, 0.0, 1.0)
+    return 1.0 - x * x * (3.0 - 2.0 * x)
+
+
+@value
+class Stall:
+    """The blend of Beard and McLain, "Small unmanned aircraft", section 4.2.1.
+
+    A cubic takes the place of their sigmoid, so that the data hold exactly up to the stall.
+    """
+
+    lowest: float
+    highest: float
+    width: float
+    plate: float  # The normal force's coefficient at 90°.
+
+    def attached(self, now: Instant) -> float:
+        """The share of the flow that is."""
+        alpha = now.angle_of_attack
+        past = greatest(alpha - self.highest, self.lowest - alpha) * (1.0 / self.width)
+        return _fading(past) * _fading((abs(now.sideslip) - _SIDEWAYS) * (1.0 / _WIDE))
+
+
+@value
+class Derivatives(Coefficients):
+    area: float
+    span: float
+    chord: float
+    force_axes: str
+    moment_axes: str  # And those of p, q and r.
+    forces: tuple[Terms, ...]  # Along x, y and z in body axes, or else drag, side force and lift.
+    moments: tuple[Terms, ...]
+    stall: Stall | None
+
+    @property
+    def _terms(self) -> list[Term]:
+        return [term for terms in (*self.forces, *self.moments) for term in terms]
+
+    @property
+    def signals(self) -> Collection[str]:
+        return {name for term in self._terms for name in term.variables}
+
+    def _variables(self, now: Instant, flow: Flow, alpha_dot: float) -> Variables:
+        transit = 0.5 / greatest(flow.speed, 0.1 * STILL)
+        p, q, r = flow.from_body(self.moment_axes, axes.body_rates(now.world, now.state))
+        across, along = self.span * transit, self.chord * transit
+        known = {"alpha": now.angle_of_attack, "beta": now.sideslip, "alpha_dot": alpha_dot * along}
+        known |= {"p": p * across, "q": q * along, "r": r * across}
+
+        def variable(name: str) -> float:
+            if name not in known:
+                known[name] = (
+                    summed(self.forces[2], variable) if name == "lift" else now.signal(name)
+                )
+            return known[name]
+
+        return variable
+
+    def areas(self, now: Instant, alpha_dot: float) -> tuple[Vec3, Vec3]:
+        flow = Flow.at(now)
+        variables = bounded = self._variables(now, flow, alpha_dot)
+        if self.stall:
+            attached = self.stall.attached(now)
+            bounded = _within_a_stall(variables, flow, attached)
+        x, z = summed(self.forces[0], variables), summed(self.forces[2], variables)
+        sign = 1.0 if self.force_axes == BODY else -1.0
+        if self.stall:
+            parasite = summed(tuple(t for t in self.forces[0] if not t.variables), variables)
+            parasite *= flow.velocity.x / flow.speed if self.force_axes == BODY else 1.0
+            x, z = x * attached + parasite * (1.0 - attached), z * attached
+        side = summed(self.forces[1], bounded, variables)
+        force = flow.to_body(self.force_axes, Vec3(x * sign, side, z * sign))
+        if self.stall:
+            normal = self.stall.plate * flow.velocity.z * flow.level / (flow.speed * flow.speed)
+            force = Vec3(force.x, force.y, force.z - normal * (1.0 - attached))
+        roll, pitch, yaw = (summed(terms, bounded, variables) for terms in self.moments)
+        moment = Vec3(roll * self.span, pitch * self.chord, yaw * self.span)
+        return force * self.area, flow.to_body(self.moment_axes, moment) * self.area
+
+    def ranges(self) -> Sequence[Range]:
+        found = ranges_of(KEY, self._terms)
+        is_linear = any("alpha" in term.factors for term in self.forces[2])
+        if is_linear and not self.stall and all(each.name != "alpha" for each in found):
+            found.append(Range(KEY, "alpha", "rad", -_UNSTALLED, _UNSTALLED, _LINEAR))
+        return found
+
+    @property
+    def steepest(self) -> float:
+        tops = (each.high for each in self.ranges() if each.name == "alpha")
+        return self.stall.highest if self.stall else next(tops, math.inf)
+
+    def excesses(self, now: Instant) -> Numbers:
+        return excesses_of(self.ranges(), self._variables(now, Flow.at(now), 0.0))
+
+
+def _within_a_stall(variables: Variables, flow: Flow, attached: float) -> Variables:
+    """α gives way to w / V, so that the moments have no jump where the flow comes from behind."""
+
+    def variable(name: str) -> float:
+        if name == "alpha":
+            return variables(name) * attached + flow.velocity.z / flow.speed * (1.0 - attached)
+        return variables(name) * attached if name == "lift" else variables(name)
+
+    return variable

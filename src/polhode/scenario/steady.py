@@ -1,0 +1,56 @@
+"""What `prepare` is told of steady flight, once that has been solved for without it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from polhode.algebra.state import State
+from polhode.control.autopilot.gains import Response
+from polhode.engine.linear import COMMAND
+from polhode.jit import value
+from polhode.physics.body import Load
+from polhode.physics.effector import Effector, Instant, Numbers, Own
+
+# Of the outputs at a trim, those that are kept.
+READINGS = ("altitude", "airspeed", "mach", "dynamic_pressure", "angle_of_attack")
+OF_AN_AIRCRAFT = ("equivalent_airspeed", "roll", "pitch", "heading", "course", "climb_rate")
+
+
+def reading_names(is_aircraft: bool) -> tuple[str, ...]:
+    return READINGS + OF_AN_AIRCRAFT * is_aircraft
+
+
+@value
+class Trimmed:
+    state: State
+    states: Numbers  # Those of the effectors' that have names.
+    command: Numbers
+    inputs: Numbers  # Of the effectors.
+    readings: Numbers
+
+    def reading(self, name: str) -> float:
+        return self.readings[reading_names(True).index(name)]
+
+    @staticmethod
+    def of(state: State, states: Numbers, inputs: Numbers, readings: Numbers) -> "Trimmed":
+        return Trimmed(state, states, inputs[: len(COMMAND)], inputs[len(COMMAND) :], readings)
+
+
+@value
+class Steady:
+    start: Trimmed | None = None
+    cruise: Trimmed | None = None  # That an autopilot works about.
+    response: Response | None = None  # Of the aircraft there.
+
+
+@value
+class TrimPoint(Effector):
+    """It exerts nothing, and lets functions take the start's `trim_elevator` and the like."""
+
+    names: tuple[str, ...]
+    values: Numbers
+
+    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
+        return load, ()
+
+    def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
+        return {f"trim_{name}": x for name, x in zip(self.names, self.values, strict=True)}

@@ -1,0 +1,217 @@
+"""[control] with type = "autopilot"."""
+
+import functools
+import itertools
+import math
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from polhode import units
+from polhode.algebra.blocks import total
+from polhode.algebra.elementary import atan2, greatest, least
+from polhode.algebra.matrix import Diagonal
+from polhode.algebra.quaternion import rotate
+from polhode.algebra.vector import Vec3, along_z, norm
+from polhode.control.autopilot import guidance, law
+from polhode.control.autopilot.gains import Gains, default_gains
+from polhode.control.autopilot.lift_rotors import LiftRotors
+from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default, listed
+from polhode.formats.toml_values import flag
+from polhode.jit import select, sqrt
+from polhode.physics.aircraft import axes
+from polhode.physics.aircraft.servo import SETTING, THROTTLE, Servo
+from polhode.scenario.checks import Checks
+from polhode.scenario.quantities import number, or_default, points
+from polhode.scenario.tables.control import (
+    Built,
+    Control,
+    Defaulted,
+    Seat,
+    attitude_gains,
+    bandwidths,
+)
+from polhode.scenario.tables.initial import IN_DEGREES
+
+MAX_CHANGES, MAX_WAYPOINTS = 64, 1000
+_GAIN = number(units.ANY, "zero or positive")
+
+
+class AutopilotGains(Defaulted):
+    """Those that are left out follow from the linear model."""
+
+    path: Annotated[Any, number(units.ANY, "positive")] = None
+    """From the distance off a leg to the speed towards it, in 1/s."""
+    course: Annotated[Any, _GAIN] = None
+    """From the error in course to the rate of turn, in 1/s."""
+    roll: Annotated[Any, number(units.ANY, "positive")] = None
+    """From the error in bank to the roll rate, in 1/s."""
+    roll_integral: Annotated[Any, _GAIN] = None
+    """From its integral to the acceleration in roll, in 1/s³."""
+    roll_rate: Annotated[Any, _GAIN] = None
+    """From the error in roll rate to that acceleration, in 1/s."""
+    altitude: Annotated[Any, _GAIN] = None
+    """From the error in altitude to the climb rate, in 1/s."""
+    altitude_integral: Annotated[Any, _GAIN] = None
+    """From its integral to the climb rate, in 1/s²."""
+    pitch: Annotated[Any, _GAIN] = None
+    """From the error in pitch to the acceleration in pitch, in 1/s²."""
+    pitch_rate: Annotated[Any, _GAIN] = None
+    """From the error in pitch rate to that acceleration, in 1/s."""
+    sideslip: Annotated[Any, _GAIN] = None
+    """From the sideslip to the acceleration in yaw, in 1/s²."""
+    yaw_rate: Annotated[Any, _GAIN] = None
+    """From the error in yaw rate to that acceleration, in 1/s."""
+    airspeed: Annotated[Any, _GAIN] = None
+    """From the error in airspeed to the acceleration along the path, in 1/s."""
+    airspeed_integral: Annotated[Any, _GAIN] = None
+    """From its integral to that acceleration, in 1/s²."""
+
+
+class Change(TomlTable):
+    time: Annotated[Any, number(units.TIME, "zero or positive")]
+    """From then on. Changes are listed in order."""
+    altitude: Annotated[Any, number(units.LENGTH)] = None
+    """A new one."""
+    airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
+    """A new one."""
+    course: Annotated[Any, number(units.ANGLE)] = None
+    """A new one."""
+
+
+class Autopilot(Control):
+    altitude: Annotated[Any, number(units.LENGTH)] = None
+    """Above sea level. By default the start's."""
+    airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
+    """True. By default the start's. With rotors, 0 is a hover."""
+    course: Annotated[Any, number(units.ANGLE)] = None
+    """Over the ground, clockwise from north. By default the start's."""
+    changes: Annotated[Any, Optional(Change, most=MAX_CHANGES)] = None
+    """Of those three, at given times. One table, or a list of them."""
+    waypoints: Annotated[Any, points(MAX_WAYPOINTS)] = None
+    """East, north and the height above the site, in place of the altitude and the course."""
+    repeat: Annotated[bool, flag()] = False
+    """Whether the first waypoint follows the last. Otherwise it flies straight on."""
+    max_bank: Annotated[Any, number(units.ANGLE, "positive")] = default("30 deg")
+    """In a turn."""
+    max_path_angle: Annotated[Any, number(units.ANGLE, "positive")] = default("15 deg")
+    """In a climb or a descent, if the throttle allows that."""
+    design_airspeed: Annotated[Any, number(units.SPEED, "positive")] = None
+    """Of the linear model. By default a level trimmed start's, or the greatest that is asked for."""
+    transition_speed: Annotated[Any, number(units.SPEED, "positive")] = None
+    """Below it any rotors help the wing. By default a quarter above the slowest on the wing."""
+    gains: AutopilotGains = default({})
+    """Of its loops."""
+
+    NEEDS_CRUISE: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _one_path(self) -> Self:
+        for place, each in self._set_points.items() if self.waypoints else ():
+            for key in sorted(each.model_fields_set & {"altitude", "course"}):
+                raise Refusal("the waypoints give it.\nKeep one.", *filter(None, (place, key)))
+        if self.repeat and len(self.waypoints or ()) < 2:
+            raise Refusal("there is no circuit to repeat.\nGive two waypoints or more.", "repeat")
+        return self
+
+    @property
+    def _changes(self) -> dict[str, Change]:
+        return listed("changes", self.changes)
+
+    @property
+    def _set_points(self) -> dict[str, Any]:
+        return {"": self, **self._changes}
+
+    def cruise_speed(self) -> Any:
+        """For the linear model. None is the start's."""
+        if self.design_airspeed is not None:
+            return self.design_airspeed
+        speeds = [x.airspeed for x in self._set_points.values() if x.airspeed is not None]
+        return functools.reduce(greatest, speeds) if speeds else None
+
+    def _check(self, seat: Seat, checks: Checks) -> None:
+        for key, most in (("max_bank", 1.3), ("max_path_angle", 1.0)):
+            message = (
+                f'it is over {math.degrees(most):.0f}°{{run}}.\nDegrees are written as "30 deg".'
+            )
+            checks.refuse(f"control.{key}", getattr(self, key) > most, message)
+        for place, each in self._set_points.items():
+            key = f"control.{place}{'.' * bool(place)}course"
+            checks.doubt(key, each.course is not None and abs(each.course) > 6.3, IN_DEGREES)
+        for (_, a), (key, b) in itertools.pairwise(self._changes.items()):
+            message = "it is before the last change's{run}.\nSort them."
+            checks.refuse(f"control.{key}.time", b.time < a.time, message)
+        is_idle = self.transition_speed is not None and not seat.known.mixer
+        checks.refuse("control.transition_speed", is_idle, "there are no rotors.\nRemove it.")
+
+    def _cruise(self, seat: Seat, roles: tuple[str, ...]) -> law.Cruise:
+        at: Any = seat.steady.cruise
+        speed, pressure, alpha, roll = map(
+            at.reading, ("airspeed", "dynamic_pressure", "angle_of_attack", "roll")
+        )
+        solved = at.inputs[len(seat.inputs.mixed) :]
+        triples = zip(roles, solved, seat.inputs.others.values(), strict=True)
+        inputs = tuple(held if role == SETTING else x for role, x, held in triples)
+        throttles = [x for x, role in zip(inputs, roles, strict=True) if role == THROTTLE]
+        sinking = 0.0 if throttles else atan2(at.reading("climb_rate"), speed)
+        throttle = total(throttles) / len(throttles) if throttles else 0.0
+        return law.Cruise(speed, pressure, alpha, roll, sinking, throttle, inputs)
+
+    def _start(self, seat: Seat) -> guidance.SetPoint:
+        """With no speed over the ground, the heading stands for the course."""
+        state, world, trimmed = seat.now.state, seat.now.world, seat.steady.start
+        nose = rotate(state.attitude, Vec3(1.0, 0.0, 0.0))
+        ahead = select(axes.level_length(state.velocity) < 1.0, nose, state.velocity)
+        speed = trimmed.reading("airspeed") if trimmed else norm(state.velocity)
+        course = axes.bearing(world.to_local(state.position, ahead))
+        return guidance.SetPoint(world.altitude(state.position), speed, course)
+
+    def _legs(self, seat: Seat, start: guidance.SetPoint, checks: Checks) -> Any:
+        if not self.waypoints:
+            return None
+        places = [Vec3(*each) + along_z(seat.now.world.elevation) for each in self.waypoints]
+        ahead = [*enumerate(places)][1:] + [(0, places[0])] * self.repeat
+        for before, (index, place) in zip(places, ahead, strict=False):
+            message = "it is at, above or below the waypoint before it{run}.\nRemove or move it."
+            checks.refuse(
+                f"control.waypoints[{index}]", axes.level_length(place - before) < 1e-3, message
+            )
+        first = replace(seat.now.state.position, z=start.altitude)
+        return guidance.legs_through(first, places, self.repeat)
+
+    def _rotors(self, seat: Seat, pilot: law.Autopilot) -> LiftRotors | None:
+        if (known := seat.known).mixer is None:
+            return None
+        moments = known.body.inertia.tensor.full().diagonal
+        position, attitude = bandwidths(known.mixer, seat.period + self.delay, moments)
+        kp, kd, *_ = attitude_gains(attitude, Diagonal(moments))
+        spare = (pilot.steepest - pilot.cruise.angle_of_attack) / pilot.alpha_for_a_g(known.gravity)
+        usual = pilot.cruise.airspeed * least(1.25 / sqrt(1.0 + spare), 0.85)
+        speed = usual if self.transition_speed is None else self.transition_speed
+        return LiftRotors(
+            known.body.mass, speed, Diagonal(kp), Diagonal(kd), position.z, 0.5 * position.x
+        )
+
+    def build(self, seat: Seat, checks: Checks) -> Built:
+        self._check(seat, checks)
+        response: Any = seat.steady.response
+        own = {each.name: each.role for each, _ in seat.now.parts if isinstance(each, Servo)}
+        roles = tuple(own.get(name, SETTING) for name in seat.inputs.others)
+        cruise, start = self._cruise(seat, roles), self._start(seat)
+        usual = default_gains(response, cruise.airspeed, seat.period + self.delay)
+        gains = Gains(*(or_default(x, getattr(usual, key)) for key, x in vars(self.gains).items()))
+        held = {
+            key: x
+            for key in ("altitude", "airspeed", "course")
+            if (x := getattr(self, key)) is not None
+        }
+        is_known = seat.steady.start or self.cruise_speed() is not None
+        first = replace(start if is_known else replace(start, airspeed=cruise.airspeed), **held)
+        changes = tuple(guidance.Change(**vars(each)) for each in self._changes.values())
+        loops = cruise, response, gains, self.max_bank, self.max_path_angle
+        legs = self._legs(seat, start, checks)
+        pilot = law.Autopilot((*seat.inputs.others,), roles, *loops, first, changes, legs, None)
+        wanted = replace(first, airspeed=start.airspeed)
+        memory = law.Memory(wanted, 0.0, 0.0, law.Integrals(), (*seat.inputs.others.values(),))
+        return Built(None, replace(pilot, rotors=self._rotors(seat, pilot)), memory)

@@ -1,0 +1,1 @@
+"""Solves for steady flight: for a scenario that starts in it, and for `analysis`."""
