@@ -50,6 +50,8 @@ nav:
       - Write a scenario: scenarios.md
       - Fly a multirotor: flying.md
       - Fly on an estimate: estimator.md
+      - Fly an aircraft: aircraft.md
+      - Use a DAVE-ML model: daveml.md
       - Fly a rocket: rockets.md
       - Point a satellite: wheels.md
       - Add your own model: own-models.md

@@ -260,7 +260,7 @@ def _jsbsim(steps: int) -> Any:
 def speed(data: Path) -> None:
     from benchmarks.measure import best_times, print_table
 
-    steps, runs, rng = 3600, 1024, np.random.default_rng(0)
+    steps, runs, rng = 21_600, 512, np.random.default_rng(0)
     f16 = scenario(data, "11") | {
         "step": 1 / 120,
         "duration": steps / 120,
@@ -274,8 +274,8 @@ def speed(data: Path) -> None:
     lone = {"initial.trim.airspeed": 565.685 * FOOT}
     controlled = scenario(data, "13p1")["control"]
     theirs, ours = _jsbsim(steps), ph.simulate(f16, overrides=spread)
-    assert theirs() < 20.0
-    assert np.abs(np.diff(ours.geodetic[..., 2])).max() < 20.0 * FOOT
+    assert theirs() < 200.0  # Both are still in level flight at the end.
+    assert np.abs(np.diff(ours.geodetic[..., 2])).max() < 200.0 * FOOT
     sim = ph.Simulation(f16, overrides=spread, workers=1)
     jobs = {
         "JSBSim": theirs,

@@ -13,6 +13,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from polhode.formats.toml_tables import Choice, Optional, TomlTable, tables_in
 from polhode.scenario.schema import Scenario
+from polhode.scenario.tables.aircraft.surfaces import Surface
 from polhode.scenario.tables.metrics import Metric
 from polhode.scenario.tables.rotors import Rotors
 from polhode.scenario.tables.vehicle import Vehicle
@@ -49,6 +50,7 @@ _OF_NESTED = _distribution("nested", Nested)
 Number = TypeAliasType("Number", Fixed | _distribution("number", Fixed))
 Array = TypeAliasType("Array", _list(Number | _OF_NESTED | "Array"))
 _NUMBERS, _THREE = _numbers("numbers"), _numbers("three", 3, 3)
+_TABLE = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "required": ["values"]})]
 _PAIRS = _list(_list(Fixed, 2, 2))
 
 # The type that a `Reader` takes, by its words for it. New words are a KeyError until added here.
@@ -70,6 +72,12 @@ _TAKES = {
     "named values": dict[str, Number],
     "names, or named units": list[str] | dict[str, str | _list(str, 3, 3)],
     "named metrics": dict[str, Metric],
+    "named surfaces": dict[str, Surface | bool],
+    "number, table or terms": Number | _TABLE | dict[str, Number | _TABLE],
+    "polynomial or table": Number | _NUMBERS | _TABLE,
+    "named numbers or signals": dict[str, Number | str | dict[str, Any]],
+    "named names": dict[str, str],
+    "names": str | list[str],
     "bounds": Fixed | dict[Literal["min", "max"], Fixed],
     'list of "cw" or "ccw"': _list(Literal["cw", "ccw"]),
     "whole number": int,

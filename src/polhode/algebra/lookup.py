@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip
+from polhode.algebra.elementary import clip, floor
 from polhode.errors import InputError
 from polhode.jit import Lookup, leaves, rebuild, select
 from polhode.jit.tracing import Symbol, current_trace, refuse
 
 MOST_ENTRIES, MOST_AXES = 1_000_000, 6
+_MOST_IN_CELLS = 1 << 16
 _COUNTED = 24  # With up to this many breakpoints, comparing with all is quicker than bisection.
 
 # While a user's function is traced: the neighbouring breakpoints that are not known until a run.
@@ -118,15 +119,44 @@ class Grid:
     axes: tuple[tuple[float, ...], ...]
     values: Any = field(compare=False, repr=False)  # An array, in the order of C.
     digest: str
+    # For each cell, the coefficients of 1, s, t, s t and so on, in the shares of its sides. With
+    # one index for them all, the lanes load them as one row. A large table has none.
+    cells: Any = field(compare=False, repr=False)
 
     @staticmethod
     def of(axes: Sequence[Sequence[float]], values: Any) -> "Grid":
-        numbers = np.array(values, np.float64).ravel()
-        return Grid(tuple(map(tuple, axes)), numbers, hashlib.sha256(numbers.data).hexdigest())
+        numbers, cells = np.array(values, np.float64).ravel(), None
+        if axes and numbers.size << len(axes) <= _MOST_IN_CELLS:
+            cells = numbers.reshape(1, *map(len, axes))
+            for axis in range(len(axes), 0, -1):
+                cells = np.concatenate([np.delete(cells, -1, axis), np.diff(cells, axis=axis)])
+            cells = cells.reshape(len(cells), -1)
+        digest = hashlib.sha256(numbers.data).hexdigest()
+        return Grid(tuple(map(tuple, axes)), numbers, digest, cells)
 
     def __call__(self, *place: float) -> float:
         """Past an end of an axis, the value is that at the end."""
-        return self.within(list(map(_cell, self.axes, place)))
+        pairs = zip(self.axes, place, strict=True)
+        return self.within([on_grid(axis, clip(x, axis[0], axis[-1])) for axis, x in pairs])
 
     def within(self, cells: Sequence[Cell]) -> float:
-        return _blended(self.values, [*map(len, self.axes)], cells)
+        if self.cells is None:
+            return _blended(self.values, [*map(len, self.axes)], cells)
+        number = cells[0][0]
+        for (index, _), points in zip(cells[1:], self.axes[1:], strict=True):
+            number = number * (len(points) - 1.0) + index
+        terms = [Lookup(each)[number] for each in self.cells]
+        for _, share in reversed(cells):
+            terms = [a + share * b for a, b in zip(terms[::2], terms[1::2], strict=True)]
+        return terms[0]
+
+
+def on_grid(points: tuple[float, ...], x: float) -> Cell:
+    """As `located`, but with no search where the breakpoints are evenly spaced."""
+    count, span = len(points) - 1, points[-1] - points[0]
+    evenly = (points[0] + span * at / count for at in range(count))
+    if any(abs(a - b) > 1e-15 * span for a, b in zip(points, evenly, strict=False)):
+        return located(points, x)
+    steps = (x - points[0]) * (count / span)
+    index = clip(floor(steps), 0.0, count - 1.0)
+    return index, steps - index

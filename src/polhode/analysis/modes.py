@@ -52,7 +52,8 @@ class Mode:
 
     def __repr__(self) -> str:
         states = ", ".join(self.states)
-        return f"<Mode: {self.name + ', ' * bool(self.name)}{self.frequency:.4g} rad/s, damping {self.damping:.3g}, in {states}>"
+        name = f"{self.name}, " * bool(self.name)
+        return f"<Mode: {name}{self.frequency:.4g} rad/s, damping {self.damping:.3g}, in {states}>"
 
 
 def _kinds(eigenvalues: Any, shares: Array, states: Sequence[str]) -> list[str]:
@@ -65,7 +66,7 @@ def _kinds(eigenvalues: Any, shares: Array, states: Sequence[str]) -> list[str]:
     matched = linear_sum_assignment(shares.T, maximize=True)[1]
     kinds = [_KINDS.get(states[at], "") for at in matched]
     for at in np.flatnonzero(eigenvalues.imag > 0.0):  # Its conjugate is the next.
-        leading = max(matched[at : at + 2], key=lambda state: shares[state, at])  # noqa: B023
+        leading = max(matched[at : at + 2], key=lambda state: shares[state, at])
         is_coupled = {*kinds[at : at + 2]} == {"roll", "spiral"}
         kinds[at] = "roll-spiral" if is_coupled else _KINDS.get(states[leading], "")
     return kinds

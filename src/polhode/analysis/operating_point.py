@@ -35,7 +35,8 @@ def plant_for(
     if isinstance(at, Trim) and at.runs is not None:
         if runs not in (None, at.runs) or seed not in (None, at.seed):
             raise InputError(
-                f"at is a trim of {at.runs:,} runs with the seed {at.seed}. Leave out runs and seed."
+                f"at is a trim of {at.runs:,} runs with the seed {at.seed}. "
+                "Leave out runs and seed."
             )
         runs, seed = at.runs, at.seed
     seed = 0 if seed is None else seed

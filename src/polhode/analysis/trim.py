@@ -91,7 +91,7 @@ def trim(
     Args:
         scenario: As for `simulate`, and so are `seed` and `overrides`.
         velocity: East, north and up, over the ground. By default the flight is that of
-            `[initial.trim]`, or an aircraft's is at its start's velocity, and any other's is a hover.
+            `[initial.trim]`, if there is one. Else an aircraft keeps its start's, and others hover.
         turn_rate: About the vertical, in rad/s and anticlockwise from above. In wind the circle is
             flown in the air, and drifts with it.
         hold: Values by name, of what would be solved for or of any output, such as `sideslip`.

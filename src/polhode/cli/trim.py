@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from polhode.analysis.trim import Trim
 
 _SHOWN = ("roll", "pitch", "yaw", "airspeed", "angle_of_attack", "sideslip")
+_OF_AN_AIRCRAFT = (*_SHOWN[:2], "heading", *_SHOWN[3:], "mach", "climb_rate", "load_factor")
 
 
 def trim(
@@ -32,7 +33,10 @@ def trim(
     settings: Settings = None,
     json: Json = False,
 ) -> None:
-    """Find the attitude and the inputs of a hover, of steady flight or of a steady turn."""
+    """Find the attitude and the inputs of a hover, of steady flight or of a steady turn.
+
+    With no --velocity, it is the flight that the scenario's initial.trim asks for, if it has one.
+    """
     from polhode.analysis.wording import aligned, numbers
 
     more = {"hold": overrides_of(hold or (), "--hold"), "free": free or (), "time": time}
@@ -61,7 +65,10 @@ def trimmed(scenario: Any, velocity: str | None, turn_rate: str | None, **more: 
 def summary_of(point: "Trim") -> dict[str, Any]:
     import numpy as np
 
-    shown = _SHOWN if point.outputs["airspeed"] else _SHOWN[:3]
+    shown: tuple[str, ...] = _SHOWN if point.outputs["airspeed"] else _SHOWN[:3]
+    shown = (
+        _OF_AN_AIRCRAFT if "load_factor" in point.outputs and "heading" in point.outputs else shown
+    )
     found = {"velocity": [*point.state.velocity], "turn_rate": point.turn_rate}
     found |= {name: point.outputs[name] for name in shown}
     found |= (

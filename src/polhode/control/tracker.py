@@ -58,10 +58,9 @@ class Controller:
         """What it takes from an instant by name, which flight code must be given."""
         return ()
 
-    @property
-    def commands(self) -> Collection[str]:
-        """The names of those of its `inputs` that it changes."""
-        return ()
+    def commands(self, memory: Any) -> dict[str, float]:
+        """By name, those of its `inputs` that it changes."""
+        return {}
 
     def aim(self, world: World, state: State, memory: Any) -> Wanted | None:
         """Where it wants the vehicle, if it has a path of its own in place of the mission."""

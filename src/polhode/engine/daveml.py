@@ -56,7 +56,10 @@ class Feed:
 class Result:
     role: str
     variable: str
-    size: float  # Of its unit, in SI.
+    size: float | None  # Of its unit, in SI. None if it is always zero.
+
+    def among(self, values: dict[str, Any]) -> float:
+        return NIL if self.size is None else values[self.variable] * self.size
 
 
 class Results(dict[str, Any]):
@@ -85,7 +88,7 @@ class Wired:
 
     def results(self, now: Instant | None) -> Results:
         values = self._values(now)
-        return Results({each.role: values[each.variable] * each.size for each in self.taken})
+        return Results({each.role: each.among(values) for each in self.taken})
 
     def ranges(self) -> Sequence[Range]:
         each = ((self.document.variables[key], ends) for key, ends in self.document.ranges.items())
@@ -208,9 +211,9 @@ class FileController(Controller):
     def signals(self) -> Collection[str]:
         return self.file.signals
 
-    @property
-    def commands(self) -> Collection[str]:
-        return [each.role for each in self.file.taken]
+    def commands(self, memory: Numbers) -> dict[str, float]:
+        roles = [each.role for each in self.file.taken]
+        return {name: x for name, x in zip(self.input_names, memory, strict=True) if name in roles}
 
     def update(self, now: Situation, memory: Numbers) -> tuple[Command, Numbers]:
         found = self.file.results(now.instant())

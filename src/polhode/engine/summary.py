@@ -8,9 +8,13 @@ from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model
 from polhode.jit import leaves, sqrt
 from polhode.logs.legend import (
+    AIR,
     AIRFLOW,
+    AUTOPILOT,
+    CONTROLS,
     ESTIMATE,
     ESTIMATION_SCORES,
+    FLIGHT_PATH,
     METRICS,
     MOTORS,
     ROTOR_COMMANDS,
@@ -26,6 +30,7 @@ GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 def kept(found: Iterable[Output]) -> list[Output]:
     """The outputs whose last values are columns, with the metrics and scores first."""
     left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE, STABILITY, AIRFLOW, MOTORS)
+    left_out += (AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT)
     own = (each for each in found if each.section not in left_out)
     return sorted(own, key=lambda each: {METRICS: 0, ESTIMATION_SCORES: 1}.get(each.section, 2))
 

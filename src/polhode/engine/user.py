@@ -126,9 +126,9 @@ class UserController(Controller):
     def follows_mission(self) -> bool:
         return "wanted" in self.function.code.arguments
 
-    @property
-    def commands(self) -> Collection[str]:
-        return [name for name in self.input_names if name in self.function.code.returns]
+    def commands(self, memory: Numbers) -> dict[str, float]:
+        each = zip(self.input_names, self.inputs(memory), strict=True)
+        return {name: x for name, x in each if name in self.function.code.returns}
 
     def inputs(self, memory: Numbers) -> Numbers:
         return memory[len(memory) - len(self.input_names) :]

@@ -138,6 +138,7 @@ class Computer:
             for name in own.function.code.arguments:
                 if name not in (*_KNOWN_ABOARD, *aboard) and leaves(offer[name]):
                     found[name] = rebuild(offer[name], [0.0] * len(leaves(offer[name])))
+        found |= {name: 0.0 for name in (own.signals if own else ()) if name != "t"}
         return found | {name: 0.0 for name in self._events if f"{name}_time" in found}
 
     @functools.cached_property
@@ -178,9 +179,8 @@ class Computer:
             found += [("rotor_speeds", speeds), ("saturated", memory.actuation.saturated)] * bool(
                 speeds
             )
-        if isinstance(controller, UserController):
-            each = zip(controller.input_names, controller.inputs(memory.controller), strict=True)
-            found += [(name, x) for name, x in each if name in controller.function.code.returns]
+        if controller:
+            found += controller.commands(memory.controller).items()
         if self.model.estimator:
             found += zip(ESTIMATE, (getattr(memory.estimate, name) for name in STATE), strict=True)
         if memory.sigmas:

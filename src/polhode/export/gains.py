@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from polhode.control.autopilot.gains import Gains
+from polhode.control.autopilot.law import Autopilot
 from polhode.control.recovery import FaultTolerant
 from polhode.control.tracker import Tracker
+from polhode.engine.daveml import FileController
 from polhode.engine.model import Model
 from polhode.engine.onboard_filter import OnboardFilter
 from polhode.engine.signals import (
@@ -17,6 +20,7 @@ from polhode.engine.signals import (
     WORLD,
     Signal,
 )
+from polhode.export import identifiers
 from polhode.jit import leaves, rebuild
 
 Steps = tuple[str | int | slice, ...]
@@ -33,6 +37,19 @@ _OF_A_TRACKER: dict[str, tuple[str, Signal]] = {
     "max_correction": ("max_correction", Signal("m/s²", "", "the most that feedback may add")),
     "braking": ("braking", Signal("m/s²", "", "counted on when approaching from afar")),
     "mass": ("body.mass", Signal("kg", "")),
+}
+_SECONDS = {"roll_integral": "1/s³"} | dict.fromkeys(
+    ("altitude_integral", "pitch", "sideslip", "airspeed_integral"), "1/s²"
+)
+_OF_AN_AUTOPILOT: dict[str, tuple[str, Signal]] = {
+    "wanted_altitude": ("first.altitude", Signal("m", "", "above sea level")),
+    "wanted_airspeed": ("first.airspeed", Signal("m/s", "")),
+    "wanted_course": ("first.course", Signal("rad", "", "clockwise from north")),
+    **{key: (key, Signal("rad", "")) for key in ("max_bank", "max_path_angle")},
+    **{
+        f"{key}_gain": (f"gains.{key}", Signal(_SECONDS.get(key, "1/s"), ""))
+        for key in Gains.__annotations__
+    },
 }
 _DENSITY = "the square of the density"
 _OF_THE_FILTER: dict[str, tuple[str, Signal]] = {
@@ -94,6 +111,15 @@ def gains_of(model: Model) -> Iterator[Gain]:
     if isinstance(controller, Tracker | FaultTolerant):
         inner = ("tracker",) * isinstance(controller, FaultTolerant)
         yield from listed(_OF_A_TRACKER, "pilot", "controller", *inner)
+    elif isinstance(controller, Autopilot):
+        yield from listed(_OF_AN_AUTOPILOT, "pilot", "controller")
+    elif isinstance(controller, FileController):
+        for at, feed in enumerate(controller.file.feeds):
+            if feed.offset is not None:
+                variable = controller.file.document.variables[feed.variable]
+                signal, name = Signal("", "", "in the unit of its DAVE-ML file"), variable.id
+                place = "pilot", "controller", "file", "feeds", at, "offset"
+                yield Gain(identifiers.made_of(name, "parameter"), signal, feed.offset, place)
     elif controller:
         yield from parameters("", "pilot", "controller")
     if isinstance(estimator, OnboardFilter):

@@ -142,7 +142,8 @@ class Lookup:
         found = self._values[clamped(index, last)]
         if isinstance(found, Symbol):
             return cast(float, found.trace.symbol(found.trace.cast(found, REAL)))
-        return found if isinstance(found, float) else float(found)
+        is_kept = isinstance(found, float) and not isinstance(self._values, np.ndarray)
+        return found if is_kept else float(found)
 
     def _array(self, trace: Trace) -> int:
         if self._constants:

@@ -5,7 +5,13 @@ import numpy as np
 from polhode.jit.elementwise import Array
 from polhode.logs.legend import MOST_ROTORS, ROTOR_SPEEDS
 from polhode.logs.trajectory import Trajectory
-from polhode.report.signals import legend_of, signal_of
+from polhode.report.signals import is_aircraft, legend_of, signal_of
+
+_AEROPLANE = (  # Its fuselage and fin, its wing, and its tailplane.
+    [[0.7, 0, 0], [-0.9, 0, 0], [-1.0, 0, 0.35], [-0.7, 0, 0]],
+    [[0.25, 0, 0], [0, 1.2, 0], [-0.1, 0, 0], [0, -1.2, 0], [0.25, 0, 0]],
+    [[-0.9, 0.4, 0], [-0.75, 0, 0], [-0.9, -0.4, 0], [-0.9, 0.4, 0]],
+)
 
 
 def airframe(log: Trajectory) -> dict[str, list[Array]]:
@@ -14,6 +20,8 @@ def airframe(log: Trajectory) -> dict[str, list[Array]]:
         f"body {name}": [np.outer([0, 1.3], axis)]
         for name, axis in zip("xyz", np.eye(3), strict=True)
     }
+    if is_aircraft(log):
+        return {"airframe": [np.array(line, float) for line in _AEROPLANE]}
     if not legend_of(log).is_multirotor:
         return axes
     hubs = np.array(legend_of(log).rotors)

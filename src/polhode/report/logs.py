@@ -12,6 +12,7 @@ from polhode.logs.log import Log
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report import endings, events, motion
+from polhode.report.aircraft import aircraft
 from polhode.report.commands import commands
 from polhode.report.estimation import estimation
 from polhode.report.free_body import free_body
@@ -61,6 +62,7 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None],
         metrics,
         motion.path,
         events.over_the_earth,
+        aircraft,
         tracking,
         estimation,
         replay,

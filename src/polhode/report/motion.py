@@ -22,7 +22,7 @@ from polhode.report.plots import (
     point,
 )
 from polhode.report.runs import featured, featured_attitude, of_featured, plot_of_runs, rows_flown
-from polhode.report.signals import table_of
+from polhode.report.signals import is_aircraft, table_of
 
 _WORLD = ("east", "north", "up")
 _OTHER_PATHS, _POINTS_A_PATH, _TRIADS = 50, 200, 16
@@ -91,7 +91,7 @@ def _path_traces(log: Trajectory, label: str) -> list[Any]:
 
 
 def attitude(log: Trajectory) -> Section | None:
-    if log.attitude is None:
+    if log.attitude is None or is_aircraft(log):  # Whose own section has its angles and rates.
         return None
     rotation = featured_attitude(log)
     angles = rotation.as_euler("ZYX", degrees=True)[:, ::-1]
@@ -109,7 +109,7 @@ def attitude(log: Trajectory) -> Section | None:
 
 
 def rates(log: Trajectory) -> Section | None:
-    if log.angular_velocity is None:
+    if log.angular_velocity is None or is_aircraft(log):
         return None
     plot = plot_of_runs(log, "Angular velocity", log.angular_velocity, ("x", "y", "z"), "rad/s")
     return Section("Rates", "In body axes, as a gyro reads them.", plots=[plot])

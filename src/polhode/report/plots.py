@@ -106,8 +106,8 @@ def mark(figure: go.Figure, time: Array, values: Array, name: str) -> None:
 
 
 def dashed(figure: go.Figure, time: Array, columns: Array, name: str) -> None:
-    """Lay an (n, 3) table over the lines of a plot over time, as one entry in its legend."""
-    for index, axis in enumerate("xyz"):
+    """Lay one column or three over the lines of a plot over time, as one entry in its legend."""
+    for index, axis in enumerate("xyz" if columns.shape[1] > 1 else [""]):
         rows = kept_rows(columns[:, index, None])
         figure.add_scatter(
             x=time[rows],

@@ -12,19 +12,21 @@ from polhode.report.motion import world_axes
 from polhode.report.page import Plot, Section
 from polhode.report.plots import AXIS_COLOURS, FAINT, INK, WANTED, curves, in_space, point
 from polhode.report.runs import featured_attitude, of_featured, rows_flown
-from polhode.report.signals import signal_of, table_of
+from polhode.report.signals import is_aircraft, signal_of, table_of
 
 MOST_FRAMES = 1500
 _ARM = 0.085  # Of the flight's extent.
 _FARTHEST = 1e12  # In metres. Only a run that is diverging gets there.
-_LOOKS = {"arms": (INK, 7.0), "rotors": (INK, 3.0)} | {
+_LOOKS = {"arms": (INK, 7.0), "airframe": (INK, 7.0), "rotors": (INK, 3.0)} | {
     f"body {axis}": (colour, 6.0) for axis, colour in zip("xyz", AXIS_COLOURS, strict=True)
 }
 
 
 def replay(log: Trajectory) -> Section | None:
     wanted, speeds = table_of(log, WANTED_POSITION, 3), signal_of(log, ROTOR_SPEEDS)
-    is_flown = wanted is not None or speeds or signal_of(log, (COMMANDS, "Thrust"))
+    is_flown = (
+        wanted is not None or speeds or signal_of(log, (COMMANDS, "Thrust")) or is_aircraft(log)
+    )
     if log.position is None or log.attitude is None or not is_flown:
         return None
     position, attitude = of_featured(log, log.position), featured_attitude(log)

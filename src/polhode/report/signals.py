@@ -18,6 +18,10 @@ _PLACED = (
     legend.STABILITY,
     legend.AIRFLOW,
     legend.MOTORS,
+    legend.AIR,
+    legend.FLIGHT_PATH,
+    legend.CONTROLS,
+    legend.AUTOPILOT,
     legend.ESTIMATE,
     legend.ESTIMATION_ERRORS,
     legend.ESTIMATION_SCORES,
@@ -38,6 +42,10 @@ def legend_of(log: Trajectory) -> Legend:
 
 def is_rocket(log: Trajectory) -> bool:
     return any(each.section == legend.STABILITY for each in legend_of(log).signals)
+
+
+def is_aircraft(log: Trajectory) -> bool:
+    return any(each.section == legend.FLIGHT_PATH for each in legend_of(log).signals)
 
 
 def _present(log: Trajectory, section: str) -> Iterator[Signal]:

@@ -8,7 +8,7 @@ from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Section
 from polhode.report.plots import AXIS_COLOURS, level
 from polhode.report.runs import featured, of_featured, plot_of_runs, rows_flown
-from polhode.report.signals import table_of
+from polhode.report.signals import is_aircraft, table_of
 
 
 def tracking(log: Trajectory) -> Section | None:
@@ -31,7 +31,8 @@ def tracking(log: Trajectory) -> Section | None:
                 "RMS error": f"{rms:.4g} m, over {over}",
                 "Peak error": f"{peak:.4g} m, at {when:g} s",
             } | facts
-    if log.attitude is not None and (wanted_yaw := table_of(log, WANTED_YAW)) is not None:
+    wanted_yaw = None if is_aircraft(log) else table_of(log, WANTED_YAW)  # It crabs in wind.
+    if log.attitude is not None and wanted_yaw is not None:
         yaw = log.attitude.as_euler("ZYX")[..., :1]
         turn = (np.degrees(yaw - wanted_yaw) + 180.0) % 360.0 - 180.0
         plots.append(plot_of_runs(log, "Yaw error", turn, ["yaw"], "deg"))

@@ -7,8 +7,9 @@ from polhode.jit import sqrt, value
 
 @value
 class Response:
-    """From the linear model in straight flight. Each letter's acceleration is for a unit of the
-    variable after it: X along the path, Z of the path's angle, and L, M and N about the body's axes.
+    """From the linear model in straight flight: accelerations for a unit of a variable.
+
+    X is along the path, Z turns it upwards, and L, M and N are about the body's axes.
     """
 
     x_speed: float
@@ -54,7 +55,8 @@ def default_gains(of: Response, airspeed: float, delay: float) -> Gains:
     roll_rate = greatest(rolling + of.l_p, least(0.1 * rolling, 0.3 * fastest))
     course = least(0.25 * roll, 0.6)
 
-    # With θ fed back, the short period has ω² = K + D Z_α + k_θ, and the path a pole at k_θ Z_α / ω².
+    # With θ fed back, the short period has ω² = −M_α + (k_q − M_q) Z_α + k_θ, and the path's angle
+    # has a pole at k_θ Z_α / ω².
     stiffness, quickest = -of.m_alpha, least(0.2 * fastest * fastest, 4.0 * of.authority.y)
     pitch = greatest(quickest, 0.4 * stiffness) + 2.0 * greatest(-stiffness, 0.0)
     frequency = sqrt(greatest(stiffness - of.m_q * of.z_alpha, 0.0) + pitch)
@@ -62,7 +64,8 @@ def default_gains(of: Response, airspeed: float, delay: float) -> Gains:
     squared = stiffness + (pitch_rate - of.m_q) * of.z_alpha + pitch
     altitude = least(pitch * of.z_alpha / squared / 3.0, 0.6)
 
-    dutch_roll = sqrt(greatest(of.n_beta, least(2.0, 0.1 * fastest * fastest)))
+    stiffer = greatest(of.n_beta, least(2.0, 0.1 * fastest * fastest))
+    dutch_roll = sqrt(stiffer)
     yaw_rate = clip(1.2 * dutch_roll + of.n_r, 0.2 * dutch_roll, 0.7 * fastest)
 
     speed = least(least(0.25 / (delay + of.engine_lag), 1.0), 5.0 * of.power / airspeed)
@@ -76,7 +79,7 @@ def default_gains(of: Response, airspeed: float, delay: float) -> Gains:
         altitude_integral=altitude * altitude / 6.0,
         pitch=pitch,
         pitch_rate=pitch_rate,
-        sideslip=greatest(dutch_roll * dutch_roll - of.n_beta, 0.0),
+        sideslip=stiffer - of.n_beta,
         yaw_rate=yaw_rate,
         airspeed=speed,
         airspeed_integral=speed * (speed + greatest(-of.x_speed, 0.0)) / 5.0,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from polhode.algebra.elementary import atan2, clip, greatest, least, nearest_integer, sin_cos
 from polhode.algebra.matrix import Diagonal
@@ -20,6 +20,8 @@ from polhode.physics.aircraft import axes
 from polhode.physics.aircraft.servo import SURFACE, THROTTLE
 from polhode.physics.effector import IDLE, Command, Numbers, Output
 from polhode.physics.world import World
+
+T = TypeVar("T", float, Vec3)
 
 _AIR = ("airspeed", "dynamic_pressure", "angle_of_attack", "sideslip")
 _ROLL_RATE = 0.8  # The most that is asked for, in rad/s.
@@ -91,7 +93,7 @@ def _wrapped(angle: float) -> float:
     return angle - math.tau * nearest_integer(angle * (1.0 / math.tau))
 
 
-def _blended(hovering: Any, flying: Any, on_the_wing: float) -> Any:
+def _blended(hovering: T, flying: T, on_the_wing: float) -> T:
     return hovering + (flying - hovering) * on_the_wing
 
 
@@ -117,10 +119,9 @@ class Autopilot(Controller):
     def signals(self) -> Collection[str]:
         return _AIR
 
-    @property
-    def commands(self) -> Collection[str]:
-        pairs = zip(self.input_names, self.roles, strict=True)
-        return [name for name, role in pairs if role in (SURFACE, THROTTLE)]
+    def commands(self, memory: Memory) -> dict[str, float]:
+        each = zip(self.input_names, self.roles, memory.inputs, strict=True)
+        return {name: x for name, role, x in each if role in (SURFACE, THROTTLE)}
 
     def alpha_for_a_g(self, gravity: float) -> float:
         return gravity / (self.cruise.airspeed * self.response.z_alpha)

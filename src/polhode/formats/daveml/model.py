@@ -49,8 +49,8 @@ def checked(document: Document) -> list[CheckCase]:
     results = [_run(document, shot) for shot in document.shots]
     if failed := [f"'{case.name}': {said}" for case, said in results if not case.passed]:
         raise InputError(
-            f"{document.file}: {len(failed):,} of its {counted(len(results), 'check case')} failed. "
-            f"{'; '.join(failed[:_MOST_LISTED])}.\nCompare the file with its source."
+            f"{document.file}: {len(failed):,} of its {counted(len(results), 'check case')} "
+            f"failed. {'; '.join(failed[:_MOST_LISTED])}.\nCompare the file with its source."
         )
     return [case for case, _ in results]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from polhode.algebra.elementary import greatest, least
-from polhode.algebra.lookup import MOST_AXES, MOST_ENTRIES, Cell, Grid, located
+from polhode.algebra.lookup import MOST_AXES, MOST_ENTRIES, Cell, Grid, located, on_grid
 from polhode.formats.daveml.element import Element
 from polhode.jit import select
 
@@ -35,7 +35,8 @@ class Axis:
     interpolation: str
 
     def cell(self, points: tuple[float, ...], x: float) -> Cell:
-        index, share = located(points, limited(x, self.low, self.high))
+        locate = on_grid if self.interpolation == "linear" else located  # Whose edges are exact.
+        index, share = locate(points, limited(x, self.low, self.high))
         return index, _SHARES[self.interpolation](share)
 
 

@@ -76,8 +76,11 @@ class Evaluation:
     def _write(self, indices: Sequence[int], place: Place) -> None:
         instructions, nodes = _instructions(self.function.lanes), self.nodes
         let, name = self.function.let, self.names.__getitem__
+        rows = _rows_among(nodes, indices) if self.function.lanes > 1 else {}
         for index in interleaved(nodes, indices) if self._reorders else indices:
-            if templates := instructions.get((node := nodes[index]).operation):
+            if index in rows:
+                self._write_row(rows[index])
+            elif templates := instructions.get((node := nodes[index]).operation):
                 template = templates[is_narrow(node, nodes)]
                 self.names[index] = let(template.format(*map(name, node.operands)))
             elif node.operation == "fork":
@@ -86,6 +89,15 @@ class Evaluation:
                 self._write_loop(index, place)
             else:
                 self.names[index] = self._on_array(node)
+
+    def _write_row(self, waiting: list[int]) -> None:
+        """All at once, when the first of them is due."""
+        if waiting:
+            first = self.nodes[waiting[0]]
+            arrays = [self.nodes[self.nodes[each].operands[0]].detail for each in waiting]
+            found = self.function.gather_rows(arrays, self.names[first.operands[1]], first.detail)
+            self.names.update(zip(waiting, found, strict=True))
+            waiting.clear()
 
     def _on_array(self, node: Node) -> Any:
         function, operands = self.function, [self.names[each] for each in node.operands]
@@ -188,6 +200,17 @@ class Evaluation:
 
     def _type(self, index: int) -> str:
         return self.function.types[self.nodes[index].kind]
+
+
+def _rows_among(nodes: Sequence[Node], indices: Sequence[int]) -> dict[int, list[int]]:
+    """For each look-up in constants that shares its index with others, all of those."""
+    alike: dict[tuple[int, int], list[int]] = {}
+    for index in indices:
+        if (node := nodes[index]).operation == "gather" and nodes[
+            node.operands[0]
+        ].operation == "constants":
+            alike.setdefault((node.operands[1], node.detail), []).append(index)
+    return {index: row for row in alike.values() if len(row) > 1 for index in row}
 
 
 @cache

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 LANES = 8  # The most elements in a block of a map: one register of AVX-512, or two of AVX2.
 
 SCALARS = {"real": "double", "boolean": "i1", "word": "i64", "single": "float", "short": "i32"}
 
 _CHUNK = 2  # Adjacent columns that are moved between a row and the lanes as one vector.
+_CONSTANT_CHUNK = 4  # The same for a table of constants, which no recent store can hold up.
 _WIDE = 128  # So many columns are moved in a loop, as LLVM would take seconds to order their moves.
 
 
@@ -209,14 +212,24 @@ class Function:
     def gather(self, array: tuple[str, int], index: str, last: int) -> str:
         """One load a lane, which is no slower than the gather instructions of most processors."""
         (address, stride), found = array, "poison"
-        for test, limit in (("ogt", "zeroinitializer"), ("olt", f"splat (double {last}.0)")):
-            within = self.let(f"fcmp {test} {self.number} {index}, {limit}")
-            index = self.choose(within, self.number, index, limit)
-        for lane, row in enumerate(self._whole(index)):
+        for lane, row in enumerate(self._whole(self._clamped(index, last))):
             start = self.offset(address, lane % stride)
             number = self.let(f"load double, ptr {self.rows(start, stride, [row])[0]}")
             found = self.let(f"insertelement {self.number} {found}, double {number}, i64 {lane}")
         return found
+
+    def gather_rows(self, arrays: Sequence[bytes], index: str, last: int) -> list[str]:
+        """From each of some constant arrays. Side by side, they take a third of the shuffles."""
+        side_by_side = np.stack([np.frombuffer(each, "<f8") for each in arrays], axis=1)
+        address, width = self.constants(side_by_side.tobytes())[0], len(arrays)
+        rows = self.rows(address, width, list(self._whole(self._clamped(index, last))))
+        return self._load_narrow(rows, width, _CONSTANT_CHUNK)
+
+    def _clamped(self, index: str, last: int) -> str:
+        for test, limit in (("ogt", "zeroinitializer"), ("olt", f"splat (double {last}.0)")):
+            within = self.let(f"fcmp {test} {self.number} {index}, {limit}")
+            index = self.choose(within, self.number, index, limit)
+        return index
 
     def _truncated(self, index: str) -> str:
         kind = f"<{self.lanes} x i32>"
@@ -231,11 +244,12 @@ class Function:
 
     def load(self, rows: Sequence[str], width: int) -> list[str]:
         """One vector for each of the first `width` columns of `rows`."""
-        if width >= _WIDE:
-            return self._load_wide(rows, width)
+        return self._load_wide(rows, width) if width >= _WIDE else self._load_narrow(rows, width)
+
+    def _load_narrow(self, rows: Sequence[str], width: int, chunk: int = _CHUNK) -> list[str]:
         columns = []
-        for start in range(0, width, _CHUNK):
-            size = min(_CHUNK, width - start)
+        for start in range(0, width, chunk):
+            size = min(chunk, width - start)
             addresses = [self.offset(row, start) for row in rows]
             pieces = [self.let(f"load <{size} x double>, ptr {at}, align 8") for at in addresses]
             columns += self._transpose(pieces, size)

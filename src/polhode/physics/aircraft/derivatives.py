@@ -1,4 +1,4 @@
-"""Coefficients from stability derivatives and tables, which give way to a flat plate's in a stall."""
+"""Coefficients from stability derivatives and tables, or a flat plate's in a stall."""
 
 import math
 from collections.abc import Collection, Sequence

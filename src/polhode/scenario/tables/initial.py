@@ -102,9 +102,9 @@ class Initial(TomlTable):
     attitude: Rotation = default(IDENTITY)
     """From body axes to the world."""
     roll: Annotated[Any, number(units.ANGLE)] = None
-    """With the next two, in place of `attitude`, as a pilot has them. Right wing down is positive."""
+    """With the next two in place of `attitude`, as a pilot has them: right wing down."""
     pitch: Annotated[Any, number(units.ANGLE)] = None
-    """Nose up is positive."""
+    """Nose up."""
     heading: Annotated[Any, number(units.ANGLE)] = None
     """Clockwise from north. Any of the three that is left out is zero."""
     angular_velocity: Annotated[Any, vector(units.ANGULAR_RATE)] = default(ZEROS)

@@ -57,7 +57,7 @@ class Ground(TomlTable):
 
 
 class Gusts(TomlTable):
-    """For an aircraft they follow its own airspeed, height and direction, unless those are given."""
+    """An aircraft's follow its airspeed, height and direction, unless those are given."""
 
     severity: Annotated[str | None, one_of(*wind.SEVERITIES)] = None
     """MIL-F-8785C's, in place of an intensity that follows from the steady wind."""

@@ -20,7 +20,7 @@ def _names(given: Any) -> tuple[str, ...]:
 
 
 class Trim(TomlTable):
-    """Each run starts in its own steady flight. With no speed here, that is at `initial.velocity`."""
+    """Each run starts in its own steady flight. With no speed, it is at `initial.velocity`."""
 
     airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
     """The true airspeed."""

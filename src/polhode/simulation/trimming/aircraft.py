@@ -97,8 +97,8 @@ def _unstalled(plant: Plant, request: Request, found: Solution) -> Solution:
     if not (is_past[run] or lacking > 0.0):
         return found._replace(failed=failed)
     cause = (
-        f"At {speed[run, 0]:.4g} m/s the wing would stall: it needs more than its greatest angle of "
-        f"attack, {math.degrees(steepest[run]):.3g}°"
+        f"At {speed[run, 0]:.4g} m/s the wing would stall: it needs more than its greatest "
+        f"angle of attack, {math.degrees(steepest[run]):.3g}°"
     ) + (f", where it lacks {lacking:.3g} m/s² of lift." if lacking > 0.0 else ".")
     return Solution(problem, failed, cause, "Fly faster, lighter or lower, or turn less tightly.")
 

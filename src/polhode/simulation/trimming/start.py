@@ -88,7 +88,7 @@ class Trimmer:
         return _Found(*found, next((part[3] for part in parts if part[2].any()), ""))
 
     def _start(self) -> _Found:
-        """A run that has no trim starts as near to one as it can, since a study counts such runs."""
+        """A run with no trim starts as near to one as it can, since a study counts such runs."""
         found = self._solve(self.drawn, Path.of(self.drawn.initial.trim), KEY, False)
         if count := np.count_nonzero(found.failed):
             self._solve(self.nominal, Path.of(self.nominal.initial.trim), KEY, False)

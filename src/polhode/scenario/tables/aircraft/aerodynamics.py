@@ -53,7 +53,7 @@ class Stall(TomlTable):
 
 
 class Derivatives(TomlTable):
-    """Each coefficient is a sum of [terms](aircraft.md#coefficients), as `{ zero = 0.2, alpha = 5 }`."""
+    """Each coefficient is a sum of [terms](aircraft.md#coefficients)."""
 
     area: Annotated[Any, number(units.AREA, "positive")]
     """The wing's reference area S."""

@@ -98,7 +98,7 @@ class Autopilot(Control):
     max_path_angle: Annotated[Any, number(units.ANGLE, "positive")] = default("15 deg")
     """In a climb or a descent, if the throttle allows that."""
     design_airspeed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Of the linear model. By default a level trimmed start's, or the greatest that is asked for."""
+    """Of the linear model. By default a level trimmed start's, or else the greatest asked for."""
     transition_speed: Annotated[Any, number(units.SPEED, "positive")] = None
     """Below it any rotors help the wing. By default a quarter above the slowest on the wing."""
     gains: AutopilotGains = default({})

@@ -160,8 +160,8 @@ class DaveFile(TomlTable):
             return variable.size(units.ANY if unit is None else _dimension(unit))
         except ValueError:
             message = (
-                f"'{variable.name}' is in {variable.unit or 'nd'} in {self.daveml.name}, and stands "
-                f"for a value in {unit or 'nd'}.\nCorrect its units, or what it stands for."
+                f"'{variable.name}' is in {variable.unit or 'nd'} in {self.daveml.name}, and "
+                f"stands for a value in {unit or 'nd'}.\nCorrect its units, or what it stands for."
             )
             raise InputError(checks.worded(key, True, message)) from None
 
@@ -222,7 +222,7 @@ class DaveFile(TomlTable):
             checks.refuse(f"{key}.outputs.{variable.name}", role not in roles, message)
             # Zero is the same in any unit, and NASA's rocket has moments of zero newtons.
             is_zero = variable.initial == 0.0 and not (variable.is_computed or variable in fed)
-            size = 1.0 if is_zero else self._size(f"{key}.daveml", variable, roles[role], checks)
+            size = None if is_zero else self._size(f"{key}.daveml", variable, roles[role], checks)
             taken.append(Result(role, variable.id, size))
         message = (
             f"no output of {self.daveml.name} has a name that is known here: "
