@@ -66,8 +66,8 @@ def closed_loop(vehicle=None, **changes):
 
 
 FLIGHTS = {name: tomllib.loads(text) for name, text in examples("simulate").items()}
-FLIGHTS.pop("gnss-outage", None)  # The first release had no estimator.
-FLIGHTS.pop("rocket", None)  # Nor any rocket.
+for later in ("gnss-outage", "rocket", "uav", "quadplane", "orbit"):  # Than the first release.
+    FLIGHTS.pop(later, None)
 FLIGHTS |= {
     name: closed_loop({"rotors": LAGGING, "drag": 0.02}, integrator=name, events=EVENTS)
     for name in ("euler", "semi_implicit_euler", "rk4", "rkmk4", "dopri5")

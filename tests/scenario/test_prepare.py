@@ -21,6 +21,7 @@ from polhode.scenario.draws import Draws
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.prepare import Occasion, prepare
 from polhode.scenario.source import load
+from polhode.scenario.steady import Steady
 from polhode.scenario.user.binder import Binder
 from polhode.simulation.setup import Setup
 
@@ -67,7 +68,7 @@ def prepared(key, middle, pick):
     opened = _opener(drawn, arrays := {})
 
     def kernel(numbers):
-        return pick(prepare(occasion, opened(dict.fromkeys(arrays, numbers[0])), None)[0])
+        return pick(prepare(occasion, opened(dict.fromkeys(arrays, numbers[0])), None, Steady())[0])
 
     return Program.of(kernel, 1)
 

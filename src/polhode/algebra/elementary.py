@@ -172,3 +172,8 @@ def atan2(y: float, x: float) -> float:
     t = rise / run
     acute = base + (t + t * (t * t) * polynomial(_ATAN, t * t))
     return copysign(select(x < 0.0, math.pi - acute, acute), y)
+
+
+def has_come(time: float, t: float) -> bool:
+    """A change at 5 s is not missed by a clock of steps that rounds to just under that."""
+    return t >= time - 1e-9

@@ -13,7 +13,7 @@ from polhode.algebra.vector import Vec3
 from polhode.jit import branches, select, sqrt
 
 Axes = tuple[int, ...]
-_ZXZ = (2, 0, 2)
+ZYX, ZXZ = (2, 1, 0), (2, 0, 2)
 
 # Closer to gimbal lock than this, the split between the outer angles is rounding noise.
 _LOCKED = (2.0 * sys.float_info.epsilon) ** 2
@@ -72,12 +72,12 @@ def as_euler(axes: Axes, intrinsic: bool, q: Quat) -> Vec3:
 def from_launch_angles(angles: Vec3) -> Quat:
     """Rz(−azimuth) Rx(elevation − π/2) Rz(roll)."""
     azimuth, elevation, roll = angles
-    return from_euler(_ZXZ, True, Vec3(-azimuth, elevation - 0.5 * math.pi, roll))
+    return from_euler(ZXZ, True, Vec3(-azimuth, elevation - 0.5 * math.pi, roll))
 
 
 def as_launch_angles(q: Quat) -> Vec3:
     # A half turn about z on both sides changes the sign of the middle angle alone.
-    first, from_zenith, roll = as_euler(_ZXZ, True, Quat(q.w, -q.x, -q.y, q.z))
+    first, from_zenith, roll = as_euler(ZXZ, True, Quat(q.w, -q.x, -q.y, q.z))
     bearing = select(first > 0.0, math.tau - first, abs(first))
     return Vec3(
         select(bearing < math.tau, bearing, 0.0 * bearing), 0.5 * math.pi - from_zenith, roll

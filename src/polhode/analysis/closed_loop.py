@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from polhode.algebra.vector import Vec3
 from polhode.analysis.linear_model import held_for
+from polhode.control.autopilot.guidance import SetPoint
+from polhode.control.autopilot.law import Autopilot
 from polhode.control.recovery import FaultTolerant
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError
 from polhode.jit.elementwise import Array
+from polhode.scenario.by_run import by_run
 from polhode.simulation.trimming.equilibrium import Equilibrium
 from polhode.simulation.trimming.plant import Plant, Point
 
@@ -34,6 +38,21 @@ def _without_detector(plant: Plant) -> Plant:
         return plant
     model = replace(plant.model, pilot=replace(pilot, controller=pilot.controller.tracker))
     return replace(plant, model=model, start=replace(start, memory=start.memory[0]))
+
+
+def _holding(plant: Plant, point: Point) -> Plant:
+    """An autopilot has set-points of its own, and is given this flight's in their place."""
+    if not isinstance(autopilot := plant.model.pilot.controller, Autopilot):
+        return plant
+    seen = Equilibrium(plant, point).described().outputs
+    course = np.where(seen["ground_speed"] > 1.0, seen["course"], seen["heading"])
+    numbers: list[Any] = [*point.state[:, :2].T.copy(), seen["altitude"], seen["airspeed"], course]
+    place, wanted = Vec3(*numbers[:3]), SetPoint(*numbers[2:])
+    held, memory = by_run(
+        Autopilot.holding, plant.checks, autopilot, place, wanted, plant.start.memory
+    )
+    model = replace(plant.model, pilot=replace(plant.model.pilot, controller=held))
+    return replace(plant, model=model, start=replace(plant.start, memory=memory))
 
 
 def _linearized(plant: Plant, point: Point) -> Array:
@@ -70,7 +89,7 @@ class ClosedLoop:
     """
 
     def __init__(self, plant: Plant, point: Point) -> None:
-        plant, pilot = _without_detector(plant), plant.model.pilot
+        plant, pilot = _holding(_without_detector(plant), point), plant.model.pilot
         for name in plant.model.reading_names:
             message = (
                 f"it takes '{name}', and sensors have no linear model here, so it has no margins.\n"

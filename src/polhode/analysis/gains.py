@@ -24,13 +24,13 @@ def gains(
     array([ 8.77,  8.77, 36.  ])
     """
     source = load(scenario, overrides)
-    if not (isinstance(control := source.scenario.control, Geometric) or control.NEEDS_CRUISE):
+    if not (isinstance(control := source.scenario.control, Geometric) or control.IS_AUTOPILOT):
         message = 'only the built-in controllers have gains.\nSet type = "pid" or "geometric".'
         raise InputError(source.about("control", message))
     if source.sweeps:
         raise InputError(source.about("overrides", "a sweep has no one set of gains.\nRemove it."))
     controller: Any = Unflown(Nominal(source), None, range(1)).model.pilot.controller
-    if control.NEEDS_CRUISE:
+    if control.IS_AUTOPILOT:
         return {
             f"control.gains.{key}": float(getattr(controller.gains, key))
             for key in vars(control.gains)

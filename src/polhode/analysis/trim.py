@@ -127,9 +127,9 @@ def request_of_start(plant: Plant, with_speed: bool = True, with_turn: bool = Tr
 
 
 def trim_of(plant: Plant, request: Request) -> Trim:
-    problem, failed, cause, remedy = solved(plant, request)
-    plant.refuse("trim", failed, f"there is no such steady flight{{run}}. {cause}\n{remedy}")
-    return _result(problem)
+    solution = solved(plant, request)
+    plant.refuse("trim", solution.failed, solution.refusal)
+    return _result(solution.problem)
 
 
 def _result(problem: Equilibrium) -> Trim:

@@ -28,9 +28,9 @@ from polhode.simulation.setup import Setup, Unflown
 
 _TINY = 2.0**-200  # A complex step.
 _DIFFERENCE = 1e-5  # Of a number. Rounding and curvature then each cost some 1e-10 of a slope.
-_MOVES_A_TRIM = (
-    "vehicle", "world", "wind", "weather", "model", "initial",
-    "control.inputs", "control.airspeed", "control.changes", "control.design_airspeed",
+_MOVES_NO_TRIM = (  # Which only saves time.
+    "control.gains", "control.position", "control.attitude", "control.parameters", "mission",
+    "estimator", "metrics", "imu", "magnetometer", "fixes", "barometer",
 )  # fmt: skip
 _MISSION = "model.pilot.mission"
 
@@ -85,10 +85,10 @@ class VariedSetup(Setup):
         """A trim is searched for outside `prepare`, so its slopes are by central differences."""
         if not self.scenario.needs_trim:
             return Steady(), (None,) * len(weights)
-        trimmer = self._trimmer()
+        here = (trimmer := self._trimmer()).steady()
 
         def slopes(variable: Variable, weight: Any) -> Steady | None:
-            if not variable.key.startswith(_MOVES_A_TRIM):
+            if variable.key.startswith(_MOVES_NO_TRIM):
                 return None
 
             def shift(by: float) -> Any:
@@ -96,9 +96,11 @@ class VariedSetup(Setup):
                 own, told = (shifted(tree, [variable], [by * each]) for tree, each in pairs)
                 return own, told, trimmer.told
 
-            return trimmer.slopes(shift, _DIFFERENCE * (abs(value_of(variable) or 0.0) or 1.0))
+            return trimmer.slopes(
+                here, shift, _DIFFERENCE * (abs(value_of(variable) or 0.0) or 1.0)
+            )
 
-        return trimmer.steady(), tuple(map(slopes, self.variables.each, weights))
+        return here, tuple(map(slopes, self.variables.each, weights))
 
     @property
     def _knows_start(self) -> bool:

@@ -58,7 +58,7 @@ def linearize(
         loops.append(margins.margins(source, point) if is_closed else None)
     if control.FOLLOWS_MISSION and not is_closed:
         warn("in a turn the loop changes with time, so there are no margins.")
-    flown = gains(source) if isinstance(control, Geometric) or control.NEEDS_CRUISE else {}
+    flown = gains(source) if isinstance(control, Geometric) or control.IS_AUTOPILOT else {}
     model, at = models[0], summary_of(points[0])
     if output:
         models[-1].save(output)

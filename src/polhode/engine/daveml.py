@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip
+from polhode.algebra.elementary import clip, has_come
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import Vec3
 from polhode.control.tracker import Controller, Situation
 from polhode.formats.daveml.document import Document
 from polhode.jit import NIL, select, value
-from polhode.physics.aircraft.airframe import Coefficients, Flow
+from polhode.physics.aircraft.airframe import Coefficients, Flow, first_peak
 from polhode.physics.aircraft.axes import inertia_tensor
 from polhode.physics.aircraft.engines import Engine
 from polhode.physics.body import Load
@@ -30,8 +30,6 @@ MASS, CENTRE = "totalMass", tuple(f"bodyPositionOfCmWrtMrc_{x}" for x in _AXES)
 MOMENTS = tuple(f"bodyMomentOfInertia_{x}" for x in _TURNS)
 PRODUCTS = tuple(f"bodyProductOfInertia_{x}" for x in _PLANES)
 
-_ON_TIME = 1e-9  # Seconds. A step at 5 s is not missed by a clock that rounds to just under that.
-
 
 @value
 class Feed:
@@ -48,7 +46,7 @@ class Feed:
         parts = [] if self.offset is None else [self.offset]
         if now and self.signal:
             parts.append(now.signal(self.signal) * self.gain)
-        parts += [select(now.t >= t - _ON_TIME, x, 0.0) for t, x in self.steps] if now else []
+        parts += [select(has_come(t, now.t), x, 0.0) for t, x in self.steps] if now else []
         return total(parts or [0.0])
 
 
@@ -131,10 +129,28 @@ class FileCoefficients(Coefficients):
 
 
 def steepest_in(file: Wired) -> float:
-    """The greatest angle of attack that its tables cover."""
-    ranges = file.document.ranges
-    fed = (x for x in file.feeds if x.signal == "angle_of_attack" and x.variable in ranges)
-    return next((ranges[x.variable][1] / x.gain for x in fed if x.gain is not None), math.inf)
+    """The angle of attack of the stall in its tables, or the greatest that they cover.
+
+    The other inputs are at zero, and the constants are the file's.
+    """
+    document, roles = file.document, {each.role: each.variable for each in file.taken}
+    fed = (x.variable for x in file.feeds if x.signal == "angle_of_attack")
+    if (alpha := next((key for key in fed if key in document.ranges), None)) is None:
+        return math.inf
+    size, zeros = (
+        document.variables[alpha].size(),
+        {x.id: x.initial or 0.0 for x in document.inputs},
+    )
+    ahead, _, down = FORCE_COEFFICIENTS
+
+    def lift(angle: float) -> float:
+        values = document(zeros | {alpha: angle / size})
+        up, x, z = (values.get(roles.get(role, ""), 0.0) for role in (LIFT, ahead, down))
+        return float(up + x * math.sin(angle) - z * math.cos(angle))
+
+    top = document.ranges[alpha][1]
+    points = [x * size for x in document.breakpoints(alpha) if x < top]
+    return first_peak([*points, top * size], lift) if top < math.inf else top
 
 
 @value

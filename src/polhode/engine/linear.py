@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from polhode.algebra.euler import as_euler
+from polhode.algebra.euler import ZYX, as_euler
 from polhode.algebra.quaternion import derivative, rate_of
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3
@@ -25,7 +25,7 @@ from polhode.physics.effector import IDLE, Command, Effector, Numbers
 
 BODY = ("px", "py", "pz", "vx", "vy", "vz", "rx", "ry", "rz", "wx", "wy", "wz")
 COMMAND = ("thrust", "torque_x", "torque_y", "torque_z")
-ANGLES, ZYX = ("yaw", "pitch", "roll"), (2, 1, 0)
+ANGLES = ("yaw", "pitch", "roll")
 
 
 def state_names(model: Model) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import operator
 from dataclasses import replace
 from typing import Any
 
-from polhode.algebra.euler import from_euler
+from polhode.algebra.euler import ZYX, from_euler
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, along_z, cross, dot
@@ -42,7 +42,7 @@ def flying(model: Model, flight: Flight, at: Condition) -> tuple[Model, Flight, 
     """In that condition, and with the acceleration that would keep it so."""
     world, model = model.world, linear.held_at(model, at.inputs)
     up, transport = _transport(world, at.position, at.velocity)
-    attitude, turn = from_euler(linear.ZYX, True, at.angles), up * at.turn_rate
+    attitude, turn = from_euler(ZYX, True, at.angles), up * at.turn_rate
     rate = turn + transport if world.spin is None else turn + transport + world.spin
     state = State(at.position, at.velocity, attitude, rotate(attitude.conjugate(), rate))
     flight = linear.placed(model, flight, state, at.states)

@@ -29,7 +29,14 @@ GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 
 def kept(found: Iterable[Output]) -> list[Output]:
     """The outputs whose last values are columns, with the metrics and scores first."""
-    left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE, STABILITY, AIRFLOW, MOTORS)
+    left_out: tuple[str, ...] = (
+        *readout.USUAL_SECTIONS,
+        ROTOR_COMMANDS,
+        ESTIMATE,
+        STABILITY,
+        AIRFLOW,
+        MOTORS,
+    )
     left_out += (AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT)
     own = (each for each in found if each.section not in left_out)
     return sorted(own, key=lambda each: {METRICS: 0, ESTIMATION_SCORES: 1}.get(each.section, 2))

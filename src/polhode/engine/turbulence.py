@@ -25,9 +25,7 @@ def _normals(model: Model, tick: float) -> list[Vec3]:
 
 @value
 class Turbulence(Task):
-    """Gusts that pass at a steady speed, and are the same at every height."""
-
-    dryden: Gusts | Any
+    """Its state is `Flight.gusts`."""
 
     @property
     def changes(self) -> Every:
@@ -35,11 +33,27 @@ class Turbulence(Task):
         return every
 
     def blank(self) -> Any:
-        return Lags(ZERO, ZERO)
+        raise NotImplementedError
 
     def velocity(self, gusts: Any) -> Vec3:
-        found: Vec3 = self.dryden.velocity(gusts)
-        return found
+        raise NotImplementedError
+
+    def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
+        gust, position = self.velocity(flight.gusts), flight.motion.state.position
+        yield Output(WIND, "Wind velocity", "m/s", "wind", dynamics.wind(model, gust, position))
+
+
+@value
+class Passing(Turbulence):
+    """Gusts that pass at a steady speed, and are the same at every height."""
+
+    dryden: Gusts
+
+    def blank(self) -> Lags:
+        return Lags(ZERO, ZERO)
+
+    def velocity(self, gusts: Lags) -> Vec3:
+        return self.dryden.velocity(gusts)
 
     def begin(self, model: Model, flight: Flight) -> Flight:
         return replace(flight, gusts=Lags.settled(*_normals(model, 0.0)))
@@ -47,10 +61,6 @@ class Turbulence(Task):
     def update(self, model: Model, flight: Flight) -> Flight:
         normals = _normals(model, self.every.count(flight.steps))
         return replace(flight, gusts=self.dryden.advanced(flight.gusts, *normals))
-
-    def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
-        gust, position = self.velocity(flight.gusts), flight.motion.state.position
-        yield Output(WIND, "Wind velocity", "m/s", "wind", dynamics.wind(model, gust, position))
 
 
 @value

@@ -38,8 +38,8 @@ _OF_A_TRACKER: dict[str, tuple[str, Signal]] = {
     "braking": ("braking", Signal("m/s²", "", "counted on when approaching from afar")),
     "mass": ("body.mass", Signal("kg", "")),
 }
-_SECONDS = {"roll_integral": "1/s³"} | dict.fromkeys(
-    ("altitude_integral", "pitch", "sideslip", "airspeed_integral"), "1/s²"
+_SECONDS = dict.fromkeys(("roll_integral", "sideslip_integral"), "1/s³") | dict.fromkeys(
+    ("course_integral", "altitude_integral", "pitch", "sideslip", "airspeed_integral"), "1/s²"
 )
 _OF_AN_AUTOPILOT: dict[str, tuple[str, Signal]] = {
     "wanted_altitude": ("first.altitude", Signal("m", "", "above sea level")),

@@ -129,6 +129,8 @@ class TomlTable(BaseModel):
             raise Refusal(f"this must be a table.\nIts keys are: {', '.join(cls.model_fields)}.")
         for key in given:
             if key not in cls.model_fields and not cls.model_config.get("extra"):
+                if given.get("type") and "type" in cls.model_fields:  # Which may be the cause.
+                    within("type", cls.model_fields["type"].metadata[0].read, given["type"])
                 raise UnknownKey(key, cls)
         return cls.completed({key: entry for key, entry in given.items() if entry is not None})
 

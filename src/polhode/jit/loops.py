@@ -66,7 +66,8 @@ def _numbered(kernel: Callable[..., Any]) -> Kernel:
 
 
 def _bodies(item: Any) -> int:
-    return max((len(x) for x in leaves(item) if isinstance(x, np.ndarray) and x.ndim), default=1)
+    arrays = (getattr(x, "rows", x) for x in leaves(item))
+    return max((len(x) for x in arrays if isinstance(x, np.ndarray) and x.ndim), default=1)
 
 
 @cache

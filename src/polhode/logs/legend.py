@@ -11,6 +11,7 @@ from polhode.jit.elementwise import Array
 COMMANDS, WIND, MISSION, OWN_STATES = "Commands", "Wind", "Mission", "Own states"
 EVENTS, METRICS, ROTOR_COMMANDS = "Events", "Metrics", "Rotor commands"
 STABILITY, AIRFLOW, MOTORS = "Stability", "Airflow", "Motors"
+TRIM = "Trim"
 AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT = "Air data", "Flight path", "Controls", "Autopilot"
 ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES = (
     "Estimate",

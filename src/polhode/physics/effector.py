@@ -105,6 +105,7 @@ class Range(NamedTuple):
     low: float
     high: float
     beyond: str = "holds its last value"
+    within: str = "its data"
 
 
 @value

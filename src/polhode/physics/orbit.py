@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from polhode.algebra.elementary import atan2, sin_cos
-from polhode.algebra.euler import as_euler, from_euler
+from polhode.algebra.euler import ZXZ, ZYX, as_euler, from_euler
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.so3 import ROTATIONS
@@ -31,7 +31,7 @@ class Elements(NamedTuple):
         e, (sin, cos) = self.eccentricity, sin_cos(self.true_anomaly)
         semi_latus = self.semi_major_axis * (1.0 - e * e)
         angles = Vec3(self.raan, self.inclination, self.argument_of_perigee)
-        plane = from_euler((2, 0, 2), True, angles)
+        plane = from_euler(ZXZ, True, angles)
         position = Vec3(cos, sin, 0.0) * (semi_latus / (1.0 + e * cos))
         return rotate(plane, position), rotate(
             plane, Vec3(-sin, e + cos, 0.0) * sqrt(gm / semi_latus)
@@ -50,6 +50,18 @@ def orbit_frame(position: Vec3, velocity: Vec3) -> Quat:
     down, right = position * -inverse_length(position), cross(velocity, position)
     right *= inverse_length(right)
     return ROTATIONS.from_matrix(Mat3(cross(right, down), right, down).T.rows)
+
+
+def eccentricity(position: Vec3, velocity: Vec3, gm: float) -> float:
+    return norm(
+        cross(velocity, cross(position, velocity)) / gm - position * inverse_length(position)
+    )
+
+
+def perigee(position: Vec3, velocity: Vec3, gm: float) -> float:
+    """From the centre."""
+    momentum = cross(position, velocity)
+    return dot(momentum, momentum) / (gm * (1.0 + eccentricity(position, velocity, gm)))
 
 
 @value
@@ -72,11 +84,10 @@ class OrbitReadout(Effector):
         momentum, per_radius = cross(r, v), inverse_length(r)
         size = 1.0 / (2.0 * per_radius - dot(v, v) / world.gm)
         yield Output(_ORBIT, "Semi-major axis", "m", "semi_major_axis", size)
-        perigee = cross(v, momentum) / world.gm - r * per_radius
-        yield Output(_ORBIT, "Eccentricity", "", "eccentricity", norm(perigee))
+        yield Output(_ORBIT, "Eccentricity", "", "eccentricity", eccentricity(r, v, world.gm))
         tilt = atan2(norm(cross(world.pole, momentum)), dot(world.pole, momentum))
         yield Output(_ORBIT, "Inclination", "rad", "inclination", tilt)
-        angles = as_euler((2, 1, 0), True, orbit_frame(r, v).conjugate() @ state.attitude)
+        angles = as_euler(ZYX, True, orbit_frame(r, v).conjugate() @ state.attitude)
         for name, angle in zip(("yaw", "pitch", "roll"), angles, strict=True):
             yield Output(
                 _ORBIT, f"{name.capitalize()} in the orbit frame", "rad", f"orbit_{name}", angle

@@ -22,6 +22,7 @@ _PLACED = (
     legend.FLIGHT_PATH,
     legend.CONTROLS,
     legend.AUTOPILOT,
+    legend.TRIM,
     legend.ESTIMATE,
     legend.ESTIMATION_ERRORS,
     legend.ESTIMATION_SCORES,

@@ -55,6 +55,11 @@ def _with_fields(table: TomlTable, fields: dict[str, Any]) -> TomlTable:
     return copy
 
 
+def varies(item: Any) -> bool:
+    """Whether drawn tables or a kernel value have an array of runs, even of one."""
+    return _opener(item, {}) is not None
+
+
 def by_run(kernel: Callable[..., T], checks: Checks, *arguments: Any, name: Hashable = None) -> T:
     """`kernel(*arguments)`, with an array in the result wherever the runs differ.
 

@@ -8,6 +8,7 @@ from polhode.algebra.vector import ZERO
 from polhode.engine.user import effector_offer
 from polhode.engine.user_model import SHARE, UserModel
 from polhode.errors import suggestion
+from polhode.physics.aircraft.servo import Servo
 from polhode.physics.atmosphere import standard_atmosphere
 from polhode.physics.body import Inertia
 from polhode.physics.effector import AIR_DATA, IDLE, Instant, Own
@@ -31,7 +32,9 @@ def _of_the_start(scenario: Scenario, fitted: list[Fitted], trimmed: Trimmed | N
         *(k for x in fitted for k in x.effector.limits()),
         *reading_names(scenario.vehicle.IS_AIRCRAFT),
     )
-    return [TrimPoint(names, trimmed.inputs + trimmed.readings if trimmed else (0.0,) * len(names))]
+    if trimmed is None:
+        return [TrimPoint(names, (0.0,) * len(names), 0.0)]
+    return [TrimPoint(names, trimmed.inputs + trimmed.readings, trimmed.failed)]
 
 
 class Equipment:
@@ -44,6 +47,7 @@ class Equipment:
         before, after = scenario.vehicle.effectors(site, checks)
         models = [table.unbound(key, checks) for key, table in scenario.models.items()]
         after += map(Fitted, _of_the_start(scenario, [*before, *models], trimmed))
+        after += map(Fitted, scenario.control.watchers())
         unbound = [*before, *models, *after]
         parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, *_ in unbound]
         body, air = site.vehicle.body, standard_atmosphere()
@@ -52,6 +56,7 @@ class Equipment:
         self._outputs: dict[str, Any] = {}
         self.fitted: list[Fitted] = unbound
         self._require_signals()
+        self._check_servos([each.effector for each in before])
         if not scenario.functions:
             return
         self._name(parts[: len(before)], [each.effector for each in models])
@@ -73,11 +78,25 @@ class Equipment:
         models = (each for each, _ in self.now.parts if isinstance(each, UserModel))
         for model, table in zip(models, scenario.models.values(), strict=True):
             known += map(model.outside, table.outputs)
-        known += ["load_factor"] * ("load_factor" not in scenario.vehicle.signals)
+        # These follow from the loads, so only a controller can take them.
+        points = (each for each in self.now.parts if isinstance(each[0], TrimPoint))
+        later = ["load_factor", *(k for each, own in points for k in each.results(self.now, own))]
+        known += [name for name in later if name not in scenario.vehicle.signals]
         for name, key in ((name, key) for name, key in taken.items() if name not in known):
             near = suggestion(name, (*known, *("alpha", "beta") * ("aerodynamics" in key)))
             remedy = f"{near} A surface of your own is listed under [vehicle.surfaces]."
             self._binder.checks.refuse(key, True, f"there is no variable '{name}'.\n{remedy}")
+
+    def _check_servos(self, effectors: list[Any]) -> None:
+        scenario, checks = self._scenario, self._binder.checks
+        for servo in (each for each in effectors if isinstance(each, Servo)):
+            if servo.name not in (taken := scenario.vehicle.signals) and not scenario.functions:
+                message = f"no term of the data has it. They have: {', '.join(taken) or 'none'}."
+                checks.doubt(f"vehicle.surfaces.{servo.name}", True, message)
+            if (x := scenario.control.inputs.get(servo.name)) is not None:
+                message = "{:.6g}{run} is outside its limits, {:.6g} to {:.6g}.\nCheck the units."
+                is_out, numbers = (x < servo.low) | (x > servo.high), (x, servo.low, servo.high)
+                checks.refuse(f"control.inputs.{servo.name}", is_out, message, *numbers)
 
     @staticmethod
     def _moves_mass(model: Any) -> bool:

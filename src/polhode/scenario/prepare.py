@@ -191,6 +191,7 @@ def _seat(
         equipment.scope,
         sensors_of(scenario),
         scenario.vehicle,
+        scenario.initial,
         steady,
     )
 

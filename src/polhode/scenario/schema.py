@@ -195,16 +195,21 @@ class Scenario(TomlTable):
 
     @property
     def needs_trim(self) -> bool:
-        return bool(self.initial.trim or self.control.NEEDS_CRUISE)
+        return bool(self.initial.trim or self.control.IS_AUTOPILOT)
 
     @model_validator(mode="after")
     def _fits_its_vehicle(self) -> Self:
-        if self.control.NEEDS_CRUISE and not self.vehicle.IS_AIRCRAFT:
+        if self.control.IS_AUTOPILOT and not self.vehicle.IS_AIRCRAFT:
             raise Refusal('an autopilot flies an aircraft.\nUse "pid" or "geometric".', "control")
-        if self.control.NEEDS_CRUISE and self.mission:
+        if self.control.IS_AUTOPILOT and self.mission:
             raise Refusal("an autopilot does not fly one.\nGive control.waypoints.", "mission")
         if self.initial.trim and self.initial.trim.longitudinal and not self.vehicle.IS_AIRCRAFT:
             raise Refusal("it is for an aircraft.\nRemove it.", "initial", "trim", "longitudinal")
+        if self.mission and (
+            self.initial.orbit or (self.initial.trim and self.initial.trim.has_speed)
+        ):
+            cause = "it is planned from initial.position and initial.velocity."
+            raise Refusal(f"{cause}\nGive the start by those.", "mission")
         if self.initial.trim and self.vehicle.holder:
             cause = f"{self.vehicle.holder} holds the vehicle still."
             raise Refusal(f"{cause}\nKeep one.", "initial", "trim")

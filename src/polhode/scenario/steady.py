@@ -1,14 +1,14 @@
 """What `prepare` is told of steady flight, once that has been solved for without it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from polhode.algebra.state import State
 from polhode.control.autopilot.gains import Response
-from polhode.engine.linear import COMMAND
 from polhode.jit import value
+from polhode.logs.legend import TRIM
 from polhode.physics.body import Load
-from polhode.physics.effector import Effector, Instant, Numbers, Own
+from polhode.physics.effector import Effector, Instant, Numbers, Output, Own
 
 # Of the outputs at a trim, those that are kept.
 READINGS = ("altitude", "airspeed", "mach", "dynamic_pressure", "angle_of_attack")
@@ -26,13 +26,10 @@ class Trimmed:
     command: Numbers
     inputs: Numbers  # Of the effectors.
     readings: Numbers
+    failed: float  # 1 if it is only the nearest that there is to a trim.
 
     def reading(self, name: str) -> float:
         return self.readings[reading_names(True).index(name)]
-
-    @staticmethod
-    def of(state: State, states: Numbers, inputs: Numbers, readings: Numbers) -> "Trimmed":
-        return Trimmed(state, states, inputs[: len(COMMAND)], inputs[len(COMMAND) :], readings)
 
 
 @value
@@ -40,17 +37,22 @@ class Steady:
     start: Trimmed | None = None
     cruise: Trimmed | None = None  # That an autopilot works about.
     response: Response | None = None  # Of the aircraft there.
+    airspeed: Any = None  # At the start, for an autopilot.
 
 
 @value
 class TrimPoint(Effector):
-    """It exerts nothing, and lets functions take the start's `trim_elevator` and the like."""
+    """It exerts nothing, and lets controllers take the start's `trim_elevator` and the like."""
 
     names: tuple[str, ...]
     values: Numbers
+    failed: float
 
     def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
         return load, ()
 
-    def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
+    def results(self, now: Instant, own: Own) -> Mapping[str, Any]:
         return {f"trim_{name}": x for name, x in zip(self.names, self.values, strict=True)}
+
+    def outputs(self, now: Instant, own: Own) -> Iterable[Output]:
+        yield Output(TRIM, "Out of trim", "", "out_of_trim", self.failed)

@@ -39,5 +39,7 @@ def doubt_ranges(ranges: Sequence[Range], excesses: Sequence[Any], checks: Check
         run, count = flags.argmax(), int(flags.sum())
         said = ", and ".join(_in_words(each, excess[run]) for each, excess in found if excess[run])
         others = f" So it does in {count:,} of {len(flags):,} runs." * (count > 1)
-        message = f"the flight leaves its data{{run}}: {said}. There it {beyond}.{others}"
+        message = (
+            f"the flight leaves {found[0][0].within}{{run}}: {said}. There it {beyond}.{others}"
+        )
         checks.doubt(key, flags if checks.runs != range(1) else True, message)

@@ -21,16 +21,19 @@ class Response:
     n_r: float
     power: float  # X for all the throttles together.
     authority: Vec3  # The most L, M and N that the surfaces can give.
-    shares: tuple[Vec3, ...]  # Each surface's deflection for a unit of each of those.
+    effects: tuple[Vec3, ...]  # Those for a unit of each surface's deflection.
+    shares: tuple[Vec3, ...]  # Each surface's deflection for a unit of L, M and N.
     surface_lag: float
     engine_lag: float
     steepest: float  # The angle of attack of the stall.
+    yaws: float  # 1 if the surfaces can yaw it without a roll or a pitch, and else 0.
 
 
 @value
 class Gains:
     path: float
     course: float
+    course_integral: float
     roll: float
     roll_integral: float
     roll_rate: float
@@ -39,6 +42,7 @@ class Gains:
     pitch: float
     pitch_rate: float
     sideslip: float
+    sideslip_integral: float
     yaw_rate: float
     airspeed: float
     airspeed_integral: float
@@ -72,6 +76,7 @@ def default_gains(of: Response, airspeed: float, delay: float) -> Gains:
     return Gains(
         path=0.25 * course,
         course=course,
+        course_integral=course * course / 10.0,
         roll=roll,
         roll_integral=roll * roll * rolling / 8.0,
         roll_rate=roll_rate,
@@ -80,6 +85,7 @@ def default_gains(of: Response, airspeed: float, delay: float) -> Gains:
         pitch=pitch,
         pitch_rate=pitch_rate,
         sideslip=stiffer - of.n_beta,
+        sideslip_integral=of.yaws * stiffer * dutch_roll / 10.0,
         yaw_rate=yaw_rate,
         airspeed=speed,
         airspeed_integral=speed * (speed + greatest(-of.x_speed, 0.0)) / 5.0,

@@ -5,13 +5,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from polhode.algebra.elementary import atan2, clip, greatest, least
+from polhode.algebra.elementary import atan2, clip, greatest, has_come, least
 from polhode.algebra.vector import Vec3, dot
 from polhode.jit import Table, select, value
 from polhode.jit.unfilled import table_of
 from polhode.physics.aircraft.axes import level_length
 
-_ON_TIME = 1e-9  # Seconds.
 _ENDLESS = 1e15  # Metres.
 
 
@@ -35,7 +34,7 @@ class Change:
         given = {
             key: x for key in SetPoint.__annotations__ if (x := getattr(self, key)) is not None
         }
-        return select(t >= self.time - _ON_TIME, replace(old, **given), old)
+        return select(has_come(self.time, t), replace(old, **given), old)
 
 
 @value

@@ -1,16 +1,18 @@
 """The loops that hold altitude, airspeed and course."""
 
 import math
+import operator
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
+from polhode.algebra.blocks import total
 from polhode.algebra.elementary import atan2, clip, greatest, least, nearest_integer, sin_cos
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, along_z, dot
 from polhode.control.autopilot.gains import Gains, Response
-from polhode.control.autopilot.guidance import Change, Leg, SetPoint
+from polhode.control.autopilot.guidance import Change, Leg, SetPoint, legs_through
 from polhode.control.autopilot.lift_rotors import LiftRotors
 from polhode.control.mission import ANYWHERE, Wanted
 from polhode.control.tracker import Controller, Situation
@@ -26,9 +28,12 @@ T = TypeVar("T", float, Vec3)
 _AIR = ("airspeed", "dynamic_pressure", "angle_of_attack", "sideslip")
 _ROLL_RATE = 0.8  # The most that is asked for, in rad/s.
 _STEEPEST_BANK = 1.3  # That a turn's rates and load are worked out for.
-_SETTLED = 0.1  # In radians. A greater error of bank is not integrated.
+_SETTLED = 0.1  # In radians. A greater error of bank or course is not integrated.
 _FEEBLEST = 0.2  # The share of the cruise's dynamic pressure below which the surfaces ask no more.
-_SPARE = 0.8  # The share of the throttle's travel, and of the stall's angle, that is counted on.
+_FAR = 1e5  # In metres.
+_SPARE = 0.8  # The share of the throttle's travel, and of the way to the stall, that is counted on.
+_PULL = 0.5  # The most load, in g, that is spent on changing the path's angle.
+_ASKEW = 0.2  # The most bank, in radians, that it holds in straight flight.
 
 
 @value
@@ -50,11 +55,14 @@ class Integrals:
     climb: float = 0.0  # In m/s.
     speed: float = 0.0  # In m/s².
     lift: float = 0.0  # Of any rotors, in m/s².
+    yaw: float = 0.0  # In rad/s².
+    bank: float = 0.0  # That of straight flight, against the cruise's.
 
 
 @value
 class Memory:
     wanted: SetPoint  # With its airspeed on the way to that which is asked for.
+    path_angle: float  # Likewise.
     leg: float
     last_leg: float
     integrals: Integrals
@@ -87,6 +95,8 @@ class Attitude(NamedTuple):
     errors: Vec3  # Of the roll and the pitch, and in a hover of the heading.
     turning: Vec3  # The body rates of the turn that it is in.
     alpha: float
+    astray: float  # The error of the course.
+    denied: float  # The pitch that it goes without, so as not to stall.
 
 
 def _wrapped(angle: float) -> float:
@@ -126,10 +136,20 @@ class Autopilot(Controller):
     def alpha_for_a_g(self, gravity: float) -> float:
         return gravity / (self.cruise.airspeed * self.response.z_alpha)
 
+    def towards_the_stall(self, share: float) -> float:
+        """The angle of attack that is so far on the way there from the cruise's."""
+        usual = self.cruise.angle_of_attack
+        return usual + share * greatest(least(self.response.steepest, 0.5) - usual, 0.02)
+
     @property
     def steepest(self) -> float:
         """The greatest angle of attack that is asked for."""
-        return greatest(_SPARE * least(self.response.steepest, 0.5), self.cruise.angle_of_attack)
+        return self.towards_the_stall(0.5 + 0.5 * _SPARE)
+
+    def slowest(self, airspeed: float, load: float, gravity: float) -> float:
+        """The speed that it keeps above, if C_L at this one is `load` times the cruise's."""
+        spare = self.towards_the_stall(_SPARE) - self.cruise.angle_of_attack
+        return airspeed * sqrt(greatest(load, 1e-3) / (1.0 + spare / self.alpha_for_a_g(gravity)))
 
     def _sensed(self, now: Situation) -> Sensed:
         world, state = (instant := now.instant()).world, now.state
@@ -167,21 +187,39 @@ class Autopilot(Controller):
         each, throttle = _SPARE * self.response.power, self.cruise.throttle
         return each * throttle, each * (1.0 - throttle)
 
-    def _path_angle(self, now: Sensed, climb: float, too_fast: float) -> tuple[float, bool]:
+    def _airspeed(self, now: Sensed, asked: float, last: float, dt: float) -> float:
+        """The next on the way to that which is asked for, if the wing can bear it there."""
+        if self.rotors is None:
+            load = 1.0 / greatest(now.pressure, 1e-3)
+            asked = greatest(asked, self.slowest(now.airspeed, load, now.gravity))
+        less, more = (clip(0.6 * each, 0.2, 3.0) for each in self._spare_thrust())
+        return last + clip(asked - last, -less * dt, more * dt)
+
+    def _climb(self, now: Sensed, too_low: float) -> float:
+        """No faster than it could level off from."""
+        most = sqrt(_PULL * now.gravity * greatest(abs(too_low), 1.0))
+        return clip(self.gains.altitude * too_low, -most, most)
+
+    def _path_angle(
+        self, now: Sensed, climb: float, too_fast: float, last: float, dt: float
+    ) -> tuple[float, bool]:
         """Within what the throttle can sustain, and whether it is. Speed comes before height."""
-        asked, (less, more) = climb / greatest(now.airspeed, 1.0), self._spare_thrust()
+        asked, (less, more) = climb / (speed := greatest(now.airspeed, 1.0)), self._spare_thrust()
         middle = self.cruise.path_angle + self.gains.altitude * too_fast / now.gravity
         low, high = (least(each / now.gravity, self.max_path_angle) for each in (less, more))
         angle = clip(
             clip(asked, middle - low, middle + high), -self.max_path_angle, self.max_path_angle
         )
+        change = _PULL * now.gravity * dt / speed
+        angle = clip(angle, last - change, last + change)
         return angle, angle == asked
 
     def _too_fast(self, now: Sensed, speed: float) -> float:
-        """In a hover the speed is over the ground."""
-        if self.rotors is None:
-            return now.airspeed - speed
-        return _blended(now.over_ground[0], now.airspeed, now.on_the_wing) - speed
+        """In a hover the speed is over the ground. Near the stall it is always too slow."""
+        if self.rotors:
+            return _blended(now.over_ground[0], now.airspeed, now.on_the_wing) - speed
+        load = 1.0 + (now.alpha - self.cruise.angle_of_attack) / self.alpha_for_a_g(now.gravity)
+        return now.airspeed - greatest(speed, self.slowest(now.airspeed, load, now.gravity))
 
     def _bank(self, now: Sensed, course: float) -> tuple[float, float]:
         """For a turn towards the course, and the error in that. In a hover it is the heading's."""
@@ -191,27 +229,37 @@ class Autopilot(Controller):
             velocity = _blended(nose, velocity, now.on_the_wing)
         error = _wrapped(course - atan2(velocity.x, velocity.y))
         bank = atan2(axes.level_length(now.velocity) * self.gains.course * error, now.gravity)
-        return clip(bank, -self.max_bank, self.max_bank) + self.cruise.roll, error
+        return clip(bank, -self.max_bank, self.max_bank), error
 
-    def _attitude(self, now: Sensed, course: float, path: float, too_fast: float) -> Attitude:
+    def _room(self, now: Sensed, alpha: float) -> float:
+        """The most error in pitch that is acted on, if it is trimmed for this angle of attack."""
+        stiffness = greatest(-self.response.m_alpha, 0.0) * now.pressure
+        spare = greatest(self.towards_the_stall(_SPARE) - alpha, 0.0)
+        return self.steepest - now.alpha + spare * stiffness / greatest(self.gains.pitch, 1e-9)
+
+    def _attitude(
+        self, now: Sensed, course: float, path: float, too_fast: float, askew: float
+    ) -> Attitude:
         """The angle of attack is that of a level turn at the present bank, short of the stall."""
         (roll, pitch, _), usual = now.angles, self.cruise
-        sin, cos = sin_cos(clip(roll - usual.roll, -_STEEPEST_BANK, _STEEPEST_BANK))
+        sin, cos = sin_cos(clip(roll - usual.roll - askew, -_STEEPEST_BANK, _STEEPEST_BANK))
         turn = now.gravity * sin / (cos * greatest(now.airspeed, 0.5 * usual.airspeed))
         sin_pitch, cos_pitch = sin_cos(pitch)
         turning = Vec3(-sin_pitch, sin * cos_pitch, cos * cos_pitch) * (turn * now.on_the_wing)
         load = 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
         alpha = usual.angle_of_attack + (load - 1.0) * self.alpha_for_a_g(now.gravity)
         alpha, (bank, astray) = least(alpha, self.steepest), self._bank(now, course)
-        nose = clip(least(path + alpha * cos, pitch + self.steepest - now.alpha), -1.0, 1.0)
-        wanted = Vec3(bank, nose, 0.0)
+        asked = clip(path + alpha * cos, -1.0, 1.0)
+        nose = greatest(least(asked, pitch + self._room(now, alpha)), -1.0)
+        wanted = Vec3(bank + usual.roll + askew, nose, 0.0)
         if self.rotors:
             hovering = Vec3(*self.rotors.leaning(too_fast, now.over_ground[1], now.gravity), astray)
             wanted = _blended(hovering, wanted, now.on_the_wing)
             alpha = _blended(usual.angle_of_attack, alpha, now.on_the_wing)
-        return Attitude(Vec3(wanted.x - roll, (wanted.y - pitch) / cos, wanted.z), turning, alpha)
+        errors = Vec3(wanted.x - roll, (wanted.y - pitch) / cos, wanted.z)
+        return Attitude(errors, turning, alpha, astray, asked - nose)
 
-    def _surfaces(self, now: Sensed, wanted: Attitude, integral: float) -> Numbers:
+    def _surfaces(self, now: Sensed, wanted: Attitude, past: Integrals) -> Numbers:
         """Their deflections from the cruise's: feedback, and what the motion itself will cost."""
         k, of, usual = self.gains, self.response, self.cruise
         rolling = clip(k.roll * wanted.errors.x, -_ROLL_RATE, _ROLL_RATE)
@@ -219,7 +267,8 @@ class Autopilot(Controller):
         feedback = Diagonal(Vec3(k.roll_rate, k.pitch_rate, k.yaw_rate)) @ (rates - now.rates)
         feedback += Vec3(0.0, k.pitch * wanted.errors.y, k.sideslip * now.beta * now.on_the_wing)
         damping = Diagonal(Vec3(of.l_p, of.m_q, of.n_r)) @ rates
-        stiffness = Vec3(integral, -of.m_alpha * (wanted.alpha - usual.angle_of_attack), 0.0)
+        pitching = -of.m_alpha * (wanted.alpha - usual.angle_of_attack)
+        stiffness = Vec3(past.roll, pitching, past.yaw * of.yaws)
         holding = stiffness - damping * (usual.airspeed / greatest(now.airspeed, 1.0))
         accelerations = (feedback + holding * now.pressure) / greatest(now.pressure, _FEEBLEST)
         return tuple(dot(share, accelerations) for share in of.shares)
@@ -257,27 +306,56 @@ class Autopilot(Controller):
         at, dt, k, past = self._sensed(now), now.dt, self.gains, memory.integrals
         wanted, climb, memory = self._guided(now.t, at, memory)
 
-        less, more = (clip(0.6 * each, 0.2, 3.0) for each in self._spare_thrust())
-        gaining = clip((wanted.airspeed - memory.wanted.airspeed) / dt, -less, more)
-        wanted = replace(wanted, airspeed=memory.wanted.airspeed + gaining * dt)
-        too_fast, too_low = self._too_fast(at, wanted.airspeed), wanted.altitude - at.place.z
-        path, is_free = self._path_angle(at, climb + k.altitude * too_low, too_fast)
+        speed = self._airspeed(at, wanted.airspeed, memory.wanted.airspeed, dt)
+        gaining, wanted = (speed - memory.wanted.airspeed) / dt, replace(wanted, airspeed=speed)
+        too_fast, too_low = self._too_fast(at, speed), wanted.altitude - at.place.z
+        closing = self._climb(at, too_low)
+        path, is_free = self._path_angle(at, climb + closing, too_fast, memory.path_angle, dt)
         gaining += past.speed + at.gravity * (path - self.cruise.path_angle) * at.on_the_wing
-        throttle, speeding = self._throttle(wanted.airspeed, too_fast, gaining)
 
-        path += past.climb / greatest(at.airspeed, 1.0)
-        attitude = self._attitude(at, wanted.course, path, too_fast)
+        steeper = path + past.climb / greatest(at.airspeed, 1.0)
+        attitude = self._attitude(at, wanted.course, steeper, too_fast, past.bank)
         order, lifting, running = self._lifted(at, too_low, attitude, past.lift)
-        inputs = self._inputs(self._surfaces(at, attitude, past.roll), throttle)
+        too_fast -= at.airspeed * attitude.denied * (1.0 - running)  # Speed must make it up.
+        throttle, speeding = self._throttle(speed, too_fast, gaining)
+        inputs = self._inputs(self._surfaces(at, attitude, past), throttle)
 
         is_settled, on_the_wing = abs(attitude.errors.x) < _SETTLED, (1.0 - running) * dt
+        is_free &= closing == k.altitude * too_low
+        turning = k.course_integral * attitude.astray * at.airspeed / at.gravity
+        bank = past.bank + select(abs(attitude.astray) < _SETTLED, turning, 0.0) * on_the_wing
+        yaw, most = past.yaw + k.sideslip_integral * at.beta * on_the_wing, self.response.authority
         integrals = Integrals(
             past.roll + select(is_settled, k.roll_integral * attitude.errors.x, 0.0) * on_the_wing,
             past.climb + select(is_free, k.altitude_integral * too_low, 0.0) * on_the_wing,
             past.speed + speeding * dt,
             past.lift + lifting * dt,
+            clip(yaw, -most.z, most.z),
+            clip(bank, -_ASKEW, _ASKEW),
         )
-        return order, replace(memory, wanted=wanted, integrals=integrals, inputs=inputs)
+        return order, Memory(wanted, path, memory.leg, memory.last_leg, integrals, inputs)
+
+    def engaged(self, now: Sensed, inputs: Numbers) -> Integrals:
+        """Those with which it would keep the inputs of this straight, steady flight."""
+        path, usual = atan2(now.velocity.z, now.airspeed), self.cruise
+        askew = now.angles.x - usual.roll
+        attitude = self._attitude(now, atan2(now.velocity.x, now.velocity.y), path, 0.0, askew)
+        throttle = self._throttle(now.airspeed, 0.0, now.gravity * (path - usual.path_angle))[0]
+        asked = self._inputs(self._surfaces(now, attitude, Integrals()), throttle)
+        lacking = list(zip(self.roles, map(operator.sub, inputs, asked), strict=True))
+        surfaces = (x for role, x in lacking if role == SURFACE)
+        roll, pitch, yaw = total([*map(operator.mul, self.response.effects, surfaces)])
+        throttles = [x for role, x in lacking if role == THROTTLE] or [0.0]
+        stiffness = greatest(self.gains.pitch, 1e-9) / greatest(now.pressure, _FEEBLEST)
+        speed = self.response.power * total(throttles) / len(throttles)
+        return Integrals(roll, now.airspeed * pitch / stiffness, speed, 0.0, yaw, askew)
+
+    def holding(self, place: Vec3, wanted: SetPoint, memory: Memory) -> tuple["Autopilot", Memory]:
+        """One that keeps to this set-point, along a leg through this place if it has legs."""
+        ahead = place + Vec3(*sin_cos(wanted.course), 0.0) * _FAR
+        legs = None if self.legs is None else legs_through(place + (place - ahead), [ahead], False)
+        memory = replace(memory, wanted=wanted, path_angle=self.cruise.path_angle)
+        return replace(self, first=wanted, changes=(), legs=legs), memory
 
     def _inputs(self, surfaces: Numbers, throttle: float) -> Numbers:
         deflections = iter(surfaces)

@@ -80,6 +80,7 @@ class Document:
     variables: dict[str, Variable] = field(compare=False, repr=False)  # By ID.
     inputs: tuple[Variable, ...] = field(compare=False, repr=False)  # In the file's order.
     outputs: tuple[Variable, ...] = field(compare=False, repr=False)
+    last: tuple[Variable, ...] = field(compare=False, repr=False)  # Computed, and needed by none.
     shots: tuple[Shot, ...] = field(compare=False, repr=False)
 
     def __call__(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,6 +114,12 @@ class Document:
             raise ValueError(f"{self.file} computes '{found.name}'.\nSet an input or a constant.")
         return found
 
+    def breakpoints(self, key: str) -> list[float]:
+        """Of a variable, in any table."""
+        functions = (each.function for each in self.variables.values() if each.function)
+        axes = (pair for each in functions for pair in zip(each.axes, each.grid.axes, strict=True))
+        return sorted({x for axis, points in axes if axis.variable == key for x in points})
+
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """Of each variable that a table is in, the values that all its tables cover."""
@@ -127,6 +134,7 @@ class Document:
 
 def _variable(element: Element, name: str) -> Variable:
     element.allow(("calculation", "uncertainty", *_FLAGS))
+    element.spelled_as("units", "initialValue", "minValue", "maxValue")
     if notation.spelled(unit := element.attributes.get("units", "")) is None:
         remedy = 'Write it as S-119 does, such as "ft_s", "slugft2", "_deg" or "nd".'
         raise element.refuse(f"has the unknown unit '{unit[:40]}'", remedy)
@@ -151,7 +159,7 @@ def _variables(root: Element, elements: dict[str, Element]) -> dict[str, Variabl
     names = {key: each.attributes.get("name", "").strip() or key for key, each in elements.items()}
     counts = Counter(names.values())
     found = {k: _variable(x, names[k] if counts[names[k]] == 1 else k) for k, x in elements.items()}
-    tables = Tables(root)
+    tables = Tables(root, elements)
     for element in root.all("function"):
         result, function = tables.function(element)
         if (variable := defined(result, "varID", found)).is_computed:
@@ -229,6 +237,7 @@ def read_document(file: File) -> Document:
         {key: found[key] for key in _in_order(found, elements)},
         tuple(each for each in free if each.is_input or each.initial is None),
         tuple([each for each in found.values() if each.is_output] or last),
+        tuple(last),
         (),
     )
     return replace(document, shots=tuple(_shots(root, document)))

@@ -1,5 +1,6 @@
 """An element of a DAVE-ML file, which says where it is when it is refused."""
 
+import difflib
 import math
 from collections.abc import Collection
 
@@ -43,6 +44,13 @@ class Element(xml.Element):
         for child in self.children:
             if child.tag not in tags and child.tag not in _NOTES:
                 raise child.unsupported(self)
+
+    def spelled_as(self, *keys: str) -> None:
+        """Of the attributes that change the numbers. Others are passed over, unless near one."""
+        for given in self.attributes.keys() - set(keys):
+            for near in difflib.get_close_matches(given.lower(), map(str.lower, keys), 1, 0.85):
+                meant = next(key for key in keys if key.lower() == near)
+                raise self.refuse(f"has the unknown attribute {given[:40]}", f"Write {meant}.")
 
     def child(self, *tags: str) -> "Element":
         if (found := self.find(*tags)) is None:

@@ -169,7 +169,9 @@ class _Reader(NamedTuple):
         operands = [self.of(each, known.takes) for each in rest if each.tag != qualifier]
         if not known.fewest <= len(operands) <= known.most:
             cause = f"in {self.owner.label} has {len(operands)} operands"
-            raise head.refuse(cause, f"Give it {known.fewest}.")
+            raise head.refuse(
+                cause, f"Give it {min(max(len(operands), known.fewest), known.most)}."
+            )
         operands += [self.only(each) for each in rest if each.tag == qualifier][:1]
         if name == "power" and operands[1] == 0.5:
             return "root", operands[0]

@@ -5,7 +5,10 @@ import re
 from polhode import units
 
 _PLAIN = ("", "nd", "frac", "fracmac", "none", "unitless", "dimensionless", "1", "-")
-_WHOLE = {"pct": "percent", "%": "percent", "fps": "ft/s", "rps": "rad/s", "dps": "deg/s"}
+_WHOLE = {
+    "pct": "percent", "%": "percent", "fps": "ft/s", "rps": "rad/s", "dps": "deg/s",
+    "mph": "mile/hour", "kph": "km/hour", "deg_k": "K", "deg_r": "degR", "deg_f": None,
+}  # fmt: skip
 # With the spellings of files that are older than the standard. NASA's F-16 has "nim" for "nmi".
 _SYMBOLS = {
     "ft": "ft feet foot f", "inch": "inch in", "m": "m", "km": "km", "cm": "cm", "mm": "mm",
@@ -14,22 +17,24 @@ _SYMBOLS = {
     "deg": "deg d", "rad": "rad r", "rev": "rev", "rpm": "rpm",
     "kg": "kg", "slug": "slug sl", "lbm": "lbm", "lbf": "lbf lbs lb", "N": "n", "kN": "kn",
     "Pa": "pa", "kPa": "kpa", "psi": "psi", "(lbf/ft^2)": "psf", "g_n": "g",
-    "K": "dgk k", "degR": "dgr", "J": "j", "W": "w", "kW": "kw", "hp": "hp", "V": "v", "A": "a",
+    "K": "dgk degk k", "degR": "dgr degr",
+    "J": "j", "W": "w", "kW": "kw", "hp": "hp", "V": "v", "A": "a",
 }  # fmt: skip
 _MEANINGS = {word: symbol for symbol, words in reversed(_SYMBOLS.items()) for word in words.split()}
 _WORD = "|".join(sorted(_MEANINGS, key=len, reverse=True))
 _FACTOR = re.compile(rf"({_WORD})\^?(-?\d)?[ *.·-]?", re.IGNORECASE)
-_MOST_FACTORS = 2  # Above or below the line. More would let many a word pass for a product.
+# A product is one of the first and one of the second. Any other would let many a word pass for one.
+_LOADS, _EXTENTS = {"kg", "slug", "lbm", "lbf", "N", "kN"}, {"ft", "inch", "m", "cm", "mm", "s"}
 
 
 def _factors(text: str) -> list[str] | None:
     found = list(_FACTOR.finditer(text))
-    words = [each[1].lower() for each in found]
-    is_whole = "".join(each[0] for each in found) == text and len(set(words)) == len(words)
-    letters = [each[0] for each in found if len(each[0]) == 1]
-    if not is_whole or len(found) > _MOST_FACTORS or (letters[1:] and text.lower() != "nm"):
+    symbols = ["kN" if each[1] == "kN" else _MEANINGS[each[1].lower()] for each in found]
+    is_product = len(found) == 2 and all(kind.intersection(symbols) for kind in (_LOADS, _EXTENTS))
+    if "".join(each[0] for each in found) != text or (found[1:] and not is_product):
         return None
-    symbols = ("kN" if each[1] == "kN" else _MEANINGS[each[1].lower()] for each in found)
+    if text in ("nm", "NM", "ns"):  # Or a nautical mile, or a nanosecond.
+        return None
     return [x + f"^{each[2]}" * bool(each[2]) for x, each in zip(symbols, found, strict=True)]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.lookup import MOST_AXES, MOST_ENTRIES, Cell, Grid, located, on_grid
+from polhode.formats.daveml import notation
 from polhode.formats.daveml.element import Element
 from polhode.jit import select
 
@@ -64,6 +65,7 @@ def _breakpoints(owner: Element, listed: Element) -> list[float]:
 
 
 def _axis(element: Element, points: list[float]) -> Axis:
+    element.spelled_as("extrapolate", "interpolate", "min", "max")
     past = element.choice("extrapolate", ("neither", "min", "max", "both"))
     low, high = element.number("min", -math.inf), element.number("max", math.inf)
     if low > high:
@@ -79,19 +81,17 @@ def _axis(element: Element, points: list[float]) -> Axis:
 class Tables:
     """Of one file."""
 
-    def __init__(self, root: Element) -> None:
-        self._points = {
-            key: _breakpoints(each, each.child("bpVals"))
-            for key, each in by_id(root.all("breakpointDef"), "bpID").items()
-        }
+    def __init__(self, root: Element, variables: Mapping[str, Element]) -> None:
+        self._variables, self._sets = variables, by_id(root.all("breakpointDef"), "bpID")
+        self._points = {k: _breakpoints(x, x.child("bpVals")) for k, x in self._sets.items()}
         inner = (
             x for f in root.all("function") for each in f.all("functionDefn") for x in each.children
         )
         named = [x for x in (*root.children, *inner) if x.tag == "griddedTableDef"]
-        for each in named:  # Before version 2.0, a table went by its name.
-            each.attributes.setdefault("gtID", each.attributes.get("name") or f"line {each.line}")
-        self._tables = by_id(root.all("griddedTableDef"), "gtID")
-        self._tables = {each.attributes["gtID"]: each for each in named} | self._tables
+        for each in (x for x in named if x.attributes.get("name")):
+            each.attributes.setdefault("gtID", each.attributes["name"])  # As before version 2.0.
+        self._tables = {each.attributes.get("gtID", ""): each for each in named}
+        self._tables |= by_id(root.all("griddedTableDef"), "gtID")
         self._read: dict[Element, tuple[list[list[float]], Grid]] = {}
         for each in named:
             self._table(each)
@@ -103,6 +103,14 @@ class Tables:
             axes = [defined(each, "bpID", self._points) for each in references]
             self._read[table] = axes, _grid(table, axes, table.child("dataTable"))
         return self._read[table]
+
+    def _check_units(self, points: Element, reference: Element) -> None:
+        variable = defined(reference, "varID", self._variables)
+        own, other = (each.attributes.get("units", "") for each in (points, variable))
+        known = {notation.spelled(own), notation.spelled(other)} - {None, notation.spelled("nd")}
+        if len(known) > 1:
+            cause = f"is in {own[:40]}, and {variable.label} in {other[:40]}"
+            raise points.refuse(cause, "Give both the same units.")
 
     def function(self, element: Element) -> tuple[Element, Function]:
         """With the element that names its result."""
@@ -121,6 +129,10 @@ class Tables:
             if len(listed) != len(axes):
                 cause = f"has {len(listed)} independent variables, for a table of {len(axes)}"
                 raise element.refuse(cause, "Give one <independentVarRef> for each <bpRef>.")
+            for x, reference in zip(
+                listed, table.child("breakpointRefs").all("bpRef"), strict=True
+            ):
+                self._check_units(defined(reference, "bpID", self._sets), x)
         kept = (_axis(x, points) for x, points in zip(listed, axes, strict=True) if points[1:])
         return result, Function(tuple(kept), grid)
 

@@ -4,8 +4,9 @@ The axes and the equations are those of Stevens, Lewis and Johnson, "Aircraft co
 simulation", 3rd edition, section 2.3.
 """
 
+import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from polhode.algebra.elementary import greatest
@@ -19,6 +20,7 @@ from polhode.physics.effector import Effector, Instant, Numbers, Own, Range, Tra
 BODY, STABILITY, WIND = "body", "stability", "wind"
 
 _TINY = 1e-6  # In m/s. It keeps the sines and cosines of the flow's angles finite at rest.
+_NO_STALL = 0.1  # In radians. A dip in the lift below this is not one.
 STILL = 1.0  # In m/s. Below it the flow's angles mean nothing.
 
 
@@ -29,8 +31,17 @@ class Flow(NamedTuple):
 
     @staticmethod
     def at(now: Instant) -> "Flow":
-        u, _, w = velocity = axes.flipped(now.air_velocity_body)
-        return Flow(velocity, greatest(now.airspeed, _TINY), greatest(sqrt(u * u + w * w), _TINY))
+        return Flow._of(axes.flipped(now.air_velocity_body), now.airspeed)
+
+    @staticmethod
+    def _of(velocity: Vec3, speed: float) -> "Flow":
+        u, _, w = velocity
+        return Flow(velocity, greatest(speed, _TINY), greatest(sqrt(u * u + w * w), _TINY))
+
+    def straightened(self, kept: float) -> "Flow":
+        """With only a share of its angles, so that its axes become the body's as that goes."""
+        velocity = self.velocity * kept + Vec3(self.speed * (1.0 - kept), 0.0, 0.0)
+        return Flow._of(velocity, velocity.norm())
 
     def _pitched(self, v: Vec3, sign: float) -> Vec3:
         cos, sin = self.velocity.x / self.level, self.velocity.z / self.level * sign
@@ -113,3 +124,9 @@ def _alpha_dot(now: Instant, load: Load) -> float:
     acceleration = axes.flipped(rotate(now.state.attitude.conjugate(), load.per_mass_world))
     change = acceleration - cross(axes.body_rates(now.world, now.state), velocity)
     return (velocity.x * change.z - velocity.z * change.x) / (level * level)
+
+
+def first_peak(alphas: Sequence[float], lift: Callable[[float], float]) -> float:
+    """The angle of attack past which tabulated lift first falls, or else the last."""
+    ahead = [alpha for alpha in alphas if alpha > _NO_STALL] or alphas[-1:]
+    return next((a for a, b in itertools.pairwise(ahead) if lift(b) < lift(a)), ahead[-1])

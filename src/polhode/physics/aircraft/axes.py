@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from polhode.algebra.elementary import atan2
-from polhode.algebra.euler import from_euler
+from polhode.algebra.euler import ZYX, from_euler
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.quaternion import Quat, as_matrix, rotate
 from polhode.algebra.state import State
@@ -14,7 +14,6 @@ from polhode.physics.body import Load
 from polhode.physics.effector import Instant
 from polhode.physics.world import World, rate_against_world
 
-ZYX = (2, 1, 0)
 _NORTH = -1e-9  # So that rounding does not make a whole turn of a bearing of zero.
 
 

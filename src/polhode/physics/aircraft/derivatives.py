@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from polhode.algebra.elementary import clip, greatest
-from polhode.algebra.vector import Vec3
+from polhode.algebra.vector import Vec3, along_z
 from polhode.jit import value
 from polhode.physics.aircraft import axes
-from polhode.physics.aircraft.airframe import BODY, STILL, Coefficients, Flow
+from polhode.physics.aircraft.airframe import BODY, STILL, Coefficients, Flow, first_peak
 from polhode.physics.aircraft.terms import Term, Terms, Variables, excesses_of, ranges_of, summed
 from polhode.physics.effector import Instant, Numbers, Range
 
@@ -41,6 +42,11 @@ class Stall:
         past = greatest(alpha - self.highest, self.lowest - alpha) * (1.0 / self.width)
         return _fading(past) * _fading((abs(now.sideslip) - _SIDEWAYS) * (1.0 / _WIDE))
 
+    def on_a_plate(self, flow: Flow, forwards: float) -> Vec3:
+        """The coefficients in body axes, with this one along the flow."""
+        normal = self.plate * flow.velocity.z * flow.level / (flow.speed * flow.speed)
+        return flow.velocity * (forwards / flow.speed) - along_z(normal)
+
 
 @value
 class Derivatives(Coefficients):
@@ -62,7 +68,7 @@ class Derivatives(Coefficients):
         return {name for term in self._terms for name in term.variables}
 
     def _variables(self, now: Instant, flow: Flow, alpha_dot: float) -> Variables:
-        transit = 0.5 / greatest(flow.speed, 0.1 * STILL)
+        transit = 0.5 / greatest(now.airspeed, 0.1 * STILL)
         p, q, r = flow.from_body(self.moment_axes, axes.body_rates(now.world, now.state))
         across, along = self.span * transit, self.chord * transit
         known = {"alpha": now.angle_of_attack, "beta": now.sideslip, "alpha_dot": alpha_dot * along}
@@ -78,25 +84,24 @@ class Derivatives(Coefficients):
         return variable
 
     def areas(self, now: Instant, alpha_dot: float) -> tuple[Vec3, Vec3]:
-        flow = Flow.at(now)
-        variables = bounded = self._variables(now, flow, alpha_dot)
+        flow = frames = Flow.at(now)
         if self.stall:
-            attached = self.stall.attached(now)
-            bounded = _within_a_stall(variables, flow, attached)
+            frames = flow.straightened(attached := self.stall.attached(now))
+        variables = bounded = self._variables(now, frames, alpha_dot)
         x, z = summed(self.forces[0], variables), summed(self.forces[2], variables)
-        sign = 1.0 if self.force_axes == BODY else -1.0
         if self.stall:
-            parasite = summed(tuple(t for t in self.forces[0] if not t.variables), variables)
-            parasite *= flow.velocity.x / flow.speed if self.force_axes == BODY else 1.0
-            x, z = x * attached + parasite * (1.0 - attached), z * attached
-        side = summed(self.forces[1], bounded, variables)
-        force = flow.to_body(self.force_axes, Vec3(x * sign, side, z * sign))
+            x, z, bounded = x * attached, z * attached, _within_a_stall(variables, flow, attached)
+        sign, side = (
+            1.0 if self.force_axes == BODY else -1.0,
+            summed(self.forces[1], bounded, variables),
+        )
+        force = frames.to_body(self.force_axes, Vec3(x * sign, side, z * sign))
         if self.stall:
-            normal = self.stall.plate * flow.velocity.z * flow.level / (flow.speed * flow.speed)
-            force = Vec3(force.x, force.y, force.z - normal * (1.0 - attached))
+            parasite = sign * summed(tuple(t for t in self.forces[0] if not t.variables), variables)
+            force += self.stall.on_a_plate(flow, parasite) * (1.0 - attached)
         roll, pitch, yaw = (summed(terms, bounded, variables) for terms in self.moments)
         moment = Vec3(roll * self.span, pitch * self.chord, yaw * self.span)
-        return force * self.area, flow.to_body(self.moment_axes, moment) * self.area
+        return force * self.area, frames.to_body(self.moment_axes, moment) * self.area
 
     def ranges(self) -> Sequence[Range]:
         found = ranges_of(KEY, self._terms)
@@ -107,8 +112,21 @@ class Derivatives(Coefficients):
 
     @property
     def steepest(self) -> float:
-        tops = (each.high for each in self.ranges() if each.name == "alpha")
-        return self.stall.highest if self.stall else next(tops, math.inf)
+        if self.stall:
+            return self.stall.highest
+        top = next((each.high for each in self.ranges() if each.name == "alpha"), math.inf)
+        curves = [x for x in self.forces[2] if x.table and "alpha" in x.over and not x.factors]
+        if not curves or any("alpha" in term.factors for term in self.forces[2]):
+            return top
+        points = {a for x in curves if x.table for a in x.table.axes[x.over.index("alpha")]}
+
+        def lift(alpha: float) -> float:
+            """With all else at zero."""
+            unscaled = tuple(replace(term, derivative=1.0) for term in curves)
+            found = summed(unscaled, lambda name: alpha * (name == "alpha"))
+            return -found * math.cos(alpha) if self.force_axes == BODY else found
+
+        return first_peak(sorted(a for a in points if a <= top) or [top], lift)
 
     def excesses(self, now: Instant) -> Numbers:
         return excesses_of(self.ranges(), self._variables(now, Flow.at(now), 0.0))

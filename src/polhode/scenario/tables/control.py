@@ -26,7 +26,7 @@ from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, flag
 from polhode.jit import rebuild, sqrt
 from polhode.logs.timing import snapped
-from polhode.physics.effector import IDLE, Command, Instant, Numbers
+from polhode.physics.effector import IDLE, Command, Effector, Instant, Numbers
 from polhode.physics.rotors import Rotors
 from polhode.scenario.checks import Checks
 from polhode.scenario.inputs import Inputs
@@ -67,6 +67,7 @@ class Seat(NamedTuple):
     scope: Callable[..., Scope]
     sensors: Collection[str]  # The tables and keys that the scenario has, of those in `READINGS`.
     vehicle: Any  # That table.
+    initial: Any  # That table.
     steady: Steady
 
     def unread(self, names: Iterable[str]) -> str | None:
@@ -105,7 +106,7 @@ class Control(TomlTable):
     """Values for the effectors' inputs by name, which hold unless a function sets others."""
 
     FOLLOWS_MISSION: ClassVar[bool] = True
-    NEEDS_CRUISE: ClassVar[bool] = False  # Whether it is designed from a trim and a linear model.
+    IS_AUTOPILOT: ClassVar[bool] = False  # One is designed from a trim and a linear model.
 
     @property
     def is_idle(self) -> bool:
@@ -114,6 +115,10 @@ class Control(TomlTable):
     def signals(self, key: str) -> dict[str, str]:
         """The names that it takes, each with a key that uses it, unless it is a function."""
         return {}
+
+    def watchers(self) -> tuple[Effector, ...]:
+        """Effectors that only tell how it fares."""
+        return ()
 
     def only_inputs(self) -> "Control":
         """Once drawn, what holds its `inputs` and commands nothing."""

@@ -23,7 +23,7 @@ from polhode.scenario.tables.orbit import Orbit
 from polhode.scenario.tables.trim import Trim
 
 IN_DEGREES = 'an angle is over a whole turn. Degrees are written as "90 deg".'
-_WHOLE_TURN = 2.0 * np.pi * (1.0 + 1e-9)
+WHOLE_TURN = 2.0 * np.pi * (1.0 + 1e-9)
 
 
 def _sequence(sequence: Any) -> Any:
@@ -66,7 +66,7 @@ class Attitude(TomlTable):
         except InputError as error:
             raise InputError(checks.worded(key, True, str(error).partition(": ")[2])) from None
         if numbers.ndim == 1 and self.sequence:
-            checks.doubt(key, np.abs(numbers).max() > _WHOLE_TURN, IN_DEGREES)
+            checks.doubt(key, np.abs(numbers).max() > WHOLE_TURN, IN_DEGREES)
         elif numbers.ndim == 1:
             length = np.linalg.norm(numbers)
             message = "the quaternion's length is {:.4g}, and was scaled to one."
@@ -131,6 +131,7 @@ class Initial(TomlTable):
             "trim": (
                 *turning,
                 "rotor_speeds",
+                *_FLOWN[:2],
                 *["velocity"] * bool(self.trim and self.trim.has_speed),
             ),
         }
@@ -147,7 +148,7 @@ class Initial(TomlTable):
             return checks.recalled(Attitude.build, self.attitude, "initial.attitude")
         angles = Vec3(*(0.0 if (x := getattr(self, key)) is None else x for key in _FLOWN))
         for key, angle in zip(_FLOWN, angles, strict=True):
-            checks.doubt(f"initial.{key}", abs(angle) > _WHOLE_TURN, IN_DEGREES)
+            checks.doubt(f"initial.{key}", abs(angle) > WHOLE_TURN, IN_DEGREES)
         return axes.level_attitude(angles)
 
     def build(self, world: World, checks: Checks) -> State:

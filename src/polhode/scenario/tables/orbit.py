@@ -1,5 +1,6 @@
 """[initial.orbit]"""
 
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
@@ -11,7 +12,7 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, cross, dot, norm
 from polhode.formats.toml_tables import Refusal, TomlTable, default
 from polhode.formats.toml_values import one_of
-from polhode.physics.orbit import Elements, inertial_axes, orbit_frame
+from polhode.physics.orbit import Elements, inertial_axes, orbit_frame, perigee
 from polhode.physics.world import Earth, World
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import Number, number, vector
@@ -71,6 +72,12 @@ class Orbit(TomlTable):
         assert isinstance(world, Earth)
         message = "{:g}{run} is no ellipse.\nGive under 1, or give position and velocity."
         checks.refuse(f"{_KEY}.eccentricity", self.eccentricity >= 1.0, message, self.eccentricity)
+        for key in Elements._fields[2:]:
+            most = math.tau * (0.5 if key == "inclination" else 1.0) + 1e-9
+            message = (
+                f'it is over {math.degrees(most):.0f}°{{run}}.\nDegrees are written as "51.6 deg".'
+            )
+            checks.refuse(f"{_KEY}.{key}", abs(getattr(self, key)) > most, message)
         if self.position is None:
             r, v = Elements(*(getattr(self, key) for key in Elements._fields)).state(world.gm)
         else:
@@ -84,6 +91,11 @@ class Orbit(TomlTable):
         checks.refuse(_KEY, norm(r) < 0.99 * world.radius, message, norm(r))
         message = "it is along the position{run}, so there is no orbit.\nGive it a level part."
         checks.refuse(f"{_KEY}.velocity", norm(cross(r, v)) == 0.0, message)
+        message = (
+            "its perigee is {:.4g} m from the centre{run}, which is inside the Earth. Unless it is "
+            'to come down, check the units: write "7.7 km/s".'
+        )
+        checks.doubt(_KEY, (least := perigee(r, v, world.gm)) < 0.99 * world.radius, message, least)
         is_orbital = self.attitude_frame == "orbit"
         attitude = (
             orbit_frame(r, v) if is_orbital else ROTATIONS.from_matrix(to_site.rows)

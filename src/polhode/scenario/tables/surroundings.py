@@ -10,7 +10,7 @@ from polhode.algebra.interpolation import Polyline
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
 from polhode.engine.rates import Every
-from polhode.engine.turbulence import FrozenField, Turbulence
+from polhode.engine.turbulence import FrozenField, Passing, Turbulence
 from polhode.formats.toml_tables import Optional, TomlTable, default
 from polhode.formats.toml_values import fixed, one_of
 from polhode.jit import select
@@ -128,7 +128,7 @@ class Wind(TomlTable):
             given = (None if x is None else vec3(x) for x in (gusts.intensity, gusts.length))
             height = gusts.altitude if "altitude" in gusts.model_fields_set else None
             more: list[Any] = [gusts.severity, *given, height, gusts.speed]
-            return FrozenField(when, None, ground, strength, *more)
+            return FrozenField(when, ground, strength, *more)
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
         size = select(steady == 0.0, 1.0, steady)  # In a calm, "along the wind" is east.
@@ -138,4 +138,4 @@ class Wind(TomlTable):
         length = length if gusts.length is None else vec3(gusts.length)
         speed = greatest(steady, 1.0) if gusts.speed is None else gusts.speed
         ratios = Vec3(*(when.steps * step * speed / each for each in length))
-        return Turbulence(when, wind.Gusts.of(intensity, downwind, ratios))
+        return Passing(when, wind.Gusts.of(intensity, downwind, ratios))

@@ -61,7 +61,6 @@ class Trim(TomlTable):
         return not self.model_fields_set.isdisjoint(SPEEDS)
 
     @property
-    def is_straight_and_level(self) -> bool:
-        """Whatever its numbers are."""
-        others = self.hold or self.free or self.model_fields_set & {*CLIMBS, *TURNS}
-        return self.has_speed and not others
+    def is_straight(self) -> bool:
+        """With no turn or sideslip, whatever its numbers are."""
+        return not (self.hold or self.free or self.model_fields_set.intersection(TURNS))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polhode.algebra.elementary import atan2, sin_cos
-from polhode.algebra.euler import as_euler
+from polhode.algebra.euler import ZYX, as_euler
 from polhode.algebra.quaternion import Quat, rotate_z
 from polhode.algebra.vector import Vec3
 from polhode.engine import dynamics, linear
@@ -37,7 +37,7 @@ def _into_the_air(
     path = world.attitude_from_local(state.position, axes.level_attitude(angles))
     sin, cos = sin_cos(-0.5 * alpha)
     return (
-        as_euler(linear.ZYX, True, path @ Quat(cos, 0.0, sin, 0.0)),
+        as_euler(ZYX, True, path @ Quat(cos, 0.0, sin, 0.0)),
         rotate_z(path, 1.0),
         air.norm(),
     )
@@ -86,12 +86,13 @@ def _unstalled(plant: Plant, request: Request, found: Solution) -> Solution:
     if request.hold.keys() & {"angle_of_attack", "pitch"} or np.isinf(steepest).all():
         return found
     problem = found.problem
-    is_past = problem.described().outputs["angle_of_attack"] > steepest
+    is_past = ~found.failed & (problem.described().outputs["angle_of_attack"] > steepest)
     if not (failed := found.failed | is_past).any():
         return found
     angles, lifting, speed = _pointed(plant, request, steepest.copy())
     solved, run = problem.numbers.copy(), failed.argmax()
     problem.numbers[:, 3:9] = np.hstack([request.velocity, angles])
+    problem["turn_rate"][:] = request.turn_rate
     lacking = -np.vecdot(problem.accelerations()[:, :3], lifting)[run]
     problem.numbers = solved
     if not (is_past[run] or lacking > 0.0):
@@ -117,4 +118,6 @@ def solved(plant: Plant, request: Request) -> Solution:
             "The throttle does not allow it. Ask for another speed, or a gentler climb or descent."
         )
         return found._replace(remedy=remedy)
+    if not (plant.servos(THROTTLE) or request.glides) and "limit" not in found.cause:
+        return found._replace(remedy="It has no engine. Give a speed and no climb, for a glide.")
     return found

@@ -1,5 +1,6 @@
 """An aircraft's linear model in the variables of flight mechanics."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def changed(a: Array, change: Array) -> Array:
     return np.asarray(np.linalg.solve(change.mT, (change @ a).mT).mT)
 
 
-def response_at(plant: Plant, point: Point, key: str) -> Response:
+def response_at(plant: Plant, point: Point, key: str, held: Collection[str]) -> Response:
     """Each number is an array of runs. The lags of the inputs are taken to have settled."""
     slopes, count = plant.linearized(point, VARIABLES)[1], len(plant.states)
     change = change_of_states(slopes[:, count:, :count])
@@ -41,7 +42,10 @@ def response_at(plant: Plant, point: Point, key: str) -> Response:
         lagging = [a[..., plant.states.index(name)] for name in servo.states()]
         return b[..., plant.inputs.index(servo.name)] + sum(lagging)
 
-    surfaces, throttles = plant.servos(SURFACE), plant.servos(THROTTLE)
+    surfaces, throttles = (
+        [each for each in plant.servos(role) if each.name not in held]
+        for role in (SURFACE, THROTTLE)
+    )
     turning = np.zeros((plant.bodies, 3, len(surfaces)))
     for at, each in enumerate(surfaces):
         turning[..., at] = effect(each)[:, _P : _R + 1]
@@ -69,6 +73,8 @@ def response_at(plant: Plant, point: Point, key: str) -> Response:
     )
     numbers: list[Any] = [a[:, _V, _V], -a[:, _ALPHA, _ALPHA], a[:, _P, _P], a[:, _Q, _ALPHA]]
     numbers += [a[:, _Q, _Q], a[:, _R, _BETA], a[:, _R, _R], power, Vec3(*authority.T)]
+    numbers += [tuple(Vec3(*each) for each in turning.T)]
     numbers += [tuple(Vec3(*each.T) for each in shares.swapaxes(0, 1)), *lags]
     numbers += [plant.table(plant.airframe.coefficients.steepest)[:, 0].clip(max=np.pi)]
+    numbers += [(np.vecdot(turning[:, 2], shares[..., 2]) > 0.9) * 1.0]
     return Response(*numbers)

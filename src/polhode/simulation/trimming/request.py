@@ -18,10 +18,10 @@ from polhode.physics.aircraft.axes import bearing
 from polhode.physics.aircraft.instruments import SEA_LEVEL_DENSITY
 from polhode.physics.aircraft.servo import SETTING, SURFACE
 from polhode.physics.atmosphere import air_at
-from polhode.scenario.tables.initial import IN_DEGREES
+from polhode.scenario.tables.initial import WHOLE_TURN
 from polhode.simulation.trimming.plant import Plant
 
-KEY = "initial.trim"
+KEY, OF_THE_START = "initial.trim", "the start's"
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Request:
         freed = plant.named(free, own, f"{prefix}free")
         for name in held.keys() & set(freed):
             raise InputError(f"'{name}' is both held and free. Keep one.")
+        for name in held.keys() & {"sideslip", "angle_of_attack"} if plant.airframe else ():
+            message = 'it is over a quarter turn.\nDegrees are written as "5 deg".'
+            plant.checks.refuse(
+                f"{prefix}hold.{name}", abs(held[name]) > 0.25 * WHOLE_TURN, message
+            )
         for name, low, high in zip(plant.inputs, *(each.T for each in plant.limits), strict=True):
             if (given := held.get(name)) is not None:
                 message = "{:.6g} is outside its limits, {:.6g} to {:.6g}.\nHold it within them."
@@ -68,8 +73,9 @@ class Path:
     bank: Any = None
     hold: tuple[tuple[str, Any], ...] = ()
     free: tuple[str, ...] = ()
-    plane: str = ""
-    speed: str = ""  # "start" for that of the start, flown level.
+    # Text, unlike a flag, is settled while tracing.
+    plane: str = ""  # Of a longitudinal trim.
+    speed: str = ""  # `OF_THE_START`, to be flown level unless another is given.
 
     @staticmethod
     def of(table: Any) -> "Path":
@@ -113,15 +119,20 @@ def _motion(model: Model, start: Flight, path: Path) -> tuple[Vec3, float, float
     return velocity, speed, -world.gravity * sin / (cos * greatest(speed, 1.0))
 
 
+def airspeed_of(plant: Plant, path: Path) -> Array:
+    return plant.mapped(_motion, 5, path, compiled=None)[:, 3]
+
+
 def request_for(plant: Plant, path: Path) -> Request:
-    for key, most in (("heading", 6.3), ("bank", 1.57), ("flight_path_angle", 1.571)):
-        angle, message = getattr(path, key), f"it is too large.\n{IN_DEGREES.partition('. ')[2]}"
+    for key, most in (("heading", WHOLE_TURN), ("bank", 1.57), ("flight_path_angle", 1.571)):
+        angle = getattr(path, key)
+        message = f'it must be under {np.degrees(most):.0f}°.\nDegrees are written as "30 deg".'
         plant.refuse(
             f"{KEY}.{key}", np.atleast_1d(angle is not None and abs(angle) > most), message
         )
     *velocity, speed, turn_rate = plant.mapped(_motion, 5, path, compiled=None).T
     message = "it is more than the airspeed{run}.\nLower it."
-    plant.refuse(f"{KEY}.climb_rate", np.isnan(velocity[2]), message)
+    plant.refuse(f"{KEY}.climb_rate", np.isnan(velocity[0]), message)
     request = Request(np.stack(velocity, 1), turn_rate, longitudinal=bool(path.plane))
     if path.bank is not None:
         request = replace(

@@ -20,6 +20,10 @@ class Solution(NamedTuple):
     cause: str  # In the first of those.
     remedy: str
 
+    @property
+    def refusal(self) -> str:
+        return f"there is no such steady flight{{run}}. {self.cause}\n{self.remedy}"
+
 
 def _guess(plant: Plant) -> Point:
     """An input that is left at its least starts halfway, where it is sure to have an effect."""
@@ -58,7 +62,7 @@ def attempt(
             weighted = problem.solve(places)
             problem.numbers[~failed] = found[~failed]
             failed, left, is_limited = problem.fault(weighted, places, failed)
-    if failed.any() and is_limited:  # What is left must not count on a rotor beyond its limit.
+    if failed.any():  # What is left must not count on a rotor beyond its limit.
         found = problem.numbers.copy()
         problem.solve(settling, states_only=True)
         problem.numbers[~failed] = found[~failed]

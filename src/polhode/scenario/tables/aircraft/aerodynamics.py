@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
@@ -104,7 +105,7 @@ class Derivatives(TomlTable):
         for key in sorted(self.model_fields_set.intersection(_IN_FLOW if is_in_body else _IN_BODY)):
             names = ", ".join(_IN_BODY if is_in_body else _IN_FLOW)
             raise Refusal(f"the forces are in {self._force_axes} axes.\nGive them as {names}.", key)
-        for key, term in self._terms():
+        for key, term in self.terms(""):
             if "lift" in term.variables and (is_in_body or key.startswith("lift")):
                 raise Refusal(
                     "there is no lift for it to be of.\nWrite it in alpha.", *key.split(".", 1)
@@ -118,13 +119,12 @@ class Derivatives(TomlTable):
         is_in_flow = self.model_fields_set.isdisjoint(_IN_BODY)
         return self.axes or (STABILITY if is_in_flow else BODY)
 
-    def _terms(self) -> Iterator[tuple[str, Term]]:
+    def terms(self, above: str) -> Iterator[tuple[str, Term]]:
         for key in (*_IN_FLOW, *_IN_BODY, *_MOMENTS):
-            yield from named_terms(key, getattr(self, key))
+            yield from named_terms(f"{above}.{key}".lstrip("."), getattr(self, key))
 
     def signals(self, key: str) -> dict[str, str]:
-        own = ((k, term.variables - FLOW.keys()) for k, term in self._terms())
-        return {name: f"{key}.{k}" for k, names in own for name in sorted(names)}
+        return {name: k for k, x in self.terms(key) for name in sorted(x.variables - FLOW.keys())}
 
     def build(self, checks: Checks) -> Coefficients:
         forces, moments = (
@@ -157,10 +157,24 @@ class FileAerodynamics(DaveFile):
     axes: Annotated[str, one_of(STABILITY, WIND)] = WIND
     """Of any lift and drag."""
 
+    def _forces_once(self, file: daveml.Wired, checks: Checks) -> daveml.Wired:
+        """Lift and drag say the same as the forces along x and z."""
+        given, in_flow = {each.role for each in file.taken}, {daveml.LIFT, daveml.DRAG}
+        in_body = given.intersection(daveml.FORCE_COEFFICIENTS[::2])
+        if len(in_body) == 2:
+            return replace(file, taken=tuple(x for x in file.taken if x.role not in in_flow))
+        message = (
+            f"{self.daveml.name} gives {' and '.join(sorted(in_body | given & in_flow))}, so a "
+            "force would count twice.\nGive lift and drag, or else the forces along x and z."
+        )
+        checks.refuse(f"{KEY}.daveml", bool(in_body and given & in_flow), message)
+        return file
+
     def build(self, checks: Checks) -> Coefficients:
         moments, sizes = daveml.MOMENT_COEFFICIENTS, (daveml.AREA, daveml.SPAN, daveml.CHORD)
         roles = dict.fromkeys((*daveml.FORCE_COEFFICIENTS, daveml.LIFT, daveml.DRAG, *moments), "")
         file = self.wired(KEY, roles | dict(zip(sizes, ("m^2", "m", "m"), strict=True)), checks)
+        file = self._forces_once(file, checks)
         self.doubt_unused(KEY, file, checks)
         given = {each.role for each in file.taken}
         users = {"area": given, "span": given & {*moments[::2]}, "chord": given & {moments[1]}}

@@ -15,8 +15,9 @@ from polhode.formats.toml_values import text
 from polhode.physics.aircraft import axes
 from polhode.physics.aircraft.airframe import Airframe
 from polhode.physics.aircraft.derivatives import KEY
-from polhode.physics.aircraft.instruments import Instruments
+from polhode.physics.aircraft.instruments import UNITS, Instruments
 from polhode.physics.aircraft.servo import SETTING, SURFACE, THROTTLE, Servo
+from polhode.physics.aircraft.terms import FLOW, plain
 from polhode.physics.body import Body
 from polhode.physics.gravity import Gravity
 from polhode.scenario.checks import Checks
@@ -26,7 +27,9 @@ from polhode.scenario.tables.aircraft.mass import MassProperties
 from polhode.scenario.tables.aircraft.propulsion import ENGINES, MAX_ENGINES
 from polhode.scenario.tables.aircraft.surfaces import PRIMARY, SURFACES, USUAL_TRAVEL, lag_of
 from polhode.scenario.tables.effector import Fitted, Site, for_each
+from polhode.scenario.tables.initial import WHOLE_TURN
 from polhode.scenario.tables.rotors import Rotors, mixer_for
+from polhode.scenario.tables.trim import SPEEDS
 from polhode.scenario.tables.vehicle import inertia_of
 from polhode.scenario.tables.vehicle_table import VehicleTable
 
@@ -76,6 +79,19 @@ class Aircraft(VehicleTable):
             raise Refusal("the tensor has it already.\nRemove it.", _OF_MASS[2])
         for each in (each for each in self.propulsion if each.throttle in self.surfaces):
             raise Refusal("a throttle has this name.\nRename one.", "surfaces", each.throttle)
+        return self
+
+    @model_validator(mode="after")
+    def _tables_in_radians(self) -> Self:
+        angles = {*PRIMARY, *self.surfaces, *(k for k, x in (UNITS | FLOW).items() if x == "rad")}
+        tables = {KEY: self.aerodynamics, **self._engines}
+        terms = (each for key, x in tables.items() if hasattr(x, "terms") for each in x.terms(key))
+        for key, term in (each for each in terms if each[1].table):
+            for name, points in zip(term.over, term.table.axes, strict=True):
+                most = WHOLE_TURN if name in ("heading", "course") else 0.51 * WHOLE_TURN
+                if plain(name) in angles and max(map(abs, points)) > most:
+                    remedy = f'For degrees, add units = {{ "{name}" = "deg" }}.'
+                    raise Refusal(f"they pass a half turn.\n{remedy}", *key.split(".")[1:], name)
         return self
 
     @property
@@ -168,6 +184,11 @@ class Aircraft(VehicleTable):
         before = [self.rotors.fit(site, checks)] if self.rotors else []
         if not self.rotors and site.initial.rotor_speeds is not None:
             for_each("rotor", "initial.rotor_speeds", (), 0, checks)
+        if (trim := site.initial.trim) and trim.has_speed:
+            speed = next(x for key in SPEEDS if (x := getattr(trim, key)) is not None)
+            message = "an aircraft in trim points into the air.\nGive initial.trim.heading."
+            for key in site.initial.model_fields_set & {"heading", "attitude"}:
+                checks.refuse(f"initial.{key}", speed > 0.0, message)
         for servo in self._servos(site.step, checks):
             start = clip(site.inputs.get(servo.name, 0.0), servo.low, servo.high)
             before.append(Fitted(servo, (start,) * len(servo.states())))

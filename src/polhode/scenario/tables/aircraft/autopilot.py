@@ -10,16 +10,17 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import atan2, greatest, least
+from polhode.algebra.elementary import atan2, clip, greatest, least
 from polhode.algebra.matrix import Diagonal
 from polhode.algebra.quaternion import rotate
-from polhode.algebra.vector import Vec3, along_z, norm
+from polhode.algebra.vector import Vec3, along_z
 from polhode.control.autopilot import guidance, law
+from polhode.control.autopilot.envelope import Envelope
 from polhode.control.autopilot.gains import Gains, default_gains
 from polhode.control.autopilot.lift_rotors import LiftRotors
 from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default, listed
 from polhode.formats.toml_values import flag
-from polhode.jit import select, sqrt
+from polhode.jit import select
 from polhode.physics.aircraft import axes
 from polhode.physics.aircraft.servo import SETTING, THROTTLE, Servo
 from polhode.scenario.checks import Checks
@@ -32,7 +33,7 @@ from polhode.scenario.tables.control import (
     attitude_gains,
     bandwidths,
 )
-from polhode.scenario.tables.initial import IN_DEGREES
+from polhode.scenario.tables.initial import IN_DEGREES, WHOLE_TURN
 
 MAX_CHANGES, MAX_WAYPOINTS = 64, 1000
 _GAIN = number(units.ANY, "zero or positive")
@@ -45,6 +46,8 @@ class AutopilotGains(Defaulted):
     """From the distance off a leg to the speed towards it, in 1/s."""
     course: Annotated[Any, _GAIN] = None
     """From the error in course to the rate of turn, in 1/s."""
+    course_integral: Annotated[Any, _GAIN] = None
+    """From its integral to the rate of turn, in 1/s²."""
     roll: Annotated[Any, number(units.ANY, "positive")] = None
     """From the error in bank to the roll rate, in 1/s."""
     roll_integral: Annotated[Any, _GAIN] = None
@@ -61,6 +64,8 @@ class AutopilotGains(Defaulted):
     """From the error in pitch rate to that acceleration, in 1/s."""
     sideslip: Annotated[Any, _GAIN] = None
     """From the sideslip to the acceleration in yaw, in 1/s²."""
+    sideslip_integral: Annotated[Any, _GAIN] = None
+    """From its integral to that acceleration, in 1/s³. It needs a rudder."""
     yaw_rate: Annotated[Any, _GAIN] = None
     """From the error in yaw rate to that acceleration, in 1/s."""
     airspeed: Annotated[Any, _GAIN] = None
@@ -98,13 +103,13 @@ class Autopilot(Control):
     max_path_angle: Annotated[Any, number(units.ANGLE, "positive")] = default("15 deg")
     """In a climb or a descent, if the throttle allows that."""
     design_airspeed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Of the linear model. By default a level trimmed start's, or else the greatest asked for."""
+    """Of the linear model. By default that of `initial.trim`, or else the greatest asked for."""
     transition_speed: Annotated[Any, number(units.SPEED, "positive")] = None
     """Below it any rotors help the wing. By default a quarter above the slowest on the wing."""
     gains: AutopilotGains = default({})
     """Of its loops."""
 
-    NEEDS_CRUISE: ClassVar[bool] = True
+    IS_AUTOPILOT: ClassVar[bool] = True
 
     @model_validator(mode="after")
     def _one_path(self) -> Self:
@@ -123,6 +128,9 @@ class Autopilot(Control):
     def _set_points(self) -> dict[str, Any]:
         return {"": self, **self._changes}
 
+    def watchers(self) -> tuple[Envelope]:
+        return (Envelope(),)
+
     def cruise_speed(self) -> Any:
         """For the linear model. None is the start's."""
         if self.design_airspeed is not None:
@@ -138,12 +146,23 @@ class Autopilot(Control):
             checks.refuse(f"control.{key}", getattr(self, key) > most, message)
         for place, each in self._set_points.items():
             key = f"control.{place}{'.' * bool(place)}course"
-            checks.doubt(key, each.course is not None and abs(each.course) > 6.3, IN_DEGREES)
+            checks.doubt(key, each.course is not None and abs(each.course) > WHOLE_TURN, IN_DEGREES)
         for (_, a), (key, b) in itertools.pairwise(self._changes.items()):
             message = "it is before the last change's{run}.\nSort them."
             checks.refuse(f"control.{key}.time", b.time < a.time, message)
         is_idle = self.transition_speed is not None and not seat.known.mixer
         checks.refuse("control.transition_speed", is_idle, "there are no rotors.\nRemove it.")
+
+    def _doubt_speeds(self, seat: Seat, pilot: law.Autopilot, checks: Checks) -> None:
+        slowest = pilot.slowest(pilot.cruise.airspeed, 1.0, seat.known.gravity)
+        message = (
+            "{:.4g} m/s{run} is too near the stall, or past it. The autopilot will keep above "
+            "{:.4g} m/s, or more in a turn or in thinner air."
+        )
+        for place, each in () if seat.known.mixer else self._set_points.items():
+            if (asked := each.airspeed) is not None:
+                key = f"control.{place}{'.' * bool(place)}airspeed"
+                checks.doubt(key, asked < slowest, message, asked, slowest)
 
     def _cruise(self, seat: Seat, roles: tuple[str, ...]) -> law.Cruise:
         at: Any = seat.steady.cruise
@@ -160,12 +179,11 @@ class Autopilot(Control):
 
     def _start(self, seat: Seat) -> guidance.SetPoint:
         """With no speed over the ground, the heading stands for the course."""
-        state, world, trimmed = seat.now.state, seat.now.world, seat.steady.start
+        state, world = seat.now.state, seat.now.world
         nose = rotate(state.attitude, Vec3(1.0, 0.0, 0.0))
         ahead = select(axes.level_length(state.velocity) < 1.0, nose, state.velocity)
-        speed = trimmed.reading("airspeed") if trimmed else norm(state.velocity)
         course = axes.bearing(world.to_local(state.position, ahead))
-        return guidance.SetPoint(world.altitude(state.position), speed, course)
+        return guidance.SetPoint(world.altitude(state.position), seat.steady.airspeed, course)
 
     def _legs(self, seat: Seat, start: guidance.SetPoint, checks: Checks) -> Any:
         if not self.waypoints:
@@ -186,17 +204,34 @@ class Autopilot(Control):
         moments = known.body.inertia.tensor.full().diagonal
         position, attitude = bandwidths(known.mixer, seat.period + self.delay, moments)
         kp, kd, *_ = attitude_gains(attitude, Diagonal(moments))
-        spare = (pilot.steepest - pilot.cruise.angle_of_attack) / pilot.alpha_for_a_g(known.gravity)
-        usual = pilot.cruise.airspeed * least(1.25 / sqrt(1.0 + spare), 0.85)
+        usual = pilot.cruise.airspeed * least(1.25 * pilot.slowest(1.0, 1.0, known.gravity), 0.85)
         speed = usual if self.transition_speed is None else self.transition_speed
         return LiftRotors(
             known.body.mass, speed, Diagonal(kp), Diagonal(kd), position.z, 0.5 * position.x
+        )
+
+    def _integrals(self, seat: Seat, pilot: law.Autopilot) -> law.Integrals:
+        """As they would be had it long been flying the run's own trim."""
+        at, state, world = seat.steady.start, seat.now.state, seat.now.world
+        if at is None or seat.known.mixer or not seat.initial.trim.is_straight:
+            return law.Integrals()
+        speed, pressure, alpha = map(
+            at.reading, ("airspeed", "dynamic_pressure", "angle_of_attack")
+        )
+        motion = axes.euler_angles(world, state), axes.body_rates(world, state), state.position
+        velocity = replace(
+            world.to_local(state.position, state.velocity), z=at.reading("climb_rate")
+        )
+        air = speed, pressure / pilot.cruise.dynamic_pressure, alpha, 0.0
+        return pilot.engaged(
+            law.Sensed(*motion, velocity, *air, world.gravity, speed, 1.0), at.inputs
         )
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         self._check(seat, checks)
         response: Any = seat.steady.response
         own = {each.name: each.role for each, _ in seat.now.parts if isinstance(each, Servo)}
+        own |= dict.fromkeys(self.inputs, SETTING)
         roles = tuple(own.get(name, SETTING) for name in seat.inputs.others)
         cruise, start = self._cruise(seat, roles), self._start(seat)
         usual = default_gains(response, cruise.airspeed, seat.period + self.delay)
@@ -206,12 +241,15 @@ class Autopilot(Control):
             for key in ("altitude", "airspeed", "course")
             if (x := getattr(self, key)) is not None
         }
-        is_known = seat.steady.start or self.cruise_speed() is not None
-        first = replace(start if is_known else replace(start, airspeed=cruise.airspeed), **held)
+        first = replace(start, **held)
         changes = tuple(guidance.Change(**vars(each)) for each in self._changes.values())
         loops = cruise, response, gains, self.max_bank, self.max_path_angle
         legs = self._legs(seat, start, checks)
         pilot = law.Autopilot((*seat.inputs.others,), roles, *loops, first, changes, legs, None)
         wanted = replace(first, airspeed=start.airspeed)
-        memory = law.Memory(wanted, 0.0, 0.0, law.Integrals(), (*seat.inputs.others.values(),))
+        integrals = self._integrals(seat, pilot)
+        climb = seat.now.world.to_local(seat.now.state.position, seat.now.state.velocity).z
+        path = clip(atan2(climb, start.airspeed), -self.max_path_angle, self.max_path_angle)
+        memory = law.Memory(wanted, path, 0.0, 0.0, integrals, (*seat.inputs.others.values(),))
+        self._doubt_speeds(seat, pilot, checks)
         return Built(None, replace(pilot, rotors=self._rotors(seat, pilot)), memory)

@@ -64,6 +64,8 @@ def _parameters(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict) or len(given) > MAX_NUMBERS:
         raise Refusal(f"this must be a table of up to {MAX_NUMBERS}.\nWrite {{ apOn = 1 }}.")
     bare = number(units.RATIO).read
+    for key in (key for key, each in given.items() if isinstance(each, list)):
+        raise Refusal("a variable is one number.\nGive one.", key)
     return {k: within(k, bare, x) if type(x) is float else _Unread([x]) for k, x in given.items()}
 
 
@@ -193,9 +195,9 @@ class DaveFile(TomlTable):
         return feeds
 
     def roles(self, known: Mapping[str, str]) -> dict[Variable, str]:
-        """Of its outputs, given the names that mean something, and what each stands for."""
+        """Of its results, given the names that mean something, and what each stands for."""
         spellings, found = {name.lower(): role for name, role in known.items()}, {}
-        for each in self.document.outputs:
+        for each in (*self.document.last, *self.document.outputs):
             for word in map(str.lower, (each.id, each.name)):
                 if role := spellings.get(_ALSO_CALLED.get(word, word)):
                     found[each] = role

@@ -48,19 +48,20 @@ class _Directed(Propulsion):
 
 class Thrust(_Directed):
     thrust: Annotated[Any, terms(units.FORCE)]
-    """Terms, or a table in `throttle` and more. A number, or another table, is at full throttle."""
+    """A number, a table or terms. It is that at full throttle, unless it is in `throttle`."""
 
-    def _terms(self, key: str) -> dict[str, Term]:
-        found = dict(named_terms(f"{key}.thrust", self.thrust))
-        if (whole := found.get(f"{key}.thrust")) and self.throttle not in whole.variables:
-            return {f"{key}.thrust": replace(whole, factors=(self.throttle,))}
-        return found
+    def terms(self, key: str) -> list[tuple[str, Term]]:
+        found = list(named_terms(f"{key}.thrust", self.thrust))
+        if any(self.throttle in term.variables for _, term in found):
+            return found
+        return [(k, replace(term, factors=(self.throttle, *term.factors))) for k, term in found]
 
     def signals(self, key: str) -> dict[str, str]:
-        return {name: k for k, term in self._terms(key).items() for name in sorted(term.variables)}
+        return {name: k for k, term in self.terms(key) for name in sorted(term.variables)}
 
     def build(self, key: str, label: str, arm: Any, checks: Checks) -> engines.Engine:
-        return engines.Jet(key, label, arm, self.axis(key, checks), (*self._terms(key).values(),))
+        own = tuple(term for _, term in self.terms(key))
+        return engines.Jet(key, label, arm, self.axis(key, checks), own)
 
 
 def _curve(given: Any) -> Any:
@@ -98,6 +99,11 @@ class Propeller(_Directed):
 
     def build(self, key: str, label: str, arm: Any, checks: Checks) -> engines.Engine:
         thrust, torque = map(_coefficient, (self.thrust_coefficient, self.torque_coefficient))
+        message = (
+            'its tips would move at {:.4g} m/s{run}. Turns a minute are written as "2700 rpm".'
+        )
+        tips = 0.5 * self.diameter * self.max_speed
+        checks.doubt(f"{key}.max_speed", tips > 500.0, message, tips)
         own = self.axis(key, checks), self.throttle, self.diameter, self.max_speed, thrust, torque
         return engines.Propeller(key, label, arm, *own, 1.0 if self.spin == "cw" else -1.0)
 

@@ -21,7 +21,6 @@ MAX_TERMS, MAX_FACTORS, MAX_DIMENSIONS = 100, 8, 6
 CONSTANT = "zero"
 _FACTOR = re.compile(r"(abs\([a-z]\w*\)|[a-z]\w*)(?:\^([1-8]))?", re.ASCII)
 _SETTINGS = ("over", "values", "units", "scale")
-_ANGLES = ("alpha", "beta", "abs(alpha)", "abs(beta)", "elevator", "aileron", "rudder", "flaps")
 
 
 def factors_of(name: str) -> tuple[str, ...]:
@@ -42,7 +41,7 @@ def _size(unit: Any, dimension: units.Dimension) -> float:
     return units.to_si(f"1 {unit}", dimension) if unit else 1.0
 
 
-def _breakpoints(given: Any, name: str, unit: Any) -> list[float]:
+def _breakpoints(given: Any, unit: Any) -> list[float]:
     if not isinstance(given, list) or len(given) < 2:
         raise Refusal("it must list two breakpoints or more.\nWrite [0, 5, 10].")
     sizes = [1.0 if isinstance(each, str) else _size(unit, units.ANY) for each in given]
@@ -50,8 +49,6 @@ def _breakpoints(given: Any, name: str, unit: Any) -> list[float]:
     for a, b in itertools.pairwise(points):
         if b <= a:
             raise Refusal(f"the breakpoints do not rise: {a:g} is followed by {b:g}.\nSort them.")
-    if name in _ANGLES and max(map(abs, points)) > 1.01 * math.pi:
-        raise Refusal(f'they pass a half turn.\nFor degrees, add units = {{ "{name}" = "deg" }}.')
     return points
 
 
@@ -89,7 +86,7 @@ def read_table(given: dict[str, Any], dimension: units.Dimension) -> dict[str, A
         raise Refusal('this must be a table.\nWrite { alpha = "deg" }.', "units")
     for key in said.keys() - {*over, "values"}:
         raise Refusal(f"unknown key.\n{suggestion(key, (*over, 'values'))}", "units", key)
-    axes = [within(name, _breakpoints, given[name], name, said.get(name)) for name in over]
+    axes = [within(name, _breakpoints, given[name], said.get(name)) for name in over]
     if math.prod(shape := [*map(len, axes)]) > MOST_ENTRIES:
         raise Refusal(f"a table may have {MOST_ENTRIES:,} values.\nUse fewer.")
     values = within("values", _values, given.get("values"), over, shape, dimension)
