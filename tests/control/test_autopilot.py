@@ -15,7 +15,7 @@ def ends(run):
 
 
 def test_it_reaches_its_set_points_in_wind_on_aircraft_that_it_does_not_know():
-    given = uav(control=HOLDING, wind={"velocity": [6, -2, 0]}, duration=240, sample_rate=5)
+    given = uav(control=HOLDING, wind={"velocity": [6, -2, 0]}, duration=150, sample_rate=5)
     unknown = {"vehicle.mass": {"min": 9, "max": 13}}
     unknown["vehicle.aerodynamics.pitching_moment.elevator"] = {"min": -1.3, "max": -0.8}
     run = ph.simulate(given, 16, overrides=unknown)

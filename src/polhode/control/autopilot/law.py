@@ -234,7 +234,7 @@ class Autopilot(Controller):
     def _room(self, now: Sensed, alpha: float) -> float:
         """The most error in pitch that is acted on, if it is trimmed for this angle of attack."""
         stiffness = greatest(-self.response.m_alpha, 0.0) * now.pressure
-        spare = greatest(self.towards_the_stall(_SPARE) - alpha, 0.0)
+        spare = self.towards_the_stall(_SPARE) - alpha
         return self.steepest - now.alpha + spare * stiffness / greatest(self.gains.pitch, 1e-9)
 
     def _attitude(
@@ -248,7 +248,7 @@ class Autopilot(Controller):
         turning = Vec3(-sin_pitch, sin * cos_pitch, cos * cos_pitch) * (turn * now.on_the_wing)
         load = 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
         alpha = usual.angle_of_attack + (load - 1.0) * self.alpha_for_a_g(now.gravity)
-        alpha, (bank, astray) = least(alpha, self.steepest), self._bank(now, course)
+        alpha, (bank, astray) = least(alpha, self.towards_the_stall(_SPARE)), self._bank(now, course)
         asked = clip(path + alpha * cos, -1.0, 1.0)
         nose = greatest(least(asked, pitch + self._room(now, alpha)), -1.0)
         wanted = Vec3(bank + usual.roll + askew, nose, 0.0)
@@ -302,6 +302,27 @@ class Autopilot(Controller):
         order = rotors.command(lifting, now.angles, wanted.errors, wanted.turning - now.rates)
         return order * running, rate * running, running
 
+    def _sag(self, now: Sensed, path: float) -> float:
+        """The error of altitude that would ask for the climb that it lacks of this path's."""
+        flown = now.angles.y - now.alpha * sin_cos(now.angles.x)[1]
+        return now.airspeed * (path - flown) / greatest(self.gains.altitude, 1e-3)
+
+    def _steered(
+        self, now: Sensed, wanted: Attitude, too_low: float, past: Integrals, dt: float
+    ) -> Integrals:
+        """With those that act through the surfaces moved on."""
+        k, most = self.gains, self.response.authority.z
+        roll, course = (select(abs(x) < _SETTLED, x, 0.0) for x in (wanted.errors.x, wanted.astray))
+        too_low = select(wanted.denied > 0.0, least(too_low, 0.0), too_low)
+        banking = k.course_integral * course * now.airspeed / now.gravity
+        return replace(
+            past,
+            roll=past.roll + k.roll_integral * roll * dt,
+            climb=past.climb + k.altitude_integral * too_low * dt,
+            yaw=clip(past.yaw + k.sideslip_integral * now.beta * dt, -most, most),
+            bank=clip(past.bank + banking * dt, -_ASKEW, _ASKEW),
+        )
+
     def update(self, now: Situation, memory: Memory) -> tuple[Command, Memory]:
         at, dt, k, past = self._sensed(now), now.dt, self.gains, memory.integrals
         wanted, climb, memory = self._guided(now.t, at, memory)
@@ -320,19 +341,11 @@ class Autopilot(Controller):
         throttle, speeding = self._throttle(speed, too_fast, gaining)
         inputs = self._inputs(self._surfaces(at, attitude, past), throttle)
 
-        is_settled, on_the_wing = abs(attitude.errors.x) < _SETTLED, (1.0 - running) * dt
         is_free &= closing == k.altitude * too_low
-        turning = k.course_integral * attitude.astray * at.airspeed / at.gravity
-        bank = past.bank + select(abs(attitude.astray) < _SETTLED, turning, 0.0) * on_the_wing
-        yaw, most = past.yaw + k.sideslip_integral * at.beta * on_the_wing, self.response.authority
-        integrals = Integrals(
-            past.roll + select(is_settled, k.roll_integral * attitude.errors.x, 0.0) * on_the_wing,
-            past.climb + select(is_free, k.altitude_integral * too_low, 0.0) * on_the_wing,
-            past.speed + speeding * dt,
-            past.lift + lifting * dt,
-            clip(yaw, -most.z, most.z),
-            clip(bank, -_ASKEW, _ASKEW),
-        )
+        sinking = select(is_free, too_low, self._sag(at, path))
+        integrals = self._steered(at, attitude, sinking, past, (1.0 - running) * dt)
+        speeding, lifting = past.speed + speeding * dt, past.lift + lifting * dt
+        integrals = replace(integrals, speed=speeding, lift=lifting)
         return order, Memory(wanted, path, memory.leg, memory.last_leg, integrals, inputs)
 
     def engaged(self, now: Sensed, inputs: Numbers) -> Integrals:
