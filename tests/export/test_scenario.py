@@ -8,6 +8,7 @@ import re
 import c_code
 import numpy as np
 import pytest
+from aeroplanes import uav
 from scipy.spatial.transform import Rotation
 from support import LOOP, ROTORS, cli, flight, python, same_bits, same_table, states, toml
 
@@ -482,3 +483,11 @@ class TestBackInTheLoop:
         c_code.run("cc", "-c", tmp_path / "scenario.c", "-o", tmp_path / "scenario.o")
         with pytest.raises(ph.InputError, match=r"could not be loaded(?s:.*)-shared"):
             ph.simulate(flown | {"control": {"library": str(tmp_path / "scenario.o")}})
+
+
+def test_an_autopilot_gives_the_bits_of_the_simulation(tmp_path):
+    exported = export_scenario(
+        uav(control={"type": "autopilot", "course": 1}, duration=2), tmp_path, precision="double"
+    )
+    assert set(exported.differences.values()) == {0.0}
+    assert "passed" in c_code.selftest(tmp_path, "scenario", "gcc", "-std=c99")

@@ -247,6 +247,12 @@ def test_gusts_pass_at_the_aircrafts_own_airspeed(speed):
         assert np.allclose(ratio[:, (low < hertz) & (hertz < high)].mean(axis=1), 1, atol=0.08)
 
 
+def test_from_a_trim_the_gusts_grow_from_nothing():
+    run = ph.simulate(uav(wind={"gusts": {"severity": "severe"}}, duration=0.5), 8)
+    assert run.extras["airspeed"][:, 0] == pytest.approx(25, rel=1e-12)
+    assert run.extras["wind_z"][:, -1].std() > 0.5
+
+
 TABLE = {"alpha": [0, 0.1, 0.2], "values": [0, 1, 2]}
 
 

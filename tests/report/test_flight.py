@@ -248,3 +248,12 @@ def test_a_scenario_has_a_row_for_each_table_and_stays_short():
     )
     assert facts["mission[…]"] == "960 more segments"
     assert len(str(facts)) < 3000
+
+
+def test_an_aircrafts_page_has_its_air_data_and_its_surfaces_in_degrees():
+    run = ph.simulate("uav", overrides={"duration": 3})
+    found = sections(run)
+    assert {"Flight path", "Air data", "Controls"} <= found.keys()
+    assert "Attitude" not in found
+    elevator = traces(found["Controls"], "Surfaces")["elevator"].y
+    assert elevator == pytest.approx(np.degrees(run.extras["elevator"]), rel=1e-5)

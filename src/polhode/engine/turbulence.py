@@ -78,6 +78,7 @@ class FrozenField(Turbulence):
     length: Vec3 | None
     height: float | None
     speed: float | None
+    at_first: float  # Their share of their full size. A trim is found in none.
 
     def blank(self) -> Any:
         return Lags(ZERO, ZERO), ZERO
@@ -101,7 +102,7 @@ class FrozenField(Turbulence):
         return Gusts.of(self.intensity or intensity, along, ratios)
 
     def begin(self, model: Model, flight: Flight) -> Flight:
-        lags = Lags.settled(*_normals(model, 0.0))
+        lags = Lags.settled(*(each * self.at_first for each in _normals(model, 0.0)))
         return replace(flight, gusts=(lags, self._here(model, flight.motion.state).velocity(lags)))
 
     def update(self, model: Model, flight: Flight) -> Flight:

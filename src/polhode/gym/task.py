@@ -52,6 +52,9 @@ class Task:
 
     def __init__(self, source: ScenarioSource, rate: float | None, duration: float | None) -> None:
         given, step = source.scenario, source.scenario.step
+        if given.vehicle.IS_AIRCRAFT:
+            message = "no action here moves an aircraft's surfaces.\nStep it with ph.Simulation."
+            raise InputError(source.about("vehicle.type", message))
         key = "control.rate" if rate is None else "rate"
         rate = given.control.rate if rate is None else positive("rate", rate, "Hz")
         when = every(key, rate, step, Checks(source.name, range(1)), usual=_USUAL_RATE)

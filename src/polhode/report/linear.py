@@ -150,11 +150,12 @@ def _loop_gain(rates: Array, responses: Any, margin: Margin) -> go.Figure:
             ),
             go.Scatter(**dots, mode="markers", marker={"color": ALARM, "size": 7}, name="", **on),
         ]
+    top = float(np.fmax(np.fmax.reduce(phase[0]), 0.0)) + 10.0
     axes = {
         "xaxis": AXIS | {"title": "rad/s", "type": "log", "dtick": 1, "anchor": "y2"},
         "yaxis": AXIS | {"title": "gain (dB)", "domain": [0.54, 1.0]},
         "yaxis2": AXIS
-        | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-460, 10], "dtick": 90},
+        | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-460, top], "dtick": 90},
     }
     return figure_of(traces, 380, margin=_MARGIN | {"t": 8}, showlegend=False, **axes)
 

@@ -112,7 +112,12 @@ def prepare(
         flags=_flags(events, traits),
         gusts=scenario.wind
         and scenario.wind.build_gusts(
-            wind, step, scenario.ground_altitude, scenario.vehicle.IS_AIRCRAFT, checks
+            wind,
+            step,
+            scenario.ground_altitude,
+            scenario.vehicle.IS_AIRCRAFT,
+            bool(scenario.initial.trim),
+            checks,
         ),
         pilot=pilot,
         balance=Balance(None) if any(each.jumps for each in traits) else None,

@@ -248,7 +248,10 @@ class Autopilot(Controller):
         turning = Vec3(-sin_pitch, sin * cos_pitch, cos * cos_pitch) * (turn * now.on_the_wing)
         load = 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
         alpha = usual.angle_of_attack + (load - 1.0) * self.alpha_for_a_g(now.gravity)
-        alpha, (bank, astray) = least(alpha, self.towards_the_stall(_SPARE)), self._bank(now, course)
+        alpha, (bank, astray) = (
+            least(alpha, self.towards_the_stall(_SPARE)),
+            self._bank(now, course),
+        )
         asked = clip(path + alpha * cos, -1.0, 1.0)
         nose = greatest(least(asked, pitch + self._room(now, alpha)), -1.0)
         wanted = Vec3(bank + usual.roll + askew, nose, 0.0)

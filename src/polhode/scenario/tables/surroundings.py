@@ -108,7 +108,13 @@ class Wind(TomlTable):
         return steady
 
     def build_gusts(
-        self, built: Any, step: float, ground: Any, is_flown_through: bool, checks: Checks
+        self,
+        built: Any,
+        step: float,
+        ground: Any,
+        is_flown_through: bool,
+        is_trimmed: bool,
+        checks: Checks,
     ) -> Turbulence | None:
         """`built` is the steady wind, and `ground` is its altitude above sea level."""
         if (gusts := self.gusts) is None:
@@ -127,7 +133,7 @@ class Wind(TomlTable):
         if is_flown_through:
             given = (None if x is None else vec3(x) for x in (gusts.intensity, gusts.length))
             height = gusts.altitude if "altitude" in gusts.model_fields_set else None
-            more: list[Any] = [gusts.severity, *given, height, gusts.speed]
+            more: list[Any] = [gusts.severity, *given, height, gusts.speed, float(not is_trimmed)]
             return FrozenField(when, ground, strength, *more)
         message = "the defaults hold up to 1000 ft.\nGive intensity and length in its place."
         checks.refuse("wind.gusts.altitude", gusts.altitude > _LOW_ALTITUDE, message)
