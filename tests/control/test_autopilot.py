@@ -71,6 +71,12 @@ def test_it_keeps_its_height_above_the_stall_whatever_speed_it_is_asked_for():
     assert run.extras["airspeed"][:, -1].max() < 19
 
 
+def test_it_does_not_dive_for_a_speed_that_the_throttle_cannot_give():
+    run = ph.simulate(uav(control={"type": "autopilot", "airspeed": 60}, duration=100))
+    assert run.extras["throttle"][-1] == pytest.approx(1)
+    assert np.abs(run.position[:, 2] - 100).max() < 3
+
+
 def test_a_great_change_of_altitude_is_begun_and_ended_gently():
     asked = {"type": "autopilot", "changes": {"time": 2, "altitude": 400}}
     run = ph.simulate(uav(control=asked, duration=150))

@@ -207,9 +207,11 @@ class Autopilot(Controller):
         asked, (less, more) = climb / (speed := greatest(now.airspeed, 1.0)), self._spare_thrust()
         middle = self.cruise.path_angle + self.gains.altitude * too_fast / now.gravity
         low, high = (least(each / now.gravity, self.max_path_angle) for each in (less, more))
-        angle = clip(
-            clip(asked, middle - low, middle + high), -self.max_path_angle, self.max_path_angle
-        )
+        high += middle
+        if THROTTLE in self.roles:  # It does not dive for more speed than the cruise's.
+            spare = self.gains.altitude * (now.airspeed - self.cruise.airspeed) / now.gravity
+            high = greatest(high, least(spare, 0.0))
+        angle = clip(clip(asked, middle - low, high), -self.max_path_angle, self.max_path_angle)
         change = _PULL * now.gravity * dt / speed
         angle = clip(angle, last - change, last + change)
         return angle, angle == asked
