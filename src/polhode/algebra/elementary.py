@@ -174,6 +174,12 @@ def atan2(y: float, x: float) -> float:
     return copysign(select(x < 0.0, math.pi - acute, acute), y)
 
 
+def smoothstep(x: float) -> float:
+    """From 0 at zero to 1 at one, and level at and past both."""
+    x = clip(x, 0.0, 1.0)
+    return x * x * (3.0 - 2.0 * x)
+
+
 def has_come(time: float, t: float) -> bool:
     """A change at 5 s is not missed by a clock of steps that rounds to just under that."""
     return t >= time - 1e-9

@@ -122,8 +122,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         if summary[key]:
             print(f"{key.capitalize()}:")
         for name, spread in summary[key].items():
-            size, comma, rest = str(Spread(**spread)).partition(", from")
-            print(f"  {name:<24} {size} {summary[units].get(name, '')}".rstrip() + comma + rest)
+            print(f"  {name:<24} {Spread(**spread).in_words(summary[units].get(name, ''))}")
     headings = {"final": "At the end", "final_std": "Standard deviation"}
     if summary["final_std"]:
         headings["final"] = f"Mean at the end, over {runs - lost:,}"

@@ -54,6 +54,10 @@ class Controller:
         return False
 
     @property
+    def damps_every_axis(self) -> bool:
+        return False
+
+    @property
     def signals(self) -> Collection[str]:
         """What it takes from an instant by name, which flight code must be given."""
         return ()

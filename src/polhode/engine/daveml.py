@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip, has_come
+from polhode.algebra.elementary import has_come
 from polhode.algebra.matrix import Mat3
 from polhode.algebra.vector import Vec3
 from polhode.control.tracker import Controller, Situation
@@ -14,7 +14,6 @@ from polhode.jit import NIL, select, value
 from polhode.physics.aircraft.airframe import Coefficients, Flow, first_peak
 from polhode.physics.aircraft.axes import inertia_tensor
 from polhode.physics.aircraft.engines import Engine
-from polhode.physics.body import Load
 from polhode.physics.effector import IDLE, Command, Effector, Instant, Numbers, Own, Range, Traits
 from polhode.physics.mass import Share
 
@@ -93,8 +92,8 @@ class Wired:
         return [Range(self.key, x.name, x.unit.removeprefix("nd"), *ends) for x, ends in each]
 
     def excesses(self, now: Instant) -> Numbers:
-        values, ranges = self._values(now), self.document.ranges
-        return tuple(values[key] - clip(values[key], *ends) for key, ends in ranges.items())
+        values, ranges = self._values(now), zip(self.document.ranges, self.ranges(), strict=True)
+        return tuple(each.excess(values[key]) for key, each in ranges)
 
 
 @value
@@ -190,9 +189,6 @@ class FileMass(Effector):
     def share(self, now: Instant, own: Own) -> Share | None:
         found, body = self.file.results(now), now.body
         return Share(found[MASS] - body.mass, None, tensor_of(found) - body.inertia.tensor.full())
-
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
 
     def ranges(self) -> Sequence[Range]:
         return self.file.ranges()

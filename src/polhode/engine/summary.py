@@ -24,20 +24,14 @@ from polhode.physics.effector import Output
 from polhode.physics.world import Earth
 
 STATE = ("px", "py", "pz", "vx", "vy", "vz", "qw", "qx", "qy", "qz", "wx", "wy", "wz")
+_OF_A_ROCKET = STABILITY, AIRFLOW, MOTORS
+_OF_AN_AIRCRAFT = AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT
 GEODETIC = ("latitude_deg", "longitude_deg", "altitude")
 
 
 def kept(found: Iterable[Output]) -> list[Output]:
     """The outputs whose last values are columns, with the metrics and scores first."""
-    left_out: tuple[str, ...] = (
-        *readout.USUAL_SECTIONS,
-        ROTOR_COMMANDS,
-        ESTIMATE,
-        STABILITY,
-        AIRFLOW,
-        MOTORS,
-    )
-    left_out += (AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT)
+    left_out = (*readout.USUAL_SECTIONS, ROTOR_COMMANDS, ESTIMATE, *_OF_A_ROCKET, *_OF_AN_AIRCRAFT)
     own = (each for each in found if each.section not in left_out)
     return sorted(own, key=lambda each: {METRICS: 0, ESTIMATION_SCORES: 1}.get(each.section, 2))
 

@@ -24,9 +24,13 @@ class Spread(NamedTuple):
         return Spread(len(known), known.mean(), known.std(), known.min(), known.max())
 
     def __str__(self) -> str:
+        return self.in_words("")
+
+    def in_words(self, unit: str) -> str:
+        unit = f" {unit}".rstrip()
         if self.runs < 2:
-            return f"{self.mean + 0.0:.6g}" if self.runs else "none"
+            return (f"{self.mean + 0.0:.6g}" if self.runs else "none") + unit
         return (
-            f"{self.mean + 0.0:.6g} ± {self.std:.3g}, from {self.min + 0.0:.6g} to "
+            f"{self.mean + 0.0:.6g} ± {self.std:.3g}{unit}, from {self.min + 0.0:.6g} to "
             f"{self.max + 0.0:.6g} in {self.runs:,} runs"
         )

@@ -17,6 +17,7 @@ from polhode.jit import Table, leaves, sqrt, value
 from polhode.jit.elementwise import Array
 from polhode.units import STANDARD_GRAVITY
 
+SEA_LEVEL_DENSITY = 1.225
 _GAS_CONSTANT = 8.31432 / 28.9644e-3  # Of air, with the standard's own values.
 _HEAT_RATIO, _RADIUS, _LOWEST = 1.4, 6356766.0, -5000.0
 

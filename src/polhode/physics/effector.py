@@ -107,6 +107,9 @@ class Range(NamedTuple):
     beyond: str = "holds its last value"
     within: str = "its data"
 
+    def excess(self, x: float) -> float:
+        return x - clip(x, self.low, self.high)
+
 
 @value
 class Effector:
@@ -135,7 +138,7 @@ class Effector:
 
     def act(self, load: Load, now: "Instant", own: Own) -> tuple[Load, Numbers]:
         """The load with its force and torque added, and the rates of its states."""
-        raise NotImplementedError
+        return load, ()
 
     def jump_times(self) -> Iterable[float]:
         """When `held` changes by itself."""

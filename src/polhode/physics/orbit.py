@@ -11,8 +11,7 @@ from polhode.algebra.quaternion import Quat, rotate
 from polhode.algebra.so3 import ROTATIONS
 from polhode.algebra.vector import Vec3, cross, dot, inverse_length, norm
 from polhode.jit import exact, sqrt, value
-from polhode.physics.body import Load
-from polhode.physics.effector import Effector, Instant, Numbers, Output, Own
+from polhode.physics.effector import Effector, Instant, Output, Own
 from polhode.physics.world import EARTH_RATE, Earth
 
 _ORBIT = "Orbit"
@@ -69,9 +68,6 @@ class OrbitReadout(Effector):
     """It exerts nothing, and gives a log the orbit's columns."""
 
     earth_angle: float  # At the start.
-
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
 
     def outputs(self, now: Instant, own: Own) -> Iterable[Output]:
         world, state = now.world, now.state

@@ -1,6 +1,6 @@
 """Gathers a scenario's effectors, and the names by which users' functions reach them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -55,8 +55,9 @@ class Equipment:
         self._own: dict[str, str] = {}
         self._outputs: dict[str, Any] = {}
         self.fitted: list[Fitted] = unbound
-        self._require_signals()
-        self._check_servos([each.effector for each in before])
+        signals = scenario.vehicle.signals
+        self._require_signals(signals)
+        self._check_servos([each.effector for each in before], signals)
         if not scenario.functions:
             return
         self._name(parts[: len(before)], [each.effector for each in models])
@@ -68,10 +69,10 @@ class Equipment:
             bound = self._bound(mine)
         self.fitted = [*before, *bound, *after]
 
-    def _require_signals(self) -> None:
+    def _require_signals(self, of_vehicle: dict[str, str]) -> None:
         """Those that tables and files take by name."""
         scenario, of_control = self._scenario, self._scenario.control.signals("control")
-        if not (taken := scenario.vehicle.signals | of_control):
+        if not (taken := of_vehicle | of_control):
             return
         known = [name for effector, own in self.now.parts for name in effector.named(self.now, own)]
         known += [*(x for x in AIR_DATA if x != "air_velocity_body"), "t", *scenario.event_names]
@@ -81,16 +82,16 @@ class Equipment:
         # These follow from the loads, so only a controller can take them.
         points = (each for each in self.now.parts if isinstance(each[0], TrimPoint))
         later = ["load_factor", *(k for each, own in points for k in each.results(self.now, own))]
-        known += [name for name in later if name not in scenario.vehicle.signals]
+        known += [name for name in later if name not in of_vehicle]
         for name, key in ((name, key) for name, key in taken.items() if name not in known):
             near = suggestion(name, (*known, *("alpha", "beta") * ("aerodynamics" in key)))
             remedy = f"{near} A surface of your own is listed under [vehicle.surfaces]."
             self._binder.checks.refuse(key, True, f"there is no variable '{name}'.\n{remedy}")
 
-    def _check_servos(self, effectors: list[Any]) -> None:
+    def _check_servos(self, effectors: list[Any], taken: Collection[str]) -> None:
         scenario, checks = self._scenario, self._binder.checks
         for servo in (each for each in effectors if isinstance(each, Servo)):
-            if servo.name not in (taken := scenario.vehicle.signals) and not scenario.functions:
+            if servo.name not in taken and not scenario.functions:
                 message = f"no term of the data has it. They have: {', '.join(taken) or 'none'}."
                 checks.doubt(f"vehicle.surfaces.{servo.name}", True, message)
             if (x := scenario.control.inputs.get(servo.name)) is not None:

@@ -7,7 +7,6 @@ from polhode.algebra.state import State
 from polhode.control.autopilot.gains import Response
 from polhode.jit import value
 from polhode.logs.legend import TRIM
-from polhode.physics.body import Load
 from polhode.physics.effector import Effector, Instant, Numbers, Output, Own
 
 # Of the outputs at a trim, those that are kept.
@@ -47,9 +46,6 @@ class TrimPoint(Effector):
     names: tuple[str, ...]
     values: Numbers
     failed: float
-
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
 
     def results(self, now: Instant, own: Own) -> Mapping[str, Any]:
         return {f"trim_{name}": x for name, x in zip(self.names, self.values, strict=True)}

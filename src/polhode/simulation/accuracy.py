@@ -12,7 +12,6 @@ import numpy as np
 
 from polhode.algebra.state import State
 from polhode.algebra.vector import dot, norm
-from polhode.control.autopilot.law import Autopilot
 from polhode.engine.model import Flight, Model
 from polhode.engine.monitor import (
     BLOWN_UP,
@@ -163,7 +162,7 @@ def _energy(model: Model, first: State, last: State, grown: Any) -> Finding:
 
 def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterator[Finding]:
     integrator, steps = model.integrator, np.asarray(last.steps)
-    is_users = any(each.is_unchecked for each in model.traits)
+    is_users, controller = any(each.is_unchecked for each in model.traits), model.pilot.controller
     for name, channel, has_grown in zip(_NAMES, last.monitor.channels, grown, strict=False):
         sums = channel.sums
         # A symplectic method keeps a mode that trades velocity for pose. Euler's equation, with
@@ -176,8 +175,8 @@ def _drifts(model: Model, last: Flight, turn: Array, grown: list[Any]) -> Iterat
         gain = _amplitude(integrator, z, steps)
         if name == _NAMES[0]:  # A force that turns with the body looks like a mode, but is none.
             gain = np.where(np.abs(z) < 2.0 * turn, 1.0, gain)
-        if isinstance(model.pilot.controller, Autopilot) and name != _NAMES[2]:
-            gain = np.fmax(gain, 1.0)  # It damps every axis, so no slow loss can add up.
+        if controller and controller.damps_every_axis and name != _NAMES[2]:
+            gain = np.fmax(gain, 1.0)  # No slow loss can then add up.
         drifts, cycle = np.abs(gain - 1.0) > _DRIFT, 2.0 * np.pi / z.imag  # In steps.
         message = (
             f"the {name}{{run}} oscillates with a period of {{:.3g}} s, and the integrator changes "

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from polhode.algebra.elementary import clip
 from polhode.jit import value
-from polhode.physics.body import Load
-from polhode.physics.effector import Effector, Instant, Numbers, Own, Range
+from polhode.physics.effector import Effector, Instant, Numbers, Range
 
 _MOST = {"roll": 1.45, "pitch": 1.2}  # In radians, and past any that it asks for.
 _LOST = "has lost control. `polhode linearize` tells whether its loops are stable"
@@ -15,13 +13,9 @@ _LOST = "has lost control. `polhode linearize` tells whether its loops are stabl
 class Envelope(Effector):
     """It exerts nothing."""
 
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
-
     def ranges(self) -> Sequence[Range]:
         within = "the autopilot's envelope"
         return [Range("control", name, "rad", -x, x, _LOST, within) for name, x in _MOST.items()]
 
     def excesses(self, now: Instant) -> Numbers:
-        angles = ((now.signal(name), most) for name, most in _MOST.items())
-        return tuple(angle - clip(angle, -most, most) for angle, most in angles)
+        return tuple(each.excess(now.signal(each.name)) for each in self.ranges())

@@ -14,9 +14,11 @@ from polhode.algebra.vector import Vec3, along_z, dot
 from polhode.control.autopilot.gains import Gains, Response
 from polhode.control.autopilot.guidance import Change, Leg, SetPoint, legs_through
 from polhode.control.autopilot.lift_rotors import LiftRotors
+from polhode.control.autopilot.sensing import AIR, Cruise, Sensed, place_of, sensed
+from polhode.control.autopilot.wing import Wing
 from polhode.control.mission import ANYWHERE, Wanted
 from polhode.control.tracker import Controller, Situation
-from polhode.jit import Table, leaves, rough, select, sqrt, value
+from polhode.jit import Table, leaves, select, sqrt, value
 from polhode.logs.legend import AUTOPILOT
 from polhode.physics.aircraft import axes
 from polhode.physics.aircraft.servo import SURFACE, THROTTLE
@@ -25,28 +27,14 @@ from polhode.physics.world import World
 
 T = TypeVar("T", float, Vec3)
 
-_AIR = ("airspeed", "dynamic_pressure", "angle_of_attack", "sideslip")
 _ROLL_RATE = 0.8  # The most that is asked for, in rad/s.
 _STEEPEST_BANK = 1.3  # That a turn's rates and load are worked out for.
 _SETTLED = 0.1  # In radians. A greater error of bank or course is not integrated.
 _FEEBLEST = 0.2  # The share of the cruise's dynamic pressure below which the surfaces ask no more.
 _FAR = 1e5  # In metres.
-_SPARE = 0.8  # The share of the throttle's travel, and of the way to the stall, that is counted on.
+_SPARE = 0.8  # The share of the throttle's travel that is counted on.
 _PULL = 0.5  # The most load, in g, that is spent on changing the path's angle.
 _ASKEW = 0.2  # The most bank, in radians, that it holds in straight flight.
-
-
-@value
-class Cruise:
-    """The straight, steady flight that the loops work about."""
-
-    airspeed: float
-    dynamic_pressure: float
-    angle_of_attack: float
-    roll: float
-    path_angle: float  # Below zero for a glider.
-    throttle: float
-    inputs: Numbers
 
 
 @value
@@ -69,26 +57,6 @@ class Memory:
     inputs: Numbers
 
 
-class Sensed(NamedTuple):
-    angles: Vec3  # Roll, pitch and heading.
-    rates: Vec3
-    place: Vec3  # East, north, and the altitude.
-    velocity: Vec3
-    airspeed: float
-    pressure: float  # Against the cruise's.
-    alpha: float
-    beta: float
-    gravity: float
-    forward: float  # The airspeed that would give its wing as much, in the air of the cruise.
-    on_the_wing: float  # 0 in a hover, and 1 with no help from rotors.
-
-    @property
-    def over_ground(self) -> tuple[float, float]:
-        """The speed along its heading, and to the right of that."""
-        (sin, cos), (east, north, _) = sin_cos(self.angles.z), self.velocity
-        return east * sin + north * cos, east * cos - north * sin
-
-
 class Attitude(NamedTuple):
     """What the outer loops ask of the inner ones."""
 
@@ -107,10 +75,6 @@ def _blended(hovering: T, flying: T, on_the_wing: float) -> T:
     return hovering + (flying - hovering) * on_the_wing
 
 
-def _place(world: World, state: State) -> Vec3:
-    return Vec3(state.position.x, state.position.y, world.altitude(state.position))
-
-
 @value
 class Autopilot(Controller):
     input_names: tuple[str, ...]
@@ -126,43 +90,19 @@ class Autopilot(Controller):
     rotors: LiftRotors | None
 
     @property
+    def damps_every_axis(self) -> bool:
+        return True
+
+    @property
     def signals(self) -> Collection[str]:
-        return _AIR
+        return AIR
 
     def commands(self, memory: Memory) -> dict[str, float]:
         each = zip(self.input_names, self.roles, memory.inputs, strict=True)
         return {name: x for name, role, x in each if role in (SURFACE, THROTTLE)}
 
-    def alpha_for_a_g(self, gravity: float) -> float:
-        return gravity / (self.cruise.airspeed * self.response.z_alpha)
-
-    def towards_the_stall(self, share: float) -> float:
-        """The angle of attack that is so far on the way there from the cruise's."""
-        usual = self.cruise.angle_of_attack
-        return usual + share * greatest(least(self.response.steepest, 0.5) - usual, 0.02)
-
-    @property
-    def steepest(self) -> float:
-        """The greatest angle of attack that is asked for."""
-        return self.towards_the_stall(0.5 + 0.5 * _SPARE)
-
-    def slowest(self, airspeed: float, load: float, gravity: float) -> float:
-        """The speed that it keeps above, if C_L at this one is `load` times the cruise's."""
-        spare = self.towards_the_stall(_SPARE) - self.cruise.angle_of_attack
-        return airspeed * sqrt(greatest(load, 1e-3) / (1.0 + spare / self.alpha_for_a_g(gravity)))
-
-    def _sensed(self, now: Situation) -> Sensed:
-        world, state = (instant := now.instant()).world, now.state
-        speed, pressure, alpha, beta = map(instant.signal, _AIR)
-        # Waypoints are in the site's axes, and a course is against the north at the aircraft.
-        velocity = world.to_local(state.position, state.velocity)
-        velocity = replace(state.velocity, z=velocity.z) if self.legs is not None else velocity
-        motion = axes.euler_angles(world, state), axes.body_rates(world, state)
-        air = speed, (pressure := pressure / self.cruise.dynamic_pressure), alpha, beta
-        ahead = greatest(sin_cos(alpha)[1], 0.0) * sin_cos(beta)[1]
-        forward = self.cruise.airspeed * sqrt(pressure) * ahead
-        wing = forward, self.rotors.on_the_wing(forward) if self.rotors else 1.0
-        return Sensed(*motion, rough(_place(world, state)), velocity, *air, world.gravity, *wing)
+    def wing(self, gravity: float) -> Wing:
+        return Wing(self.cruise, self.response, gravity)
 
     def _guided(self, t: float, now: Sensed, memory: Memory) -> tuple[SetPoint, float, Memory]:
         """The set-point and the climb rate that goes with it, after any change of leg."""
@@ -191,7 +131,7 @@ class Autopilot(Controller):
         """The next on the way to that which is asked for, if the wing can bear it there."""
         if self.rotors is None:
             load = 1.0 / greatest(now.pressure, 1e-3)
-            asked = greatest(asked, self.slowest(now.airspeed, load, now.gravity))
+            asked = greatest(asked, self.wing(now.gravity).slowest(now.airspeed, load))
         less, more = (clip(0.6 * each, 0.2, 3.0) for each in self._spare_thrust())
         return last + clip(asked - last, -less * dt, more * dt)
 
@@ -220,8 +160,8 @@ class Autopilot(Controller):
         """In a hover the speed is over the ground. Near the stall it is always too slow."""
         if self.rotors:
             return _blended(now.over_ground[0], now.airspeed, now.on_the_wing) - speed
-        load = 1.0 + (now.alpha - self.cruise.angle_of_attack) / self.alpha_for_a_g(now.gravity)
-        return now.airspeed - greatest(speed, self.slowest(now.airspeed, load, now.gravity))
+        wing = self.wing(now.gravity)
+        return now.airspeed - greatest(speed, wing.slowest(now.airspeed, wing.load(now.alpha)))
 
     def _bank(self, now: Sensed, course: float) -> tuple[float, float]:
         """For a turn towards the course, and the error in that. In a hover it is the heading's."""
@@ -236,8 +176,8 @@ class Autopilot(Controller):
     def _room(self, now: Sensed, alpha: float) -> float:
         """The most error in pitch that is acted on, if it is trimmed for this angle of attack."""
         stiffness = greatest(-self.response.m_alpha, 0.0) * now.pressure
-        spare = self.towards_the_stall(_SPARE) - alpha
-        return self.steepest - now.alpha + spare * stiffness / greatest(self.gains.pitch, 1e-9)
+        spare = (wing := self.wing(now.gravity)).sustained - alpha
+        return wing.steepest - now.alpha + spare * stiffness / greatest(self.gains.pitch, 1e-9)
 
     def _attitude(
         self, now: Sensed, course: float, path: float, too_fast: float, askew: float
@@ -248,12 +188,8 @@ class Autopilot(Controller):
         turn = now.gravity * sin / (cos * greatest(now.airspeed, 0.5 * usual.airspeed))
         sin_pitch, cos_pitch = sin_cos(pitch)
         turning = Vec3(-sin_pitch, sin * cos_pitch, cos * cos_pitch) * (turn * now.on_the_wing)
-        load = 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
-        alpha = usual.angle_of_attack + (load - 1.0) * self.alpha_for_a_g(now.gravity)
-        alpha, (bank, astray) = (
-            least(alpha, self.towards_the_stall(_SPARE)),
-            self._bank(now, course),
-        )
+        wing, load = self.wing(now.gravity), 1.0 / (cos * greatest(now.pressure, _FEEBLEST))
+        alpha, (bank, astray) = least(wing.alpha(load), wing.sustained), self._bank(now, course)
         asked = clip(path + alpha * cos, -1.0, 1.0)
         nose = greatest(least(asked, pitch + self._room(now, alpha)), -1.0)
         wanted = Vec3(bank + usual.roll + askew, nose, 0.0)
@@ -298,11 +234,11 @@ class Autopilot(Controller):
         """
         if (rotors := self.rotors) is None:
             return IDLE, 0.0, 0.0
-        alpha = clip(now.alpha, -self.steepest, self.steepest) - self.cruise.angle_of_attack
+        wing = self.wing(now.gravity)
         share, running = now.forward / self.cruise.airspeed, rotors.running(now.forward)
-        wing = share * share * (1.0 + alpha / self.alpha_for_a_g(now.gravity))
+        borne = share * share * wing.load(clip(now.alpha, -wing.steepest, wing.steepest))
         error, gain = rotors.climb_error(too_low, now.velocity.z), rotors.bandwidth
-        lifting = now.gravity * (1.0 - wing * sin_cos(now.angles.x)[1]) + gain * error + integral
+        lifting = now.gravity * (1.0 - borne * sin_cos(now.angles.x)[1]) + gain * error + integral
         rate = select((lifting > 0.0) & (abs(error) < 1.0), 0.1 * gain * gain * error, 0.0)
         order = rotors.command(lifting, now.angles, wanted.errors, wanted.turning - now.rates)
         return order * running, rate * running, running
@@ -329,7 +265,8 @@ class Autopilot(Controller):
         )
 
     def update(self, now: Situation, memory: Memory) -> tuple[Command, Memory]:
-        at, dt, k, past = self._sensed(now), now.dt, self.gains, memory.integrals
+        at = sensed(now, self.cruise, self.rotors, self.legs is not None)
+        dt, k, past = now.dt, self.gains, memory.integrals
         wanted, climb, memory = self._guided(now.t, at, memory)
 
         speed = self._airspeed(at, wanted.airspeed, memory.wanted.airspeed, dt)
@@ -388,7 +325,7 @@ class Autopilot(Controller):
 
     def aim(self, world: World, state: State, memory: Memory) -> Wanted:
         """The nearest point of this leg or the last, or else straight above or below."""
-        place = _place(world, state)
+        place = place_of(world, state)
         offset = along_z(memory.wanted.altitude - place.z)
         if self.legs is not None:
             this, last = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from polhode.algebra.elementary import clip, greatest
+from polhode.algebra.elementary import greatest, smoothstep
 from polhode.algebra.vector import Vec3, along_z
 from polhode.jit import value
 from polhode.physics.aircraft import axes
@@ -16,12 +16,6 @@ KEY = "vehicle.aerodynamics"
 _UNSTALLED = math.radians(20.0)  # The furthest that derivatives with no stall are believed.
 _SIDEWAYS, _WIDE = math.radians(45.0), math.radians(30.0)  # Where sideslip detaches the flow.
 _LINEAR = "has no stall, so its lift goes on as at small angles"
-
-
-def _fading(past: float) -> float:
-    """From 1 at zero to 0 at one, and level at both."""
-    x = clip(past, 0.0, 1.0)
-    return 1.0 - x * x * (3.0 - 2.0 * x)
 
 
 @value
@@ -40,7 +34,8 @@ class Stall:
         """The share of the flow that is."""
         alpha = now.angle_of_attack
         past = greatest(alpha - self.highest, self.lowest - alpha) * (1.0 / self.width)
-        return _fading(past) * _fading((abs(now.sideslip) - _SIDEWAYS) * (1.0 / _WIDE))
+        sideways = (abs(now.sideslip) - _SIDEWAYS) * (1.0 / _WIDE)
+        return (1.0 - smoothstep(past)) * (1.0 - smoothstep(sideways))
 
     def on_a_plate(self, flow: Flow, forwards: float) -> Vec3:
         """The coefficients in body axes, with this one along the flow."""

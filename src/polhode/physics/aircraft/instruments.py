@@ -7,11 +7,9 @@ from polhode.algebra.vector import Vec3
 from polhode.jit import sqrt, value
 from polhode.logs.legend import AIR, FLIGHT_PATH
 from polhode.physics.aircraft import axes
-from polhode.physics.body import Load
-from polhode.physics.effector import AIR_DATA, Effector, Instant, Numbers, Output, Own
+from polhode.physics.atmosphere import SEA_LEVEL_DENSITY
+from polhode.physics.effector import AIR_DATA, Effector, Instant, Output, Own
 from polhode.physics.world import Earth
-
-SEA_LEVEL_DENSITY = 1.225
 
 
 class Reading(NamedTuple):
@@ -83,9 +81,6 @@ class _Panel(Mapping[str, float]):
 
 @value
 class Instruments(Effector):
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
-
     def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
         return _Panel(now)
 

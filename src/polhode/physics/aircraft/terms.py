@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import clip
 from polhode.algebra.lookup import Grid
 from polhode.jit import value
 from polhode.physics.aircraft.instruments import UNITS
@@ -62,5 +61,4 @@ def ranges_of(key: str, terms: Iterable[Term]) -> list[Range]:
 
 
 def excesses_of(ranges: Sequence[Range], variables: Variables) -> Numbers:
-    places = ((_of(variables, each.name), each) for each in ranges)
-    return tuple(x - clip(x, each.low, each.high) for x, each in places)
+    return tuple(each.excess(_of(variables, each.name)) for each in ranges)

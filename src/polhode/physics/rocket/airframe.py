@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from polhode.algebra.blocks import total
-from polhode.algebra.elementary import atan2, clip, greatest, tiny
+from polhode.algebra.elementary import atan2, greatest, smoothstep, tiny
 from polhode.algebra.quaternion import rotate
 from polhode.algebra.vector import ZERO, Vec3, norm
 from polhode.jit import NIL, branches, rarely, select, sqrt, value
@@ -143,8 +143,7 @@ def _normal(shape: Shape, now: Instant) -> tuple[Vec3, Vec3]:
     linear = 1.0 + sin_squared * (1.0 / 6.0 + 0.075 * sin_squared)  # α / sin α.
     if not rarely(sin_squared > 0.25):
         return force * linear, moment * linear
-    into = clip(2.0 * sin_squared - 0.5, 0.0, 1.0)
-    stalled = into * into * (3.0 - 2.0 * into)
+    stalled = smoothstep(2.0 * sin_squared - 0.5)
     side_force, side_moment = _sideways(shape.sides, now, False)
     linear *= 1.0 - stalled
     return force * linear + side_force * stalled, moment * linear + side_moment * stalled

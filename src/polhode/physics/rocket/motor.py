@@ -129,9 +129,6 @@ class Structure(Effector):
         kept = select(now.has_passed(self.dropped_at), 0.0, 1.0)
         return Share(self.mass * kept, self.position.vector, Diagonal(self.inertia * kept))
 
-    def act(self, load: Load, now: Instant, own: Own) -> tuple[Load, Numbers]:
-        return load, ()
-
 
 @value
 class Motor(Effector):

@@ -15,9 +15,8 @@ from polhode.errors import InputError
 from polhode.jit import sqrt, value
 from polhode.jit.elementwise import Array
 from polhode.physics.aircraft.axes import bearing
-from polhode.physics.aircraft.instruments import SEA_LEVEL_DENSITY
 from polhode.physics.aircraft.servo import SETTING, SURFACE
-from polhode.physics.atmosphere import air_at
+from polhode.physics.atmosphere import SEA_LEVEL_DENSITY, air_at
 from polhode.scenario.tables.initial import WHOLE_TURN
 from polhode.simulation.trimming.plant import Plant
 

@@ -162,7 +162,8 @@ class Aircraft(VehicleTable):
 
     def _servos(self, step: float, checks: Checks) -> Iterator[Servo]:
         """An elevator, aileron or rudder that the data use need not be listed."""
-        names = {*self.surfaces, *(name for name in PRIMARY if name in self.signals)}
+        signals = self.signals.keys()
+        names = {*self.surfaces, *(signals & PRIMARY)}
         for name in (*(x for x in PRIMARY if x in names), *sorted(names.difference(PRIMARY))):
             if (table := self.surfaces.get(name)) is None:
                 yield Servo(name, SURFACE, -USUAL_TRAVEL, USUAL_TRAVEL, None, None)
@@ -175,7 +176,7 @@ class Aircraft(VehicleTable):
             is_later = each.throttle in throttles and "time_constant" in each.model_fields_set
             message = "the first engine on this throttle gives its lag.\nRemove this."
             checks.refuse(f"{key}.time_constant", is_later, message)
-            if each.throttle in self.signals.keys() - throttles:
+            if each.throttle in signals - throttles:
                 throttles.add(each.throttle)
                 lag = lag_of(key, each.time_constant, step, checks)
                 yield Servo(each.throttle, THROTTLE, 0.0, 1.0, lag, None)

@@ -18,6 +18,7 @@ from polhode.control.autopilot import guidance, law
 from polhode.control.autopilot.envelope import Envelope
 from polhode.control.autopilot.gains import Gains, default_gains
 from polhode.control.autopilot.lift_rotors import LiftRotors
+from polhode.control.autopilot.sensing import Cruise, Sensed
 from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default, listed
 from polhode.formats.toml_values import flag
 from polhode.jit import select
@@ -154,7 +155,7 @@ class Autopilot(Control):
         checks.refuse("control.transition_speed", is_idle, "there are no rotors.\nRemove it.")
 
     def _doubt_speeds(self, seat: Seat, pilot: law.Autopilot, checks: Checks) -> None:
-        slowest = pilot.slowest(pilot.cruise.airspeed, 1.0, seat.known.gravity)
+        slowest = pilot.wing(seat.known.gravity).slowest(pilot.cruise.airspeed, 1.0)
         message = (
             "{:.4g} m/s{run} is too near the stall, or past it. The autopilot will keep above "
             "{:.4g} m/s, or more in a turn or in thinner air."
@@ -164,7 +165,7 @@ class Autopilot(Control):
                 key = f"control.{place}{'.' * bool(place)}airspeed"
                 checks.doubt(key, asked < slowest, message, asked, slowest)
 
-    def _cruise(self, seat: Seat, roles: tuple[str, ...]) -> law.Cruise:
+    def _cruise(self, seat: Seat, roles: tuple[str, ...]) -> Cruise:
         at: Any = seat.steady.cruise
         speed, pressure, alpha, roll = map(
             at.reading, ("airspeed", "dynamic_pressure", "angle_of_attack", "roll")
@@ -175,7 +176,7 @@ class Autopilot(Control):
         throttles = [x for x, role in zip(inputs, roles, strict=True) if role == THROTTLE]
         sinking = 0.0 if throttles else atan2(at.reading("climb_rate"), speed)
         throttle = total(throttles) / len(throttles) if throttles else 0.0
-        return law.Cruise(speed, pressure, alpha, roll, sinking, throttle, inputs)
+        return Cruise(speed, pressure, alpha, roll, sinking, throttle, inputs)
 
     def _start(self, seat: Seat) -> guidance.SetPoint:
         """With no speed over the ground, the heading stands for the course."""
@@ -204,7 +205,8 @@ class Autopilot(Control):
         moments = known.body.inertia.tensor.full().diagonal
         position, attitude = bandwidths(known.mixer, seat.period + self.delay, moments)
         kp, kd, *_ = attitude_gains(attitude, Diagonal(moments))
-        usual = pilot.cruise.airspeed * least(1.25 * pilot.slowest(1.0, 1.0, known.gravity), 0.85)
+        slowest = pilot.wing(known.gravity).slowest(1.0, 1.0)  # As a share of the cruise's speed.
+        usual = pilot.cruise.airspeed * least(1.25 * slowest, 0.85)
         speed = usual if self.transition_speed is None else self.transition_speed
         return LiftRotors(
             known.body.mass, speed, Diagonal(kp), Diagonal(kd), position.z, 0.5 * position.x
@@ -223,9 +225,7 @@ class Autopilot(Control):
             world.to_local(state.position, state.velocity), z=at.reading("climb_rate")
         )
         air = speed, pressure / pilot.cruise.dynamic_pressure, alpha, 0.0
-        return pilot.engaged(
-            law.Sensed(*motion, velocity, *air, world.gravity, speed, 1.0), at.inputs
-        )
+        return pilot.engaged(Sensed(*motion, velocity, *air, world.gravity, speed, 1.0), at.inputs)
 
     def build(self, seat: Seat, checks: Checks) -> Built:
         self._check(seat, checks)

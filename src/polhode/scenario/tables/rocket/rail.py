@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from polhode import units
-from polhode.algebra.euler import from_euler
+from polhode.algebra.euler import from_launch_angles
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import Vec3
 from polhode.formats.toml_tables import TomlTable, default
-from polhode.groups.so3 import euler_axes
 from polhode.physics.rocket.motor import Motor
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import number
@@ -31,8 +30,7 @@ class Rail(TomlTable):
 
     @property
     def attitude(self) -> Quat:
-        angles = Vec3(-self.heading, self.inclination - 0.5 * math.pi, self.roll)
-        return from_euler(*euler_axes("ZXZ"), angles)
+        return from_launch_angles(Vec3(self.heading, self.inclination, self.roll))
 
     def check(self, travel: Any, checks: Checks) -> None:
         degrees = 'Degrees are written as "85 deg".'

@@ -20,6 +20,7 @@ from polhode.engine import events
 from polhode.engine.metrics import AtEvent, Metric
 from polhode.formats.toml_tables import Optional, Refusal, default, kind_of, listed
 from polhode.formats.toml_values import one_of, text
+from polhode.physics.atmosphere import SEA_LEVEL_DENSITY
 from polhode.physics.body import Body
 from polhode.physics.rocket.motor import ThrustCurve
 from polhode.physics.world import World, spin_in_body
@@ -288,7 +289,7 @@ class Rocket(Stage, VehicleTable):
         for stage in filter(None, (self, self.booster)):
             time = time + sum(each.ignition_delay + each.duration for each in stage.each_motor)
         for each in self.canopies.values():
-            rate = np.sqrt(2.0 * self.mass * gravity / (1.225 * each.drag_area))
+            rate = np.sqrt(2.0 * self.mass * gravity / (SEA_LEVEL_DENSITY * each.drag_area))
             time = (
                 time + (height if each.height is None else np.minimum(height, each.height)) / rate
             )
