@@ -10,6 +10,7 @@ import typer
 from polhode.cli.logs import describe, kinds_wanted, summary
 from polhode.cli.options import Columns, From, Kind, Rate, Select, TimesFile
 from polhode.cli.terminal import Json, print_json, progress_bar, require_distinct
+from polhode.errors import InputError
 
 
 def convert(
@@ -18,8 +19,8 @@ def convert(
     format: Annotated[
         str | None,
         typer.Option(
-            help="The format of OUT: csv, parquet, tum, kitti, euroc or aem. One that OUT cannot "
-            "have is taken for that of IN."
+            help="The format of OUT: csv, parquet, tum, kitti, euroc, aem, mcap or fers. One that "
+            "OUT cannot have is taken for that of IN."
         ),
     ] = None,
     input_format: Annotated[str | None, typer.Option(help="The format of IN.")] = None,
@@ -38,16 +39,25 @@ def convert(
     """Rewrite a log in another format or convention."""
     from polhode.formats.reader import reading
     from polhode.formats.registry import format_named
-    from polhode.formats.writers import WRITABLE, format_by_suffix, format_for, writer_for
+    from polhode.formats.writers import (
+        OWN_FRAMES,
+        WRITABLE,
+        format_by_suffix,
+        format_for,
+        writer_for,
+    )
     from polhode.frames.presets import convention
 
     require_distinct(source, target, times)
     if format and not input_format:
         format = format_named(format)
-        if format not in WRITABLE or format_by_suffix(target) not in (None, "csv", format):
+        named = (None, format, *["csv"] * (format not in OWN_FRAMES))
+        if format not in WRITABLE or format_by_suffix(target) not in named:
             format, input_format = None, format
     write = writer_for(target, format := format_for(target, format))
     other_convention = None if wanted is None else convention(wanted)
+    if other_convention and format in OWN_FRAMES:
+        raise InputError(f"{target}: that format has its own convention. Leave out --to.")
     with reading(
         source,
         format=input_format,

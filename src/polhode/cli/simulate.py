@@ -21,7 +21,7 @@ from polhode.errors import InputError
 def simulate(
     scenario: Scenario,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write a .csv or .parquet table.")
+        Path | None, typer.Option("--output", "-o", help="Write a .csv, .parquet or .mcap file.")
     ] = None,
     report: Report = None,
     imu: Annotated[Path | None, typer.Option(help="Write the log of the scenario's IMU.")] = None,

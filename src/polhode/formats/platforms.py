@@ -5,9 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from polhode.errors import InputError, suggestion, warn
+from polhode.pointing.mount import Mount
 from polhode.pointing.path import Path
 
 T = TypeVar("T")
+
+
+class Limited(NamedTuple):
+    mount: Mount
+    place: str  # Where its limits are written.
 
 
 class Pointing(NamedTuple):
@@ -18,6 +24,8 @@ class Pointing(NamedTuple):
     start: float = 0.0
     duration: float | None = None
     sample_rate: float | None = None
+    mount: Limited | None = None
+    write_back: Callable[..., None] | None = None  # Of a FERS scenario, with another path.
 
 
 def chosen(file: str, platforms: Mapping[str, T], wanted: str | None) -> tuple[str, T]:
@@ -36,8 +44,8 @@ def chosen(file: str, platforms: Mapping[str, T], wanted: str | None) -> tuple[s
     return names[0], platforms[names[0]]
 
 
-def built(place: str, mode: Callable[..., Path], **arguments: Any) -> Path:
-    """A path, with its place in the file put before any error or warning."""
+def built(place: str, mode: Callable[..., T], **arguments: Any) -> T:
+    """What `mode` makes, with its place in the file put before any error or warning."""
     try:
         with warnings.catch_warnings(record=True, action="always") as doubts:
             path = mode(**arguments)

@@ -1,23 +1,83 @@
-"""Reads a pointing path from a FERS scenario or from a small TOML file."""
+"""Reads what `polhode point` is to follow: from a FERS scenario, a small TOML file, or a log."""
 
+import functools
 import os
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from polhode.errors import InputError, choice
-from polhode.formats import fers
+from polhode.formats.fers import motion, rotation, writer
+from polhode.formats.fers.document import Scenario
 from polhode.formats.log_file import opened
-from polhode.formats.platforms import Pointing
+from polhode.formats.platforms import Pointing, built, chosen
+from polhode.formats.reader import read_trajectory
+from polhode.formats.registry import format_of
+from polhode.formats.stored import File
+from polhode.pointing import Tracking
 
 
-def read_pointing(name: str, platform: str | None, short_way: bool, angles: str | None) -> Pointing:
-    """`angles` says what those of a FERS scenario are."""
-    if angles is not None:
-        angles = choice("--fers-angles:", angles, fers.ANGLES)
-    if os.path.isfile(name):
-        with opened(name) as file:
-            if file.text.lstrip().startswith("<"):
-                return fers.read(file, platform, short_way, angles)
-    if angles:
-        raise InputError(f"{name} is no FERS scenario. Leave out --fers-angles.")
+class Wanted(NamedTuple):
+    """What the user has said of the file. None is for what they have not."""
+
+    platform: str | None
+    target: str | None
+    site: dict[str, Any]  # As `Tracking` takes it, or empty.
+    duration: float | None
+    short_way: bool
+    angles: str | None  # What those of a FERS scenario are.
+    reading: dict[str, Any]  # The options of `read_trajectory`.
+
+
+def read_pointing(name: str, wanted: Wanted, resources: ExitStack) -> Pointing:
+    """A FERS scenario stays open among the `resources`, to be written back."""
+    angles = wanted.angles and choice("--fers-angles:", wanted.angles, rotation.ANGLES)
+    file = resources.enter_context(opened(name)) if os.path.isfile(name) else None
+    if wanted.site:
+        return _from_a_site(name, wanted)
+    if file and file.text.lstrip().startswith("<") and format_of(file) not in ("gpx", "aem"):
+        return _of_fers(Scenario(file), wanted._replace(angles=angles))
+    if file and _is_a_log(file):
+        raise InputError(
+            f"{name} is a log, so it needs a place to look from. Give --site E,N,U or "
+            "--site-geodetic LAT,LON,ALT."
+        )
+    for option, given in (("--fers-angles", angles), ("--target", wanted.target)):
+        if given:
+            raise InputError(f"{name} is no FERS scenario. Leave out {option}.")
     from polhode.formats import pointing_toml  # Only it needs pydantic.
 
-    return pointing_toml.read(name, platform, short_way)
+    return pointing_toml.read(name, wanted.platform, wanted.short_way)
+
+
+def _is_a_log(file: File) -> bool:
+    is_table = re.search(r"(?i)\.(csv|tsv|tum|kitti)(\.gz)?$", file.name)
+    return bool(is_table) or (not file.name.endswith(".toml") and format_of(file) != "csv")
+
+
+def _from_a_site(name: str, wanted: Wanted) -> Pointing:
+    target = read_trajectory(name, **wanted.reading, select=wanted.target)
+    if target.runs is not None:
+        raise InputError(f"{name} holds {target.runs} runs. Write one alone, with --replay.")
+    kind = "linear" if target.velocity is None else "cubic"
+    path = built(name, Tracking, target=target, interpolation=kind, **wanted.site)
+    start, end = path._span
+    return Pointing(wanted.platform or Path(name).stem, path, start, end - start)
+
+
+def _of_fers(scenario: Scenario, wanted: Wanted) -> Pointing:
+    platforms, path = dict(scenario.platforms), None
+    if wanted.target is not None:
+        target = platforms.pop(chosen(scenario.file.name, platforms, wanted.target)[0])
+        if not platforms or (wanted.platform or "").lower() == target.name.lower():
+            raise scenario.file.refuse(f"'{target.name}' cannot look at itself. Name another.")
+    platform = chosen(scenario.file.name, platforms, wanted.platform)[1]
+    if wanted.target is None:
+        path = rotation.read(scenario, platform, wanted.short_way, wanted.angles)
+    duration = next((x for x in (wanted.duration, scenario.duration) if x and x > 0.0), 1.0)
+    path = path or motion.tracking(scenario, platform, target, min(duration, 1e12))
+    back = functools.partial(
+        writer.write_back, scenario=scenario, platform=platform, kind=wanted.angles
+    )
+    return Pointing(platform.name, path, scenario.start, scenario.duration, write_back=back)

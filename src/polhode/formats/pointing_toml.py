@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from polhode import units
 from polhode.errors import InputError
 from polhode.formats import toml
-from polhode.formats.platforms import Pointing, built, chosen
+from polhode.formats.platforms import Limited, Pointing, built, chosen
 from polhode.formats.reader import read_trajectory
 from polhode.formats.toml_tables import Reader, Refusal, TomlTable, default, explained, within
 from polhode.formats.toml_values import fixed, flag, text
-from polhode.pointing import FixedRate, Tracking, Waypoints
+from polhode.pointing import FixedRate, Mount, Tracking, Waypoints
 
 T = TypeVar("T", bound=TomlTable)
 
@@ -56,11 +56,24 @@ class _Waypoints(TomlTable):
 class _Tracking(TomlTable):
     target: Annotated[str, _PATH]
     site: Annotated[Any, _list(units.LENGTH)] = None
+    site_geodetic: Annotated[Any, _list(units.RATIO)] = None
     platform: Annotated[str | None, _PATH] = None
+    interpolation: Annotated[str | None, text()] = None
     max_gap: Annotated[float | None, fixed(units.TIME, "finite")] = None
 
 
+class _Mount(TomlTable):
+    azimuth: Annotated[Any, _list(units.ANGLE)] = None
+    elevation: Annotated[Any, _list(units.ANGLE)] = None
+    azimuth_rate: Annotated[float | None, fixed(units.ANGULAR_RATE)] = None
+    elevation_rate: Annotated[float | None, fixed(units.ANGULAR_RATE)] = None
+    azimuth_acceleration: Annotated[float | None, fixed(units.ANGULAR_ACCELERATION)] = None
+    elevation_acceleration: Annotated[float | None, fixed(units.ANGULAR_ACCELERATION)] = None
+    beamwidth: Annotated[float | None, fixed(units.ANGLE)] = None
+
+
 class _Platform(TomlTable):
+    mount: Any = None
     fixed_rate: _FixedRate | None = None
     waypoints: _Waypoints | None = None
     tracking: _Tracking | None = None
@@ -75,6 +88,7 @@ class _Top(TomlTable):
     fixed_rate: Any = None
     waypoints: Any = None
     tracking: Any = None
+    mount: Any = None
     platforms: Annotated[Any, _NAMED] = default({})
 
 
@@ -111,6 +125,18 @@ class _Document:
             lines = (f"{self.place(*path)}: {said}" for path, said in faults)
             raise InputError("\n".join(lines)) from None
 
+    def mount(self, given: Any, *keys: str) -> Limited:
+        limits = self.checked(_Mount, given, *keys)
+        return Limited(built(place := self.place(*keys), Mount, **dict(limits)), place)
+
+
+def read_mount(file: str) -> Limited:
+    """From a file's [mount], or from its keys alone."""
+    document = _Document(file, toml.read(file, "point"))
+    if "mount" in document.tree:
+        return document.mount(document.tree["mount"], "mount")
+    return Limited(built(file, Mount, **dict(document.checked(_Mount, document.tree))), file)
+
 
 def read(file: str, wanted: str | None, short_way: bool) -> Pointing:
     document = _Document(file, toml.read(file, "point"))
@@ -123,7 +149,7 @@ def read(file: str, wanted: str | None, short_way: bool) -> Pointing:
     wanted = wanted if wanted in platforms else wanted and re.sub(r"[- ]", "_", wanted)
     name, (table, keys) = chosen(file, platforms, wanted)
     given = document.checked(_Platform, table, *keys)
-    if len(modes := list(table)) != 1:
+    if len(modes := [key for key in table if key in _MODES]) != 1:
         found = " and ".join(f"{mode} on line {document.line(*keys, mode)}" for mode in modes)
         raise InputError(
             f"{file}, line {document.line(*keys, *modes[:1])}, platform '{name}': it has "
@@ -142,4 +168,6 @@ def read(file: str, wanted: str | None, short_way: bool) -> Pointing:
     )
     span = end - start if 0.0 < end - start < math.inf else None
     duration = span if top.duration is None else top.duration
-    return Pointing(name, path, start, duration, top.sample_rate)
+    limits, below = (top.mount, ()) if given.mount is None else (given.mount, keys)
+    mount = None if limits is None else document.mount(limits, *below, "mount")
+    return Pointing(name, path, start, duration, top.sample_rate, mount)

@@ -1,5 +1,6 @@
 """The table of formats."""
 
+import pkgutil
 import re
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
@@ -38,6 +39,11 @@ class Format(NamedTuple):
     write: Callable[[Any, BinaryIO, Progress | None], None] | None = None
     suffix: str = ""  # That picks it for writing.
     motors: Callable[[File], Motors | None] | None = None
+
+
+def _later(name: str) -> Callable[..., Any]:
+    """A function whose module is slow to import."""
+    return lambda *arguments: pkgutil.resolve_name(f"polhode.formats.{name}")(*arguments)
 
 
 def _starts(*magic: bytes) -> Test:
@@ -79,11 +85,17 @@ FORMATS = {
         _starts(dataflash.MAGIC, b"FMT, 128", b"FMT,128"),
         motors=dataflash.motors_in,
     ),
-    "rosbag": Format(ros.candidates, _starts(*ros.SUFFIXES)),
+    "rosbag": Format(ros.candidates, _starts(*ros.SUFFIXES), _later("ros_writer:write"), ".mcap"),
     "crazyflie": Format(crazyflie.candidates, _starts(*crazyflie.MAGIC)),
     "tlog": Format(tlog.candidates, tlog.recognises),
     "colmap": Format(colmap.candidates, _unless_told(colmap.recognises)),
     "gpx": Format(gpx.candidates, _says(r"(?s)\A\s*<.*?(?<=[<:])gpx\b")),
+    "fers": Format(
+        _later("fers.motion:candidates"),
+        _says(r"(?s)\A\s*(<.*?)?<simulation\b"),
+        _later("fers.writer:write"),
+        ".fersxml",
+    ),
     "aem": Format(
         aem.candidates, _says(r"(?s)\A\s*(CCSDS_AEM_VERS|<.*?\baem\b)"), aem_writer.write, ".aem"
     ),
@@ -98,6 +110,7 @@ FORMATS = {
 }
 _ALIASES = {"table": "csv", "px4": "ulog", "ardupilot": "dataflash", "ccsds": "aem", "h5": "hdf5"}
 _ALIASES |= dict.fromkeys(("ros", "bag", "mcap"), "rosbag") | {"zip": "folder", "pos": "rtklib"}
+_ALIASES |= {"fersxml": "fers"}
 
 
 def format_named(name: Any) -> str:

@@ -184,6 +184,16 @@ def tells_of_cut(notes: Sequence[str]) -> bool:
     return any(note.startswith(CUT_OFF) for note in notes)
 
 
+def extra_library(module: str, extra: str, job: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{job} this format needs {module.partition('.')[0]}, which is in the extra "
+            f"'{extra}'.\nIn polhode's folder, run: pip install \".[{extra}]\""
+        ) from None
+
+
 class NoRowsError(InputError):
     """The file is text, but no table of numbers."""
 
@@ -233,13 +243,7 @@ class File:
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {self.worded(message)}")
 
     def library(self, module: str, extra: str) -> Any:
-        try:
-            return importlib.import_module(module)
-        except ImportError:
-            raise self.refuse(
-                f"reading this format needs {module.partition('.')[0]}, which is in the extra "
-                f"'{extra}'.\nIn polhode's folder, run: pip install \".[{extra}]\""
-            ) from None
+        return extra_library(module, extra, f"{self.name}: reading")
 
     @contextmanager
     def through_library(

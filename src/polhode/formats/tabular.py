@@ -115,7 +115,13 @@ def write_table(table: pa.Table, file: BinaryIO, header: bool) -> None:
     _write(file, _header(table.column_names) * header, parts, ",", "needed" if awkward else "none")
 
 
-def complete_rows(log: Log, format: str, needed: Sequence[str], also: Sequence[str] = ()) -> Any:
+def complete_rows(
+    log: Log,
+    format: str,
+    needed: Sequence[str],
+    also: Sequence[str] = (),
+    keeps_origin: bool = False,
+) -> Any:
     """Check that a log suits a format, warn of what is left out, and flag the whole rows."""
     present = dict(log._quantities())
     if lacking := [key for key in needed if key not in present]:
@@ -137,7 +143,7 @@ def complete_rows(log: Log, format: str, needed: Sequence[str], also: Sequence[s
         lost.append(f"the name of the world frame ({log.world})")
     if (
         "position" in needed
-        and "geodetic" not in present
+        and not ("geodetic" in present or keeps_origin)
         and getattr(log, "origin", None) is not None
     ):
         lost.append("the origin")

@@ -17,6 +17,7 @@ from polhode.jit.threads import Progress
 from polhode.logs.log import Log
 
 WRITABLE = [name for name, format in FORMATS.items() if format.write]
+OWN_FRAMES = ("rosbag", "fers")  # No tables, and with no choice of convention.
 
 
 def format_by_suffix(path: Path) -> str | None:
@@ -31,8 +32,8 @@ def format_for(path: Path, format: str | None) -> str:
     if name is None or name not in WRITABLE:
         problem = f"{name} cannot be written" if name else "the name does not say the format"
         raise InputError(
-            f"{path}: {problem}. End it in .csv, .parquet, .tum, .kitti or .aem, or give a "
-            f"--format of {', '.join(WRITABLE)}."
+            f"{path}: {problem}. End it in .csv, .parquet, .tum, .kitti, .aem, .mcap or "
+            f".fersxml, or give a --format of {', '.join(WRITABLE)}."
         )
     return name
 
@@ -75,8 +76,9 @@ def table_writer_for(path: Path) -> Callable[[Mapping[str, Any]], None]:
 def write(log: Log, path: str | os.PathLike[str], *, format: str | None = None) -> None:
     """Write a trajectory or an IMU log, whole or not at all.
 
-    `format` is "csv", "parquet", "tum", "kitti", "euroc" or "aem". By default the ending of `path`
-    decides, and a further ".gz" compresses. What a format has no place for is named in a warning.
+    `format` is "csv", "parquet", "tum", "kitti", "euroc", "aem", "mcap" or "fers". By default the
+    ending of `path` decides, and a further ".gz" compresses. What a format has no place for is
+    named in a warning.
     """
     if not isinstance(log, Log) or not isinstance(path, str | os.PathLike):
         raise InputError("write takes a Trajectory or an ImuLog, and then a path.")

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from polhode.groups.forms import SCALAR, VEC3, WXYZ
 from polhode.groups.operation import Operation
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.pointing.curve import Curve
 
 Pair = tuple[Array, Array]  # Azimuth and elevation, or their rates.
 
@@ -48,6 +49,13 @@ def wrapped(azimuth: Array, elevation: Array) -> Pair:
     return np.where(azimuth < math.tau, azimuth, 0.0), elevation  # −1e-20 rounds up to 2π.
 
 
+class Base(NamedTuple):
+    """How what a mount stands on is turned. Its y axis stands for north."""
+
+    attitude: SO3
+    rate: Array  # In its own axes.
+
+
 class Path(ABC):
     """Each method takes times in seconds, of any shape (...). Results are in radians."""
 
@@ -60,16 +68,36 @@ class Path(ABC):
     @abstractmethod
     def _mount_rates(self, times: Array) -> Pair: ...
 
+    def _base(self, times: Array) -> Base | None:
+        """None for one that is level and faces north."""
+        return None
+
+    def _places(self, times: Array) -> list[Array]:
+        """Where the mount is, and then any target."""
+        return [np.zeros((len(times), 3))]
+
+    @property
+    def _corners(self) -> Array:
+        """The times between which the rates are smooth."""
+        return np.empty(0)
+
     def _direction(self, times: Array) -> Array:
-        return _DIRECTION(self._sense, *self._mount_angles(times))
+        own = _DIRECTION(self._sense, *self._mount_angles(times))
+        return base.attitude.rotate(own) if (base := self._base(times)) else own
+
+    def _on_base(self, times: Array) -> SO3:
+        return SO3._of(_ATTITUDE(self._sense, *self._mount_angles(times)), np.dtype(float))
 
     def _attitude(self, times: Array) -> Array:
-        return _ATTITUDE(self._sense, *self._mount_angles(times))
+        own = self._on_base(times)
+        return (base.attitude @ own if (base := self._base(times)) else own)._numbers
 
     def _angular_velocity(self, times: Array) -> Array:
-        return _ANGULAR_VELOCITY(
-            self._sense, self._mount_angles(times)[1], *self._mount_rates(times)
-        )
+        elevation = self._mount_angles(times)[1]
+        own = _ANGULAR_VELOCITY(self._sense, elevation, *self._mount_rates(times))
+        if (base := self._base(times)) is None:
+            return own
+        return np.asarray(own + self._on_base(times).inverse().rotate(base.rate))
 
     def _over(
         self, times: ArrayLike, width: int, part: Callable[[Array], Any], narrow: bool = True
@@ -124,3 +152,21 @@ class Path(ABC):
     def angular_velocity(self, times: ArrayLike) -> Floats:
         """(..., 3), in rad/s and in the body axes of `attitude`."""
         return self._over(times, 3, self._angular_velocity)
+
+
+class Interpolated(Path):
+    """A path whose angles are those of a curve."""
+
+    _curve: Curve
+
+    def _mount_angles(self, times: Array) -> Pair:
+        azimuth, elevation = self._curve.at(times).T
+        return azimuth, elevation
+
+    def _mount_rates(self, times: Array) -> Pair:
+        azimuth, elevation = self._curve.rate(times).T
+        return azimuth, elevation
+
+    @property
+    def _corners(self) -> Array:
+        return self._curve.time

@@ -6,8 +6,6 @@ import numpy as np
 
 from polhode.jit.elementwise import Array
 from polhode.pointing.path import Path
-from polhode.pointing.tracking import Tracking
-from polhode.pointing.waypoints import Waypoints
 
 _EVEN_SAMPLES = 4000
 _MANY_PIECES = 50_000  # So many are sampled at their halves, and fewer at their quarters.
@@ -37,16 +35,9 @@ def _rates(path: Path, times: Array) -> Array:
     return np.column_stack([np.abs(path.mount_rates(times)), total])
 
 
-def _corners(path: Path) -> Array:
-    """The times between which the rates are smooth."""
-    if isinstance(path, Tracking):
-        return np.union1d(path._target.time, path._platform.time)
-    return path._curve.x if isinstance(path, Waypoints) else np.empty(0)
-
-
 def _pieces(path: Path, start: float, end: float) -> Array:
     """Times on both sides of each corner and between every two, however close they are."""
-    corners = _corners(path)
+    corners = path._corners
     edges = np.r_[start, corners[(start < corners) & (corners < end)], end]
     shares = np.arange(0.0, 1.0, 0.25 if len(edges) < _MANY_PIECES else 0.5)
     within = edges[:-1, None] + np.diff(edges)[:, None] * shares

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from polhode.attitude.kinematics import continuous
-from polhode.errors import InputError
-from polhode.groups.arrays import as_floats, require_finite
+from polhode.errors import InputError, choice, warn
+from polhode.groups.arrays import Floats, as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs import common_frame
+from polhode.logs import common_frame, origins
 from polhode.logs.timing import Bracket, longest_step
 from polhode.logs.trajectory import Trajectory
-from polhode.pointing.path import Pair, Path
+from polhode.pointing.curve import Curve
+from polhode.pointing.path import Base, Pair, Path
 
 _OVERHEAD = 1e-12  # As a share of the range, a miss this small passes through the zenith.
 _NAMES = "target", "platform"
@@ -42,6 +43,31 @@ def _usable(name: str, given: Any) -> Trajectory:
     return log
 
 
+def _doubt_degrees(site: Array, target: Trajectory) -> None:
+    if site.shape != (3,) or target.origin is None or np.abs(target.origin[:2]).max() < 2.0:
+        return
+    if np.abs(site - target.origin)[:2].max() < 1.0:
+        warn(
+            "Tracking: the site is taken in metres east and north, but looks like a latitude and "
+            "a longitude. For those, give site_geodetic, or --site-geodetic."
+        )
+
+
+def _on_the_earth(site: ArrayLike, target: Trajectory) -> Trajectory:
+    """A platform that stands at a latitude, longitude and altitude."""
+    origin = origins.checked("Tracking: site_geodetic", site)
+    if target.origin is None:
+        raise InputError(
+            "Tracking: the target does not say where on the Earth it is. Give the site in metres "
+            "from its origin, or a log with latitudes and longitudes."
+        )
+    time, clock = target.time[[0, -1]], target.epoch_ns
+    source = target.source and replace(target.source, local_level=(), spans=())
+    return Trajectory(
+        time=time, epoch_ns=clock, position=np.zeros((2, 3)), origin=origin, source=source
+    )
+
+
 def _on_its_own_level(platform: Trajectory) -> Trajectory:
     """One with no attitude has the horizon of each place that it comes to, and faces north."""
     is_placed = platform.geodetic is not None and platform.origin is not None
@@ -53,20 +79,37 @@ def _on_its_own_level(platform: Trajectory) -> Trajectory:
     return replace(platform, attitude=common_frame.level_in_world(platform) @ north)
 
 
-class _Body:
-    """A trajectory between its rows, as `Trajectory.at` has it, with the derivatives of that."""
+class Body:
+    """A position and an attitude over some rising times, with their derivatives."""
 
-    def __init__(self, name: str, log: Trajectory, turns: bool, max_gap: float | None) -> None:
-        self.name, self.time = name, log.time
-        self._longest = longest_step(self.time) if max_gap is None else max_gap
-        self._position, self._attitude = log.position, SO3.identity(len(log))
-        if turns and log.attitude is not None:
+    def __init__(
+        self, name: str, time: Array, position: Curve, longest: float, attitude: SO3 | None = None
+    ) -> None:
+        self.name, self.time, self._position, self._longest = name, time, position, longest
+        self.logged_velocity: Curve | None = None
+        self.turns = attitude is not None
+        self._attitude = SO3.identity(len(time)) if attitude is None else attitude
+        self._rate = self._attitude[1:].minus(self._attitude[:-1]) / np.diff(time)[:, None]
+
+    @classmethod
+    def of(cls, name: str, log: Trajectory, kind: str, max_gap: float | None) -> Self:
+        """Only a platform's attitude matters."""
+        attitude, velocity = None, log.velocity
+        if name == "platform" and log.attitude is not None:
             require_finite(log.attitude._numbers, f"Tracking: the {name}'s attitude", 1)
             unbroken = SO3.from_wxyz(continuous(log.attitude._numbers))
-            self._attitude = unbroken @ SO3.exp_map([0.0, 0.0, -math.pi / 2])
-        steps = np.diff(self.time)[:, None]
-        self._velocity = np.diff(self._position, axis=0) / steps
-        self._rate = self._attitude[1:].minus(self._attitude[:-1]) / steps
+            attitude = unbroken @ SO3.exp_map([0.0, 0.0, -math.pi / 2])
+        velocity = velocity if velocity is not None and np.isfinite(velocity).all() else None
+        longest = longest_step(log.time) if max_gap is None else max_gap
+        body = cls(name, log.time, Curve(log.time, log.position, kind, velocity), longest, attitude)
+        if kind == "linear" and velocity is not None:
+            body.logged_velocity = Curve(log.time, velocity, kind)
+        return body
+
+    def velocity(self, times: Array) -> Array:
+        """The best that is known, which between straight chords is not their slope."""
+        known = self.logged_velocity
+        return known.at(times) if known else self._position.rate(times)
 
     def at(self, times: Array, strict: bool) -> _Motion:
         around = Bracket.of(self.time, times, self._longest)
@@ -77,17 +120,10 @@ class _Body:
                 f"over {self._longest:.3g} s. Ask for other times, or raise max_gap."
             )
         row = np.minimum(around.before, len(self.time) - 2)
-        since, velocity, rate = (
-            (times - self.time[row])[:, None],
-            self._velocity[row],
-            self._rate[row],
+        attitude = self._attitude[row].plus(
+            (rate := self._rate[row]) * (times - self.time[row])[:, None]
         )
-        return _Motion(
-            self._position[row] + velocity * since,
-            velocity,
-            self._attitude[row].plus(rate * since),
-            rate,
-        )
+        return _Motion(self._position.at(times), self._position.rate(times), attitude, rate)
 
 
 class Tracking(Path):
@@ -101,7 +137,10 @@ class Tracking(Path):
     Args:
         target: A `Trajectory` with positions.
         site: East, north and up in metres from the target's origin, and by default zero.
+        site_geodetic: Or its latitude and longitude in degrees, and its altitude in metres.
         platform: A `Trajectory`, in place of a site.
+        interpolation: Of positions: "linear", or "cubic" for a smooth motion with few rows. That
+            has the log's velocities, or else is a natural spline.
         max_gap: As for `Trajectory.at`. A time in a longer gap, or outside a log, is refused.
 
     >>> plane = ph.Trajectory(time=[0, 10], position=[[0, 1000, 1000], [2000, 1000, 1000]])
@@ -115,30 +154,48 @@ class Tracking(Path):
         *,
         target: Trajectory,
         site: ArrayLike | None = None,
+        site_geodetic: ArrayLike | None = None,
         platform: Trajectory | None = None,
+        interpolation: str = "linear",
         max_gap: float | None = None,
         azimuth_from: str = "north",
     ) -> None:
         super().__init__(azimuth_from)
         target, target_gap = _usable("target", target), max_gap
+        kind = choice("Tracking: the interpolation", interpolation, ("linear", "cubic"))
+        if sum(each is not None for each in (site, site_geodetic, platform)) > 1:
+            raise InputError("Tracking takes a site or a platform, not both, and only one site.")
+        if site_geodetic is not None:
+            platform, max_gap = _on_the_earth(site_geodetic, target), math.inf
         if platform is None:
             place = as_floats([0, 0, 0] if site is None else site, "Tracking: site", (3,))
+            _doubt_degrees(place, target)
             still = Trajectory(time=target.time[[0, -1]], position=[place, place])
             platform = _usable("platform", still)
             max_gap = math.inf
-        elif site is not None:
-            raise InputError("Tracking takes a site or a platform, not both.")
         else:
             platform = common_frame.on_clock_of(_usable("platform", platform), target)
             target = common_frame.on_origin_of(target, platform, _NAMES)
             platform = _on_its_own_level(common_frame.in_origin_axes(platform))
-        self._target = _Body("target", target, False, target_gap)
-        self._platform = _Body("platform", platform, True, max_gap)
-        clocks = self._target.time, self._platform.time
+        bodies = (
+            Body.of("target", target, kind, target_gap),
+            Body.of("platform", platform, kind, max_gap),
+        )
+        self._follow(*bodies, target.epoch_ns)
+
+    @classmethod
+    def _between(cls, target: Body, platform: Body) -> Self:
+        Path.__init__(path := object.__new__(cls), "north")
+        path._follow(target, platform, 0)
+        return path
+
+    def _follow(self, target: Body, platform: Body, epoch_ns: int) -> None:
+        self._target, self._platform = target, platform
+        clocks = target.time, platform.time
         knots = np.union1d(*clocks)
         knots = knots[(knots >= max(c[0] for c in clocks)) & (knots <= min(c[-1] for c in clocks))]
         if len(knots) < 2:
-            cause = common_frame.no_overlap(*clocks, target.epoch_ns, _NAMES)
+            cause = common_frame.no_overlap(*clocks, epoch_ns, _NAMES)
             raise InputError(
                 f"Tracking: {cause or 'The target and the platform share only an instant.'} Put "
                 f"both on one clock. To start them together, add {clocks[0][0] - clocks[1][0]:.6f} "
@@ -200,15 +257,26 @@ class Tracking(Path):
         still |= np.abs(sweep.imag * level) <= _OVERHEAD * np.abs(sweep.real * sight[:, 2])
         return np.where(still, 0.0, sweep.imag / level), climb
 
-    def _direction(self, times: Array) -> Array:
-        return self._platform.at(times, True).attitude.rotate(super()._direction(times))
+    def _base(self, times: Array) -> Base | None:
+        return Base(*self._platform.at(times, True)[2:]) if self._platform.turns else None
 
-    def _on_base(self, times: Array) -> SO3:
-        return SO3._of(super()._attitude(times), np.dtype(float))
+    def _places(self, times: Array) -> list[Array]:
+        return [each.at(times, True).position for each in (self._platform, self._target)]
 
-    def _attitude(self, times: Array) -> Array:
-        return (self._platform.at(times, True).attitude @ self._on_base(times))._numbers
+    @property
+    def _corners(self) -> Array:
+        return np.union1d(self._target.time, self._platform.time)
 
-    def _angular_velocity(self, times: Array) -> Array:
-        carried = self._on_base(times).inverse().rotate(self._platform.at(times, True).rate)
-        return np.asarray(super()._angular_velocity(times) + carried)
+    def _range_and_rate(self, times: Array) -> Pair:
+        here, there = self._places(times)
+        velocity = self._target.velocity(times) - self._platform.velocity(times)
+        distance = np.linalg.norm(self._sight(times)[0], axis=1)
+        return distance, np.vecdot(there - here, velocity) / distance
+
+    def range(self, times: ArrayLike) -> Floats:
+        """(...): the distance to the target, in metres."""
+        return self._over(times, 2, self._range_and_rate)[..., 0][()]
+
+    def range_rate(self, times: ArrayLike) -> Floats:
+        """(...), in m/s, and positive as the target recedes. It uses any velocities in the logs."""
+        return self._over(times, 2, self._range_and_rate)[..., 1][()]

@@ -4,16 +4,22 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
+from polhode.pointing.mount import Plan
 from polhode.pointing.path import Path
 from polhode.pointing.survey import Survey
+from polhode.pointing.tracking import Tracking
 from polhode.report.page import Page, Plot, Section
+from polhode.report.pass_facts import facts_of
 from polhode.report.plots import over_time, sky
 
 _WIDEST_STEP = np.radians(3.0)
 _UNSEEN = 1e-3  # Of a plot's height.
 
 
-def pointing_page(title: str, path: Path, rows: Array, surveyed: Survey) -> Page:
+def pointing_page(
+    title: str, followed: Path, plan: Plan | None, rows: Array, surveyed: Survey
+) -> Page:
+    path = plan or followed
     times, peaks = rows if _show_all(rows, path, surveyed) else surveyed.times, surveyed.peak_rates
     facts = {f"Peak {name} rate": f"{np.degrees(rate):.6g} deg/s" for name, rate in peaks.items()}
     plots = [
@@ -27,6 +33,18 @@ def pointing_page(title: str, path: Path, rows: Array, surveyed: Survey) -> Page
         ),
         Section("Over time", facts=facts, plots=plots),
     ]
+    facts, plots = facts_of(followed, plan, rows), []
+    if plan:
+        error = np.where(plan._is_up, np.degrees(plan.error), np.nan)[:, None]
+        plots.append(Plot("Pointing error", over_time(rows, error, ["error"], "deg", least=1e-3)))
+        plots.append(Plot("Angles of the mount", _unbroken(rows, plan.mount_angles(rows), "deg")))
+    if isinstance(followed, Tracking):
+        ranges = ("Range", followed.range, "m"), ("Range rate", followed.range_rate, "m/s")
+        plots += [
+            Plot(name, over_time(rows, of(rows)[:, None], [name.lower()], unit))
+            for name, of, unit in ranges
+        ]
+    sections[1:1] = [Section("The target", facts=facts, plots=plots)] * bool(plots)
     return Page(title, f"{len(rows):,} rows from {rows[0]:g} to {rows[-1]:g} s.", sections)
 
 

@@ -1,0 +1,1 @@
+"""Scenarios of FERS, the Flexible Extensible Radar Simulator: where its platforms go and look."""
