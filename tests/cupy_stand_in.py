@@ -19,7 +19,7 @@ import pytest
 FLAGS = ["-std=c99", "-pedantic-errors", "-ffp-contract=off", "-shared", "-fPIC"]
 FUNCTIONS = {
     "absolute", "add", "bitwise_and", "bitwise_or", "broadcast_to", "clip",
-    "copyto", "cos", "divide", "equal", "exp", "full_like", "greater", "greater_equal",
+    "copyto", "cos", "divide", "equal", "exp", "fmin", "full_like", "greater", "greater_equal",
     "invert", "isfinite", "isnan", "less", "maximum", "multiply", "nansum", "negative", "sin",
     "sqrt", "square", "stack", "subtract", "where",
 }  # fmt: skip

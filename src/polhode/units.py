@@ -65,6 +65,10 @@ GYRO_WALK = Dimension("a gyro's bias walk", "rad/s^2/sqrt(Hz)", "10 deg/h/sqrt(h
 ACCEL_NOISE = Dimension("an accelerometer's noise density", "m/s^2/sqrt(Hz)", "100 ug/sqrt(Hz)")
 ACCEL_WALK = Dimension("an accelerometer's bias walk", "m/s^3/sqrt(Hz)", "1 mg/sqrt(h)")
 FLUX_DENSITY = Dimension("a magnetic field", "T", "50 uT")
+CHARGE = Dimension("a charge", "C", "5000 mAh")
+VOLTAGE = Dimension("a voltage", "V", "14.8 V")
+RESISTANCE = Dimension("a resistance", "ohm", "20 mohm")
+POWER = Dimension("a power", "W", "10 W")
 RATIO = Dimension("a plain number", "m/m", "0.5")
 ANY = Dimension("a number", "SI", "10 deg/s")  # Of any dimension.
 

@@ -63,7 +63,7 @@ def test_the_wrap_is_chosen_so_that_a_pass_needs_no_unwinding(heading):
 
 @pytest.mark.parametrize(("before", "worst"), [(60, np.degrees(np.arcsin(0.75))), (120, 60)])
 def test_at_a_stop_the_mount_waits_or_unwinds_whichever_loses_less(before, worst):
-    """Waiting 60° round from a target 30° up is asin(cos 30° sin 60°) off. The zenith is 60° off."""
+    """To wait 60° round from a target 30° up is asin(cos 30° sin 60°) off, and the zenith 60°."""
     path = FixedRate(azimuth=360 - before, elevation=30, azimuth_rate=0.2, degrees=True)
     limits, time = DISH | {"azimuth": (0, 360)}, np.arange(0.0, 1400.0)
     assert_within(plan := Mount(**limits, degrees=True).plan(path, time), limits)

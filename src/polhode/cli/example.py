@@ -13,13 +13,29 @@ from polhode.formats.atomic import replacing
 
 def example(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Which example.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="In its place: Peng's .yaml, an .ork design, or a .plan or .waypoints mission.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write it to this new file.")
     ] = None,
     json: Json = False,
 ) -> None:
-    """List the bundled scenarios, or print one to edit."""
+    """List the bundled scenarios, or print one to edit, or another program's as TOML."""
     texts = {each: text for command in COMMANDS for each, text in examples(command).items()}
+    if source is not None:
+        from polhode.scenario.revision import imported
+
+        if name is not None:
+            raise InputError("Give an example's name or --from, not both.")
+        folder = (output or Path("here")).absolute().parent
+        _give(source, imported(source, folder), "simulate", output, json)
+        return
     if name is None:
         if output:
             raise InputError(f"Name the example to write. {suggestion('', texts)}")
@@ -27,15 +43,19 @@ def example(
         return
     if (text := texts.get(name.lower())) is None:
         raise InputError(f"There is no example '{name}'. {suggestion(name, texts)}")
+    _give(name.lower(), text, _command(name.lower()), output, json)
+
+
+def _give(name: str, text: str, command: str, output: Path | None, json: bool) -> None:
     if output:
         if output.exists():
             raise InputError(f"{output} exists, and may hold your edits. Choose a new name.")
         with replacing(output) as file:
             file.write(text.encode())
     if json:
-        print_json({"name": name.lower(), "scenario": text, "output": output and str(output)})
+        print_json({"name": name, "scenario": text, "output": output and str(output)})
     elif output:
-        print(f"Wrote {output}. Run it with: polhode {_command(name.lower())} {output}")
+        print(f"Wrote {output}. Run it with: polhode {command} {output}")
     else:
         print(text, end="")
 

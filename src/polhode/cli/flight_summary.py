@@ -133,5 +133,7 @@ def print_summary(summary: dict[str, Any]) -> None:
                 print(f"  {_LABELS[name]:<25}" + "".join(f"{n + 0.0:>13.6g}" for n in numbers))
     if summary["estimated_error"]:
         _print_error(summary["estimated_error"])
-    written = [summary[key] for key in ("output", "imu", "fixes", "report") if summary[key]]
+    written = [
+        summary[key] for key in ("output", "imu", "fixes", "depth", "report") if summary.get(key)
+    ]
     print(f"Wrote {', '.join(written)}" if written else "Keep it with -o FILE or --report PAGE.")

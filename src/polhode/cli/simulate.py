@@ -26,6 +26,7 @@ def simulate(
     report: Report = None,
     imu: Annotated[Path | None, typer.Option(help="Write the log of the scenario's IMU.")] = None,
     fixes: Annotated[Path | None, typer.Option(help="Write its position fixes.")] = None,
+    depth: Annotated[Path | None, typer.Option(help="Write its depth images, as .npz.")] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -87,8 +88,12 @@ def simulate(
     from polhode.simulation.options import Options
 
     logs = {"output": output, "imu": imu, "fixes": fixes}
-    require_distinct(scenario, report, map_file, *logs.values())
+    require_distinct(scenario, report, map_file, depth, *logs.values())
     writers = {name: _writer_for(path) for name, path in logs.items() if path}
+    if depth:
+        from polhode.formats.writers import images_writer_for
+
+        logs["depth"], writers["depth"] = depth, images_writer_for(depth)
     if report:
         check_page(report)
     overrides = overrides_of(settings or ())
@@ -121,8 +126,8 @@ def simulate(
         Folder(summary).require_same(StudyPlan(source, seed, options.device))
     options.require_device()
     for sensor in writers.keys() - {"output"}:
-        if getattr(source.scenario, sensor) is None:
-            raise InputError(f"--{sensor}: {scenario} has no [{sensor}] table. Add one.")
+        if getattr(source.scenario, table := sensor.replace("depth", "camera")) is None:
+            raise InputError(f"--{sensor}: {scenario} has no [{table}] table. Add one.")
 
     with progress_bar("Simulating") as progress:
         run = Job(source, options).run(progress)

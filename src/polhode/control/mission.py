@@ -3,13 +3,16 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from polhode.algebra.elementary import sin_cos
-from polhode.algebra.vector import ZERO, Vec3
-from polhode.jit import Table, branches, leaves, value
+from polhode.algebra.vector import ZERO, Vec3, dot, inverse_length, norm
+from polhode.jit import Table, branches, leaves, select, value
 from polhode.jit.elementwise import Array
 from polhode.jit.loops import Map
+
+_AT_REST = 1e-6  # In m/s.
 
 Derivatives = tuple[Vec3, ...]  # Position, velocity, acceleration, jerk and snap.
 
@@ -47,12 +50,26 @@ class Wave:
 
 
 @value
+class Field:
+    """The gains of a potential field. When it is not on, it only draws the reference back."""
+
+    is_on: float
+    influence: float
+    repulsion: float
+    vortex: float
+    attraction: float
+    reach: float
+    max_speed: float
+
+
+@value
 class Piece:
     start: float
     landed: float  # 1 if it stays still on the ground, or else 0.
     path: tuple[Vec3, ...]  # Coefficients of the powers of the time since `start`.
     yaw: tuple[float, ...]
     waves: tuple[Wave, ...]  # One for each axis, or none in the whole mission.
+    field: Field | None = None  # In all pieces, or in none.
 
 
 ANYWHERE = Wanted(ZERO, ZERO, ZERO, ZERO, ZERO, 0.0, 0.0, 0.0, (0.0, 1.0), 0.0)
@@ -88,6 +105,13 @@ def wanted_at(mission: Mission, t: float) -> Wanted:
     yaw = derivatives(piece.yaw, elapsed, 3)
     fields: list[Any] = [*motion, *yaw, sin_cos(yaw[0]), landed_for]
     return Wanted(*fields)
+
+
+def cross_track(wanted: Wanted, position: Vec3) -> float:
+    """The level distance from the line that the reference moves along, or from it at rest."""
+    error, ahead = (replace(each, z=0.0) for each in (position - wanted.position, wanted.velocity))
+    ahead = select(dot(ahead, ahead) > _AT_REST**2, ahead * inverse_length(ahead), ZERO)
+    return norm(error - ahead * dot(error, ahead))
 
 
 def timetable(mission: Mission, times: Array) -> Table[Wanted]:

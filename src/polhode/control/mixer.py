@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 
 from polhode.algebra.elementary import clip, greatest, least, tiny
 from polhode.jit import branches, select, sqrt, value
@@ -21,6 +22,13 @@ class Actuation:
 class Mixer:
     rotors: Rotors  # As the controller believes them to be.
     shares: tuple[Command, ...]  # Each rotor's squared speed for a unit of each part of a command.
+
+    def held_to(self, top_speed: float | None) -> "Mixer":
+        """For rotors that a battery slows."""
+        if top_speed is None:
+            return self
+        fastest = clip(top_speed, self.rotors.slowest, self.rotors.fastest)
+        return replace(self, rotors=replace(self.rotors, fastest=fastest))
 
     def actuate(self, order: Command | Speeds | Actuation) -> Actuation:
         if isinstance(order, Actuation):  # From a controller that does its own allocation.

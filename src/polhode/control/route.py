@@ -6,15 +6,16 @@ complex, since a mission is differentiated by a complex step (Martins, Sturdza a
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from polhode import memory
 from polhode.algebra.vector import Vec3
-from polhode.control.mission import Mission, Piece, Wave, derivatives
+from polhode.control.mission import Field, Mission, Piece, Wave, derivatives
 from polhode.control.splines import JERK, SNAP, smoothest
 from polhode.jit import Table, leaves
 from polhode.jit.elementwise import Array
@@ -24,7 +25,7 @@ _NO_WAVE: Any = Wave(*[_STILL] * 3)  # type: ignore[arg-type]
 
 # A join takes long enough to need about this acceleration, in m/s², and at least a second.
 _JOINING = 3.0
-_LONGEST_STOP = 1e3  # In seconds.
+_LONGEST_STOP, _NO_TIME = 1e3, 1e-9  # In seconds.
 _PEAK_FOR_DISTANCE, _PEAK_FOR_SPEED = 7.5, 5.0  # Of a minimum-snap leg of unit duration.
 
 
@@ -38,16 +39,17 @@ class Leg:
     yaw: Sequence[Array]
     wave: Any = None
     landed: Any = 0.0
+    field: Any = None
 
     def motion(self, elapsed: Array) -> list[Array]:
         """Position, velocity, acceleration and jerk."""
         smooth = derivatives([*self.path, *[_STILL] * 3], elapsed, 4)
         return [a + b for a, b in zip(smooth, _waving(self.wave, elapsed), strict=False)]
 
-    def samples(self) -> tuple[Array, ...]:
+    def samples(self, fewest: int = 32) -> tuple[Array, ...]:
         """For a lone run: times that show every peak, positions, accelerations and yaw rates."""
         cycles = 0.0 if self.wave is None else np.abs(self.wave.frequency[0]).max() / math.tau
-        count = int(min(32.0 * (1.0 + cycles * self.duration[0, 0]), 1e5))
+        count = int(min(fewest + 32.0 * cycles * self.duration[0, 0], 1e5))
         elapsed = np.linspace(0.0, self.duration[0], count + 1)
         position, _, acceleration, _ = self.motion(elapsed)
         return (
@@ -81,22 +83,64 @@ class Route:
 
     def __init__(self, position: Array, velocity: Array, yaw: Array, ground: Array | None) -> None:
         self.legs: list[Leg] = []
-        self.ends: list[Array] = []  # Of the segments.
-        self.time, self.ground, self._yaw = _NONE, ground, yaw
-        self._motion = [position, velocity, _STILL, _STILL]
+        self.ends: dict[str, Array] = {}  # Of the segments, by their keys.
+        self.waypoints: dict[str, Array] = {}  # The places that the scenario names, by their keys.
+        self._field: Any = None
+        self.time, self.ground, self.yaw = _NONE, ground, yaw
+        self.motion = [position, velocity, _STILL, _STILL]
 
     @property
     def position(self) -> Array:
-        return self._motion[0]
+        return self.motion[0]
+
+    def key_at(self, time: float) -> str:
+        """For a lone run, of the segment that is being flown."""
+        return [*self.ends][int(np.ravel([*self.ends.values()])[:-1].searchsorted(time))]
+
+    def name(self, key: str, places: Sequence[Array]) -> None:
+        self.waypoints |= {f"{key}[{index}]": each for index, each in enumerate(places)}
+
+    @contextmanager
+    def in_field(self, field: Field) -> Iterator[None]:
+        self._field = field
+        yield
+        self._field = replace(field, is_on=0.0)
+
+    def go_on_at(self, time: float) -> None:
+        """Hover until then, or cut what has been planned short."""
+        if (self.time.real < time - _NO_TIME).any():
+            self.around(self.position, None, np.maximum(time - self.time, _NO_TIME), None, None)
+        if (self.time.real > time + _NO_TIME).any():
+            for leg in self.legs:
+                has_begun, elapsed = leg.start.real <= time, time - leg.start
+                pairs = zip(leg.motion(elapsed), self.motion, strict=True)
+                self.motion = [np.where(has_begun, then, now) for then, now in pairs]
+                self.yaw = np.where(has_begun, derivatives(leg.yaw, elapsed, 1)[0], self.yaw)
+            self.legs = [
+                replace(x, start=start, duration=np.minimum(x.duration, time - start))
+                for x in self.legs
+                for start in [np.minimum(x.start, time)]
+            ]
+            self.ends = {key: np.minimum(end, time) for key, end in self.ends.items()}
+        self.time = _NONE + time
+
+    def along(self, pieces: Sequence[Array], end: Array) -> None:
+        """To rest at the `end`, by durations, paths and yaws of (runs, pieces, powers, axes)."""
+        durations, paths, yaws = pieces
+        for index in np.flatnonzero((durations.real > 0.0).any(axis=0)):
+            path, yaw = ([*each[:, index].swapaxes(0, 1)] for each in (paths, yaws))
+            self._add(duration := durations[:, index, None], path, yaw)
+            self.yaw = derivatives(yaw, duration, 1)[0]
+        self.motion = [end, _STILL, _STILL, _STILL]
 
     def through(
         self, order: int, points: Sequence[Array], durations: Sequence[Array], yaws: Sequence[Any]
     ) -> None:
         """To rest at the last point, with the least jerk or snap. A yaw of None keeps the last."""
-        paths = smoothest(order, self._motion, points, durations)
+        paths = smoothest(order, self.motion, points, durations)
         for duration, path, yaw in zip(durations, paths, self._turn(yaws, durations), strict=True):
             self._add(duration, path, yaw)
-        self._motion = [points[-1], _STILL, _STILL, _STILL]
+        self.motion = [points[-1], _STILL, _STILL, _STILL]
 
     def around(self, centre: Array, wave: Any, duration: Array, ramp: Any, yaw: Any) -> None:
         """Follow a wave about a centre, or with None hover there.
@@ -105,15 +149,13 @@ class Route:
         to the curve and faded out over `ramp`. A ramp of zero is a jump.
         """
         first, *rest = _waving(wave, _NONE)
-        lack = [
-            now - then for now, then in zip(self._motion, [centre + first, *rest], strict=False)
-        ]
+        lack = [now - then for now, then in zip(self.motion, [centre + first, *rest], strict=False)]
         if ramp is None:
             for_distance = np.sqrt(_PEAK_FOR_DISTANCE * length(lack[0]) / _JOINING)
             ramp = np.maximum(for_distance, _PEAK_FOR_SPEED * length(lack[1]) / _JOINING).clip(1.0)
         ramp = np.minimum(ramp, duration)
         if jumps := not ramp.real.all():
-            self._yaw = self._yaw if yaw is None else yaw
+            self.yaw = self.yaw if yaw is None else yaw
         (turn,) = self._turn([yaw], [duration])
         landed: Any = 0.0
         if wave is None and self.ground is not None:
@@ -125,22 +167,23 @@ class Route:
         later = wave and Wave(wave.amplitude, wave.frequency, wave.phase + wave.frequency * ramp)
         turn = [d / math.factorial(n) for n, d in enumerate(derivatives(turn, ramp, len(turn)))]
         self._add(duration - ramp, [centre], turn, later, landed)
-        self._motion = self.legs[-1].motion(duration - ramp)
+        self.motion = self.legs[-1].motion(duration - ramp)
 
     def _turn(self, yaws: Sequence[Any], durations: Sequence[Array]) -> list[list[Array]]:
-        start, yaws = [self._yaw, _NONE, _NONE], [self._yaw if y is None else y for y in yaws]
-        self._yaw = yaws[-1]
+        start, yaws = [self.yaw, _NONE, _NONE], [self.yaw if y is None else y for y in yaws]
+        self.yaw = yaws[-1]
         return smoothest(JERK, start, yaws, durations)
 
     def _add(self, duration: Array, *shape: Any) -> None:
-        self.legs.append(Leg(self.time, duration, *shape))
+        self.legs.append(replace(Leg(self.time, duration, *shape), field=self._field))
         self.time = self.time + duration
 
     def finished(self, part: Callable[[Any], Any] = np.real) -> Mission:
         """The table of that part of the numbers, with a last hover that never ends."""
         self.around(self.position, None, _NONE + _LONGEST_STOP, None, None)
         waves = any(leg.wave for leg in self.legs)
-        pieces = [_piece(leg, waves) for leg in self.legs]
+        sizes = max(2 * SNAP, *(len(x.path) for x in self.legs)), max(len(x.yaw) for x in self.legs)
+        pieces = [_piece(leg, waves, sizes, self._field) for leg in self.legs]
         numbers = [leaves(piece) for piece in pieces]
         runs = max(np.size(number) for row in numbers for number in row)
         what = f"The missions of {runs:,} runs"
@@ -152,15 +195,17 @@ class Route:
         return Table(pieces[0], rows)
 
 
-def _piece(leg: Leg, waves: bool) -> Piece:
-    path = [*leg.path, *[_STILL] * (2 * SNAP - len(leg.path))]
+def _piece(leg: Leg, waves: bool, sizes: tuple[int, int], idle: Field | None) -> Piece:
+    """All have as many coefficients, and a field if any has."""
+    path = [*leg.path, *[_STILL] * (sizes[0] - len(leg.path))]
     by_axis = zip(*(part.T for part in leaves(leg.wave or _NO_WAVE)), strict=True)
     anything: Any = Piece
     piece: Piece = anything(
         leg.start,
         leg.landed,
         tuple(Vec3(*coefficient.T) for coefficient in path),
-        tuple(leg.yaw),
+        (*leg.yaw, *[_NONE] * (sizes[1] - len(leg.yaw))),
         tuple(Wave(*axis) for axis in by_axis) if waves else (),
+        leg.field or idle,
     )
     return piece

@@ -11,9 +11,11 @@ from polhode.algebra.vector import ZERO, Vec3
 from polhode.engine.model import Flight, Model
 from polhode.engine.motion import Motion
 from polhode.jit import select, value
+from polhode.physics.battery import Conditions
 from polhode.physics.body import motion
 from polhode.physics.effector import Command, Instant, Numbers, Own
 from polhode.physics.mass import Share, combined
+from polhode.physics.obstacles import Nearness
 
 
 @value
@@ -24,17 +26,24 @@ class Held:
     inputs: tuple[Numbers, ...]  # Of each effector.
     gust: Vec3 | None
     event_times: Numbers
+    nearness: Nearness | None = None
+    battery: Conditions | None = None
 
 
 def held(model: Model, flight: Flight) -> Held:
     arrived = model.pilot.arrived(flight)
     inputs = iter(arrived.inputs)
     middle = (flight.steps + 0.5) * model.step  # So that a jump comes at the nearest step.
+    each = [e.held(tuple(islice(inputs, len(e.limits()))), middle) for e in model.effectors]
+    if flight.battery:  # The rotors are the first.
+        each[0] = tuple(least(speed, flight.battery.top_speed) for speed in each[0])
     return Held(
         arrived.command,
-        tuple([e.held(tuple(islice(inputs, len(e.limits()))), middle) for e in model.effectors]),
+        tuple(each),
         model.gusts.velocity(flight.gusts) if model.gusts else None,
         tuple([past.time for past in flight.occurred]),
+        flight.nearness,
+        flight.battery,
     )
 
 
@@ -79,6 +88,7 @@ def unloaded(model: Model, held: Held, t: float, at: Motion) -> tuple[Instant, l
     now = Instant(
         t, state, air, model.body, model.world, model.atmosphere, held.command, parts, times
     )
+    now.nearness, now.battery = held.nearness, held.battery
     return now, [share for effector, own in parts if (share := effector.share(now, own))]
 
 

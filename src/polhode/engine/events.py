@@ -32,6 +32,7 @@ class Event:
 
     # Whether the measure may depend on anything, so that it may jump, or pass zero at rest.
     IS_GENERAL = False
+    IS_A_CRASH = False  # If it ends the run.
 
     @property
     def reads(self) -> Collection[str]:

@@ -119,6 +119,9 @@ def _leg(model: Model, flight: Flight, t: float, dt: float) -> tuple[Flight, flo
         ends = before, _borne(model, flight, after.motion)
         found = events.search(watch, flight.occurred, flight.measures, (t, dt), ends)
         status = select(found.stopped > 0.0, STOPPED, after.status)
+        for event, past in zip(model.events, found.occurred, strict=True):
+            if event.IS_A_CRASH:
+                status = select((event.stops > 0.0) & (past.time == past.time), CRASHED, status)
         after = replace(after, motion=found.motion, status=status)
         after = replace(after, occurred=found.occurred, measures=found.measures)
         if (done := found.flagged) is not None:
@@ -144,8 +147,8 @@ def _grounded(model: Model, before: Motion, flight: Flight) -> Flight:
     if model.ground is None or (model.pad and flight.status == RESTING):
         return flight
     state, status = model.ground.meet(before.state, flight.motion.state)
-    if model.events and flight.status == STOPPED:  # An impact on the ground may be a crash too.
-        return replace(flight, status=select(status == CRASHED, CRASHED, STOPPED))
+    if model.events and flight.status >= CRASHED:  # An impact on the ground may be a crash too.
+        return replace(flight, status=select(status == CRASHED, CRASHED, flight.status))
     return _met(model, flight, state, status)
 
 

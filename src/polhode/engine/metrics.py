@@ -8,6 +8,7 @@ from typing import NamedTuple
 from polhode.algebra.elementary import greatest, least
 from polhode.algebra.state import State
 from polhode.algebra.vector import ZERO, Vec3, norm
+from polhode.control.mission import cross_track
 from polhode.engine import dynamics, readout
 from polhode.engine.model import Flight, Model, Task
 from polhode.engine.user import UserFunction, observer_offer
@@ -56,6 +57,8 @@ def measurable(model: Model, flight: Flight, extra_time: float) -> list[Output]:
     }
     if model.pilot.mission is not None:
         others["tracking_error"] = readout.tracking_error(model, flight, extra_time), "m"
+        wanted = model.pilot.wanted(model, flight, extra_time)
+        others["cross_track_error"] = cross_track(wanted, state.position), "m"
     found = [Output("", "", unit, k, x, "_" * (len(k) > 1)) for k, (x, unit) in others.items()]
     return found + [o for o in readout.outputs(model, flight, extra_time) if o.section != METRICS]
 

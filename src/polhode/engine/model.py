@@ -13,6 +13,7 @@ from polhode.algebra.noise import Noise
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, dot
 from polhode.control.mixer import Actuation
+from polhode.control.potential_field import Detour
 from polhode.engine.delay import Issued
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.monitor import StepMonitor
@@ -21,15 +22,19 @@ from polhode.engine.rates import Every
 from polhode.integrators.system import Integrator
 from polhode.jit import Exact, leaves, rebuild, sqrt, value
 from polhode.physics.atmosphere import Atmosphere
+from polhode.physics.battery import Conditions
 from polhode.physics.body import Body
+from polhode.physics.camera import Camera
 from polhode.physics.effector import Effector, Numbers, Output, Range, Traits
 from polhode.physics.ground import CRASHED, Ground, Pad
+from polhode.physics.obstacles import Nearness
 from polhode.physics.world import Earth, World
 
 if TYPE_CHECKING:
     from polhode.engine.estimator import Estimate, Estimator
     from polhode.engine.metrics import Metrics
     from polhode.engine.pilot import Pilot
+    from polhode.engine.proximity import Proximity
     from polhode.engine.sensors import BarometerSampler, Channel, FixSampler, ImuSampler
     from polhode.engine.turbulence import Turbulence
 
@@ -97,6 +102,9 @@ class Model:
     noise: Noise | None
     alarms: tuple[float, ...] = ()  # A monitor's. With no monitor, a run that sets one off is NaN.
     whole_step: Every | None = None  # If the scenario's own step is cut, for the same noise.
+    supply: Task | None = None  # Of a battery.
+    proximity: "Proximity | None" = None
+    camera: Camera | None = None
 
     @property
     def sensing(self) -> list[Task]:
@@ -110,7 +118,8 @@ class Model:
     def tasks(self) -> list[Task]:
         """In the order in which they run. An IMU that is only logged follows the controller."""
         imu, estimator = (x if x and x.FOLLOWS_PILOT else None for x in (self.imu, self.estimator))
-        each = self.gusts, *self.sensing, self.pilot, estimator, self.balance, imu, self.metrics
+        first = self.gusts, self.supply, self.proximity, *self.sensing
+        each = *first, self.pilot, estimator, self.balance, imu, self.metrics
         return [task for task in each if task]
 
     @property
@@ -220,6 +229,10 @@ class Flight:
     barometer: "Channel | Any" = None
     estimate: "Estimate | Any" = None
     excesses: Numbers = ()  # The furthest so far outside each of the effectors' ranges.
+    battery: Conditions | Any = None
+    nearness: Nearness | Any = None  # To any obstacles.
+    least_clearance: float | Any = None
+    detour: Detour | Any = None  # Around them.
     monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property

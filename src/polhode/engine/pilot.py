@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from polhode.algebra.elementary import greatest
 from polhode.algebra.vector import dot
-from polhode.control.mission import Mission, Wanted, wanted_at
+from polhode.control.mission import Mission, Wanted, cross_track, wanted_at
 from polhode.control.mixer import Actuation, Mixer
+from polhode.control.potential_field import bent
 from polhode.control.tracker import Controller, Situation
 from polhode.engine import dynamics, sensors
 from polhode.engine.delay import Delay, Issued
@@ -16,6 +17,7 @@ from polhode.engine.rates import Every
 from polhode.jit import Table, rough, select, value
 from polhode.logs.legend import (
     COMMANDS,
+    MISSION,
     ROTOR_COMMANDS,
     SATURATED,
     TRACKING_RMS,
@@ -40,6 +42,7 @@ class Pilot(Task):
     imposed: Numbers | None = None  # In their place, from outside, where these are not NaN.
     outside: Every | None = None  # When an order or an input from outside may change.
     timetable: Table[Wanted] | None = None  # The mission at each update, where that saves time.
+    off_track_as: str = ""  # The column of the cross-track error, if the mission has straight legs.
 
     def is_idle(self, flight: Flight) -> bool:
         return self.mission is None
@@ -54,14 +57,16 @@ class Pilot(Task):
             return Every(1)
         return self.outside or (self.every if self.controller else None)
 
-    def _actuated(self, order: Command | Numbers | Actuation) -> Actuation:
+    def _actuated(self, order: Command | Numbers | Actuation, flight: Flight) -> Actuation:
         if self.mixer:
-            return self.mixer.actuate(order)
+            return self.mixer.held_to(flight.battery and flight.battery.top_speed).actuate(order)
         assert isinstance(order, Command)
         return Actuation(order, (), 0.0)
 
     def actuation(self, flight: Flight) -> Actuation:
-        held: Actuation = flight.actuation if self.order is None else self._actuated(self.order)
+        held: Actuation = (
+            flight.actuation if self.order is None else self._actuated(self.order, flight)
+        )
         return held
 
     def _imposed(self, inputs: Numbers) -> Numbers:
@@ -90,7 +95,9 @@ class Pilot(Task):
     def wanted(self, model: Model, flight: Flight, extra_time: float) -> Wanted:
         assert self.mission is not None
         t = flight.steps * model.step + extra_time
-        return self._own_aim(model, flight) or wanted_at(self.mission, t)
+        planned = self._own_aim(model, flight) or wanted_at(self.mission, t)
+        wanted: Wanted = flight.detour.added_to(planned) if flight.detour else planned
+        return wanted
 
     def _own_aim(self, model: Model, flight: Flight) -> Wanted | None:
         state = flight.motion.state
@@ -112,6 +119,10 @@ class Pilot(Task):
             wanted = wanted_at(self.mission, t)
         else:
             wanted = self.timetable[self.every.count(flight.steps)]
+        if flight.detour and model.proximity and (field := self.mission.find(t).field):
+            dt = self.every.steps * model.step
+            detour = bent(flight.detour, field, model.proximity.obstacles, wanted, t, dt)
+            flight, wanted = replace(flight, detour=detour), detour.added_to(wanted)
         wanted = rough(self._own_aim(model, flight) or wanted)
         squared = dot(error := wanted.position - state.position, error)
         worst = greatest(past.worst, squared)
@@ -140,7 +151,9 @@ class Pilot(Task):
         arriving = tuple(each.inputs for each in pending[-2:])
         now = replace(now, saturated=flight.actuation.saturated > 0.0, arriving=arriving)
         order, memory = self.controller.update(now, flight.memory)
-        return replace(flight, actuation=self._actuated(order), memory=memory, pending=pending)
+        return replace(
+            flight, actuation=self._actuated(order, flight), memory=memory, pending=pending
+        )
 
     def outputs(self, model: Model, flight: Flight, extra_time: float) -> Iterable[Output]:
         if self.mission is not None:
@@ -148,6 +161,9 @@ class Pilot(Task):
             yield Output(*WANTED_POSITION, "m", "wanted_p", wanted.position, "")
             yield Output(*WANTED_YAW, "rad", "wanted_yaw", wanted.yaw)
             yield Output(*TRACKING_RMS, "m", "tracking_rmse", score.rms)
+            if self.off_track_as:
+                across = cross_track(wanted, flight.motion.state.position)
+                yield Output(MISSION, "Cross-track error", "m", self.off_track_as, across)
         has_only_inputs = self.inputs and not obeyed(model.traits)
         if self.mixer or (self.controller and not has_only_inputs):
             command = self.actuation(flight).command

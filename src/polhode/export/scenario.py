@@ -52,6 +52,9 @@ def export_scenario(
     source = CFiles(given.name, _name_for(file) if name is None else name, precision, origin)
     destination, axes = Destination(folder, source), choice("axes", axes, signals.AXES)
     setup = _nominal(given)
+    if mission and setup.start.detour:
+        message = "flight code knows of no obstacles to avoid.\nExport it with --no-mission."
+        raise InputError(given.about("mission", message))
     computer = Computer(_with_labels(setup.model), setup.start, mission)
     if computer.cycle > MOST_CYCLE:
         message = "it and the estimator's rate hardly ever meet.\nMake one a multiple of the other."

@@ -14,13 +14,14 @@ import numpy as np
 from polhode.errors import InputError, warn
 from polhode.formats.stored import extra_library
 from polhode.frames.geodesy import earth_fixed, geodetic_of, local_axes
+from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.jit.threads import Progress
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import SEA_LEVEL, Log
 from polhode.logs.trajectory import Trajectory
 
-BODY, SENSOR = "base_link", "imu_link"
+BODY, SENSOR, CAMERA = "base_link", "imu_link", "camera_optical_frame"
 
 _UNREPORTED = np.r_[-1.0, np.zeros(8)]  # As a covariance. Zeros are for one that is not known.
 _LAST_STAMP = 2**31 * 10**9
@@ -152,6 +153,52 @@ def _of_imu(ros: _Types, log: ImuLog) -> Iterator[Topic]:
         )
 
 
+def _of_camera(ros: _Types, images: Any, epoch_ns: int) -> Iterator[Topic]:
+    """Depth as in REP 118, in an optical frame."""
+    (height, width), matrix = images.shape[-2:], images.intrinsics
+    place, wxyz = np.split(images._mounting, [3])
+    turn = (SO3.from_wxyz(wxyz) @ SO3.from_wxyz([0.5, -0.5, 0.5, -0.5])).as_wxyz()
+    stamps, rows = (
+        epoch_ns + np.rint(images.time * 1e9).astype(np.int64),
+        np.ones(len(images), bool),
+    )
+
+    def mounting(header: Any, _: int) -> tuple[Any, ...]:
+        return (
+            [
+                ros.TransformStamped(
+                    header, CAMERA, ros.Transform(ros.Vector3(*place), ros.xyzw(turn))
+                )
+            ],
+        )
+
+    def image(header: Any, row: int) -> tuple[Any, ...]:
+        data = np.frombuffer(images[row].astype("<f4").tobytes(), np.uint8)
+        return header, height, width, "32FC1", 0, 4 * width, data
+
+    def info(header: Any, _: int) -> tuple[Any, ...]:
+        matrices = (
+            np.zeros(5),
+            matrix.ravel(),
+            np.eye(3).ravel(),
+            np.c_[matrix, np.zeros(3)].ravel(),
+        )
+        return (
+            header,
+            height,
+            width,
+            "plumb_bob",
+            *matrices,
+            0,
+            0,
+            ros.RegionOfInterest(0, 0, 0, 0, False),
+        )
+
+    yield Topic("/tf", "tf2_msgs/TFMessage", BODY, stamps, rows, mounting)
+    yield Topic("/depth/image", "sensor_msgs/Image", CAMERA, stamps, rows, image)
+    yield Topic("/depth/camera_info", "sensor_msgs/CameraInfo", CAMERA, stamps, rows, info)
+
+
 def _of_extras(log: Log, name: str) -> Iterator[Topic]:
     """Viewers plot a JointState's numbers by their names."""
     names = [key for key, column in log.extras.items() if column.dtype.kind in "biuf"]
@@ -177,6 +224,7 @@ def _topics(ros: _Types, log: Any) -> Iterator[Topic]:
     yield from _of_motion(ros, log)
     yield from _of_fixes(ros, log.fixes if has_fixes else log, has_fixes)
     yield from _of_extras(log, "/signals")
+    yield from () if log.depth is None else _of_camera(ros, log.depth, log.epoch_ns)
     yield from () if log.imu is None else _topics(ros, log.imu)
 
 
@@ -207,10 +255,12 @@ def write(log: Log, file: BinaryIO, progress: Progress | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         how = {"version": 8, "storage_plugin": bags.StoragePlugin.MCAP}
         with bags.Writer(Path(folder, "bag"), **how) as bag:
-            kinds = (each.kind.replace("/", "/msg/") for each in topics)
-            add = functools.partial(bag.add_connection, typestore=store)
-            connections = [*map(add, (each.name for each in topics), kinds)]
-            merged = heapq.merge(*map(messages, topics, connections), key=operator.itemgetter(0))
+            kinds = {each.name: each.kind.replace("/", "/msg/") for each in topics}
+            added = {
+                name: bag.add_connection(name, x, typestore=store) for name, x in kinds.items()
+            }
+            streams = (messages(each, added[each.name]) for each in topics)
+            merged = heapq.merge(*streams, key=operator.itemgetter(0))
             for count, (stamp, connection, message) in enumerate(merged):
                 bag.write(connection, stamp, store.serialize_cdr(message, connection.msgtype))
                 if progress and count % 4096 == 0:

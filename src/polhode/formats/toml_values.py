@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from polhode import units
-from polhode.formats.toml_tables import Reader, Refusal, read_name
+from polhode.formats.toml_tables import Reader, Refusal, read_name, within
 from polhode.jit.elementwise import Array
 from polhode.units import Dimension
 
@@ -66,6 +66,30 @@ def _date(given: Any) -> int:
 def fixed(dimension: Dimension, sign: Sign = "positive") -> Reader:
     """A number that all runs share."""
     return Reader(lambda given: read_fixed(given, dimension, sign), "fixed", dimension.unit)
+
+
+def _fixed_row(given: Any, dimensions: tuple[Dimension, ...], sign: Sign) -> tuple[float, ...]:
+    if not isinstance(given, list) or len(given) != len(dimensions):
+        raise Refusal(
+            f"{reprlib.repr(given)} is not {len(dimensions)} numbers.\nGive them in [ ], with a "
+            "point for decimals."
+        )
+    pairs = enumerate(zip(given, dimensions, strict=True))
+    return tuple(within(index, read_fixed, *pair, sign) for index, pair in pairs)
+
+
+def fixed_list(dimension: Dimension, length: int, sign: Sign = "finite") -> Reader:
+    takes = f"{length} fixed numbers"
+    return Reader(lambda x: _fixed_row(x, (dimension,) * length, sign), takes, dimension.unit)
+
+
+def fixed_rows(most: int, *dimensions: Dimension) -> Reader:
+    def read(given: Any) -> tuple[tuple[float, ...], ...]:
+        if not isinstance(given, list) or not 0 < len(given) <= most:
+            raise Refusal(f"this must be a list of 1 to {most:,} lists of numbers.")
+        return tuple(within(n, _fixed_row, x, dimensions, "finite") for n, x in enumerate(given))
+
+    return Reader(read, "list of fixed lists", ", ".join(each.unit for each in dimensions))
 
 
 def whole(least: int, most: int) -> Reader:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from polhode.errors import InputError
@@ -69,6 +70,19 @@ def table_writer_for(path: Path) -> Callable[[Mapping[str, Any]], None]:
                 tabular.write_table(pa.table(columns), out, header=True)
             else:
                 parquet.write_table(pa.table(columns), out, {})
+
+    return write_there
+
+
+def images_writer_for(path: Path) -> Callable[[Any, Progress | None], None]:
+    """The same for a run's depth images."""
+    check_writable(path)
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"{path}: depth images are written for NumPy. End its name in .npz.")
+
+    def write_there(images: Any, _: Progress | None) -> None:
+        with output(path) as out:
+            np.savez_compressed(out, time=images.time, intrinsics=images.intrinsics, depth=images)
 
     return write_there
 

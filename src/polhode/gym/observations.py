@@ -4,12 +4,14 @@ World vectors and the attitude are given in the heading frame: the world turned 
 by the mission's yaw. So a policy needs no input for that yaw.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.jit.devices import on_host
 from polhode.jit.elementwise import Array
 
 Observations = NDArray[np.float32]
@@ -49,6 +51,14 @@ def observe(state: Array, wanted: Array, rotors: list[Array]) -> Observations:
     ]
     rows: Observations = np.stack(columns).astype(np.float32).T.copy()
     return rows
+
+
+def one_by_one(observations: Any, chosen: Any) -> Iterable[Any]:
+    """Those of some environments, on the host. Each is a dict if they are."""
+    if not isinstance(observations, dict):
+        return [*on_host(observations[chosen])]
+    rows = zip(*(one_by_one(each, chosen) for each in observations.values()), strict=True)
+    return (dict(zip(observations, row, strict=True)) for row in rows)
 
 
 def length(rows: Any) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from polhode.errors import InputError
 from polhode.groups.arrays import as_floats
-from polhode.gym.observations import Observations
+from polhode.gym.observations import Observations, one_by_one
 from polhode.gym.vector import FlightVectorEnv, Info
 from polhode.jit.devices import on_host
 from polhode.scenario.overrides import Overrides
@@ -54,7 +54,7 @@ class FlightEnv(gymnasium.Env[Observations, ArrayLike]):
         super().reset(seed=seed)
         self._envs.np_random = self.np_random
         observations, info = self._envs.reset(seed=seed)
-        return on_host(observations[0]), _first(info)
+        return _only(observations), _first(info)
 
     def step(self, action: ArrayLike) -> tuple[Observations, float, bool, bool, Info]:
         """Hold the action, clipped to [−1, 1], for one period."""
@@ -62,8 +62,12 @@ class FlightEnv(gymnasium.Env[Observations, ArrayLike]):
         if row.shape != shape:
             raise InputError(f"action has the shape {row.shape}. Give {shape}.")
         observations, rewards, terminated, truncated, info = self._envs.step(row[np.newaxis])
-        observation = on_host(observations[0])
+        observation = _only(observations)
         return observation, rewards.item(), terminated.item(), truncated.item(), _first(info)
+
+
+def _only(observations: Any) -> Any:
+    return next(iter(one_by_one(observations, slice(1))))
 
 
 def _first(info: Info) -> Info:

@@ -94,5 +94,9 @@ class Task:
     def has_estimator(self) -> bool:
         return self._source.scenario.estimator is not None
 
+    @property
+    def camera(self) -> Any:
+        return self._source.scenario.camera
+
     def simulation(self, options: Options, *, warn: bool = False) -> Simulation:
         return _Prepared(self._source, options, warn=warn)

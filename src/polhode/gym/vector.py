@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from polhode.gym.observations import (
     length,
     limits,
     observe,
+    one_by_one,
     usual_reward,
 )
 from polhode.gym.task import Task, lagging_speeds, positive
@@ -45,6 +46,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
     `precision` and `device` are as for `ph.Simulation`. On a GPU, the actions, observations,
     rewards and flags stay there, as CuPy's arrays, and only `info` is on the host. With an
     `[estimator]` the policy observes the estimate, while `reward` is given the true observations.
+    With a `[camera]`, an observation is a dict of that "state" and a "depth" image.
 
     >>> from polhode.gym import FlightVectorEnv
     >>> envs = FlightVectorEnv(3, scenario="figure-eight", rate=100)
@@ -56,6 +58,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
 
     _device = "cpu"  # Which the first release's pickles lack, and so they do the next.
     _estimated: Any = None
+    _far: float | None = None  # Of any camera.
 
     def __init__(
         self,
@@ -97,6 +100,10 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         self._limits = self._placed(most_seen)
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
         self.single_observation_space = Box(-most_seen, most_seen)
+        if camera := task.camera:
+            self._far, size = camera.far, camera.resolution[::-1]
+            state, depth = self.single_observation_space, Box(0.0, camera.far, size)
+            self.single_observation_space = Dict(state=state, depth=depth)
         self.single_action_space = Box(-1.0, 1.0, self._scale.hover.shape)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -136,7 +143,7 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
             super().reset(seed=None if seed is None else ensemble.seed)
         self._begun, self._steps[chosen], self._ended[chosen] = True, 0, False
         self._look()
-        return self._observations.copy(), _masked(self._facts(), chosen)
+        return self._observations(), _masked(self._facts(), chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Observations, Array, Flags, Flags, Info]:
         """Hold the actions, (num_envs, 4) or a column for each rotor, clipped to [−1, 1]."""
@@ -166,25 +173,27 @@ class FlightVectorEnv(VectorEnv[Observations, ArrayLike, Any]):
         final: Info = {}
         if self._mode is AutoresetMode.SAME_STEP and ended.any():
             last = np.full(self.num_envs, None, object)
-            last[ended] = np.fromiter(on_host(self._observations[ended]), object)
+            last[ended] = np.fromiter(one_by_one(self._observations(), ended), object)
             final = {"final_obs": last, "_final_obs": ended.copy()}
             final |= {"final_info": _masked(facts, ended), "_final_info": ended.copy()}
             self._restart(ended)
             self._look()
             facts = self._facts()
         flags = self._placed(terminated), self._placed(truncated)
-        return self._observations.copy(), rewards, *flags, final | _masked(facts, everywhere)
+        return self._observations(), rewards, *flags, final | _masked(facts, everywhere)
 
     def _restart(self, chosen: Flags) -> None:
         if chosen.any():
             self._simulation.reset(chosen, redraw=True)
             self._steps[chosen], self._ended = 0, self._ended & ~chosen
 
-    @property
-    def _observations(self) -> Observations:
-        """The policy's."""
-        found: Observations = self._seen if self._estimated is None else self._estimated
-        return found
+    def _observations(self) -> Any:
+        """The policy's. What a camera does not see is at its greatest depth."""
+        state = (self._seen if self._estimated is None else self._estimated).copy()
+        if self._far is None:
+            return state
+        depth = self._simulation.depth
+        return {"state": state, "depth": np.fmin(depth, np.float32(self._far), out=depth)}
 
     def _look(self) -> Flags:
         """Bring the observations up to date, and flag those that are too far from the mission."""

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polhode.jit.elementwise import Array
+from polhode.logs.scene import MOST_PIXELS, MOST_SPHERES, Pinhole, Scene
 
 # The sections that a page introduces in words of its own. Any other is plotted under its name.
 COMMANDS, WIND, MISSION, OWN_STATES = "Commands", "Wind", "Mission", "Own states"
 EVENTS, METRICS, ROTOR_COMMANDS = "Events", "Metrics", "Rotor commands"
 STABILITY, AIRFLOW, MOTORS = "Stability", "Airflow", "Motors"
-TRIM = "Trim"
+TRIM, BATTERY, OBSTACLES = "Trim", "Battery", "Obstacles"
 AIR, FLIGHT_PATH, CONTROLS, AUTOPILOT = "Air data", "Flight path", "Controls", "Autopilot"
 ESTIMATE, ESTIMATION_ERRORS, ESTIMATION_SCORES = (
     "Estimate",
@@ -70,6 +71,7 @@ class Legend:
     rotors: tuple[tuple[float, ...], ...] = ()  # The nominal x, y and z of each, in body axes.
     free_body: FreeBody | None = None
     is_multirotor: bool = True  # Or else its sketch is only its axes.
+    scene: Scene | None = None
 
     @property
     def metric_units(self) -> dict[str, str]:
@@ -82,7 +84,8 @@ class Legend:
         return {name: each.unit for each in scores for name in each.columns}
 
     def of_run(self, run: int) -> "Legend":
-        return replace(self, free_body=self.free_body and self.free_body.of_run(run))
+        free, scene = self.free_body, self.scene
+        return replace(self, free_body=free and free.of_run(run), scene=scene and scene.of_run(run))
 
     def stored(self, run: int) -> dict[str, Any]:
         """In the types of JSON. Of what differs between runs, it keeps only this run's."""
@@ -91,7 +94,8 @@ class Legend:
             is_shared = (whole.inertia.ndim, whole.spin.ndim, whole.only_run) == (2, 1, None)
             free = {"inertia": one.inertia.tolist(), "spin": one.spin.tolist()}
             free["only_run"] = None if is_shared else run
-        return vars(self) | {"signals": [s._asdict() for s in self.signals], "free_body": free}
+        own = {"signals": [each._asdict() for each in self.signals], "free_body": free}
+        return vars(self) | own | {"scene": self.scene and self.scene.stored(run)}
 
     @staticmethod
     def restored(stored: Any) -> "Legend":
@@ -105,6 +109,7 @@ class Legend:
                 tuple(tuple(_numbers(each, (3,)).tolist()) for each in rotors),
                 None if free is None else _free_body(free),
                 bool(stored["is_multirotor"]),
+                _scene(stored["scene"]) if stored.get("scene") else None,
             )
         except KeyError as error:
             raise ValueError(f"it lacks {error}") from None
@@ -144,3 +149,19 @@ def _free_body(stored: Any) -> FreeBody:
     if not np.linalg.eigvalsh(inertia)[0] > 0.0 or not isinstance(run, int | None):
         raise ValueError("its free body has an impossible inertia or run")
     return FreeBody(inertia, _numbers(stored["spin"], (3,)), run)
+
+
+def _scene(stored: Any) -> Scene:
+    def row(key: str, width: int) -> Array | None:
+        return None if stored[key] is None else _numbers(stored[key], (width,))[None]
+
+    count, pinhole, run = len(_listed(stored["spheres"], MOST_SPHERES)), None, stored["only_run"]
+    spheres = _numbers(stored["spheres"], (count, 7)) if count else np.empty((0, 7))
+    if (lens := row("pinhole", 5)) is not None:
+        width, height, *rest = lens[0].tolist()
+        pinhole = Pinhole(int(width), int(height), *rest)
+        if not (lens.min() > 0.0 and min(pinhole[:2]) > 0 and max(pinhole[:2]) <= MOST_PIXELS):
+            raise ValueError("its camera is impossible")
+    if (pinhole is None) != (stored["mounting"] is None) or not isinstance(run, int | None):
+        raise ValueError("its scene has an impossible camera or run")
+    return Scene(row("room", 6), row("ground", 1), spheres[None], row("mounting", 7), pinhole, run)

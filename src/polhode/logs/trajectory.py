@@ -74,6 +74,7 @@ class Trajectory(Log):
         events: The scenario's events by name, each with its `time` and the state then.
         imu: What the scenario's IMU and magnetometer read, at their own rate.
         fixes: What its source of position fixes gave.
+        depth: Its camera's depth images, at their own `time`. They are indexed as an array is.
         scenario: The scenario that was simulated, as it was given and with any overrides.
         seed: The seed of its draws.
         replay: The number that a lone run has in its ensemble, unless it is run 0.
@@ -92,6 +93,7 @@ class Trajectory(Log):
     events: Mapping[str, Event] = field(default_factory=dict)
     imu: ImuLog | Any = None
     fixes: "Trajectory | Any" = None
+    depth: Any = None
     scenario: Mapping[str, Any] | None = None
     seed: int | None = None
     replay: int | None = None
@@ -152,7 +154,7 @@ class Trajectory(Log):
 
     def _of_run(self, run: int) -> dict[str, Any]:
         endings = {"diverged": self.diverged, "crashed": self.crashed}
-        sensors = {"imu": self.imu, "fixes": self.fixes}
+        sensors = {"imu": self.imu, "fixes": self.fixes, "depth": self.depth}
         return {
             **super()._of_run(run),
             **{how: {0: times[run]} if run in times else {} for how, times in endings.items()},

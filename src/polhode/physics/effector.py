@@ -194,6 +194,8 @@ class Instant:
     parts: list[tuple[Effector, Own]]
     event_times: Mapping[str, float]  # NaN until they occur.
     readings: Mapping[str, Any] | Any = None  # Of the sensors, for a controller.
+    nearness: Any = None  # To any obstacles, as it was last worked out.
+    battery: Any = None  # Its conditions, likewise.
 
     def named(self) -> dict[str, Any]:
         return {k: x for effector, own in self.parts for k, x in effector.named(self, own).items()}

@@ -1,6 +1,7 @@
 // Plays the frames that replay.py gives, in the plot that it drew.
-function replay(plot, controls, frames) {
-  const { time, position, matrix, wanted, parts } = frames;
+async function replay(plot, controls, frames) {
+  const { time, position, matrix, wanted, parts, spheres, depth } = frames;
+  const showDepth = depth ? await depthView(plot.parentElement.querySelector(".depth canvas"), depth) : null;
   const [button, slider, clock, speed] = controls.children;
   const last = time.length - 1;
   const trailLength = Math.max(3, (time[last] - time[0]) / 20);
@@ -35,6 +36,12 @@ function replay(plot, controls, frames) {
     for (const [name, lines] of Object.entries(parts)) {
       points[name] = lines.flatMap((line) => [...line.map(toWorld), gap]);
     }
+    if (spheres) {
+      points.obstacles = spheres.centres[frame].flatMap((centre, index) =>
+        spheres.ball.map((corner) => corner.map((x, axis) => centre[axis] + spheres.radii[index] * x)),
+      );
+    }
+    showDepth?.(frame);
     const along = (axis) => Object.values(points).map((each) => each.map((point) => point[axis]));
     const traces = Object.keys(points).map((name) => plot.data.findIndex((t) => t.name === name));
     slider.value = frame;
@@ -80,6 +87,23 @@ function replay(plot, controls, frames) {
     pause();
     show(slider.valueAsNumber);
   });
+  showDepth?.(0);
   slider.value = 0;
   clock.value = `${time[0].toFixed(2)} s`;
+}
+
+// Gives what draws a frame's depth image: near is light, far is dark, and out of range is black.
+async function depthView(canvas, { width, height, stride, levels }) {
+  const packed = new Blob([Uint8Array.from(atob(levels), (each) => each.charCodeAt(0))]);
+  const stream = packed.stream().pipeThrough(new DecompressionStream("deflate"));
+  const pixels = new Uint8Array(await new Response(stream).arrayBuffer());
+  const image = new ImageData(width, height);
+  return (frame) => {
+    const first = Math.floor(frame / stride) * width * height;
+    for (let at = 0; at < width * height; at++) {
+      const near = 1 - pixels[first + at] / 63;
+      image.data.set(near ? [255 * near * near, 40 + 205 * near, 110 + 90 * near, 255] : [0, 0, 0, 255], 4 * at);
+    }
+    canvas.getContext("2d").putImageData(image, 0, 0);
+  };
 }

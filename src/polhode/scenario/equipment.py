@@ -46,12 +46,15 @@ class Equipment:
         self._scenario, self._binder, checks = scenario, binder, binder.checks
         before, after = scenario.vehicle.effectors(site, checks)
         models = [table.unbound(key, checks) for key, table in scenario.models.items()]
+        battery: Any = scenario.battery and scenario.battery.fit(site, checks)
+        before += [battery] if battery else []
         after += map(Fitted, _of_the_start(scenario, [*before, *models], trimmed))
         after += map(Fitted, scenario.control.watchers())
         unbound = [*before, *models, *after]
         parts = [(e, Own(states, (0.0,) * len(e.limits()))) for e, states, *_ in unbound]
         body, air = site.vehicle.body, standard_atmosphere()
         self.now = Instant(0.0, site.start, ZERO, body, world, air, IDLE, parts, {})
+        self.now.battery = battery and battery.effector.unloaded
         self._own: dict[str, str] = {}
         self._outputs: dict[str, Any] = {}
         self.fitted: list[Fitted] = unbound

@@ -28,15 +28,15 @@ class Peak(NamedTuple):
 
 def check_route(route: Route, gravity: float, checks: Checks) -> Peak:
     """Of the nominal mission. It gives the most thrust for each kg that is needed beyond g."""
-    ends = np.ravel(route.ends)
     time, position, push, yaw_rate = map(
-        np.concatenate, zip(*(leg.samples() for leg in route.legs), strict=True)
+        np.concatenate,
+        zip(*(leg.samples() for leg in route.legs if leg.duration.any()), strict=True),
     )
     push = push + np.array([0.0, 0.0, gravity])
 
     def peak_of(sizes: Any) -> Peak:
         at = int(np.argmax(sizes))
-        return Peak(f"mission[{ends[:-1].searchsorted(time[at])}]", time[at], sizes[at])
+        return Peak(route.key_at(time[at]), time[at], sizes[at])
 
     thrust, down = peak_of(np.linalg.norm(push, axis=1) - gravity), peak_of(-push[:, 2])
     checks.refuse(thrust.key, not np.isfinite(thrust.size), "it overflows.\nCheck the units.")

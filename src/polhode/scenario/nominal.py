@@ -44,7 +44,12 @@ class Nominal:
             return
         gravity = self._gravity() if scenario.mission else 0.0
         tables = scenario.mission, scenario.initial, scenario.ground
-        self.mission, peak, end = (checks := self._checks()).recalled(_mission, *tables, gravity)
+        around = source.scenario.obstacles and (
+            source.scenario.obstacles,
+            scenario.obstacles.radius_of(scenario.vehicle),
+        )
+        checks = self._checks()
+        self.mission, peak, end = checks.recalled(_mission, *tables, gravity, around)
         self.doubts, self.peak = checks.doubts, peak or self.peak
         self.duration = self.duration or end
         moves = any(key.startswith(("mission", "initial.position")) for key in source.sweeps)
@@ -106,12 +111,17 @@ class Nominal:
 
 @np.errstate(all="ignore")
 def _mission(
-    segments: Any, initial: Any, ground: Any, gravity: float, checks: Checks
+    segments: Any, initial: Any, ground: Any, gravity: float, around: Any, checks: Checks
 ) -> tuple[Mission, feasibility.Peak | None, float | None]:
-    """With its greatest thrust and its duration, if it has segments."""
-    route = planned(segments, initial, ground, Checks(checks.name, checks.runs))
+    """With its greatest thrust and its duration, if it has segments.
+
+    `around` is any obstacles as they are written, and the vehicle's radius.
+    """
+    route = planned(segments, initial, ground, checks)
+    if around and segments:
+        around[0].check_route(route, around[1], bool(ground), checks)
     peak = feasibility.check_route(route, gravity, checks) if segments else None
-    end = float(f"{route.ends[-1][0, 0]:.12g}") if segments else None
+    end = float(f"{route.time[0, 0]:.12g}") if segments else None
     return route.finished(), peak, end
 
 

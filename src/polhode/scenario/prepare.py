@@ -12,6 +12,8 @@ from polhode.algebra.interpolation import Polyline
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.control.mission import ANYWHERE
 from polhode.control.mixer import Actuation
+from polhode.control.potential_field import NO_DETOUR
+from polhode.engine import supply
 from polhode.engine.balance import Balance
 from polhode.engine.delay import Issued
 from polhode.engine.estimator import Estimate
@@ -21,23 +23,33 @@ from polhode.engine.metrics import AtEvent, Metrics
 from polhode.engine.model import Flight, Jolt, Model, Peaks, Score, Weighing
 from polhode.engine.motion import Motion
 from polhode.engine.pilot import Pilot
+from polhode.engine.proximity import Proximity
 from polhode.engine.sensors import OnboardImu
 from polhode.engine.user import effector_offer
 from polhode.integrators.system import Integrator, Problem
 from polhode.physics.atmosphere import standard_atmosphere
 from polhode.physics.effector import IDLE, Traits, obeyed
 from polhode.physics.ground import FLYING, RESTING, Pad
+from polhode.physics.obstacles import Nearness
 from polhode.scenario.checks import Checks
 from polhode.scenario.equipment import Equipment
 from polhode.scenario.inputs import Inputs
 from polhode.scenario.known import Known
 from polhode.scenario.precision import tolerances
+from polhode.scenario.rates import every
 from polhode.scenario.schema import Scenario
 from polhode.scenario.sensing import Sensing, Spreads, sensors_of
 from polhode.scenario.steady import Steady
 from polhode.scenario.tables.control import Seat
 from polhode.scenario.tables.effector import Site
 from polhode.scenario.user.binder import Binder
+
+
+class Outline(NamedTuple):
+    """What `prepare` must know of a mission, which it is not shown."""
+
+    avoids: bool = False
+    has_track: bool = False
 
 
 class Occasion(NamedTuple):
@@ -49,6 +61,7 @@ class Occasion(NamedTuple):
     keeps_peaks: bool
     holds_imu: bool  # Whether the IMU is read between its samples.
     spreads: Spreads = ()  # What an estimator is told of the sensors' distributions.
+    outline: Outline = Outline()
 
 
 def prepare(
@@ -81,12 +94,19 @@ def prepare(
     traits = [effector.traits() for effector in effectors]
     seat = _seat(occasion, scenario, told or actual, equipment, traits, steady)
     pilot, memory, delayed = _pilot(scenario, seat, checks)
+    pilot.off_track_as = "cross_track_error" * occasion.outline.has_track
     observed = equipment.scope(effector_offer(equipment.now), {}) if scenario.functions else None
     events: tuple[Any, ...] = tuple(
         event.build(f"events[{index}]", world.elevation, occasion.binder, observed)
         for index, event in enumerate(scenario.events)
     )
-    events = _with_own(events, scenario.vehicle.events(state, world.elevation))
+    around = scenario.obstacles and scenario.obstacles.build(
+        scenario.vehicle, state.position, scenario.ground, checks
+    )
+    built_in = [*scenario.vehicle.events(state, world.elevation)]
+    built_in += [scenario.battery.event] if scenario.battery else []
+    built_in += [scenario.obstacles.event(around)] if around else []
+    events = _with_own(events, built_in)
     sensing = Sensing(scenario, occasion.spreads, seat, pilot.controller, world)
     weather, wind = scenario.weather, _wind(scenario, world, checks)
     message = "it has no effect on a vehicle with no drag. Set vehicle.drag or rotors.drag."
@@ -127,6 +147,9 @@ def prepare(
         estimator=sensing.estimator,
         metrics=_metrics(occasion, scenario, observed, state.position),
         noise=None,
+        supply=scenario.battery and supply.Supply(every("", None, step, checks, supply.RATE)),
+        proximity=around and Proximity(None, around),
+        camera=scenario.camera and scenario.camera.build(checks),
     )
     motion, imu, is_onboard = Motion(state, own), model.imu, isinstance(model.imu, OnboardImu)
     holds = is_onboard or (occasion.holds_imu and imu and imu.every.steps > 1)
@@ -152,6 +175,10 @@ def prepare(
         barometer=model.barometer and model.barometer.blank(1),
         estimate=model.estimator and Estimate.blank(state, model.estimator.blank_memory),
         excesses=(0.0,) * len(model.ranges),
+        battery=equipment.now.battery,
+        nearness=around and Nearness(0.0, state.position, -math.inf, 0.0, -math.inf),
+        least_clearance=around and math.inf,
+        detour=NO_DETOUR if around and occasion.outline.avoids else None,
     )
     return model, start, actual
 
@@ -240,13 +267,11 @@ def _flags(events: tuple[Event, ...], traits: list[Traits]) -> tuple[str, ...]:
 
 
 def _metrics(occasion: Occasion, scenario: Scenario, scope: Any, start: Vec3) -> Metrics | None:
-    if not scenario.metric_names:
+    if not (figures := scenario.figures_with(occasion.outline.has_track)) and not scenario.metrics:
         return None
     if scope and occasion.has_mission:
         scope = scope._replace(offered={"wanted": ANYWHERE, **scope.offered})
     built = (each.build(name, occasion.binder, scope) for name, each in scenario.metrics.items())
-    tallied = (each for each in scenario.figures if not isinstance(each, AtEvent))
-    at_events = (
-        replace(each, start=start) for each in scenario.figures if isinstance(each, AtEvent)
-    )
+    tallied = (each for each in figures if not isinstance(each, AtEvent))
+    at_events = (replace(each, start=start) for each in figures if isinstance(each, AtEvent))
     return Metrics(None, (*tallied, *built), tuple(at_events))

@@ -242,6 +242,14 @@ def stacked(numbers: Iterable[Any]) -> Array:
     return np.stack(np.broadcast_arrays(*numbers), axis=-1)
 
 
+def is_fixed(table: Any) -> bool:
+    """Whether none of the numbers of a table, as it is written, is dispersed or swept."""
+    numbers = (
+        x for each in vars(table).values() for x in (each if type(each) is tuple else [each])
+    )
+    return all(type(each.given) is float for each in numbers)
+
+
 def is_constant(drawn: Any) -> bool:
     """Whether all runs share it."""
     return all(issubclass(type(leaf), float) for leaf in leaves(drawn))

@@ -9,12 +9,21 @@ from typing import Any
 from polhode.errors import InputError
 from polhode.formats import toml
 from polhode.formats.atomic import check_writable, replacing
-from polhode.scenario.source import ScenarioLike, ScenarioSource, is_design
+from polhode.scenario.nominal import Nominal
+from polhode.scenario.source import (
+    ScenarioLike,
+    ScenarioSource,
+    checked,
+    is_design,
+    is_peng,
+    is_plan,
+    load,
+)
 
 # The keys whose text is a file's name, each after that of its table.
 _FILES = {
     ("imu", "kalibr"), ("imu", "calibration"), ("motors", "thrust"), ("drag", "power_on"),
-    ("drag", "power_off"), ("weather", "sounding"),
+    ("drag", "power_off"), ("weather", "sounding"), ("mission", "file"),
 }  # fmt: skip
 
 
@@ -45,14 +54,7 @@ class Revision:
         from polhode.formats.toml_rewrite import rewritten
 
         check_destination(path := Path(path))
-        source, folder = self._source, path.absolute().parent
-
-        def moved(file: str) -> str:
-            is_kept = os.path.isabs(file) or folder == source.folder
-            return (
-                file if is_kept else Path(os.path.relpath(source.folder / file, folder)).as_posix()
-            )
-
+        source, moved = self._source, _mover(self._source.folder, path.absolute().parent)
         text = rewritten(source.name, self._text, _relocated(source.given, moved, writes=True))
         text += f"\n# {self._remark}\n" if self._remark else ""
         with replacing(path) as file:
@@ -66,8 +68,8 @@ def check_destination(path: Path) -> None:
 
 
 def text_of(scenario: ScenarioLike) -> str:
-    is_named = isinstance(scenario, str | os.PathLike) and not is_design(os.fspath(scenario))
-    return toml.read(os.fspath(scenario), "simulate") if is_named else ""  # type: ignore[arg-type]
+    name = os.fspath(scenario) if isinstance(scenario, str | os.PathLike) else ""
+    return toml.read(name, "simulate") if name and not (is_design(name) or is_peng(name)) else ""
 
 
 def _relocated(
@@ -89,3 +91,38 @@ def _relocated(
         )
     file, _, name = item.strip().rpartition(":") if isinstance(item, str) else ("", "", "")
     return f"{moved(file)}:{name}" if file.lower().endswith(".py") else item
+
+
+def imported(name: str, folder: Path) -> str:
+    """As TOML in a folder: another program's scenario, or the survey with a mission file."""
+    from polhode.formats.toml_rewrite import rewritten
+
+    if is_plan(name):
+        text = toml.read("survey", "simulate").partition("[[mission]]")[0]
+        tree = toml.plain(name, toml.parse(name, text)) | {
+            "mission": [{"type": "plan", "file": name}]
+        }
+        text = (
+            "# The vehicle and the wind are an example's: put in your own.\n\n"
+            + text.split("\n\n", 1)[1]
+        )
+        source = checked(name, tree, Path())
+    elif is_peng(name) or is_design(name):
+        text, source = f"# From {Path(name).name!r}.\n", load(name)
+    else:
+        raise InputError(
+            f"{name}: the name does not say what it is. Give Peng's .yaml, OpenRocket's .ork, or a "
+            ".plan or .waypoints mission."
+        )
+    Nominal(source)  # Which checks the mission.
+    return rewritten(name, text, _relocated(source.given, _mover(source.folder, folder), True))
+
+
+def _mover(old: Path, new: Path) -> Callable[[str], str]:
+    """What names a file from another folder."""
+
+    def moved(file: str) -> str:
+        is_kept = os.path.isabs(file) or new == old
+        return file if is_kept else Path(os.path.relpath(old / file, new)).as_posix()
+
+    return moved

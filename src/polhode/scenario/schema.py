@@ -29,13 +29,18 @@ from polhode.scenario.tables import (
     sensors,
     surroundings,
 )
+from polhode.scenario.tables.battery import BATTERY_FIGURES, EMPTY, Battery
+from polhode.scenario.tables.camera import Camera
 from polhode.scenario.tables.design import Design
 from polhode.scenario.tables.events import EVENTS, MAX_EVENTS, Apogee
 from polhode.scenario.tables.initial import Initial
 from polhode.scenario.tables.limits import Limits
 from polhode.scenario.tables.metrics import METRICS
-from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS
+from polhode.scenario.tables.mission import MAX_SEGMENTS, SEGMENTS, TRACK_FIGURES
+from polhode.scenario.tables.mission.curves import Avoid
+from polhode.scenario.tables.mission.home import on_the_map
 from polhode.scenario.tables.model import MAX_MODELS, OwnModel
+from polhode.scenario.tables.obstacles import CLEARANCE_FIGURES, COLLISION, Obstacles
 from polhode.scenario.tables.vehicle import Vehicle
 from polhode.scenario.tables.weather import Weather
 from polhode.scenario.tables.world import WORLDS
@@ -103,6 +108,10 @@ class Scenario(TomlTable):
     """It acts through the drag of the body and the rotors."""
     weather: Annotated[Weather | Any, Optional(Weather)] = None
     """The day's temperature, pressure and wind, in place of the standard atmosphere."""
+    obstacles: Annotated[Obstacles | Any, Optional(Obstacles)] = None
+    """A room and spheres, which the vehicle can hit."""
+    battery: Annotated[Battery | Any, Optional(Battery)] = None
+    """It drives the rotors."""
     model: Annotated[Any, Optional(OwnModel, most=MAX_MODELS)] = None
     """Your own forces, torques and mass, added to the vehicle's. One table, or a list of them."""
     control: Annotated[Any, _CONTROL] = default({})
@@ -125,6 +134,8 @@ class Scenario(TomlTable):
     """Fixes of position, and perhaps of velocity."""
     barometer: Annotated[sensors.Barometer | Any, Optional(sensors.Barometer)] = None
     """Its readings are the column `pressure_altitude` of the IMU's log."""
+    camera: Annotated[Camera | Any, Optional(Camera)] = None
+    """A depth camera, which sees the obstacles and the ground."""
     estimator: Annotated[Any, _ESTIMATOR] = None
     """With one, the controller sees only what it makes of the sensors' readings."""
 
@@ -136,7 +147,8 @@ class Scenario(TomlTable):
         segments = given.get("mission")
         segments = segments if isinstance(segments, list) else [segments]
         types = [str(s.get("type")).strip().lower() for s in segments if isinstance(s, dict)]
-        if "land" in types and given.get("ground") is False:
+        lands = "land" in types or "plan" in types
+        if lands and given.get("ground") is False:
             raise Refusal("the mission lands, so it needs ground.\nRemove this.", "ground")
         logged = [
             key for key in ("magnetometer", "barometer") if given.get(key, False) is not False
@@ -149,7 +161,7 @@ class Scenario(TomlTable):
             given |= {"estimator": {}} if switch else {}
         # A filter is never given a perfect IMU that was there only to log another sensor.
         is_filtered = isinstance(own := given.get("estimator"), dict) and "function" not in own
-        return {"ground": "land" in types, "imu": bool(logged) and not is_filtered} | given
+        return {"ground": lands, "imu": bool(logged) and not is_filtered} | given
 
     def with_usual_step(self) -> Self:
         """For one that gives no `step`."""
@@ -177,16 +189,30 @@ class Scenario(TomlTable):
     @property
     def event_names(self) -> tuple[str, ...]:
         """The user's, and then the vehicle's."""
-        return (*dict.fromkeys((*(e.label for e in self.events), *self.vehicle.event_names)),)
+        return (*dict.fromkeys((*(e.label for e in self.events), *self._own_event_names)),)
 
     @property
-    def figures(self) -> list[Any]:
-        """The vehicle's metrics, but for any that the user has replaced."""
-        return [each for each in self.vehicle.figures if each.name not in self.metrics]
+    def _own_event_names(self) -> tuple[str, ...]:
+        more = [EMPTY] * bool(self.battery) + [COLLISION] * bool(self.obstacles)
+        return *self.vehicle.event_names, *more
+
+    @property
+    def avoids(self) -> bool:
+        return any(isinstance(each, Avoid) for each in self.mission)
+
+    @property
+    def has_track(self) -> bool:
+        return any(each.HAS_TRACK for each in self.mission)
+
+    def figures_with(self, has_track: bool) -> list[Any]:
+        """The metrics that come with its tables, but for any that the user has replaced."""
+        own = *self.vehicle.figures, *TRACK_FIGURES * has_track
+        own += BATTERY_FIGURES * bool(self.battery) + CLEARANCE_FIGURES * bool(self.obstacles)
+        return [each for each in own if each.name not in self.metrics]
 
     @property
     def metric_names(self) -> tuple[str, ...]:
-        return *(each.name for each in self.figures), *self.metrics
+        return *(each.name for each in self.figures_with(self.has_track)), *self.metrics
 
     @property
     def ground_altitude(self) -> Any:
@@ -219,6 +245,18 @@ class Scenario(TomlTable):
         return self.model_copy(update={"initial": initial})
 
     @model_validator(mode="after")
+    def _has_what_its_parts_need(self) -> Self:
+        if self.battery and not self.vehicle.has_mixer:
+            raise Refusal("it drives rotors, and there are none.\nAdd [vehicle.rotors].", "battery")
+        if self.avoids and not self.obstacles:
+            index = [isinstance(each, Avoid) for each in self.mission].index(True)
+            raise Refusal("there is nothing to avoid.\nAdd [obstacles].", "mission", index)
+        if self.camera and not (self.obstacles or self.ground):
+            raise Refusal("there is nothing to see.\nAdd [obstacles] or [ground].", "camera")
+        placed = on_the_map(self.mission, self.world, "world" in self.model_fields_set)
+        return self.model_copy(update=placed) if placed else self
+
+    @model_validator(mode="after")
     def _within_reach(self) -> Self:
         if not LEAST_RTOL <= self.rtol < 1.0:
             cause = "is below rounding" if self.rtol < 1.0 else "allows any error"
@@ -233,7 +271,7 @@ class Scenario(TomlTable):
                 message = f"an earlier event is also called '{label}'.\nGive this one a name."
                 raise Refusal(message, "events", index)
             is_the_same = label == "apogee" and isinstance(self.events[index], Apogee)
-            if label in self.vehicle.event_names and not is_the_same:
+            if label in self._own_event_names and not is_the_same:
                 message = (
                     f"the vehicle has an event '{label}' already.\nGive this one another name."
                 )

@@ -87,7 +87,7 @@ def load(
     overrides: Overrides | None = None,
     precision: str | None = None,
 ) -> ScenarioSource:
-    """From a dict, a TOML file, an OpenRocket design, or the name of a bundled example."""
+    """From a dict, a TOML file, a file of OpenRocket or Peng, or a bundled example's name."""
     if isinstance(scenario, ScenarioSource):
         if overrides is not None:
             scenario = checked(scenario.name, scenario.given, scenario.folder, overrides)
@@ -100,7 +100,16 @@ def load(
     if is_design(name):
         tree: dict[str, Any] = {"design": {"file": name}}
         return _in_precision(checked(name, tree, Path(), overrides), precision)
+    if is_plan(name):
+        raise InputError(
+            f"{name} is a mission, and has no vehicle.\nStart a scenario with: polhode example "
+            f"--from {name} -o survey.toml"
+        )
     given = scenario if isinstance(scenario, Mapping) else toml.read(name, "simulate")
+    if is_peng(name) and isinstance(given, str):
+        from polhode.formats.peng import scenario_of
+
+        given = scenario_of(name, given)
     is_long = isinstance(given, str) and len(given) > _LONGEST_KEPT
     key = None if is_long else exact_key((os.getcwd(), name, given, overrides, precision), contents)
     if source := _SOURCES.get(key):
@@ -151,6 +160,14 @@ def checked(
 
 def is_design(name: str) -> bool:
     return name.lower().endswith((".ork", ".ork.gz"))
+
+
+def is_peng(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def is_plan(name: str) -> bool:
+    return name.lower().endswith((".plan", ".waypoints"))
 
 
 def _with_design(name: str, given: dict[str, Any], overrides: Any) -> tuple[dict[str, Any], Any]:

@@ -12,6 +12,7 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.legend import FreeBody, Legend
 from polhode.logs.trajectory import Trajectory
 from polhode.scenario.source import ScenarioSource
+from polhode.simulation.depth import DepthImages
 from polhode.simulation.endings import events_of, refuse_collapse, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
@@ -69,6 +70,7 @@ class Job:
             events=events_of(self._setup.model, outcome.occurred, options.shaped),
             imu=self._sensor_log(ImuLog, outcome),
             fixes=self._sensor_log(Trajectory, outcome),
+            depth=self._depth(outcome),
             scenario=source.written,
             seed=options.seed,
             replay=options.first or None,
@@ -84,6 +86,17 @@ class Job:
             return self._ready.legend
         copied = FreeBody(free.inertia.copy(), free.spin.copy())
         return replace(self._ready.legend, free_body=copied)
+
+    def _depth(self, outcome: Outcome) -> DepthImages | None:
+        if (recording := self._sensors.get(DepthImages)) is None:
+            return None
+        time, (poses,) = recording.after_step / self._ready.schedule.physics_rate, recording.outputs
+        scene, runs = self._ready.legend.scene, np.arange(len(poses))[:, None]
+        assert scene is not None
+        if self._options.runs is not None:
+            return DepthImages(scene, time, poses, runs)
+        kept = time <= outcome.end[0] * (1.0 + 1e-12)
+        return DepthImages(scene, time[kept], poses[0, kept], 0)
 
     def _sensor_log(self, kind: Any, outcome: Outcome) -> Any:
         """A lone run's log stops where the run ends. In an ensemble it is NaN from then on.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from polhode import memory
-from polhode.engine import sensors
+from polhode.engine import sensors, vision
 from polhode.jit import leaves
 from polhode.logs.imu import ImuLog
 from polhode.logs.legend import Legend
@@ -18,6 +18,7 @@ from polhode.scenario.schedule import Schedule
 from polhode.scenario.source import ScenarioSource
 from polhode.scenario.user.fingerprint import fingerprint
 from polhode.simulation import accuracy, outputs
+from polhode.simulation.depth import DepthImages, scene_of
 from polhode.simulation.recorder import STATE_WIDTHS, Recorder
 from polhode.simulation.setup import Setup, bytes_a_run
 
@@ -67,6 +68,9 @@ class Preparation:
         if model.fixes:
             fixes, widths = model.fixes, (3,) * model.fixes.sensor.vectors
             self.sensors[Trajectory] = sensors.fix_row, fixes.every.steps, widths, fixes.delay
+        if camera := source.scenario.camera:
+            every = camera.updates(source.scenario.step, setup.checks).steps
+            self.sensors[DepthImages] = vision.pose, every, (8,), 0
         counts = [(schedule.ticks(every), widths) for _, every, widths, _ in self.sensors.values()]
         self._tables = [(self._tables[0][0], self.widths), *counts]
         self.require_memory()
@@ -110,6 +114,7 @@ def _legend(setup: Setup) -> Legend:
         rotors=setup.nominal.scenario.vehicle.rotor_positions,
         free_body=outputs.free_body_of(model.body, model.world) if is_free else None,
         is_multirotor=setup.scenario.vehicle.is_driven,
+        scene=scene_of(model),
     )
 
 

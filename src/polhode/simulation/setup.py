@@ -33,7 +33,7 @@ from polhode.scenario.draws import Draws
 from polhode.scenario.known import Known
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.precision import require_float32
-from polhode.scenario.prepare import Occasion, prepare
+from polhode.scenario.prepare import Occasion, Outline, prepare
 from polhode.scenario.sensing import spreads_of
 from polhode.scenario.steady import Steady
 from polhode.scenario.tables.control import Geometric
@@ -93,7 +93,10 @@ class Setup:
         binder = Binder(nominal.source.traced, compiled, checks)
         mission = self._mission()
         spreads = spreads_of(nominal.source.scenario)
-        occasion = Occasion(binder, mission is not None, nominal.pad, peaks, stepped, spreads)
+        outline = Outline(scenario.avoids, scenario.has_track)
+        occasion = Occasion(
+            binder, mission is not None, nominal.pad, peaks, stepped, spreads, outline
+        )
         self.model, self.start, self.vehicle = self._prepared(occasion)
         self.model.pilot.mission = mission
         if nominal.source.substeps > 1:

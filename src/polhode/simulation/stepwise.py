@@ -14,7 +14,7 @@ from polhode import memory
 from polhode.algebra.state import State
 from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
-from polhode.engine import balance, dynamics, readout, sensors
+from polhode.engine import balance, dynamics, readout, sensors, vision
 from polhode.engine.flight import begin_sensing
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, warn
@@ -26,6 +26,7 @@ from polhode.jit.elementwise import Array
 from polhode.jit.precision import MOST_FLOAT32
 from polhode.jit.stepping import Kernel, Recording, Stepper, stay
 from polhode.jit.values import layout, span
+from polhode.logs.scene import Scene
 from polhode.logs.trajectory import Event
 from polhode.physics.ground import CRASHED, FLYING
 from polhode.scenario.nominal import Nominal
@@ -34,6 +35,7 @@ from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, ScenarioSource, checked, load
 from polhode.scenario.user import binder
 from polhode.simulation import outputs
+from polhode.simulation.depth import rendered, scene_of
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
 from polhode.simulation.options import Options, whole_number
 from polhode.simulation.orders import Orders, floats_on
@@ -258,6 +260,7 @@ class Simulation:
                 ) from None
         (self._slots.replace if redraw else self._slots.restart)(np.flatnonzero(flags))
         self._spot_checks.forget(flags)
+        vars(self).pop("_scene", None)
         self._reset_at[flags] = self._steps_done
         self._diverged = {run: time for run, time in self._diverged.items() if not flags[run]}
 
@@ -342,18 +345,21 @@ class Simulation:
         made = slots.setup.stepper(model, self._states, (), slots.device)
         return self._steppers.setdefault(self._orders.key, made)
 
-    def _seen(self, kernel: Kernel, width: int) -> Array:
+    def _seen(self, kernel: Kernel, width: int, count: int = 1) -> Array:
+        """Side by side, what a kernel gives for each of the numbers below `count`."""
         if (key := (kernel, self._orders.key)) not in self._maps:
             slots, bodies = self._slots, len(self._states)
-            rows = empty(slots.device, (bodies, 1, width))
+            rows = empty(slots.device, (bodies, count, width))
             how = {"states": self._states, "device": slots.device, **slots.setup.arithmetic}
-            seen = [Recording(kernel, np.zeros(1, np.int64), np.zeros(1), [rows])]
+            seen = [
+                Recording(kernel, np.zeros(count, np.int64), np.arange(count, dtype=float), [rows])
+            ]
             model, like = self._orders.model(), slots.setup.start
-            self._maps[key] = Stepper(stay, model, like, bodies, recordings=seen, **how), rows[:, 0]
+            self._maps[key] = Stepper(stay, model, like, bodies, recordings=seen, **how), rows
         looking, rows = self._maps[key]
         looking.rewind()
         looking.advance(0, self._options.workers)
-        return rows.copy()
+        return rows.copy().reshape(len(rows), -1)
 
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
         """A row for each run or one for all, which must be finite unless the run has diverged."""
@@ -513,6 +519,23 @@ class Simulation:
         readings = np.stack(held, axis=-1)
         readings[np.array([*self._diverged], np.intp)] = np.nan
         return self._options.shaped(readings)
+
+    @property
+    def depth(self) -> NDArray[np.float32]:
+        """What the `[camera]` sees now: (height, width) for each run, as in a run's `depth`."""
+        if (scene := self._scene) is None or (pinhole := scene.pinhole) is None:
+            raise InputError(f"{self._source.name} has no camera. Add [camera].")
+        if self._options.device == "cpu":
+            poses = self._seen(vision.pose, 8)
+            images = rendered(scene, poses, np.arange(len(poses)), self._options.workers)
+        else:
+            pixels = self._seen(vision.pixel, 1, pinhole.width * pinhole.height)
+            images = pixels.astype(np.float32).reshape(-1, pinhole.height, pinhole.width)
+        return self._options.shaped(images)  # type: ignore[return-value]
+
+    @cached_property
+    def _scene(self) -> Scene | None:
+        return scene_of(self._model)
 
     @property
     def parameters(self) -> dict[str, Array]:

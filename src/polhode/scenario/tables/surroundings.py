@@ -2,7 +2,9 @@
 
 import math
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
 
 from polhode import units
 from polhode.algebra.elementary import clip, greatest, sin_cos
@@ -11,7 +13,7 @@ from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, norm
 from polhode.engine.rates import Every
 from polhode.engine.turbulence import FrozenField, Passing, Turbulence
-from polhode.formats.toml_tables import Optional, TomlTable, default
+from polhode.formats.toml_tables import Optional, Refusal, TomlTable, default
 from polhode.formats.toml_values import fixed, one_of
 from polhode.jit import select
 from polhode.physics import ground, wind
@@ -79,6 +81,10 @@ class Gusts(TomlTable):
 class Wind(TomlTable):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
     """Of the steady wind: where it blows to, in east, north and up at the vehicle."""
+    speed: Annotated[Any, number(units.SPEED)] = None
+    """Of a level wind that is added to that."""
+    direction: Annotated[Any, number(units.ANGLE)] = default(0)
+    """Where that one blows from, clockwise from north."""
     altitudes: Annotated[Any, one_or_each(units.LENGTH)] = None
     """Rising, above sea level. The wind is linear between them, and constant outside."""
     velocities: Annotated[Any, points(10_000, dimension=units.SPEED)] = None
@@ -86,23 +92,36 @@ class Wind(TomlTable):
     gusts: Annotated[Gusts | Any, Optional(Gusts)] = None
     """Dryden turbulence."""
 
+    @model_validator(mode="after")
+    def _blows(self) -> Self:
+        if "direction" in self.model_fields_set and self.speed is None:
+            raise Refusal("it has no speed.\nGive wind.speed.", "direction")
+        return self
+
+    @property
+    def _uniform(self) -> Vec3:
+        if self.speed is None:
+            return vec3(self.velocity)
+        east, north = sin_cos(self.direction)
+        return vec3(self.velocity) - Vec3(east, north, 0.0) * self.speed
+
     def build(self, weather: Any, site: Any, checks: Checks) -> Vec3 | Polyline[Vec3]:
         """`site` is its altitude."""
         is_steady = self.altitudes is None and self.velocities is None
         if weather and weather.has_wind:
             message = "the weather's sounding gives the wind against height.\nKeep one."
             checks.refuse("wind.altitudes", not is_steady, message)
-            measured: Polyline[Vec3] = weather.wind(site, vec3(self.velocity), checks)
+            measured: Polyline[Vec3] = weather.wind(site, self._uniform, checks)
             return measured
         if is_steady:
-            return vec3(self.velocity)
-        winds = tuple(vec3(each) + vec3(self.velocity) for each in self.velocities or ())
+            return self._uniform
+        winds = tuple(vec3(each) + self._uniform for each in self.velocities or ())
         return polyline("wind.altitudes", self.altitudes or (), winds, "velocities", checks)
 
     def _steady_at(self, altitude: Any) -> Vec3:
         """Each stretch of the profile adds the share of its change that is below that."""
         winds, heights = [vec3(each) for each in self.velocities or (0.0,)], self.altitudes or ()
-        steady = vec3(self.velocity) + winds[0]
+        steady = self._uniform + winds[0]
         for (low, high), (below, above) in zip(pairwise(heights), pairwise(winds), strict=False):
             steady += (above - below) * clip((altitude - low) / (high - low), 0.0, 1.0)
         return steady
