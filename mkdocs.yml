@@ -49,6 +49,8 @@ nav:
       - Run a simulation: simulating.md
       - Write a scenario: scenarios.md
       - Fly a multirotor: flying.md
+      - Fly a survey on a battery: surveys.md
+      - Avoid obstacles: obstacles.md
       - Fly on an estimate: estimator.md
       - Fly an aircraft: aircraft.md
       - Use a DAVE-ML model: daveml.md

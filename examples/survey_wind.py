@@ -4,12 +4,14 @@ Mass, drag, capacity, the wind's direction and its gusts differ from run to run.
 limit makes a run fail if it has less left.
 """
 
+import sys
+
 import polhode as ph
 
-RUNS = 500
+RUNS = int(sys.argv[1]) if sys.argv[1:] else 500  # At each wind.
 
 
-def failures(wind: float, seed: int = 0) -> ph.Study:
+def flown(wind: float, seed: int = 0) -> ph.Study:
     return ph.study("survey", RUNS, seed=seed, overrides={"wind.speed": wind})
 
 
@@ -22,12 +24,12 @@ def main() -> None:
     low, high = 0.0, 16.0
     while high - low > 0.3:
         wind = (low + high) / 2
-        if failures(wind).failure_probability().estimate <= 0.01:
+        if flown(wind).failure_probability().estimate <= 0.01:
             low = wind
         else:
             high = wind
 
-    chance = failures(low, seed=1).failure_probability()
+    chance = flown(low, seed=1).failure_probability()
     print(f"Wind limit: {low:.1f} m/s")
     print(f"Fresh flights fail there {chance.estimate:.1%} ({chance.low:.1%} to {chance.high:.1%})")
 

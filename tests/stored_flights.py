@@ -66,7 +66,8 @@ def closed_loop(vehicle=None, **changes):
 
 
 FLIGHTS = {name: tomllib.loads(text) for name, text in examples("simulate").items()}
-for later in ("gnss-outage", "rocket", "uav", "quadplane", "orbit"):  # Than the first release.
+# Than the first release.
+for later in ("gnss-outage", "rocket", "uav", "quadplane", "orbit", "obstacles", "survey"):
     FLIGHTS.pop(later, None)
 FLIGHTS |= {
     name: closed_loop({"rotors": LAGGING, "drag": 0.02}, integrator=name, events=EVENTS)

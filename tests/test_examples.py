@@ -52,6 +52,15 @@ def test_wind_limit(example):
     assert 2 <= (np.linalg.norm(runs.position - wanted, axis=-1).max(axis=1) > 0.5).sum() <= 25
 
 
+def test_survey_wind(example):
+    limit = float(re.search(r"Wind limit: (\S+)", example("survey_wind", "32"))[1])
+    left = [
+        ph.simulate("survey", 32, overrides={"wind.speed": wind}).metrics["charge_left"].min()
+        for wind in (limit - 0.1, limit + 0.4)  # As finely as it searches and prints.
+    ]
+    assert left[0] >= 0.2 > left[1]
+
+
 def test_fix_estimate(example):
     metrics = pytest.importorskip("evo.core.metrics")
     read = pytest.importorskip("evo.tools.file_interface").read_tum_trajectory_file

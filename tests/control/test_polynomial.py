@@ -69,7 +69,7 @@ class Programme:
         assert costs[0] == pytest.approx(costs[1], rel=0.01)
 
     def whitened(self):
-        """The optimum with no limits, and directions that keep the conditions and cost their square."""
+        """The optimum with no limits, and free directions whose cost is their square."""
         free = np.linalg.svd(self.held)[2][len(self.held) :].T
         free = free @ np.linalg.inv(np.linalg.cholesky(free.T @ self.cost @ free)).T
         some = np.linalg.lstsq(self.held, self.values)[0]

@@ -17,7 +17,8 @@ def quad(data):
 
 
 def changed(quad, folder, old, new, encoding="utf-8"):
-    assert re.search(old, text := quad.read_text())
+    text = quad.read_text()
+    assert re.search(old, text)
     (folder / "q.yaml").write_bytes(re.sub(old, new, text).encode(encoding))
     return folder / "q.yaml"
 

@@ -58,6 +58,10 @@ def _greatest(fits: Callable[[Any], Any], low: Any, high: Any) -> Any:
     return low
 
 
+def _reached(first: float, wanted: float, distance: float, most: float) -> Any:
+    return _greatest(lambda last: _ramp(first, last, most) <= distance, first, wanted)
+
+
 def _corner_speeds(stops: Stops, lengths: Array, bends: Array, most: float) -> tuple[Array, Array]:
     """At the start and at each waypoint, with the length of each leg that is left straight.
 
@@ -78,10 +82,8 @@ def _corner_speeds(stops: Stops, lengths: Array, bends: Array, most: float) -> t
     speeds = np.r_[0.0, _greatest(fits, 0.0, fastest), 0.0]
     room, legs = straights(speeds[1:-1]), range(len(lengths))
     for leg, here, there in (*((n, n, n + 1) for n in legs), *((n, n + 1, n) for n in legs[::-1])):
-        if speeds[there] > (slow := speeds[here]):
-            speeds[there] = _greatest(
-                lambda x: _ramp(slow, x, most) <= room[leg], slow, speeds[there]
-            )  # noqa: B023
+        if speeds[there] > speeds[here]:
+            speeds[there] = _reached(speeds[here], speeds[there], room[leg], most)
     return speeds, straights(speeds[1:-1])
 
 
@@ -140,8 +142,8 @@ def _powers(changes: Changes, first: Any, breaks: Array) -> Array:
 def flown(motion: Array, yaw: Array, limits: Array, *numbers: Array) -> tuple[Array, Array, Array]:
     """The pieces' durations, and the powers' coefficients of position and of yaw.
 
-    `motion` is the position and the velocity at the start, `limits` are of acceleration, yaw
-    rate, climb and descent, and `numbers` are the `Stops`. A vehicle that is moving first comes to rest.
+    `motion` is the position and the velocity at the start. `limits` are of acceleration, yaw rate,
+    climb and descent, and `numbers` are the `Stops`. A vehicle that is moving first comes to rest.
     """
     stops, (position, velocity), (most, most_yaw_rate, *upright) = (
         Stops(*numbers),

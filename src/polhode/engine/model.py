@@ -13,7 +13,6 @@ from polhode.algebra.noise import Noise
 from polhode.algebra.state import State
 from polhode.algebra.vector import Vec3, dot
 from polhode.control.mixer import Actuation
-from polhode.control.potential_field import Detour
 from polhode.engine.delay import Issued
 from polhode.engine.events import Event, Occurrence
 from polhode.engine.monitor import StepMonitor
@@ -232,7 +231,7 @@ class Flight:
     battery: Conditions | Any = None
     nearness: Nearness | Any = None  # To any obstacles.
     least_clearance: float | Any = None
-    detour: Detour | Any = None  # Around them.
+    detour: Exact = None  # Around them.
     monitor: StepMonitor | Any = None  # Of a fixed step's accuracy.
 
     @property

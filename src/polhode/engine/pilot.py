@@ -59,7 +59,9 @@ class Pilot(Task):
 
     def _actuated(self, order: Command | Numbers | Actuation, flight: Flight) -> Actuation:
         if self.mixer:
-            return self.mixer.held_to(flight.battery and flight.battery.top_speed).actuate(order)
+            return self.mixer.held_to(flight.battery.top_speed if flight.battery else None).actuate(
+                order
+            )
         assert isinstance(order, Command)
         return Actuation(order, (), 0.0)
 

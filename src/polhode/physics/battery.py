@@ -82,7 +82,7 @@ class Battery(Effector):
         return total(shafts) * (1.0 / self.efficiency)
 
     def _drawn(self, now: Instant) -> tuple[float, float]:
-        """The voltage and the current, from V I = P and V = E − R I. It has no more than E² / 4R."""
+        """The voltage and the current, from V I = P and V = E − R I. P is at most E² / 4R."""
         held, emf = now.battery, now.battery.emf
         power = self._rotor_power(now.signal("rotor_speeds"), held.loading, held.climb)
         power = least(power + self.other_power, emf * emf * (0.25 / (self.resistance + 1e-20)))

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from polhode.algebra.elementary import greatest, least, nearest_integer
 from polhode.algebra.vector import Vec3, norm
@@ -73,7 +73,7 @@ class Obstacles:
         return norm(position - self.centre(sphere, t)) - sphere.radius - self.vehicle_radius
 
     def nearness(self, position: Vec3, t: float) -> "Nearness":
-        def ranked(so_far: tuple[float, ...], sphere: Sphere) -> tuple[float, ...]:
+        def ranked(so_far: Any, sphere: Sphere) -> Any:
             (count, index, first, second), gap = so_far, self._gap(sphere, position, t)
             index, second = select(gap < first, (count, first), (index, least(second, gap)))
             return count + 1.0, index, least(first, gap), second

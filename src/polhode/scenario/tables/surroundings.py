@@ -103,7 +103,7 @@ class Wind(TomlTable):
         if self.speed is None:
             return vec3(self.velocity)
         east, north = sin_cos(self.direction)
-        return vec3(self.velocity) - Vec3(east, north, 0.0) * self.speed
+        return vec3(self.velocity) - Vec3(east * self.speed, north * self.speed, 0.0)
 
     def build(self, weather: Any, site: Any, checks: Checks) -> Vec3 | Polyline[Vec3]:
         """`site` is its altitude."""
