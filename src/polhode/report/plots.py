@@ -212,12 +212,14 @@ def in_space(
     return figure_of(traces, 560, margin={"l": 0, "r": 0, "t": 30, "b": 0}, scene=scene)
 
 
-def sky(directions: Array) -> go.Figure:
-    """East-north-up directions by compass bearing and elevation, with the zenith in the middle."""
+def _in_the_sky(directions: Array) -> Array:
     east, north, up = directions[:: len(directions) // _MOST_IN_THE_SKY + 1].T
-    bearing, elevation = np.degrees(
-        [np.arctan2(east, north), np.arctan2(up, np.hypot(east, north))]
-    )
+    return np.degrees([np.arctan2(east, north), np.arctan2(up, np.hypot(east, north))])
+
+
+def sky(directions: Array, target: Array | None = None) -> go.Figure:
+    """East-north-up directions by compass bearing and elevation, with the zenith in the middle."""
+    bearing, elevation = _in_the_sky(directions)
     hover = "azimuth %{theta:.2f}, elevation %{r:.2f}°<extra></extra>"
     traces = [
         go.Scatterpolar(
@@ -236,6 +238,11 @@ def sky(directions: Array) -> go.Figure:
             marker={"color": INK, "size": 9},
         ),
     ]
+    if target is not None:
+        theta, r = _in_the_sky(target)
+        line = {"color": WANTED, "dash": "dot"}
+        r[r < min(0.0, elevation.min())] = np.nan
+        traces.append(go.Scatterpolar(r=r, theta=theta, name="target", mode="lines", line=line))
     compass = {
         "tickvals": list(range(0, 360, 45)),
         "ticktext": ["N", "NE", "E", "SE", "S", "SW", "W", "NW"],

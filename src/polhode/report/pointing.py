@@ -26,7 +26,11 @@ def pointing_page(
         Plot("Angles", _unbroken(times, path.angles(times), "deg", period=360)),
         Plot("Rates of the mount", _unbroken(times, path.mount_rates(times), "deg/s")),
     ]
-    view = Plot("Sky plot", sky(path.direction(times)), wide=True)
+    view = Plot(
+        "Sky plot",
+        sky(path.direction(times), followed.direction(times) if plan else None),
+        wide=True,
+    )
     sections = [
         Section(
             "Sky", "The zenith is in the middle, and the rings are of elevation.", plots=[view]

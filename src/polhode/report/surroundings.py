@@ -21,7 +21,7 @@ from polhode.report.plots import FAINT, curves
 MOST_SPHERES = 100
 _MOST_IMAGES, _WIDEST = 450, 128
 _RINGS, _AROUND = 7, 10
-_COLOUR = "#e69f00"
+_COLOUR = "#cc79a7"
 _CENTRES = Map(centre_of, 3)
 
 
