@@ -125,6 +125,20 @@ def paused(name):
     return simulation
 
 
+def pointing_paths():
+    ends = {"time": [0, 10], "position": [[0, 1000, 1000], [2000, 1000, 1000]]}
+    turning = ph.SO3.exp_map([[0, 0, 0], [0.1, 0.2, 1]])
+    ship = ph.Trajectory(time=[0, 10], position=[[0, 0, 0], [5, 5, 0]], attitude=turning)
+    angles = {"time": [0, 1, 4], "azimuth": [0, 2, 3], "elevation": [0, 0.3, 0.2]}
+    paths = [
+        ph.pointing.Waypoints(**angles, interpolation=x) for x in ("static", "linear", "cubic")
+    ]
+    paths += [ph.pointing.Tracking(target=ph.Trajectory(**ends), platform=x) for x in (None, ship)]
+    return [
+        (each, each.direction([0.5, 3, 9]), each.angular_velocity([0.5, 3, 9])) for each in paths
+    ]
+
+
 def environment():
     """In mid-episode, with what its next step gives."""
     from polhode.gym import FlightVectorEnv
@@ -144,6 +158,7 @@ def write(folder):
     objects["SO3"] = ph.SO3.exp_map([[0, 0, 0.5], [0.1, 0.2, 0.3]])
     objects["Trajectory"] = ph.simulate(named.FLIGHTS["everything"], runs=3, seed=5)
     (folder / "objects-v1.pickle").write_bytes(pickle.dumps(objects))
+    (folder / "pointing-v1.pickle").write_bytes(pickle.dumps(pointing_paths()))
     (folder / "environment-v1.pickle").write_bytes(pickle.dumps(environment()))
     ph.write(objects["Trajectory"], folder / "everything-v1.parquet")
 

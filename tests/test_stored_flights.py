@@ -71,3 +71,9 @@ def test_a_pickled_environment_goes_on():
     env = pickle.loads(pickle.dumps(pickle.loads(stored)))
     assert np.allclose(env.step(np.full((2, 4), 0.2))[0], stepped, 0, 1e-6)  # They are float32.
     assert np.allclose(env.reset(seed=2)[0], afresh, 0, 1e-6)
+
+
+def test_pickled_pointing_paths_point_as_they_did():
+    for path, direction, rate in pickle.loads((STORED / "pointing-v1.pickle").read_bytes()):
+        assert is_rounding(path.direction([0.5, 3, 9]), direction)
+        assert is_rounding(path.angular_velocity([0.5, 3, 9]), rate)

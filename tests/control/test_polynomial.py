@@ -166,3 +166,19 @@ def test_each_run_has_its_own_plan():
 def test_what_no_path_can_meet_is_named(segment, said):
     with pytest.raises(ph.InputError, match=said):
         reference(**segment)
+
+
+def test_a_slope_is_given_only_where_no_limit_is_reached():
+    def given(most, east=2.0):
+        points = [[east, 1, 2.5], [0, 0, 3]]
+        segment = {"type": "polynomial", "points": points, "durations": 2, "max_speed": most}
+        return flight(mission=[segment], control={"type": "geometric"}, duration=3, step=0.01)
+
+    key, ends = (
+        "mission[0].points[0][0]",
+        [ph.simulate(given(9, x)).position for x in (2.001, 1.999)],
+    )
+    slope = ph.sensitivity(given(9), of=["px"], to=[key])["px"][key]
+    assert slope == pytest.approx((ends[0] - ends[1])[-1, 0] / 0.002, rel=1e-5)
+    with pytest.raises(ph.InputError, match="no exact derivative"):
+        ph.sensitivity(given(2.1), of=["px"], to=[key])

@@ -115,6 +115,10 @@ def test_a_segment_with_a_start_waits_or_cuts_the_last_one_short():
     assert np.abs(np.diff(acceleration, axis=0)).max() < 0.2
     with pytest.raises(ph.InputError, match=r"mission\[1]\.start: it is before"):
         flown(there, there | {"start": 0.5})
+    with pytest.warns(ph.InputWarning, match=r"mission\[1]: it is never flown"):
+        flown(there, {"type": "hover", "duration": 1}, there | {"start": 2})
+    with pytest.raises(ph.InputError, match="it goes nowhere"):
+        flown({"type": "legs", "points": [[0, 0, 2]], "speed": 1})
 
 
 def test_the_slope_in_a_tracks_speed_is_that_of_two_flights():
@@ -202,6 +206,7 @@ def test_a_ground_stations_mission_is_flown_however_it_is_saved(tmp_path):
         ),
         (as_waypoints([item(177, first=1, second=-1)]), "line 3: the jump repeats for ever"),
         (as_waypoints([item(16, 5, 5, frame=1)]), "line 3: frame 1 has no latitude"),
+        (as_waypoints(ITEMS).replace("47.0\t8.0\t400.0", "0\t0\t0"), "line 5: .* has no home"),
         (as_waypoints(ITEMS)[:-9], "line 10: it has 8 numbers"),
         (
             as_plan(ITEMS).replace("Items", "Gone"),

@@ -92,6 +92,7 @@ def test_a_study_fails_the_runs_with_too_little_left_and_a_trim_ignores_the_char
     [
         ({"cells": 3}, "in one way"),
         ({"voltage": [12.6, 10]}, "from empty to full"),
+        ({"resistance": 25, "other_power": 5}, "milliohms"),
         ({"charge": 80}, "Write 0.8 for 80%"),
         ({"capacity": "50 Wh"}, "battery.capacity"),
     ],
@@ -99,3 +100,24 @@ def test_a_study_fails_the_runs_with_too_little_left_and_a_trim_ignores_the_char
 def test_a_battery_that_makes_no_sense_is_refused(battery, said):
     with pytest.raises(ph.InputError, match=said):
         ph.simulate(hover(battery))
+
+
+def test_a_controller_that_watches_for_a_failure_knows_the_top_speed_too():
+    six = ROTORS | {"count": 6}
+    weak = {"rated_voltage": 24, "resistance": 0.01}
+    plain, watching = (
+        ph.simulate(hover(weak, vehicle__rotors=six | more, duration=2))
+        for more in ({}, {"failure": {"rotor": 1, "time": 100}})
+    )
+    assert plain.extras["saturated"][-1] == watching.extras["saturated"][-1] == 1
+    np.testing.assert_allclose(watching.position, plain.position, atol=1e-9)
+
+
+def test_the_rotors_never_take_more_than_the_battery_can_give():
+    """That is E² / 4R, which falls below the other load as it drains."""
+    battery = {"voltage": [6, 12], "resistance": 0.5, "other_power": 40, "capacity": "20 mAh"}
+    run = ph.simulate(hover(battery, control={"rotor_speeds": 900}, duration=8))
+    emf, rotors = 6 + 6 * run.extras["charge"], 4 * 2e-7 * run.extras["rotor_1"] ** 3 / 0.75
+    assert (rotors <= np.maximum(emf**2 / 2 - 40, 0) + 1.5).all()
+    assert rotors[0] > 10
+    assert rotors[-1] == 0

@@ -88,6 +88,13 @@ def test_runs_have_their_own_images_from_simulate_a_simulation_and_a_gpu(monkeyp
     run, sim = ph.simulate(MOVING, 3), ph.Simulation(MOVING, 3)
     sim.step(steps=7)
     assert (sim.depth == run.depth[:, 7]).all()
+    for index in (
+        ([0, 1], [2, 3], [4, 5]),
+        (slice(2), [1, 4]),
+        (..., 3),
+        (1, slice(3), 2, slice(4)),
+    ):
+        np.testing.assert_array_equal(run.depth[index], np.asarray(run.depth)[index], strict=True)
     assert (run.depth[1, 7] != run.depth[2, 7]).any()
     assert (run.depth[1, 7] != run.depth[1, 17]).any()
     assert (run.of_run(2).depth[7, 3] == ph.simulate(MOVING, replay=2).depth[7, 3]).all()

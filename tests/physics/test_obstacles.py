@@ -53,7 +53,7 @@ def test_a_collision_is_a_crash_at_the_exact_time(integrator):
 def test_clearance_among_bouncing_spheres_is_that_of_trying_them_all_at_every_step():
     obstacles = {
         "room": ROOM,
-        "random": RANDOM | {"keep_clear": 1e-9},
+        "random": RANDOM | {"start_clearance": 1e-9},
         "stop": False,
         "vehicle_radius": 0.1,
     }
@@ -156,3 +156,12 @@ def test_what_cannot_be_flown_is_named_before_the_run(given, said):
 def test_a_path_through_a_still_sphere_is_warned_of():
     with pytest.warns(ph.InputWarning, match=r"mission\[0]: at t = 3\.5\d s its path is inside"):
         ph.Simulation(crossing("line", [AHEAD]))
+
+
+def test_a_run_that_is_moved_from_outside_flies_on_and_can_collide_again():
+    sim = ph.Simulation(drifting([2, 0, 0], {"spheres": [AHEAD]}))
+    for east, crashes in ((0, True), (9, False), (1, True), (9, False), (3.2, True)):
+        sim.state = [east, 0, 2, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0]
+        sim.step(steps=150)
+        assert bool(sim.crashed) == crashes
+        assert sim.position[0] == pytest.approx(max(east, 2.5) if crashes else east + 3)

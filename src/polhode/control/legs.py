@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polhode.control.mission import derivatives
+from polhode.control.splines import STEEPEST
 from polhode.jit.elementwise import Array
 
 _STEP = np.array([0.0, 0.0, 0.0, 10.0, -15.0, 6.0])  # From 0 to 1, by the powers of the time.
-_STEEPEST = 15.0 / 8.0
 _CUT = 5.0 / 64.0  # Times the change of velocity and its duration: how far a corner is cut.
 _GENTLE = 1.0  # In seconds. A change that could be made sooner is not made at the limit.
 _NOWHERE = 1e-3  # In metres. So short a leg has no direction.
@@ -40,7 +40,7 @@ class Changes(NamedTuple):
 
 def _duration(change: Any, steepest: float) -> Any:
     """A small change takes longer than its slope needs, so that its snap is bounded too."""
-    needed = _STEEPEST * np.abs(change) / steepest
+    needed = STEEPEST * np.abs(change) / steepest
     return np.maximum(needed, np.cbrt(needed * _GENTLE**2))
 
 

@@ -58,7 +58,7 @@ class Field:
     repulsion: float
     vortex: float
     attraction: float
-    reach: float
+    attraction_range: float
     max_speed: float
 
 

@@ -174,6 +174,11 @@ def through(shape: Shape, limits: list[Limit], start: Array, points: Array, time
     )
 
 
+def is_slack(shape: Shape, limits: list[Limit], start: Array, points: Array, times: Array) -> bool:
+    free = (legs := _Legs(shape, start, points, times)).smoothest()
+    return all(legs.usage(free, each).max() <= 1.0 for each in limits)
+
+
 def allotted(shape: Shape, limits: list[Limit], start: Array, points: Array) -> Array:
     """Durations in the ratios of stopping at each point, a little over the least that will do."""
     moves, times = np.diff(np.vstack([start[:1], points]), axis=0), np.zeros(len(points))

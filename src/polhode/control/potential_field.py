@@ -75,7 +75,7 @@ def bent(
     free = past.position + past.velocity * dt + past.acceleration * (0.5 * dt * dt)
     offset, velocity = _indoors(field, obstacles, planned.position, free), past.velocity
     velocity += past.acceleration * dt + (offset - free) * (1.0 / dt)
-    onward = planned.velocity - shortened(offset, field.reach) * field.attraction
+    onward = planned.velocity - shortened(offset, field.attraction_range) * field.attraction
     flow = onward + _pushes(field, obstacles, t, planned.position + offset, onward)
     change = shortened(flow, greatest(field.max_speed, norm(planned.velocity))) - planned.velocity
     return Detour(offset, velocity, (change - velocity) * (1.0 / (_LAG + dt)))

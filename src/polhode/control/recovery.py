@@ -46,7 +46,7 @@ class FaultTolerant(Controller):
     @branches
     def _actuated(self, command: Command, now: Situation, health: Health) -> Actuation:
         if not health.has_fault:
-            return self.mixer.actuate(command)
+            return self.mixer.held_to(now.top_speed).actuate(command)
         roll, pitch = self._despite_spin(command.torque, now)
         yaw = select(now.resting, 0.0, self._yaw_torque(now))
         return self._reallocated(Command(command.thrust, Vec3(roll, pitch, yaw)), now, health)
@@ -86,7 +86,8 @@ class FaultTolerant(Controller):
 
         demand = command - health.disturbance
         effects = tuple(scaled(rotor.effect * full) for rotor in rotors.each)
-        given = exact((scaled(demand), limits(rotors.slowest), limits(rotors.fastest)))
+        fastest = self.mixer.held_to(now.top_speed).rotors.fastest
+        given = exact((scaled(demand), limits(rotors.slowest), limits(fastest)))
         slack = with_no_double(demand.thrust, _SLACK, lambda: _SINGLE_SLACK)
         shares = Allocation(effects, slack, *given).solution()
         speeds = tuple(sqrt(abs(share * full)) for share in shares)

@@ -5,6 +5,7 @@ complex, since a mission is differentiated by a complex step (Martins, Sturdza a
 29, 2003). Choices then go by the real part.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -97,7 +98,7 @@ class Route:
         """For a lone run, of the segment that is being flown."""
         return [*self.ends][int(np.ravel([*self.ends.values()])[:-1].searchsorted(time))]
 
-    def name(self, key: str, places: Sequence[Array]) -> None:
+    def note_waypoints(self, key: str, places: Sequence[Array]) -> None:
         self.waypoints |= {f"{key}[{index}]": each for index, each in enumerate(places)}
 
     @contextmanager
@@ -106,8 +107,13 @@ class Route:
         yield
         self._field = replace(field, is_on=0.0)
 
-    def go_on_at(self, time: float) -> None:
-        """Hover until then, or cut what has been planned short."""
+    def go_on_at(self, time: float) -> list[str]:
+        """Hover until then, or cut the plan short. It gives the segments of which none is left."""
+        cut = [key for key, end in self.ends.items() if (end.real > time + _NO_TIME).all()]
+        after = itertools.pairwise([_NONE, *self.ends.values()])
+        begins = {key: begin for key, (begin, _) in zip(self.ends, after, strict=True)}
+        named = tuple(f"{key}." for key in cut)
+        self.waypoints = {k: x for k, x in self.waypoints.items() if not k.startswith(named)}
         if (self.time.real < time - _NO_TIME).any():
             self.around(self.position, None, np.maximum(time - self.time, _NO_TIME), None, None)
         if (self.time.real > time + _NO_TIME).any():
@@ -123,6 +129,7 @@ class Route:
             ]
             self.ends = {key: np.minimum(end, time) for key, end in self.ends.items()}
         self.time = _NONE + time
+        return [key for key in cut if (begins[key].real > time - _NO_TIME).all()]
 
     def along(self, pieces: Sequence[Array], end: Array) -> None:
         """To rest at the `end`, by durations, paths and yaws of (runs, pieces, powers, axes)."""

@@ -17,6 +17,8 @@ import numpy as np
 from polhode.jit.elementwise import Array
 
 JERK, SNAP = 3, 4
+DERIVATIVES = ("velocity", "acceleration", "jerk", "snap")  # From the first.
+STEEPEST = 15.0 / 8.0  # The greatest slope of the step of least jerk, from 0 to 1 in unit time.
 
 
 @functools.cache

@@ -31,6 +31,7 @@ class Situation:
     resting: bool
     saturated: bool = False  # Whether the last command was more than the rotors could give.
     arriving: tuple[Numbers, ...] = ()  # Earlier inputs, which a delay brings in this period.
+    top_speed: float | None = None  # Of the rotors, if a battery sets it.
 
     @property
     def rotor_speeds(self) -> Speeds:

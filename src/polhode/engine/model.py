@@ -237,3 +237,8 @@ class Flight:
     @property
     def has_ended(self) -> Any:
         return False if self.status is None else self.status >= CRASHED
+
+    @property
+    def top_speed(self) -> float | None:
+        """Of the rotors, if a battery sets it."""
+        return self.battery.top_speed if self.battery else None

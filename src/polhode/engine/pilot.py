@@ -59,9 +59,7 @@ class Pilot(Task):
 
     def _actuated(self, order: Command | Numbers | Actuation, flight: Flight) -> Actuation:
         if self.mixer:
-            return self.mixer.held_to(flight.battery.top_speed if flight.battery else None).actuate(
-                order
-            )
+            return self.mixer.held_to(flight.top_speed).actuate(order)
         assert isinstance(order, Command)
         return Actuation(order, (), 0.0)
 
@@ -143,6 +141,7 @@ class Pilot(Task):
             wanted,
             functools.partial(before_update, model, seen),
             resting=flight.status == RESTING,
+            top_speed=flight.top_speed,
         )
         return self.decided(flight, now)
 

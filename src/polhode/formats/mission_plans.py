@@ -13,7 +13,7 @@ from polhode.errors import InputError
 from polhode.formats.stored import File
 from polhode.formats.text import decode
 
-MAX_BYTES, MAX_ITEMS = 32 << 20, 10_000
+MAX_BYTES, MAX_ITEMS = 32 << 20, 100_000
 
 WAYPOINT, LOITER_TIME, RETURN, LAND, TAKEOFF, SPLINE, DELAY = 16, 19, 20, 21, 22, 82, 93
 YAW, JUMP, SPEED = 115, 177, 178
@@ -69,7 +69,7 @@ def read_plan(file: File) -> MissionPlan:
 def _followed(items: tuple[Item, ...]) -> Iterator[Item]:
     numbers = {item.number: index for index, item in enumerate(items)}
     at, jumped = 0, [0] * len(items)
-    for _ in range(10 * MAX_ITEMS):
+    for _ in range(MAX_ITEMS):
         if at == len(items):
             return
         if (item := items[at]).command != JUMP:
@@ -82,9 +82,7 @@ def _followed(items: tuple[Item, ...]) -> Iterator[Item]:
             raise InputError(f"{item.place}: the jump {cause}.\nGive an item and a count.")
         jumped[at] += 1
         at = numbers[int(target)] if jumped[at] <= repeats else at + 1
-    raise InputError(
-        f"{items[at - 1].place}: over {10 * MAX_ITEMS:,} items would be flown, the limit."
-    )
+    raise InputError(f"{items[at - 1].place}: over {MAX_ITEMS:,} items would be flown, the limit.")
 
 
 def _item(place: str, number: Any, command: Any, frame: Any, parameters: Any) -> Item:

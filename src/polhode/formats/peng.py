@@ -3,11 +3,13 @@
 docs/peng.md has what each key means there, and where the two differ.
 """
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from polhode.control.splines import DERIVATIVES
 from polhode.errors import InputError, suggestion, warn
 from polhode.formats.toml import MAX_DEPTH
 from polhode.formats.toml_values import Sign, read_fixed
@@ -17,7 +19,7 @@ _FOR_ITS_VIEWER = (
     *("use_rerun", "rerun_blueprint", "use_multithreading_depth_rendering", "max_render_threads"),
     *("mesh", "camera.rotation_transform"),
 )
-_DERIVATIVES = ("velocity", "acceleration", "jerk", "snap")
+_MOST_ENTRIES = 200_000  # Counting each use of an alias.
 _PEAK_OF_TANH = 1.0  # In metres: how much further than d_target its attraction goes on growing.
 
 Tree = dict[str, Any]
@@ -26,10 +28,12 @@ Tree = dict[str, Any]
 class _Entry:
     """A node of the file, which knows its place, and notes which of its keys are read."""
 
-    def __init__(self, file: str, key: str, node: Any) -> None:
-        self._file, self.key, self._node = file, key, node
+    def __init__(self, file: str, key: str, node: Any, count: Iterator[int]) -> None:
+        self._file, self.key, self._node, self._count = file, key, node, count
         self.line, self._children = node.start_mark.line + 1, dict[str, "_Entry"]()
         self.is_read = False
+        if next(count) > _MOST_ENTRIES:
+            raise self.refuse(f"the file has over {_MOST_ENTRIES:,} entries, the limit.")
 
     def refuse(self, message: str) -> InputError:
         return InputError(
@@ -41,8 +45,8 @@ class _Entry:
         if self._node.id != "mapping":
             raise self.refuse("this must have keys, as in Peng's config/quad.yaml.\nCorrect it.")
         for name, node in () if self._children else self._node.value:
-            key = str(name.value)[:80].strip().lower()
-            entry = _Entry(self._file, f"{self.key}.{key}".lstrip("."), node)
+            key = _Entry(self._file, "", name, self._count).text.lower()
+            entry = _Entry(self._file, f"{self.key}.{key}".lstrip("."), node, self._count)
             entry.line = name.start_mark.line + 1
             if self._children.setdefault(key, entry) is not entry:
                 raise entry.refuse("it is given twice.\nKeep one.")
@@ -59,7 +63,10 @@ class _Entry:
         nodes = self._node.value
         if self._node.id != "sequence" or count not in (None, len(nodes)):
             raise self.refuse(f"this must be a list{f' of {count}' * bool(count)}.\nCorrect it.")
-        entries = (_Entry(self._file, f"{self.key}[{at}]", node) for at, node in enumerate(nodes))
+        entries = (
+            _Entry(self._file, f"{self.key}[{at}]", node, self._count)
+            for at, node in enumerate(nodes)
+        )
         self._children = self._children or {each.key: each for each in entries}
         for each in self._children.values():
             each.is_read = True
@@ -152,7 +159,7 @@ class _Schedule:
             "to": given["target_position"].numbers(),
             **timed,
             "influence": d0,
-            "reach": linear + _PEAK_OF_TANH,
+            "attraction_range": linear + _PEAK_OF_TANH,
             **{key: float(f"{gain * each:.6g}") for key, each in speeds.items()},
         }
 
@@ -178,7 +185,7 @@ class _Schedule:
             "type": "polynomial",
             **self._through(given, 4),
             "degree": given["polynomial_order"].whole(2, 14) - 1,
-            "minimize": _DERIVATIVES[given["minimize_derivative"].whole(1, 4) - 1],
+            "minimize": DERIVATIVES[given["minimize_derivative"].whole(1, 4) - 1],
             "continuity": given["smooth_upto"].whole(0, 4),
             **(limits if speed and most else {}),
         }
@@ -254,7 +261,9 @@ def _rate(entry: _Entry, steps_a_second: float) -> float:
 
 
 def scenario_of(name: str, text: str) -> Tree:
-    root = _Entry(name, "", _composed(name, text.replace("\N{NO-BREAK SPACE}", " ")))
+    root = _Entry(
+        name, "", _composed(name, text.replace("\N{NO-BREAK SPACE}", " ")), itertools.count()
+    )
     clock, body, pid = root["simulation"], root["quadrotor"], root["pid_controller"]
     rate = clock["simulation_frequency"].number("positive")
     log_rate, tensor = _rate(clock["log_frequency"], rate), body["inertia_matrix"].numbers(9)

@@ -130,7 +130,7 @@ def _of_fixes(ros: _Types, log: Trajectory, is_sensor: bool) -> Iterator[Topic]:
     yield Topic("/fix", "sensor_msgs/NavSatFix", BODY, log.stamps_ns, _known(places[:, :2]), fix)
 
 
-def _of_imu(ros: _Types, log: ImuLog) -> Iterator[Topic]:
+def _of_imu(ros: _Types, log: ImuLog, frame: str) -> Iterator[Topic]:
     def reading(of: Array | None, row: int) -> tuple[Any, Array]:
         if of is None or np.isnan(of[row]).any():
             return ros.Vector3(0.0, 0.0, 0.0), _UNREPORTED
@@ -141,12 +141,12 @@ def _of_imu(ros: _Types, log: ImuLog) -> Iterator[Topic]:
         return header, *level, *reading(log.gyro, row), *reading(log.accel, row)
 
     if given := [_known(each) for each in (log.gyro, log.accel) if each is not None]:
-        yield Topic("/imu", "sensor_msgs/Imu", SENSOR, log.stamps_ns, np.any(given, 0), sample)
+        yield Topic("/imu", "sensor_msgs/Imu", frame, log.stamps_ns, np.any(given, 0), sample)
     if (field := log.magnetometer) is not None:
         yield Topic(
             "/mag",
             "sensor_msgs/MagneticField",
-            SENSOR,
+            frame,
             log.stamps_ns,
             _known(field),
             lambda header, row: (header, *reading(field, row)),
@@ -216,16 +216,19 @@ def _of_extras(log: Log, name: str) -> Iterator[Topic]:
         )
 
 
-def _topics(ros: _Types, log: Any) -> Iterator[Topic]:
+def _topics(ros: _Types, log: Any, imu_frame: str = BODY) -> Iterator[Topic]:
     if isinstance(log, ImuLog):
-        yield from (*_of_imu(ros, log), *_of_extras(log, "/imu/signals"))
+        yield from (*_of_imu(ros, log, imu_frame), *_of_extras(log, "/imu/signals"))
         return
     has_fixes = log.fixes is not None
     yield from _of_motion(ros, log)
     yield from _of_fixes(ros, log.fixes if has_fixes else log, has_fixes)
     yield from _of_extras(log, "/signals")
     yield from () if log.depth is None else _of_camera(ros, log.depth, log.epoch_ns)
-    yield from () if log.imu is None else _topics(ros, log.imu)
+    if log.imu is not None:
+        table = (log.scenario or {}).get("imu")
+        is_apart = isinstance(table, dict) and bool({"mounting", "lever_arm"} & table.keys())
+        yield from _topics(ros, log.imu, SENSOR if is_apart else BODY)
 
 
 def write(log: Log, file: BinaryIO, progress: Progress | None) -> None:

@@ -36,6 +36,8 @@ def format_for(path: Path, format: str | None) -> str:
             f"{path}: {problem}. End it in .csv, .parquet, .tum, .kitti, .aem, .mcap or "
             f".fersxml, or give a --format of {', '.join(WRITABLE)}."
         )
+    if name == "rosbag" and path.suffix.lower() in (".bag", ".db3"):
+        raise InputError(f"{path}: a bag is written only as MCAP. End its name in .mcap.")
     return name
 
 

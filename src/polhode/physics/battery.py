@@ -12,7 +12,7 @@ from polhode.physics.body import Load
 from polhode.physics.effector import Command, Effector, Instant, Numbers, Output, Own, Traits
 from polhode.physics.rotors import Rotors, Speeds
 
-_NEWTON_STEPS = 6
+_NEWTON_STEPS = 8
 _SLOW = 1e-6  # In m/s, beside which no induced velocity is zero.
 
 
@@ -113,14 +113,15 @@ class Battery(Effector):
         """That which goes with the voltage that is left while all the rotors turn at it.
 
         With s its share of the greatest, and V = s V₀, that is V (E − V) = R (P s³ + P₀).
+        If P₀ alone is too much, there is no root, and the rotors stop.
         """
         fastest, rated, resistance = self.rotors.fastest, self.rated_voltage, self.resistance
         sag = resistance * self._rotor_power((fastest,) * len(self.rotors.each), loading, 0.0)
-        s = emf / rated
+        s, left = emf / rated, 0.0
         for _ in range(_NEWTON_STEPS):
             left = s * (rated * (emf - rated * s) - sag * s * s) - resistance * self.other_power
             s -= left / (rated * (emf - 2.0 * rated * s) - 3.0 * sag * s * s)
-        return fastest * clip(s, 0.0, 1.0)
+        return select(abs(left) < 0.01 * emf * emf, fastest * clip(s, 0.0, 1.0), 0.0)
 
     def named(self, now: Instant, own: Own) -> Mapping[str, Any]:
         return {"charge": own.states[0]}

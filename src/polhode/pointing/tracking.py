@@ -106,6 +106,12 @@ class Body:
             body.logged_velocity = Curve(log.time, velocity, kind)
         return body
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        if "turns" not in saved:  # The first release held the rows themselves.
+            self._position = Curve(self.time, saved["_position"], "linear")
+            self.turns, self.logged_velocity = True, None
+
     def velocity(self, times: Array) -> Array:
         """The best that is known, which between straight chords is not their slope."""
         known = self.logged_velocity
@@ -124,6 +130,9 @@ class Body:
             (rate := self._rate[row]) * (times - self.time[row])[:, None]
         )
         return _Motion(self._position.at(times), self._position.rate(times), attitude, rate)
+
+
+_Body = Body  # As the first release's pickles name it.
 
 
 class Tracking(Path):

@@ -1,6 +1,7 @@
 """Pointing that passes through given angles at given times."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,3 +61,13 @@ class Waypoints(Interpolated):
                 "set short_way, or pass --short-way."
             )
         self._curve = Curve(times, angles, kind)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        if "_final" in saved:  # The first release held SciPy's polynomial itself.
+            pieces = saved["_curve"]
+            angles, kind = (
+                np.r_[pieces.c[-1], [saved["_final"]]],
+                "cubic" if len(pieces.c) > 2 else "linear",
+            )
+            self._curve = Curve(pieces.x, angles, kind)

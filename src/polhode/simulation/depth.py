@@ -74,7 +74,8 @@ class DepthImages:
 
     def __getitem__(self, index: Any) -> Any:
         parts, axes = index if isinstance(index, tuple) else (index,), self._runs.ndim
-        if any(each is Ellipsis or each is None or np.ndim(each) > 1 for each in parts):
+        is_mixed = any(map(np.ndim, parts)) and not all(type(x) is slice for x in parts[axes:])
+        if is_mixed or any(each is Ellipsis or each is None or np.ndim(each) > 1 for each in parts):
             return np.asarray(self)[index]
         images = rendered(self._scene, self._poses[parts[:axes]], self._runs[parts[:axes]])
         return np.asarray(images[(slice(None),) * (images.ndim - 2) + parts[axes:]])[()]

@@ -431,6 +431,13 @@ class Simulation:
             np.copyto(column, new, where=moved)
         for column in leaves(flights.measures):  # A move from outside is no event.
             column[moved] = np.nan
+        for event, past, measure in zip(
+            self._model.events, flights.occurred, flights.measures, strict=True
+        ):
+            if event.IS_A_CRASH:  # But a move into an obstacle is, and one away lets it recur.
+                measure[moved] = 1.0
+                for column in leaves(past) if event.stops else ():
+                    column[moved] = np.nan
         states[live, self._state_columns] = rows[live]
         self._states[:] = self._slots.placed(states)
         self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}

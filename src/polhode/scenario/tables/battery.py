@@ -86,6 +86,13 @@ class Battery(EffectorTable):
         message = '{:.3g} coulombs{run} is next to nothing. Write its unit, as in "5 Ah".'
         checks.doubt("battery.capacity", self.capacity < _SMALLEST, message, self.capacity)
         curve, full = self._open_circuit(checks)
+        message = (
+            "it is more than the battery can give through its resistance{run}.\nCheck the units: "
+            'milliohms are written as "25 mohm".'
+        )
+        checks.refuse(
+            "battery.other_power", 4.0 * self.resistance * self.other_power >= full * full, message
+        )
         discs, diameter = None, self.rotor_diameter
         if diameter is not None:
             discs = battery.Discs(0.25 * math.pi * diameter * diameter, self.figure_of_merit)

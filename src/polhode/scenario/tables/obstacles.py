@@ -54,7 +54,7 @@ class RandomSpheres(TomlTable):
     """A corner of the box in which their centres are uniform. By default the room's."""
     upper: Annotated[Any, fixed_list(units.LENGTH, 3)] = None
     """The opposite one."""
-    keep_clear: Annotated[float, fixed(units.LENGTH)] = 0.1
+    start_clearance: Annotated[float, fixed(units.LENGTH)] = 0.1
     """One that is drawn nearer than this to the vehicle's start is moved away to that."""
 
     def sphere(self, room: Room | None) -> Sphere:
@@ -126,7 +126,7 @@ class Obstacles(TomlTable):
             else:
                 away = select(norm(away) > 0.0, away, Vec3(0.0, 0.0, 1.0))
                 short = greatest(
-                    touching + self.random.keep_clear - norm(vec3(each.center) - start), 0.0
+                    touching + self.random.start_clearance - norm(vec3(each.center) - start), 0.0
                 )
                 centre = vec3(each.center) + away * (short * inverse_length(away))
             spheres.append(obstacles.Sphere(centre, vec3(each.velocity), each.radius))

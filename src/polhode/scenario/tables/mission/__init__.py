@@ -71,11 +71,13 @@ def planned(
         if segment.start is not None:
             message = "it is before that of an earlier segment.\nPut them in order."
             checks.refuse(f"{key}.start", segment.start < begun, message)
-            route.go_on_at(begun := segment.start)
+            for lost in route.go_on_at(begun := segment.start):
+                checks.doubt(lost, True, f"it is never flown, since {key} starts at {begun:g} s.")
         try:
             segment.extend(route, key, checks)
         except Unplannable as error:
             run = "" if error.run is None else f"in run {checks.runs[error.run]}, "
             raise InputError(checks.worded(key, True, f"{run}{error}")) from None
         route.ends[key] = route.time
+        checks.refuse(key, not route.legs, "it goes nowhere.\nAdd a point away from the start.")
     return route

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from polhode import units
 from polhode.control.mission import Field, Wave
 from polhode.control.route import Route, bearing, length
-from polhode.control.splines import JERK, SNAP
+from polhode.control.splines import JERK, SNAP, STEEPEST
 from polhode.formats.toml_tables import Refusal, default
 from polhode.formats.toml_values import flag
 from polhode.scenario.checks import Checks
@@ -64,14 +64,14 @@ class Avoid(Line):
     """And that around one that is ahead is this times (n − 1) n."""
     attraction: Annotated[Any, number(units.FREQUENCY, "positive")] = default(1.5)
     """The speed back to the line, for each metre from it."""
-    reach: Annotated[Any, number(units.LENGTH, "positive")] = default(2)
+    attraction_range: Annotated[Any, number(units.LENGTH, "positive")] = default(2)
     """Further than this from the line, the attraction grows no more."""
     max_speed: Annotated[Any, number(units.SPEED, "positive")] = None
     """Of the reference, unless the line is faster. By default 1 m/s over the line's greatest."""
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
-        peak = 1.875 * length(rows_of(self.to) - route.position) / rows_of(self.duration)
-        gains = self.influence, self.repulsion, self.vortex, self.attraction, self.reach
+        peak = STEEPEST * length(rows_of(self.to) - route.position) / rows_of(self.duration)
+        gains = self.influence, self.repulsion, self.vortex, self.attraction, self.attraction_range
         most = peak + 1.0 if self.max_speed is None else rows_of(self.max_speed)
         with route.in_field(Field(1.0, *[*map(rows_of, gains), most])):
             super().extend(route, key, checks)
@@ -160,7 +160,7 @@ class Waypoints(Segment):
             one_for_each(each, len(self.points))
             for each in (self.points, self.yaws, self.durations)
         )
-        route.name(f"{key}.points", places)
+        route.note_waypoints(f"{key}.points", places)
         if self.durations is None:
             legs = [length(b - a) for a, b in zip([route.position, *places], places, strict=False)]
             if len(legs) > 1 and not legs[0].real.any():  # The list starts where the vehicle is.

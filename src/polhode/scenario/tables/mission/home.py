@@ -29,6 +29,10 @@ def on_the_map(mission: Sequence[Segment], world: World, is_given: bool) -> dict
         key: Number(site[key], "finite") for key in vars(world).keys() & site.keys() - given.keys()
     }
     shape = (_middle(world.radius), world.FLATTENING) if isinstance(world, Wgs84) else None
-    home = Home((site[keys[0]], site[keys[1]], site[keys[2]]), shape)
+    home = Home(
+        (site[keys[0]], site[keys[1]], site[keys[2]]),
+        shape,
+        len(suggested) > 2 or "altitude" in given,
+    )
     placed = (within("mission", within, index, x.placed, home) for index, x in enumerate(mission))
     return {"mission": tuple(placed), "world": world.model_copy(update=filled)}

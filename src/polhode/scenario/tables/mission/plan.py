@@ -55,7 +55,11 @@ class Plan(Track):
             if item.command in _PLACED and item.frame not in _FRAMES:
                 message = f"frame {item.frame} has no latitude and longitude.\nUse 0, 3 or 10."
                 raise Refusal(f"{item.place}: {message}", "file")
-            height = altitude - home.place[2] * (item.frame in mavlink.ABOVE_SEA)
+            is_above_sea = item.command in _PLACED and item.frame in mavlink.ABOVE_SEA
+            if is_above_sea and abs(altitude) > 0.0 and not home.has_altitude:
+                message = "it is above sea level, and the file has no home.\nGive world.altitude."
+                raise Refusal(f"{item.place}: {message}", "file")
+            height = altitude - home.place[2] * is_above_sea
             place = [math.nan, math.nan, height if altitude else math.nan]
             if _is_somewhere(item):
                 try:

@@ -7,9 +7,10 @@ from pydantic import model_validator
 
 from polhode import units
 from polhode.control import polynomial
-from polhode.control.each_run import for_each_run
+from polhode.control.each_run import Unplannable, for_each_run
 from polhode.control.polynomial import Limit, Shape
 from polhode.control.route import Route
+from polhode.control.splines import DERIVATIVES
 from polhode.formats.toml_tables import Refusal
 from polhode.formats.toml_values import flag, one_of, whole
 from polhode.jit.elementwise import Array
@@ -18,7 +19,6 @@ from polhode.scenario.quantities import number
 from polhode.scenario.tables.mission.curves import Timed, Waypoints
 from polhode.scenario.tables.mission.segment import rows_of, side_by_side
 
-DERIVATIVES = ("velocity", "acceleration", "jerk", "snap")
 MOST_DEGREE, MOST_POINTS = 13, 500
 _LIMITS = "max_speed", "max_acceleration", "max_yaw_rate", "max_yaw_acceleration"
 _YAW = slice(3, 4)
@@ -77,6 +77,13 @@ class Polynomial(Waypoints):
             pairs = zip(given, more, strict=False)
             limits = [Limit(kinds[n][0], x, most[0]) for n, most in pairs for x in kinds[n][1]]
             is_timed = len(more) > len(given)
+            if is_varied and not (
+                is_timed and polynomial.is_slack(shape, limits, start, points, more[-1][:, 0])
+            ):
+                raise Unplannable(
+                    "its limits shape it, so it has no exact derivative in this number.\nVary "
+                    "another, or give it times within which no limit is reached."
+                )
             times = (
                 more[-1][:, 0] if is_timed else polynomial.allotted(shape, limits, start, points)
             )
@@ -86,4 +93,6 @@ class Polynomial(Waypoints):
         yaws = [route.yaw if each is None else each for each in legs.yaws]
         numbers = side_by_side(route.motion), route.yaw, *map(side_by_side, (legs.places, yaws))
         times = [side_by_side(legs.durations)] if legs.durations else []
-        route.along(for_each_run(plan, *numbers, *given.values(), *times), legs.places[-1])
+        everything = *numbers, *given.values(), *times
+        is_varied = any(np.imag(each).any() for each in everything)
+        route.along(for_each_run(plan, *everything), legs.places[-1])

@@ -37,6 +37,7 @@ class Home(NamedTuple):
 
     place: tuple[float, float, float]
     shape: tuple[float, float] | None
+    has_altitude: bool = True  # Or else it is only taken to be at sea level.
 
     def local(self, places: Array) -> Array:
         """East, north and up, of latitudes and longitudes in degrees and heights above it."""

@@ -113,7 +113,7 @@ class Legs(Track):
         places, speeds, holds = (
             one_for_each(each, len(self.points)) for each in (self.points, self.speed, self.holds)
         )
-        route.name(f"{key}.{'geodetic' if self.geodetic else 'points'}", places)
+        route.note_waypoints(f"{key}.{'geodetic' if self.geodetic else 'points'}", places)
         self._fly(route, places, speeds, holds=holds)
 
 
