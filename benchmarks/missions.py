@@ -9,17 +9,10 @@ import numpy as np
 import polhode as ph
 from benchmarks import flight, passes
 from benchmarks.measure import best_times, print_table
+from benchmarks.passes import DISH
 
 WIDTH, HEIGHT, SPHERES, NEAR, FAR = 128, 96, 20, 0.1, 5.0
 LOWER, UPPER = np.array([-4.0, -2.0, 0.0]), np.array([4.0, 2.0, 2.0])
-DISH = {
-    "azimuth": (-270, 270),
-    "elevation": (0, 90),
-    "azimuth_rate": 3,
-    "elevation_rate": 3,
-    "azimuth_acceleration": 1,
-    "elevation_acceleration": 1,
-}
 
 
 def room(radii: tuple[float, float]) -> dict[str, Any]:

@@ -4,6 +4,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 EARTH, ORBIT, MEAN_MOTION = 6371e3, 6871e3, 1.1085e-3
+DISH = {
+    "azimuth": (-270, 270),
+    "elevation": (0, 90),
+    "azimuth_rate": 3,
+    "elevation_rate": 3,
+    "azimuth_acceleration": 1,
+    "elevation_acceleration": 1,
+}
 
 
 def overhead(time: np.ndarray, culmination: float, heading: float = 20.0) -> np.ndarray:

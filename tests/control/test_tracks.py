@@ -229,3 +229,18 @@ def test_a_mission_file_starts_a_scenario(tmp_path, monkeypatch):
     assert cli("example", "--from", "a.plan", "-o", "runs/a.toml").exit_code == 0
     assert 'file = "../a.plan"' in (tmp_path / "runs/a.toml").read_text()
     assert 0.5 < ph.simulate("runs/a.toml").metrics["charge_left"] < 1
+
+
+def test_a_yaw_may_be_a_heading_or_a_turn_and_a_far_leg_stays_above_the_ground(tmp_path):
+    right = (2, 115, 30, 0, 1, 1, 0, 0, 0)
+    items = [ITEMS[0], item(16, 0, 40, 10), right, item(19, first=9), item(115, first=90, frame=2)]
+    run = from_file(
+        tmp_path,
+        as_waypoints(
+            [*items, item(16, 0, 80, 10), item(178, first=1, second=60), item(16, 0, 15e3, 10)]
+        ),
+    )
+    yaws = np.degrees(run.extras["wanted_yaw"])
+    assert yaws[np.abs(wanted(run)[:, 1] - 40) < 1e-2][-150] == pytest.approx(60, abs=0.01)
+    assert yaws[np.abs(wanted(run)[:, 1] - 65).argmin()] == pytest.approx(0, abs=1e-6)
+    assert wanted(run)[-1, 2] == pytest.approx(10)

@@ -137,6 +137,14 @@ def test_a_site_on_the_earth_looks_at_any_log():
     assert "--site E,N,U" in cli("point", "log.csv").stderr
 
 
+def test_a_whole_orbit_in_a_csv_file_or_a_bag_is_followed_as_in_parquet():
+    for name, more in (("o.parquet", ()), ("o.csv", ()), ("o.mcap", ("--select", "/fix"))):
+        assert cli("simulate", "orbit", "-o", name).exit_code == 0
+        site = "--site-geodetic", "30,-36,100", "--rate", 0.02
+        assert cli("point", name, *more, *site, "-o", f"{name}.csv").exit_code == 0
+        np.testing.assert_allclose(table(f"{name}.csv")["range"], table("o.parquet.csv")["range"])
+
+
 def test_a_pass_is_planned_from_the_command_line(data, show):
     time = np.arange(-100.0, 101.0, 10.0)
     velocity = (overhead(time + 1e-3, 85) - overhead(time - 1e-3, 85)) / 2e-3

@@ -111,3 +111,28 @@ def test_the_command_line_writes_a_bag_and_reads_it_again(tmp_path, monkeypatch)
     assert "its own convention" in cli("convert", "a.csv", "b.mcap", "--to", "px4").stderr
     assert "one run" in cli("simulate", "flip", "--runs", 2, "-o", "b.mcap").stderr
     assert not (tmp_path / "b.mcap").exists()
+
+
+def test_a_depth_image_projects_onto_what_it_saw(tmp_path):
+    """By the bag's own camera matrix and transforms, every point is on the ground."""
+    camera = {"resolution": [8, 6], "mounting": {"euler": [0.3, 1.2, 0], "sequence": "ZYX"}}
+    given = scenario(
+        duration=0.1,
+        ground=True,
+        initial__attitude={"wxyz": [1, 0, 0, 0]},
+        camera=camera | {"lever_arm": [0.1, 0, 0.2]},
+    )
+    ph.write(ph.simulate(given), tmp_path / "a.mcap")
+    bag = topics(tmp_path / "a.mcap")
+    image, info = bag["/depth/image"][-1], bag["/depth/camera_info"][-1]
+    depth = np.frombuffer(image.data, "<f4").reshape(image.height, image.width)
+    row, column = np.nonzero(np.isfinite(depth))
+    rays = np.linalg.solve(np.reshape(info.k, (3, 3)), [column, row, np.ones(len(row))])
+    points, frame = (rays * depth[row, column]).T, image.header.frame_id
+    latest = {each.transforms[0].child_frame_id: each.transforms[0] for each in bag["/tf"]}
+    while frame != "map":
+        turn = Rotation.from_quat(rows([latest[frame]], "transform.rotation", "xyzw")[0])
+        points = turn.apply(points) + rows([latest[frame]], "transform.translation")
+        frame = latest[frame].header.frame_id
+    assert len(points) > 20
+    np.testing.assert_allclose(points[:, 2], 0, atol=1e-6)

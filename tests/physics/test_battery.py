@@ -12,6 +12,8 @@ CELL = {"capacity": "200 mAh", "voltage": 12, "efficiency": 0.75}
 DISCS = {"rotor_diameter": 0.25, "figure_of_merit": 0.7}
 IDEAL = WEIGHT**1.5 / np.sqrt(2 * DENSITY * 4 * np.pi * 0.125**2)
 
+too_weak = pytest.mark.filterwarnings("ignore:.*even when full")
+
 
 def hover(battery, **changes):
     given = {"vehicle__rotors": ROTORS, "control": {"type": "geometric"}, "step": 0.01}
@@ -63,6 +65,7 @@ def test_sag_lowers_the_top_speed_in_step_with_the_voltage():
     assert speed < 800
 
 
+@too_weak
 def test_a_weak_battery_lets_the_vehicle_sink_upright_and_an_empty_one_drops_it():
     tilted = {"position": [0, 0, 50], "angular_velocity": [1, 0.5, 0]}
     run = ph.simulate(
@@ -78,7 +81,9 @@ def test_a_weak_battery_lets_the_vehicle_sink_upright_and_an_empty_one_drops_it(
 
 def test_a_study_fails_the_runs_with_too_little_left_and_a_trim_ignores_the_charge():
     given = hover(
-        {"capacity": {"min": 400, "max": 800}}, duration=30, limits={"charge_left": {"min": 0.2}}
+        {"capacity": {"min": "110 mAh", "max": "220 mAh"}},
+        duration=30,
+        limits={"charge_left": {"min": 0.2}},
     )
     found = ph.study(given, 50)
     used = 30 * 4 * 2e-7 * (WEIGHT / 4 / 1e-5) ** 1.5 / 0.75 / 12 / found["battery.capacity"]
@@ -102,6 +107,7 @@ def test_a_battery_that_makes_no_sense_is_refused(battery, said):
         ph.simulate(hover(battery))
 
 
+@too_weak
 def test_a_controller_that_watches_for_a_failure_knows_the_top_speed_too():
     six = ROTORS | {"count": 6}
     weak = {"rated_voltage": 24, "resistance": 0.01}
@@ -113,6 +119,7 @@ def test_a_controller_that_watches_for_a_failure_knows_the_top_speed_too():
     np.testing.assert_allclose(watching.position, plain.position, atol=1e-9)
 
 
+@too_weak
 def test_the_rotors_never_take_more_than_the_battery_can_give():
     """That is E² / 4R, which falls below the other load as it drains."""
     battery = {"voltage": [6, 12], "resistance": 0.5, "other_power": 40, "capacity": "20 mAh"}
@@ -121,3 +128,16 @@ def test_the_rotors_never_take_more_than_the_battery_can_give():
     assert (rotors <= np.maximum(emf**2 / 2 - 40, 0) + 1.5).all()
     assert rotors[0] > 10
     assert rotors[-1] == 0
+
+
+@pytest.mark.parametrize(
+    ("battery", "said"),
+    [
+        ({"resistance": 0.5}, "battery: even when full"),
+        ({"capacity": 5000}, "taken as 5000 coulombs"),
+        ({"rotor_diameter": 12}, "reach past the middle"),
+    ],
+)
+def test_a_likely_slip_of_a_unit_is_warned_of(battery, said):
+    with pytest.warns(ph.InputWarning, match=said):
+        ph.Simulation(hover(battery))

@@ -3,6 +3,7 @@ import pytest
 from support import flight, same_bits, states, wanted
 
 import polhode as ph
+from polhode.studies.digest import causes, digest
 
 ROOM = {"lower": [-3, -2, 0], "upper": [9, 2, 4]}
 RANDOM = {"count": 6, "radius": {"min": 0.1, "max": 0.4}, "max_velocity": [3, 3, 1]}
@@ -165,3 +166,11 @@ def test_a_run_that_is_moved_from_outside_flies_on_and_can_collide_again():
         sim.step(steps=150)
         assert bool(sim.crashed) == crashes
         assert sim.position[0] == pytest.approx(max(east, 2.5) if crashes else east + 3)
+
+
+def test_spheres_that_are_all_alike_are_not_named_as_causes_by_chance():
+    far = {"count": 20, "radius": 0.1, "lower": [0, 9, 0], "upper": [9, 19, 9]}
+    given = drifting(
+        [1, 0, 0], {"random": far}, duration=0.1, initial__position={"mean": [0, 0, 2], "std": 0.1}
+    )
+    assert [*causes(digest(ph.study(given, 100)), 9)["px"]] == ["initial.position[0]"]

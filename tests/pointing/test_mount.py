@@ -2,17 +2,9 @@ import numpy as np
 import pytest
 
 import polhode as ph
-from benchmarks.passes import boresight, least_worst_error, overhead
+from benchmarks.passes import DISH, boresight, least_worst_error, overhead
 from polhode.pointing import FixedRate, Mount, Tracking, Waypoints
 
-DISH = {
-    "azimuth": (-270, 270),
-    "elevation": (0, 90),
-    "azimuth_rate": 3,
-    "elevation_rate": 3,
-    "azimuth_acceleration": 1,
-    "elevation_acceleration": 1,
-}
 TIME = np.arange(-4000, 4001) / 10
 
 
@@ -126,3 +118,10 @@ def test_what_the_travel_does_not_cover_is_named():
 def test_limits_that_make_no_sense_are_refused(limits, said):
     with pytest.raises(ph.InputError, match=said):
         Mount(**limits)
+
+
+def test_a_keyhole_between_two_of_the_times_is_not_missed():
+    path = Tracking(target=ph.Trajectory(time=TIME, position=overhead(TIME, 89)))
+    fine, coarse = (Mount(**DISH, degrees=True).plan(path, TIME[::n]) for n in (1, 1600))
+    assert coarse.worst_error == pytest.approx(fine.worst_error, rel=0.01)
+    assert coarse.time.tolist() == TIME[::1600].tolist()

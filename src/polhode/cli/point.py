@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polhode.cli.options import Columns, From, Report
+from polhode.cli.options import Columns, From, Report, Select
 from polhode.cli.terminal import Json, check_page, print_json, require_distinct
 from polhode.errors import InputError
 
@@ -34,7 +34,7 @@ def point(
     ],
     platform: Annotated[str | None, typer.Option(help="Which, where there are several.")] = None,
     target: Annotated[
-        str | None, typer.Option(help="Look at this platform of FERS, or this stream of a log.")
+        str | None, typer.Option(help="Look at this platform of a FERS scenario.")
     ] = None,
     site: Annotated[
         str | None, typer.Option(metavar="E,N,U", help="Look at a log from here, in metres.")
@@ -45,6 +45,7 @@ def point(
     mount: Annotated[
         str | None, typer.Option(metavar="FILE", help="Plan within the limits in this TOML file.")
     ] = None,
+    select: Select = None,
     columns: Columns = None,
     given: From = None,
     duration: Annotated[float | None, typer.Option(help="Seconds.  [default: the file's]")] = None,
@@ -71,6 +72,7 @@ def point(
     """Find where an antenna or a gimbal points, and plan that within a mount's limits."""
     from polhode.formats.platforms import built
     from polhode.formats.pointing import Wanted, read_pointing
+    from polhode.formats.writers import format_by_suffix
     from polhode.pointing.survey import survey
 
     require_distinct(source, output, report, mount)
@@ -79,8 +81,9 @@ def point(
         check_page(report)
     sites = {"site": site, "site_geodetic": site_geodetic}
     places = {key: _three(key, each) for key, each in sites.items() if each is not None}
-    reading = {"columns": columns, "convention": given}
-    wanted = Wanted(platform, target, places, duration, short_way, fers_angles, reading)
+    reading = {"select": select or target, "columns": columns, "convention": given}
+    as_fers = output is not None and format_by_suffix(output) == "fers"
+    wanted = Wanted(platform, target, places, duration, short_way, fers_angles, as_fers, reading)
     with ExitStack() as resources:
         found = read_pointing(source, wanted, resources)
         duration = found.duration if duration is None else duration

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from polhode.cli.terminal import print_json
-from polhode.studies.digest import PERCENTS, digest, facts_of
+from polhode.studies.digest import PERCENTS, causes, digest, facts_of
 from polhode.studies.result import Study
 
 _MOST_RANKED = 5
@@ -51,10 +51,12 @@ def present(
             + "".join(f" {_with_error(found[str(p)]):>17}" for p in PERCENTS)
             + lacking
         )
-    for key, shares in figures["influence"].items():
+    for key, shares in causes(figures, _MOST_RANKED).items():
         print(f"\nShare of the variance of {key}:")
-        for parameter, share in list(shares.items())[:_MOST_RANKED]:
+        for parameter, share in shares.items():
             print(f"  {share:>6.1%}  {parameter}")
+        if not shares:
+            print("  No parameter explains more than chance would. More runs may show one.")
     written = ", ".join(str(each) for each in (report, map_file) if each)
     print("\nFly any run in full with --replay RUN." + f" Wrote {written}" * bool(written))
 

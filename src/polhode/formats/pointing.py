@@ -27,6 +27,7 @@ class Wanted(NamedTuple):
     duration: float | None
     short_way: bool
     angles: str | None  # What those of a FERS scenario are.
+    is_written_back: bool
     reading: dict[str, Any]  # The options of `read_trajectory`.
 
 
@@ -57,7 +58,7 @@ def _is_a_log(file: File) -> bool:
 
 
 def _from_a_site(name: str, wanted: Wanted) -> Pointing:
-    target = read_trajectory(name, **wanted.reading, select=wanted.target)
+    target = read_trajectory(name, **wanted.reading)
     if target.runs is not None:
         raise InputError(f"{name} holds {target.runs} runs. Write one alone, with --replay.")
     kind = "linear" if target.velocity is None else "cubic"
@@ -75,6 +76,8 @@ def _of_fers(scenario: Scenario, wanted: Wanted) -> Pointing:
     platform = chosen(scenario.file.name, platforms, wanted.platform)[1]
     if wanted.target is None:
         path = rotation.read(scenario, platform, wanted.short_way, wanted.angles)
+    elif wanted.is_written_back:
+        rotation.doubt_age(scenario, wanted.angles)
     duration = next((x for x in (wanted.duration, scenario.duration) if x and x > 0.0), 1.0)
     path = path or motion.tracking(scenario, platform, target, min(duration, 1e12))
     back = functools.partial(

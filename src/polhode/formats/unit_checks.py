@@ -12,7 +12,7 @@ from polhode.formats.stored import IMU, File, Stored
 from polhode.formats.timestamps import usual_rate
 from polhode.frames.geodesy import EQUATORIAL_RADIUS, first_fix, local_positions
 from polhode.jit.elementwise import Array
-from polhode.logs import plausibility
+from polhode.logs import origins, plausibility
 from polhode.units import STANDARD_GRAVITY
 
 _FASTEST_GYRO = 35.0  # In rad/s: 2,000 deg/s, the widest range of most.
@@ -240,7 +240,8 @@ class _Check:
             return
         ours, theirs = (each[known] - np.median(each[known], axis=0) for each in (ours, theirs))
         reach, apart = np.median(_size(theirs)), np.median(_size(ours - theirs))
-        if _near(np.median(_size(ours)), reach) and apart > max(1.0, 0.5 * reach):
+        is_turned = _near(np.median(_size(ours)), reach) and apart > max(1.0, 0.5 * reach)
+        if is_turned and origins.inferred(position[rows], places[rows]) is None:
             self.notes.append(
                 f"{', '.join(stored.names_of('position'))} do not follow the latitude and "
                 "longitude in the axes that they are taken in. Say which they are in, with --from"

@@ -1,6 +1,7 @@
 """The loop over the pixels of images, which paints shapes in turn, each within its box."""
 
 import functools
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -41,24 +42,23 @@ class Raster:
     ) -> NDArray[np.float32]:
         """An image for each row of `views`, of the shapes in the table `shapes[which[image]]`."""
         images = np.empty((len(views), height, max(width, _LANES)), np.float32)
-        tables = [np.ascontiguousarray(each, np.float64) for each in (views, shapes)]
-        tables.append(np.ascontiguousarray(which, np.int64))
-        words = np.array(
-            [start_of(images), *map(start_of, tables), *images.shape[1:], shapes.shape[1]]
-        )
-        loop, pixels = self._loop, images[:1].size
+        views, shapes = np.ascontiguousarray(views, float), np.ascontiguousarray(shapes, float)
+        which = np.ascontiguousarray(which, np.int64)
+        starts = start_of(images), start_of(views), start_of(shapes), start_of(which)
+        words = array("q", (*starts, *images.shape[1:], shapes.shape[1]))
+        loop, address = self._loop, words.buffer_info()[0]
         if images.size < 2 * _WORTH_A_THREAD:
-            loop(start_of(words), 0, len(views))
+            loop(address, 0, len(views))
             return images[..., :width]
 
         def task(first: int, last: int) -> threads.Task:
-            loop(start_of(words), first, last)
+            loop(address, first, last)
             yield last - first
 
         workers = max(1, min(workers, images.size // _WORTH_A_THREAD))
-        size = max(1, min(-(-len(views) // (2 * workers)), _SLICE // max(pixels, 1)))
-        starts = range(0, len(views), size)
-        threads.share((task(at, min(at + size, len(views))) for at in starts), workers)
+        size = max(1, min(-(-len(views) // (2 * workers)), _SLICE // images[0].size))
+        firsts = range(0, len(views), size)
+        threads.share((task(at, min(at + size, len(views))) for at in firsts), workers)
         return images[..., :width]
 
     def _plan(

@@ -40,7 +40,8 @@ def fitted(position: Array, geodetic: Array) -> Fit | None:
         rows = np.flatnonzero(np.isfinite((position + geodetic) @ np.zeros(3)))
         if not len(rows):
             return None
-        nearest = rows[np.abs(position[rows, :2]).max(axis=1).argmin()]
+        beyond = position[rows, 2] < -EQUATORIAL_RADIUS  # An orbit also passes the far side.
+        nearest = rows[np.lexsort((np.abs(position[rows, :2]).max(axis=1), beyond))[0]]
         rows = np.r_[nearest, rows[:: len(rows) // _ROWS + 1]]
         position, geodetic, tried = position[rows], geodetic[rows], []
         for shape in _shapes(position, geodetic):

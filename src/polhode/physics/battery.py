@@ -106,10 +106,10 @@ class Battery(Effector):
             edgewise = sqrt(forward * forward + left * left)
             in_flight = self.discs.loading(thrust, now.density, edgewise, climb)
             in_still_air = self.discs.loading(1.0, now.density, 0.0, 0.0)
-        top_speed = select(charge > 0.0, self._top_speed(emf, in_still_air), 0.0)
+        top_speed = select(charge > 0.0, self.top_speed(emf, in_still_air), 0.0)
         return Conditions(top_speed, emf, in_flight, climb)
 
-    def _top_speed(self, emf: float, loading: float) -> float:
+    def top_speed(self, emf: float, loading: float) -> float:
         """That which goes with the voltage that is left while all the rotors turn at it.
 
         With s its share of the greatest, and V = s V₀, that is V (E − V) = R (P s³ + P₀).

@@ -54,3 +54,10 @@ def in_order(name: str, kind: str, time: Array, values: Array) -> tuple[Array, A
     if kind != "static" and not (np.abs(chords) < 1e100).all():
         raise InputError(f"{name}: the rate between two of them overflows. Check the times.")
     return time, values
+
+
+def subdivided(knots: Array, step: float, most_added: int) -> tuple[Array, Any]:
+    """Rising times with even steps of at most `step` between each two, and where they are now."""
+    longest = max(step, (knots[-1] - knots[0]) / most_added)
+    places = np.r_[0, np.ceil(np.diff(knots) / longest * (1.0 - 1e-6)).astype(int).cumsum()]
+    return np.interp(np.arange(places[-1] + 1), places, knots), places

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from polhode.errors import InputError, warn
 from polhode.jit.elementwise import Array
 from polhode.pointing.cable_wrap import rough_azimuths
-from polhode.pointing.curve import Curve
+from polhode.pointing.curve import Curve, subdivided
 from polhode.pointing.lead import within_limits
 from polhode.pointing.limits import Axes, Axis, centred, pointing_error, runs_of
 from polhode.pointing.path import Base, Interpolated, Path, finite, wrapped
 
 _MOST_TURNS = 10
+_LONGEST_STEP = 1.0  # In seconds. A keyhole could lie between two times that are further apart.
+_MOST_ADDED = 2_000_000
 _UNREACHED = 1e-9  # In radians.
 
 
@@ -93,9 +95,10 @@ class Mount:
         """
         if not isinstance(path, Path):
             raise InputError("Mount.plan takes a FixedRate, Waypoints or Tracking, and then times.")
-        time, axes = finite(times, "Mount.plan: times", 1), self._axes
-        if len(time) < 2 or not (np.diff(time) > 0.0).all():
+        given, axes = finite(times, "Mount.plan: times", 1), self._axes
+        if len(given) < 2 or not (np.diff(given) > 0.0).all():
             raise InputError("Mount.plan: give two or more times, each later than the last.")
+        time, rows_given = subdivided(given, _LONGEST_STEP, _MOST_ADDED)
         target = np.column_stack(wrapped(*path.mount_angles(time).T))
         is_up = target[:, 1] >= axes.horizon - _UNREACHED
         if not is_up.any():
@@ -119,7 +122,7 @@ class Mount:
         angles = within_limits(axes, time, wanted, guess, target, is_up)
         angles = np.clip(angles, *np.array(axes).T[:2])
         error = pointing_error(angles[:, 0] - target[:, 0], angles[:, 1], target[:, 1])
-        return Plan(path, Curve(time, angles, "linear"), error, is_up, self._beamwidth)
+        return Plan(path, Curve(time, angles, "linear"), error, is_up, rows_given, self._beamwidth)
 
     def _sessions(self, time: Array, is_up: Any) -> list[tuple[int, int]]:
         """The rows of passes, joined where the mount could not get anywhere between two."""
@@ -169,6 +172,8 @@ def _require_reach(time: Array, is_up: Any, least: Array) -> None:
 class Plan(Interpolated):
     """What a mount does to follow a path. It is a path itself, and is linear between its times.
 
+    Between two that are over a second apart it has others, which count for all but `error`.
+
     Attributes:
         time: (n,), as they were given.
         error: (n,): the angle from the boresight to the target, in and between passes.
@@ -179,16 +184,23 @@ class Plan(Interpolated):
     """
 
     def __init__(
-        self, path: Path, angles: Curve, error: Array, is_up: Any, beamwidth: float | None
+        self,
+        path: Path,
+        angles: Curve,
+        error: Array,
+        is_up: Any,
+        rows: Any,
+        beamwidth: float | None,
     ) -> None:
         self._path, self._sense, self._curve = path, path._sense, angles
-        self.time, self.error, self._is_up = angles.time, error, is_up
-        self.passes: Array = self.time[runs_of(is_up) - [0, 1]]
+        time = angles.time
+        self.time, self.error, self._is_up = time[rows], error[rows], is_up[rows]
+        self.passes: Array = time[runs_of(is_up) - [0, 1]]
         worst = np.where(is_up, error, -1.0).argmax()
-        self.worst_error, self.worst_time = float(error[worst]), float(self.time[worst])
+        self.worst_error, self.worst_time = float(error[worst]), float(time[worst])
         self.out_of_beam: Array | Any = None
         if beamwidth is not None:
-            self.out_of_beam = self.time[runs_of(is_up & (error > 0.5 * beamwidth)) - [0, 1]]
+            self.out_of_beam = time[runs_of(is_up & (error > 0.5 * beamwidth)) - [0, 1]]
 
     def _base(self, times: Array) -> Base | None:
         return self._path._base(times)

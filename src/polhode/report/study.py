@@ -9,7 +9,7 @@ from polhode.report.distributions import add_failures, bars, ellipse, histogram
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import over_time
 from polhode.report.scenario import scenario_section
-from polhode.studies.digest import facts_of
+from polhode.studies.digest import causes, facts_of
 from polhode.studies.envelopes import Envelope
 from polhode.studies.landing import FAILURE_COLUMNS, landing_columns, rim
 from polhode.studies.result import Study
@@ -96,12 +96,13 @@ def _landing(study: Study, figures: dict[str, Any]) -> Section | None:
 
 def _influence(figures: dict[str, Any]) -> Section | None:
     plots = [
-        Plot(f"On {name}", bars(dict(list(shares.items())[:_MOST_RANKED])))
-        for name, shares in figures["influence"].items()
+        Plot(f"On {name}", bars(shares))
+        for name, shares in causes(figures, _MOST_RANKED).items()
+        if shares
     ]
     text = (
         "The share of the variance that each parameter explains alone. The rest is noise, or "
-        "parameters together."
+        "parameters together. A share that chance could give is left out."
     )
     return Section("Influence", text, plots=plots) if plots else None
 

@@ -97,7 +97,7 @@ def imported(name: str, folder: Path) -> str:
     """As TOML in a folder: another program's scenario, or the survey with a mission file."""
     from polhode.formats.toml_rewrite import rewritten
 
-    if is_plan(name):
+    if is_plan(name) or name.lower().endswith(".txt"):  # As ArduPilot names a mission.
         text = toml.read("survey", "simulate").partition("[[mission]]")[0]
         tree = toml.plain(name, toml.parse(name, text)) | {
             "mission": [{"type": "plan", "file": name}]
@@ -112,7 +112,7 @@ def imported(name: str, folder: Path) -> str:
     else:
         raise InputError(
             f"{name}: the name does not say what it is. Give Peng's .yaml, OpenRocket's .ork, or a "
-            ".plan or .waypoints mission."
+            ".plan, .waypoints or .txt mission."
         )
     Nominal(source)  # Which checks the mission.
     return rewritten(name, text, _relocated(source.given, _mover(source.folder, folder), True))

@@ -253,7 +253,9 @@ class Scenario(TomlTable):
             raise Refusal("there is nothing to avoid.\nAdd [obstacles].", "mission", index)
         if self.camera and not (self.obstacles or self.ground):
             raise Refusal("there is nothing to see.\nAdd [obstacles] or [ground].", "camera")
-        placed = on_the_map(self.mission, self.world, "world" in self.model_fields_set)
+        placed = on_the_map(
+            self.mission, self.world, "world" in self.model_fields_set, bool(self.ground)
+        )
         return self.model_copy(update=placed) if placed else self
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from polhode.errors import counted
 from polhode.studies.landing import FAILURE_COLUMNS, ellipse, landing_columns
 from polhode.studies.plan import OUTCOMES
 from polhode.studies.result import Study
+from polhode.studies.statistics import share_by_chance
 
 PERCENTS = (1, 5, 50, 95, 99)
 
@@ -51,7 +52,19 @@ def digest(study: Study) -> dict[str, Any]:
             "landing": ellipse(study, landing_columns(study)),
             "failure_landing": ellipse(study, FAILURE_COLUMNS),
             "influence": {name: study.influence(name) for name in ranked if study.parameters},
+            "influence_by_chance": share_by_chance(
+                len(next(iter(study._bins.values()), ())), len(study.parameters)
+            ),
         }
+
+
+def causes(figures: dict[str, Any], most: int) -> dict[str, dict[str, float]]:
+    """For each column, the greatest of the shares that chance would not give."""
+    floor = figures["influence_by_chance"]
+    return {
+        name: dict([pair for pair in shares.items() if pair[1] > floor][:most])
+        for name, shares in figures["influence"].items()
+    }
 
 
 def facts_of(figures: dict[str, Any]) -> dict[str, str]:

@@ -47,9 +47,21 @@ def share_of_variance(bins: np.ndarray, values: Array) -> float:
     return max(0.0, (between - (used.sum() - 1) * within) / whole) if whole > 0.0 else 0.0
 
 
+def share_by_chance(runs: int, parameters: int) -> float:
+    """What the greatest share of so many that have no effect exceeds once in twenty studies."""
+    from scipy.special import chdtri
+
+    freedom = _bin_count(runs) - 1
+    return float((chdtri(freedom, 0.05 / max(parameters, 1)) - freedom) / max(runs - freedom, 1))
+
+
+def _bin_count(size: int) -> int:
+    """Two bins would miss over a third of a straight line's share."""
+    return int(np.clip(max(np.sqrt(size) / 4.0, min(size / 5.0, 12.0)), 2, 50))
+
+
 def binned(values: Array) -> np.ndarray:
     """Into bins of equal count."""
-    size = len(values)  # Two bins would miss over a third of a straight line's share.
-    count = int(np.clip(max(np.sqrt(size) / 4.0, min(size / 5.0, 12.0)), 2, 50))
+    count = _bin_count(len(values))
     edges = np.quantile(values, np.arange(1, count) / count)
     return edges.searchsorted(values).astype(np.uint8)

@@ -12,7 +12,7 @@ from polhode.formats.platforms import built
 from polhode.formats.stored import GROUPS, TRAJECTORY, Candidate, Column, File, Stored
 from polhode.jit.elementwise import Array
 from polhode.logs import origins
-from polhode.pointing.curve import FEWEST, Curve, in_order
+from polhode.pointing.curve import FEWEST, Curve, in_order, subdivided
 from polhode.pointing.tracking import Body, Tracking
 
 COORDINATES = ("x", "y", "altitude")
@@ -39,8 +39,7 @@ def _rows(curve: Curve, waypoints: Array, start: float, end: float) -> Array:
     span, steps = knots[-1] - knots[0], np.diff(knots)
     bend = np.linalg.norm(curve.rate(knots, 2), axis=1).max()
     step = min(span / _FEWEST_STEPS, 4.0 * np.median(steps), math.sqrt(8 * _CHORD / (bend + 1e-99)))
-    counts = np.ceil(steps / max(step, span / _MOST_STEPS) * (1.0 - 1e-6)).astype(int)
-    return np.asarray(np.interp(np.arange(counts.sum() + 1), np.r_[0, counts.cumsum()], knots))
+    return subdivided(knots, step, _MOST_STEPS)[0]
 
 
 def _origin(scenario: Scenario, notes: list[str]) -> Array | None:

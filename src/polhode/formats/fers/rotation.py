@@ -18,15 +18,20 @@ _ONLY_IN_OLD_FILES = ("pulse", "interprate", "export", "multipath")
 _ROTATIONS = ("fixedrotation", "rotationpath")
 
 
-def read(scenario: Scenario, platform: Platform, short_way: bool, angles: str | None) -> Path:
+def doubt_age(scenario: Scenario, angles: str | None) -> None:
     """`angles` is one of `ANGLES`, or None to take them as today's and warn if they look older."""
-    degrees, is_stated = scenario.in_degrees(angles), "rotationangleunit" in scenario.settings
+    is_stated = "rotationangleunit" in scenario.settings
     if angles is None and not is_stated and (sign := _looks_old(scenario.root, scenario.settings)):
         warn(
             f"{scenario.file.name}: its angles are taken as compass degrees, but {sign}. Older "
             "FERS took radians, anticlockwise from east. Say which with --fers-angles legacy or "
             "compass."
         )
+
+
+def read(scenario: Scenario, platform: Platform, short_way: bool, angles: str | None) -> Path:
+    degrees = scenario.in_degrees(angles)
+    doubt_age(scenario, angles)
 
     def value(parent: Element, key: str) -> float:
         """With an azimuth as a compass has it."""

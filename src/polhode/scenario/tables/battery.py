@@ -1,11 +1,13 @@
 """[battery]"""
 
+import functools
 import math
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
 from polhode import units
+from polhode.algebra.elementary import greatest
 from polhode.algebra.interpolation import Polyline
 from polhode.engine.metrics import Metric
 from polhode.engine.supply import RunsOut
@@ -13,7 +15,7 @@ from polhode.formats.toml_tables import Refusal, default
 from polhode.formats.toml_values import flag, whole
 from polhode.physics import battery
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import number, one_or_each
+from polhode.scenario.quantities import is_constant, number, one_or_each
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site
 from polhode.scenario.tables.lists import polyline
 
@@ -25,7 +27,9 @@ BATTERY_FIGURES = (
 
 # About the volts of a lithium polymer cell at rest, against its charge.
 _LIPO = {0.0: 3.3, 0.05: 3.6, 0.1: 3.69, 0.2: 3.73, 0.5: 3.84, 0.7: 3.95, 0.9: 4.11, 1.0: 4.2}
-_SMALLEST = 20.0  # In coulombs, which is 5.6 mAh.
+# In coulombs, which is 5.6 mAh. A whole number of mAh is a multiple of 3.6 of those.
+_SMALLEST = 20.0
+_DENSITY = 1.225  # At sea level.
 
 
 class Battery(EffectorTable):
@@ -83,8 +87,11 @@ class Battery(EffectorTable):
         for key in ("charge", "efficiency", "figure_of_merit"):
             message = "it is over 1{run}.\nWrite 0.8 for 80%."
             checks.refuse(f"battery.{key}", getattr(self, key) > 1.0, message)
-        message = '{:.3g} coulombs{run} is next to nothing. Write its unit, as in "5 Ah".'
-        checks.doubt("battery.capacity", self.capacity < _SMALLEST, message, self.capacity)
+        message = 'it is taken as {:.4g} coulombs{run}. Write its unit, as in "5000 mAh".'
+        is_bare = is_constant(self.capacity) and self.capacity % 50.0 == 0.0 < self.capacity % 9.0
+        checks.doubt(
+            "battery.capacity", (self.capacity < _SMALLEST) | is_bare, message, self.capacity
+        )
         curve, full = self._open_circuit(checks)
         message = (
             "it is more than the battery can give through its resistance{run}.\nCheck the units: "
@@ -98,8 +105,27 @@ class Battery(EffectorTable):
             discs = battery.Discs(0.25 * math.pi * diameter * diameter, self.figure_of_merit)
         rated = full if self.rated_voltage is None else self.rated_voltage
         numbers = self.capacity, curve, self.resistance, self.efficiency, self.other_power, rated
-        return Fitted(battery.Battery(site.vehicle.mixer.rotors, discs, *numbers), (self.charge,))
+        built = battery.Battery(site.vehicle.mixer.rotors, discs, *numbers)
+        _doubt_lift(built, full, site.vehicle.hover_speeds, checks)
+        return Fitted(built, (self.charge,))
 
     @property
     def event(self) -> RunsOut:
         return RunsOut(EMPTY, -1.0, float(self.stop))
+
+
+def _doubt_lift(built: battery.Battery, full: Any, hover_speeds: Any, checks: Checks) -> None:
+    loading = 0.0
+    if built.discs:
+        loading = built.discs.loading(1.0, _DENSITY, 0.0, 0.0)
+        hub = functools.reduce(greatest, (each.position.norm() for each in built.rotors.each))
+        message = 'the rotors would reach past the middle{run}. Write its unit, as in "12 in".'
+        checks.doubt(
+            "battery.rotor_diameter", built.discs.area > 2.0 * math.pi * hub * hub, message
+        )
+    top, needed = built.top_speed(full, loading), functools.reduce(greatest, hover_speeds)
+    message = (
+        "even when full it turns the rotors at only {:.4g} rad/s{run}, and a hover takes {:.4g}. "
+        "Check its resistance and its voltage."
+    )
+    checks.doubt("battery", (top < needed) & (needed < built.rotors.fastest), message, top, needed)

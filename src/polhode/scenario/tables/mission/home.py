@@ -13,7 +13,9 @@ def _middle(number: Number) -> float:
     return number.given if isinstance(number.given, float) else number.given.middle
 
 
-def on_the_map(mission: Sequence[Segment], world: World, is_given: bool) -> dict[str, Any]:
+def on_the_map(
+    mission: Sequence[Segment], world: World, is_given: bool, has_ground: bool
+) -> dict[str, Any]:
     """The mission in metres, and the world. Empty if the mission is in metres already.
 
     What the world does not say of the launch site is the mission's home, or else its first place.
@@ -29,10 +31,7 @@ def on_the_map(mission: Sequence[Segment], world: World, is_given: bool) -> dict
         key: Number(site[key], "finite") for key in vars(world).keys() & site.keys() - given.keys()
     }
     shape = (_middle(world.radius), world.FLATTENING) if isinstance(world, Wgs84) else None
-    home = Home(
-        (site[keys[0]], site[keys[1]], site[keys[2]]),
-        shape,
-        len(suggested) > 2 or "altitude" in given,
-    )
+    has_altitude = len(suggested) > 2 or "altitude" in given
+    home = Home((site[keys[0]], site[keys[1]], site[keys[2]]), shape, has_altitude, has_ground)
     placed = (within("mission", within, index, x.placed, home) for index, x in enumerate(mission))
     return {"mission": tuple(placed), "world": world.model_copy(update=filled)}

@@ -112,16 +112,28 @@ class _Walk:
         self.stops: list[_Stop] = []
         self._start, self._ground, self._has_yaws = route.position, route.ground, has_yaws
         self._usual = self._speed = speed
+        self._first_yaw = route.yaw
         self._return_height, self._yaw = return_height, None
 
     @property
     def _here(self) -> Any:
         return self.stops[-1].place if self.stops else self._start
 
+    @property
+    def _facing(self) -> Any:
+        """As last commanded, or along the last leg that was not straight up or down."""
+        places = [self._start, *(each.place for each in self.stops)]
+        for stop, before in zip(self.stops[::-1], places[-2::-1], strict=False):
+            east, north, _ = (stop.place - before).real.T
+            if stop.yaw is not None or np.hypot(east, north).max() > 1e-3:
+                return np.arctan2(north, east)[:, None] if stop.yaw is None else stop.yaw
+        return self._first_yaw
+
     def _go(self, item: Item, east: Any, north: Any, up: Any, hold: float = 0.0) -> _Stop:
         given = np.hstack(np.broadcast_arrays(*map(np.atleast_2d, (east, north, up))))
         place = np.where(np.isnan(given), self._here, given)
-        if self.stops and np.abs(place - self._here).max() < 1e-3:
+        is_turned = self.stops and self._yaw is not None and self._yaw is not self.stops[-1].yaw
+        if self.stops and np.abs(place - self._here).max() < 1e-3 and not is_turned:
             self.stops[-1].hold = self.stops[-1].hold + hold
         else:
             self.stops.append(_Stop(item.place, place, self._speed, rows_of(hold), None, self._yaw))
@@ -132,7 +144,7 @@ class _Walk:
         self._go(item, east, north, self._ground, _SETTLING)
 
     def take(self, item: Item, at: Any, key: str, checks: Checks) -> None:
-        first, second, _, fourth, east, north, up = item.parameters
+        first, second, third, fourth, east, north, up = item.parameters
         command, seconds = item.command, first if first > 0.0 else 0.0
         if command == mavlink.SPEED and first in (0.0, 1.0):
             self._speed = (
@@ -141,8 +153,10 @@ class _Walk:
         elif command == mavlink.SPEED:
             checks.doubt(key, True, at("it is left out. Give climb_speed or descent_speed."))
         elif command == mavlink.YAW:
-            checks.refuse(key, fourth == 1.0, at("a relative yaw is not flown.\nMake it absolute."))
-            self._yaw = rows_of(math.radians(90.0 - first))
+            turn = math.radians(first) * (1.0 if third < 0.0 else -1.0)
+            self._yaw = (
+                self._facing + turn if fourth == 1.0 else rows_of(math.radians(90.0 - first))
+            )
         elif command == mavlink.DELAY:
             checks.refuse(key, first < 0.0, at("it waits for a time of day.\nGive seconds."))
             self._go(item, math.nan, math.nan, math.nan, seconds)

@@ -38,13 +38,14 @@ class Home(NamedTuple):
     place: tuple[float, float, float]
     shape: tuple[float, float] | None
     has_altitude: bool = True  # Or else it is only taken to be at sea level.
+    has_ground: bool = False  # Which is a plane, so that heights must be above that.
 
     def local(self, places: Array) -> Array:
         """East, north and up, of latitudes and longitudes in degrees and heights above it."""
         origin, heights = np.array(self.place), places[:, 2:]
         there = np.hstack([places[:, :2], origin[2] + heights * bool(self.shape)])
         found = geodesy.east_north_up(there, origin, *self.shape or ())
-        return found if self.shape else np.hstack([found[:, :2], heights])
+        return found if self.shape and not self.has_ground else np.hstack([found[:, :2], heights])
 
 
 class Segment(TomlTable):
