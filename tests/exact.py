@@ -25,6 +25,7 @@ ANGLES = [
     *(angle * (1 + side * 4 * EPS) for angle in _BRANCHES for side in (-1, 1)),
     *(3.0, *(np.pi - np.logspace(-2, -12, 4))),
 ]
+LOG_SCALES = [0.0, 1e-300, 1e-12, 1e-6, 1e-3, 0.1, 1.0, 1.5, 1.6, 2.0, 2.5, 2.6]
 
 
 def exact(array):
@@ -210,7 +211,57 @@ class Exact:
         return self.group(rotation=rotation, **dict(zip(names, columns.T, strict=True))), truth
 
 
-GROUPS = {
+class Scaled(Exact):
+    """Similarities. A tangent ends with the logarithm of the scale."""
+
+    def wedge(self, tangent):
+        matrix = super().wedge(tangent[:6])
+        matrix[:3, :3] += eye(3) * tangent[6]
+        return matrix
+
+    def vee(self, matrix):
+        return np.array([*super().vee(matrix), matrix[0, 0]], object)
+
+    def exp_map(self, tangent, coupling=None):
+        matrix = eye(4)
+        matrix[:3, :3] = series_of(tangent[3:6], 0) * mp.exp(tangent[6])
+        matrix[:3, 3] = _spiral_integral(*tangent[3:]) @ tangent[:3]
+        return matrix
+
+    def log_map(self, x):
+        rigid, scale = self._split(x)
+        rest = [*GROUPS["SO3"].log_map(rigid[:3, :3]), mp.log(scale)]
+        return np.array([*solve(_spiral_integral(*rest), x[:3, 3]), *rest], object)
+
+    def inverse(self, x):
+        inverse = super().inverse(x)
+        inverse[:3] /= x[0, :3] @ x[0, :3]
+        return inverse
+
+    def rounded(self, x):
+        rigid, scale = self._split(x)
+        pose, truth = GROUPS["SE3"].rounded(rigid)
+        truth[:3, :3] *= mp.mpf(float(scale))
+        parts = {"rotation": pose.rotation, "translation": pose.translation}
+        return ph.Sim3(**parts, scale=float(scale)), truth
+
+    def _split(self, x):
+        rigid, scale = x.copy(), mp.sqrt(x[0, :3] @ x[0, :3])
+        rigid[:3, :3] /= scale
+        return rigid, scale
+
+
+@functools.lru_cache(maxsize=4096)
+def _spiral_integral(*turn_and_sigma):
+    """(exp M − I) / M for M = σI + [φ]×, from its eigenvalues σ and σ ± iθ."""
+    phi, sigma = np.array(turn_and_sigma[:3], object), turn_and_sigma[3]
+    angle = mp.sqrt(phi @ phi)
+    along, across = (mp.hyp1f1(1, 2, z) for z in (sigma, mp.mpc(sigma, angle)))
+    axis = skew(phi / (angle or 1))
+    return eye(3) * along + axis * across.imag + (axis @ axis) * (along - across.real)
+
+
+RIGID = {
     exact.group.__name__: exact
     for exact in (
         Exact(ph.SO2, 2, 0),
@@ -220,6 +271,7 @@ GROUPS = {
         Exact(ph.SE23, 3, 2),
     )
 }
+GROUPS = RIGID | {"Sim3": Scaled(ph.Sim3, 3, 1)}
 
 # The inputs of each primitive, and the name of the rule for each. Capitals are elements.
 PRIMITIVES = {
@@ -275,7 +327,9 @@ def case(name, angle, length, seed=0):
 
     def tangent(angle):
         moves = [vector(space.size, length) for _ in range(space.vectors)]
-        return np.concatenate([*moves, vector(1 if space.size == 2 else 3, angle)])
+        turn = vector(1 if space.size == 2 else 3, angle)
+        growth = [rng.choice(LOG_SCALES) * rng.choice([-1, 1])] if name == "Sim3" else []
+        return np.concatenate([*moves, turn, growth])
 
     # B is the strapdown coupling, or at the longer length one with no zeros: a bᵀ with bᵀa = 0.
     coupling = np.array([[0, 0.7], [0, 0]] if length == 1 else [[0.5, -0.25], [1, -0.5]])
@@ -315,9 +369,13 @@ def error(found, truth, size=None):
     return float(worst / (size or np.abs(truth).max() or mp.mpf(10) ** -330)) / float(EPS)
 
 
-def allowed(operation):
-    """In eps: 8, or 16 for what is composed of other primitives."""
-    return 16 if operation.startswith(("plus", "minus", "interpolate", "exp_mixed")) else 8
+def allowed(name, operation):
+    """In eps: 8, or 16 for what is composed of other primitives.
+
+    Sim3's Jacobians get twice that: each sums two terms that are up to four times its size here.
+    """
+    composed = operation.startswith(("plus", "minus", "interpolate", "exp_mixed"))
+    return (16 if composed else 8) * (2 if name == "Sim3" and "jacobian" in operation else 1)
 
 
 def worst_error(name, operation, seed=0):

@@ -84,6 +84,8 @@ def test_tangent_order():
     assert ph.SE3(translation=[1, 2, 3]).log_map().tolist() == [1, 2, 3, 0, 0, 0]
     extended = ph.SE23(position=[1, 2, 3], velocity=[4, 5, 6])
     assert extended.log_map().tolist() == [1, 2, 3, 4, 5, 6, 0, 0, 0]
+    assert ph.Sim3(translation=[1, 2, 3]).log_map().tolist() == [1, 2, 3, 0, 0, 0, 0]
+    assert ph.Sim3(scale=np.e).log_map().tolist() == [0, 0, 0, 0, 0, 0, 1]
 
 
 def test_si_units():

@@ -66,14 +66,14 @@ def in_float(name, angle, length, seed=0):
     for key, (ours, _) in exact.case(name, angle, length, seed).items():
         is_element = key in "EXY"
         numbers = np.asarray(numbers_of(ours) if is_element else ours, np.float32)
-        true = matrix_of(exact.GROUPS[name], numbers) if is_element else exact.exact(numbers)
+        true = matrix_of(exact.RIGID[name], numbers) if is_element else exact.exact(numbers)
         found[key] = numbers, true
     return found
 
 
 def error_of(library, name, operation, inputs):
     """In eps of float, by the measure of `exact.error`."""
-    space = exact.GROUPS[name]
+    space = exact.RIGID[name]
     keys = exact.PRIMITIVES[exact.operations(space.group)[operation][0]]
     found = library(f"{name.lower()}_{operation}", *(inputs[key][0] for key in keys))
     true, size = exact.truth(name, operation, inputs)
@@ -91,7 +91,7 @@ def takes_a_logarithm(operation):
 
 def errors(library, name, angles=ANGLES, seed=0):
     """The worst of each operation. At a half turn to rounding, a logarithm has two values."""
-    worst = dict.fromkeys(exact.operations(exact.GROUPS[name].group), 0.0)
+    worst = dict.fromkeys(exact.operations(exact.RIGID[name].group), 0.0)
     for at, angle in enumerate(angles):
         inputs = in_float(name, angle, (1, 200)[at % 2], seed)
         for operation in worst:
@@ -101,22 +101,22 @@ def errors(library, name, angles=ANGLES, seed=0):
     return worst
 
 
-@pytest.mark.parametrize("name", exact.GROUPS)
+@pytest.mark.parametrize("name", exact.RIGID)
 def test_in_float_every_operation_is_within_8_eps_at_every_angle(single, name):
     assert {k: x for k, x in errors(single, name).items() if not x <= 8} == {}
 
 
-@pytest.mark.parametrize("name", exact.GROUPS)
+@pytest.mark.parametrize("name", exact.RIGID)
 def test_at_a_half_turn_a_difference_is_one_of_its_two_values(single, name):
-    space, inputs = exact.GROUPS[name], in_float(name, np.pi, 1)
+    space, inputs = exact.RIGID[name], in_float(name, np.pi, 1)
     (x, true_x), (y, true_y) = inputs["X"], inputs["Y"]
     back = space.plus(true_x, exact.exact(single(f"{name.lower()}_minus", y, x)))
     assert float(np.abs(back - true_y).max()) < 8 * EPS * np.pi
 
 
-@pytest.mark.parametrize("name", exact.GROUPS)
+@pytest.mark.parametrize("name", exact.RIGID)
 def test_a_matrix_gives_back_its_element_and_its_tangent(single, name):
-    space, prefix = exact.GROUPS[name], name.lower()
+    space, prefix = exact.RIGID[name], name.lower()
     for angle in ANGLES:
         inputs = in_float(name, angle, 1)
         found = single(f"{prefix}_from_matrix", matrix := inputs["E"][1].astype(np.float32))
@@ -127,7 +127,7 @@ def test_a_matrix_gives_back_its_element_and_its_tangent(single, name):
 
 
 def test_the_strapdown_step_is_the_mixed_exponential_of_its_readings(single, rng):
-    space, gravity, dt = exact.GROUPS["SE23"], np.float32([0, 0, -9.81]), np.float32(0.5)
+    space, gravity, dt = exact.RIGID["SE23"], np.float32([0, 0, -9.81]), np.float32(0.5)
     for angle in ANGLES:
         inputs = in_float("SE23", angle, 1)
         gyro, accel = inputs["tau"][0][6:] / dt, np.float32(rng.normal(size=3) * 10)
@@ -140,7 +140,7 @@ def test_the_strapdown_step_is_the_mixed_exponential_of_its_readings(single, rng
 
 def test_in_double_it_has_every_operation_with_the_bits_of_python(tmp_path):
     library = Library(tmp_path, "double")
-    for name, space in exact.GROUPS.items():
+    for name, space in exact.RIGID.items():
         for operation, (primitive, _) in exact.operations(space.group).items():
             for angle in (0.0, 1.0, 4.0):
                 given = [exact.case(name, angle, 1)[x][0] for x in exact.PRIMITIVES[primitive]]

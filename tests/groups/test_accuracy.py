@@ -23,7 +23,7 @@ def test_the_reference_is_the_matrix_exponential(name, angle):
 
 @pytest.mark.parametrize(("name", "operation"), EVERY_OPERATION)
 def test_right_to_rounding(name, operation):
-    assert exact.worst_error(name, operation) <= exact.allowed(operation)
+    assert exact.worst_error(name, operation) <= exact.allowed(name, operation)
 
 
 @pytest.mark.parametrize("name", GROUPS)
@@ -42,7 +42,7 @@ def test_mean_and_cumulative_product_are_right_to_rounding(name):
         (x, exact_x), (y, exact_y), (e, exact_e) = (inputs[key] for key in "XYE")
         chain = space.group.stack([x, e, e]).cumulative_product()
         assert error(chain[2], exact_x @ exact_e @ exact_e) <= 16
-        if np.linalg.norm(inputs["tau"][0][space.size * space.vectors :]) < np.pi:
+        if np.linalg.norm(inputs["tau"][0][space.size * space.vectors :][:3]) < np.pi:
             truth = space.interpolate(exact_x, exact_y, np.array(mp.mpf(0.25)))
             assert error(space.group.stack([x, y]).mean([3, 1]), truth) <= 16
 

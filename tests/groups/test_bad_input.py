@@ -4,7 +4,7 @@ import pytest
 import polhode as ph
 
 PAIR = ph.DirectProduct[ph.SO3, ph.Rn[2]]
-GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, PAIR]
+GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Sim3, PAIR]
 every_group = pytest.mark.parametrize(
     "group", [*GROUPS, ph.Rn[3]], ids=lambda group: group.__name__
 )
@@ -58,7 +58,7 @@ def test_a_matrix_that_is_no_rotation_is_refused_with_its_defect(
         group.from_matrix(matrices)
 
 
-@pytest.mark.parametrize("group", [ph.SE2, ph.SE3, ph.SE23, ph.Rn[3], PAIR])
+@pytest.mark.parametrize("group", [ph.SE2, ph.SE3, ph.SE23, ph.Sim3, ph.Rn[3], PAIR])
 def test_a_transposed_pose_is_refused(group):
     with pytest.raises(ph.InputError, match="transposed"):
         group.from_matrix(group.random(rng=0).as_matrix().T)

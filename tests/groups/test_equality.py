@@ -6,7 +6,7 @@ import pytest
 import polhode as ph
 
 NESTED = ph.DirectProduct[ph.SO3, ph.DirectProduct[ph.Rn[2], ph.SE2]]
-GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Rn[4], NESTED]
+GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Sim3, ph.Rn[4], NESTED]
 
 every_group = pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.__name__)
 

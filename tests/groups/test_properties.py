@@ -18,7 +18,7 @@ from polhode.groups.operation import Operation
 from polhode.groups.signatures import SIGNATURES
 from polhode.jit.operations import run_plain
 
-KERNEL_GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23]
+KERNEL_GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Sim3]
 GROUPS = [*KERNEL_GROUPS, ph.Rn[4], ph.DirectProduct[ph.SO3, ph.DirectProduct[ph.Rn[2], ph.SE2]]]
 RADII = np.array([0, 1e-300, 1e-9, 1e-6, 1e-3, 0.0999, 0.1, 0.1001, 1, 2, 3.1])
 BUILDING_BLOCKS = {"left_jacobian", "right_jacobian"}
@@ -85,7 +85,9 @@ def test_exp_is_the_matrix_exponential_and_log_undoes_it(group, rng):
     tau = inputs_at(group, rng)["tau"]
     assert_close(group.exp_map(tau), expm(group.wedge(tau)))
     assert_close(group.exp_map(3 * tau), expm(group.wedge(3 * tau)))
-    assert np.allclose(group.exp_map(tau).log_map(), tau, rtol=1e-12, atol=0)
+    floor = np.zeros(group.dof)
+    floor[-1] = exact.EPS * (group is ph.Sim3)  # A scale near 1 holds its logarithm no better.
+    assert np.allclose(group.exp_map(tau).log_map(), tau, rtol=1e-12, atol=floor)
     assert np.array_equal(group.vee(group.wedge(tau)), tau)
 
 

@@ -15,7 +15,8 @@ from polhode.algebra.vector import ZERO
 from polhode.jit import policy, threads
 
 EPS = np.finfo(float).eps
-GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Rn[2], ph.DirectProduct[ph.SO3, ph.Rn[2]]]
+PAIR = ph.DirectProduct[ph.SO3, ph.Rn[2]]
+GROUPS = [ph.SO2, ph.SE2, ph.SO3, ph.SE3, ph.SE23, ph.Sim3, ph.Rn[2], PAIR]
 
 
 @pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.__name__)

@@ -31,6 +31,14 @@ class SkewFunction:
         phi = self.phi
         return skew(phi * self.a1, self.a0 - self.a2 * dot(phi, phi)) + outer(phi * self.a2, phi)
 
+    def inverse(self) -> "SkewFunction":
+        """Its eigenvalues are a₀ along φ, and a₀ − θ² a₂ ± iθ a₁ across it. It has no slopes."""
+        x, along = dot(self.phi, self.phi), 1.0 / self.a0
+        a1, a2 = self.a1 * along, self.a2 * along
+        real = 1.0 - x * a2
+        across = along / (real * real + x * (a1 * a1))
+        return SkewFunction(self.phi, along, -a1 * across, (a1 * a1 - a2 * real) * across)
+
     def derivative_along(self, rho: Vec3) -> Mat3:
         """The derivative of the matrix as φ moves along ρ."""
         phi, a2, (slope1, slope2) = self.phi, self.a2, self.slopes

@@ -46,15 +46,18 @@ class TransformGroup(Group):
     }
 
     def transform(self, point: ArrayLike) -> Floats:
-        """R x + p: a point in the body's frame, as seen in the world's."""
+        """R x + p: a point in the body's frame, as seen in the world's. `Sim3` has s R for R."""
         return self._array("act", self, point)
 
     def transform_pose_jacobian(self, point: ArrayLike) -> Floats:
-        """In `self`: R for its translation, and `rotate_rotation_jacobian` for its rotation."""
+        """In `self`: R for its translation, and `rotate_rotation_jacobian` for its rotation.
+
+        For `Sim3` both are times s, and the last column is s R x.
+        """
         return self._array("act_element_jacobian", self, point)
 
     def transform_point_jacobian(self, point: ArrayLike) -> Floats:
-        """In `point`: R."""
+        """In `point`: R, or for `Sim3` s R."""
         return self._array("act_point_jacobian", self, point)
 
     def _assemble(self, parts: list[Floats], dtypes: list[np.dtype[Any]]) -> None:
@@ -66,9 +69,15 @@ class TransformGroup(Group):
         self._dtype = common_type(dtypes)
 
     def _assemble_pose(self, rotations: type[Group], rotation: Any, **vectors: Any) -> None:
-        """Hold a rotation and some vectors. One that is None is the identity, or zero."""
+        self._assemble(*self._pose_parts(rotations, rotation, **vectors))
+
+    def _pose_parts(
+        self, rotations: type[Group], rotation: Any, **vectors: Any
+    ) -> tuple[list[Floats], list[np.dtype[Any]]]:
+        """Of a rotation and some vectors. One that is None is the identity, or zero."""
         name, size = type(self).__name__, self._definition.sizes["point"]
-        parts, dtypes = [rotations.identity()._numbers], []
+        parts: list[Floats] = [rotations.identity()._numbers]
+        dtypes = []
         if rotation is not None:
             parts[0] = require_member(rotation, f"{name}: rotation", rotations)._numbers
             dtypes.append(rotation.dtype)
@@ -78,7 +87,7 @@ class TransformGroup(Group):
                 parts[-1] = as_floats(given, f"{name}: {label}", (size,))
                 require_finite(parts[-1], f"{name}: {label}", 1)
                 dtypes.append(parts[-1].dtype)
-        self._assemble(parts, dtypes)
+        return parts, dtypes
 
     def _describe(self, *parts: str) -> str:
         lines = ",\n".join(f"{part}={getattr(self, part)!r}" for part in parts)

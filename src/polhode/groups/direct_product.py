@@ -74,6 +74,8 @@ def _define(factors: Factors) -> Definition:
         running_products,
         shifted("element", lambda each: each.unit_parts),
         shifted("matrix", lambda each: each.rotation_blocks),
+        shifted("element", lambda each: each.scales),
+        shifted("matrix", lambda each: each.scaled_blocks),
     )
     return definition
 

@@ -138,17 +138,22 @@ class Group(Batch):
     def identity(cls, shape: Shape = ()) -> Self:
         """The identity, or a batch of them."""
         numbers = cls._zeros("identity", shape)
-        for part in cls._definition.unit_parts:
+        for part in (*cls._definition.unit_parts, *cls._definition.scales):
             numbers[..., part][..., 0] = 1.0
         return cls._of(numbers, numbers.dtype)
 
     @classmethod
     def random(cls, shape: Shape = (), rng: np.random.Generator | int | None = None) -> Self:
-        """Uniform rotations with standard normal translations. `rng` is a generator or a seed."""
+        """Uniform rotations, with standard normal translations and logarithms of scales.
+
+        `rng` is a generator or a seed.
+        """
         numbers = np.random.default_rng(rng).standard_normal(out=cls._zeros("random", shape))
         for part in cls._definition.unit_parts:
             rotation = numbers[..., part]
             rotation /= np.sqrt(np.einsum("...i,...i", rotation, rotation))[..., None]
+        for part in cls._definition.scales:
+            numbers[..., part] = np.exp(numbers[..., part])
         return cls._of(numbers, numbers.dtype)
 
     @classmethod
@@ -156,12 +161,15 @@ class Group(Batch):
         """From matrices. One that is off by rounding becomes the nearest element.
 
         A reflection is refused, and so is a shear or a scale of over 1e-3: see `nearest`.
+        `Sim3` takes any scale that is the same along every axis.
         """
         return cls._element("from_matrix", matrix)
 
     @classmethod
     def nearest(cls, matrix: ArrayLike) -> Self:
         """`from_matrix`, with any shear or scale taken out of the rotation, however large.
+
+        `Sim3` keeps the one scale that fits best.
 
         >>> ph.SO3.nearest(np.diag([2.0, 1.0, 0.5])).as_wxyz()
         array([1., 0., 0., 0.])
@@ -170,7 +178,7 @@ class Group(Batch):
         given = as_floats(matrix, f"{name}: matrix", definition.shape(("matrix", "matrix")))
         require_finite(given, f"{name}: matrix", 2)
         exact = given.astype(np.float64)
-        for block in definition.rotation_blocks:
+        for block in (*definition.rotation_blocks, *definition.scaled_blocks):
             if (bad := np.linalg.slogdet(exact[..., block, block]).sign <= 0.0).any():
                 why = matrices.why_refused(cls.__name__, definition, exact[first_index(bad)])
                 raise InputError(f"{name}{at(first_index(bad))}: {why}")

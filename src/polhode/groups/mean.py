@@ -67,13 +67,15 @@ def mean(name: str, apply: Apply, definition: Definition, numbers: Array, weight
     slope = average("minus_subtrahend_jacobian", [sample, middle[..., None, :]], shares)
     gain, noise = -np.linalg.inv(slope), 1e-12 * np.abs(sample).max(initial=1.0)
     previous, least, idle = math.inf, np.full(gain.shape[-1], np.inf), np.zeros(gain.shape[-1])
+    moved = 0.0
     for _ in range(_MOST_ITERATIONS):
         residual = average("minus", [numbers, middle[..., None, :]], weights)
         step = (gain @ residual[..., None])[..., 0]
         middle = apply("plus", [middle, step], batch)
         sizes = np.abs(step).reshape(-1, len(least)).max(axis=0, initial=0.0)
         size = float(sizes.max())
-        if size * min(1.0, size / previous or 1.0) <= _EPS / 4:  # The next is below rounding.
+        moved += size  # The slope is as stale as this, so steps shrink no faster.
+        if size * min(1.0, max(moved, size / previous or 1.0)) <= _EPS / 4:  # The next is rounding.
             return middle
         # Or else each component has stopped shrinking, at a rounding of its own.
         previous, least, idle = size, np.minimum(least, sizes), (idle + 1) * (sizes >= least)

@@ -66,6 +66,8 @@ class Definition:
     running_products: Callable[[Array], Array]  # As in `cumulative.py`.
     unit_parts: tuple[slice, ...] = ()  # Of an element: rotations, (1, 0, …) for the identity.
     rotation_blocks: tuple[slice, ...] = ()  # Of the matrix, along its diagonal.
+    scales: tuple[slice, ...] = ()  # Of an element: positive factors, 1 for the identity.
+    scaled_blocks: tuple[slice, ...] = ()  # Of the matrix: each a rotation times such a factor.
 
     def shape(self, axes: Axes) -> tuple[int, ...]:
         return tuple(1 if axis == "one" else self.sizes[axis] for axis in axes)

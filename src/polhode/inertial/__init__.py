@@ -12,6 +12,7 @@ from polhode.inertial.preintegration import preintegrate
 from polhode.inertial.preintegration_result import Preintegration
 from polhode.inertial.result import Navigation
 from polhode.inertial.strapdown import strapdown, strapdown_step
+from polhode.inertial.synthesis import synthesize_imu
 
 __all__ = [
     "Aid",
@@ -30,4 +31,5 @@ __all__ = [
     "read_aids",
     "strapdown",
     "strapdown_step",
+    "synthesize_imu",
 ]
