@@ -45,6 +45,13 @@ plugins:
 
 nav:
   - Start: index.md
+  - Tutorials:
+      - Drone control: tutorial-drone.md
+      - Estimation: tutorial-estimation.md
+      - Rocketry: tutorial-rocketry.md
+      - Aircraft: tutorial-aircraft.md
+      - Radar: tutorial-radar.md
+      - Notebooks and scripts: notebooks.md
   - Simulate:
       - Run a simulation: simulating.md
       - Write a scenario: scenarios.md
@@ -72,6 +79,7 @@ nav:
       - Read and convert: logs.md
       - Read any table: tables.md
       - Detect a convention: quaternions.md
+      - Compare with the truth: comparing.md
       - Migrate code: migrating.md
       - Navigate with fixes: navigation.md
       - Add a barometer, wheels or ranges: aids.md
@@ -80,6 +88,7 @@ nav:
       - Estimate attitude alone: attitude-estimation.md
   - Compute:
       - Use Lie groups: groups.md
+      - Smooth poses with a spline: splines.md
       - Propagate attitude: attitude.md
       - Preintegrate an IMU: preintegration.md
       - Point an antenna: pointing.md

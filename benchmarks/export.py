@@ -78,7 +78,7 @@ def on_the_target(folder: Path) -> None:
 
 def in_float(folder: Path) -> None:
     library, rows = test_groups.Library(folder, "float"), []
-    for name in exact.GROUPS:
+    for name in exact.RIGID:
         each = [test_groups.errors(library, name, seed=seed) for seed in range(8)]
         worst = {operation: max(x[operation] for x in each) for operation in each[0]}
         parts = ([x for k, x in worst.items() if ("jacobian" in k) == is_it] for is_it in (0, 1))
@@ -151,7 +151,7 @@ def in_the_loop(folder: Path) -> None:
     scenario = flight.scenario(flight.CRAZYFLIE, 250)
     flown = {"Built in": scenario}
     for precision in ("double", "float"):
-        export_scenario(scenario, folder, name := f"in_{precision}", precision)
+        export_scenario(scenario, folder, name := f"in_{precision}", precision=precision)
         library = str(c_code.shared(folder, name, "-O2"))
         flown[f"Its C in {precision}, as a library"] = scenario | {"control": {"library": library}}
     ends = [ph.simulate(each, flight.RUNS).position for each in flown.values()]

@@ -167,6 +167,12 @@ _DATAFLASH = {
     "OF": ("QBffff", "TimeUS,Qual,flowX,flowY,bodyX,bodyY"),
     "RFND": ("QBCBB", "TimeUS,Instance,Dist,Stat,Orient"),
     "WENC": ("Qff", "TimeUS,Dist0,Dist1"),
+    "MSG": ("QZ", "TimeUS,Message"),
+    "MODE": ("QBBB", "TimeUS,Mode,ModeNum,Rsn"),
+    "ARM": ("QB", "TimeUS,ArmState"),
+    "EV": ("QB", "TimeUS,Id"),
+    "ERR": ("QBB", "TimeUS,Subsys,ECode"),
+    "BAT": ("QBffB", "TimeUS,Inst,Volt,Curr,RemPct"),
     "ORGN": ("QBLLe", "TimeUS,Type,Lat,Lng,Alt"),
 }
 _SCALED = {"L": ("i", 1e7), "e": ("i", 100), "C": ("H", 100)}
@@ -186,7 +192,7 @@ def dataflash(folder, messages):
         body = b"".join(
             struct.pack(f"<{_SCALED[letter][0]}", round(value * _SCALED[letter][1]))
             if letter in _SCALED
-            else struct.pack("<16s" if letter == "N" else f"<{letter}", value)
+            else struct.pack({"N": "<16s", "Z": "<64s"}.get(letter, f"<{letter}"), value)
             for letter, value in zip(letters, values, strict=True)
         )
         if name not in numbers:

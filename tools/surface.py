@@ -41,7 +41,7 @@ def _members(name: str, item: Any) -> Iterator[str]:
     ours = [base for base in item.__mro__ if base.__module__.startswith("polhode")]
     fields = [f.name for f in dataclasses.fields(item)] if dataclasses.is_dataclass(item) else []
     for key in {*fields, *(key for base in ours for key in vars(base))}:
-        if not key.startswith("_"):
+        if not key.startswith("_") and (key in fields or hasattr(item, key)):
             yield f"{name}.{key}"
             if inspect.isroutine(member := getattr(item, key, None)):
                 yield from _arguments(f"{name}.{key}", member)

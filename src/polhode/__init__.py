@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from polhode.analysis.tune import tune
     from polhode.comparison.comparing import compare
     from polhode.export.function import export_c
+    from polhode.export.groups import export_groups
+    from polhode.export.scenario import export_scenario
     from polhode.formats.daveml.model import read_daveml
     from polhode.formats.reader import read_imu, read_trajectory
     from polhode.formats.writers import write
@@ -31,9 +33,12 @@ if TYPE_CHECKING:
     from polhode.groups.rn import Rn
     from polhode.groups.se3 import SE3
     from polhode.groups.se23 import SE23
+    from polhode.groups.sim3 import Sim3
     from polhode.groups.so3 import SO3
+    from polhode.groups.spline import Spline
     from polhode.logs.imu import ImuLog
     from polhode.logs.trajectory import Trajectory
+    from polhode.passes.point import point
     from polhode.simulation.simulate import simulate
     from polhode.simulation.stepwise import Simulation
     from polhode.studies.driver import study
@@ -54,7 +59,9 @@ __all__ = [
     "InputWarning",
     "Quat",
     "Rn",
+    "Sim3",
     "Simulation",
+    "Spline",
     "State",
     "Study",
     "Trajectory",
@@ -63,12 +70,15 @@ __all__ = [
     "compare",
     "conventions",
     "export_c",
+    "export_groups",
+    "export_scenario",
     "fit",
     "gains",
     "inertial",
     "linearize",
     "margins",
     "math",
+    "point",
     "pointing",
     "read_daveml",
     "read_imu",
@@ -96,8 +106,10 @@ _HOMES = {
     "SE2": "groups.planar",
     "SE3": "groups.se3",
     "SE23": "groups.se23",
+    "Sim3": "groups.sim3",
     "SO2": "groups.planar",
     "SO3": "groups.so3",
+    "Spline": "groups.spline",
     "Simulation": "simulation.stepwise",
     "Trajectory": "logs.trajectory",
     "ImuLog": "logs.imu",
@@ -106,6 +118,9 @@ _HOMES = {
     "read_trajectory": "formats.reader",
     "compare": "comparison.comparing",
     "export_c": "export.function",
+    "export_groups": "export.groups",
+    "export_scenario": "export.scenario",
+    "point": "passes.point",
     "simulate": "simulation.simulate",
     "write": "formats.writers",
     **{

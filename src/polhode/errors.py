@@ -1,6 +1,7 @@
 """The exception and warning types."""
 
 import difflib
+import itertools
 import os
 import sys
 import warnings
@@ -46,3 +47,9 @@ def choice(place: str, given: object, choices: Collection[str]) -> str:
 def counted(number: int, thing: str) -> str:
     """Such as "1 row" and "1,200 rows"."""
     return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def listed(names: Collection[str], most: int) -> str:
+    """Such as "a, b, and 7 more"."""
+    more = len(names) - most
+    return ", ".join([*itertools.islice(names, most), *[f"and {more:,} more"] * (more > 0)])

@@ -68,7 +68,7 @@ def test_an_unknown_origin_is_in_the_notes_unless_an_alignment_finds_it():
     local, truth = flight(THERE, geodetic=None), flight(HERE)
     with pytest.warns(ph.InputWarning, match="estimate does not say where its own is"):
         found = ph.compare(local, truth)
-    assert "origin" in str(comparison_page("a", "b", found).sections[0].facts)
+    assert "origin" in str(comparison_page("a", found).sections[0].facts)
     assert ph.compare(local, truth, align="rigid").notes == ()
 
 
@@ -158,7 +158,7 @@ def test_heading_is_about_the_vertical_of_kitti_poses(kitti, stop):
 
 
 def test_a_page_of_kitti_poses_is_upright(kitti):
-    page = comparison_page("a", "b", ph.compare(kitti, kitti))
+    page = comparison_page("a", ph.compare(kitti, kitti))
     figure = page.sections[-1].plots[0].figure
     assert (figure.layout.scene.zaxis.title.text, "vertical is -y" in page.subtitle) == (
         "-y (m)",

@@ -106,7 +106,7 @@ def test_plain_python_gives_the_same_bits(survey):
 
 
 def test_the_page_shows_the_errors_within_their_sigmas(survey):
-    (section,) = (each for each in log_page("", [survey]).sections if each.title == "Estimation")
+    (section,) = (each for each in log_page("", survey).sections if each.title == "Estimation")
     assert [plot.title for plot in section.plots][:4] == [
         *("Position error", "Velocity error", "Attitude error", "NEES")
     ]

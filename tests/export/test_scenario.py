@@ -233,7 +233,7 @@ def test_an_input_that_is_not_finite_is_reported_and_the_state_is_kept(eight, ba
 def test_in_ned_it_takes_and_gives_what_px4_would(tmp_path, rng):
     tuned = changed(QUAD, control=QUAD["control"] | {"position": {"kp": [1, 2, 3]}})
     for axes in ("enu", "ned"):
-        export_scenario(tuned, tmp_path, axes, "double", axes, mission=False)
+        export_scenario(tuned, tmp_path, axes, precision="double", axes=axes, mission=False)
     enu, ned = (c_code.Loaded(tmp_path, axes) for axes in ("enu", "ned"))
     assert "m/s; north, east, down" in (tmp_path / "ned.h").read_text()
     assert ned.started()["gains"]["position_kp"].tolist() == [2, 1, 3]

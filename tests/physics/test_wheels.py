@@ -86,7 +86,7 @@ def test_their_states_are_in_a_study_and_on_the_page(tmp_path):
 
 def test_a_satellite_that_follows_no_mission_is_not_scored_or_drawn_as_a_quadrotor():
     run = ph.simulate(satellite(control={"function": point}, duration=1))
-    sections = {section.title: section for section in log_page("a", [run]).sections}
+    sections = {section.title: section for section in log_page("a", run).sections}
     assert "Tracking" not in sections
     assert list(sections["Replay"].plots[0].frames["parts"]) == ["body x", "body y", "body z"]
 

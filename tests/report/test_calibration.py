@@ -19,7 +19,7 @@ def test_each_calibration_has_its_plot(rng, tmp_path):
         for key in ("gyro", "accel", "magnetometer")
     }
     imu = ph.ImuLog(time=np.r_[moving.time, 20.0 + resting.time], **rows)
-    page = calibration_page("imu.csv", survey(imu, poses, 9.81, PARTS))
+    page = calibration_page("imu.csv", survey(imu, poses, 9.81, PARTS).calibration)
     assert [len(section.plots) for section in page.sections] == [1, 1, 0, 1, 2, 2, 2]
     allan = page.sections[0].plots[0].figure
     white = made.DENSITIES["gyro_noise"] / np.sqrt(allan.data[0].x[:4])

@@ -22,7 +22,7 @@ def eight():
 
 
 def sections(log):
-    return {section.title: section for section in log_page("log", [with_legend(log)]).sections}
+    return {section.title: section for section in log_page("log", with_legend(log)).sections}
 
 
 def traces(section, title):
@@ -31,7 +31,7 @@ def traces(section, title):
 
 
 def written(log, folder):
-    log_page("log", [with_legend(log)]).write(folder / "page.html")
+    log_page("log", with_legend(log)).write(folder / "page.html")
     return folder / "page.html"
 
 

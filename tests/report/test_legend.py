@@ -22,7 +22,7 @@ WHEELS = Signal("Reaction wheels", "Speeds", "rad/s", ("a", "b", "absent"), ("1"
 
 
 def sections(log):
-    return {section.title: section for section in log_page("log", [log]).sections}
+    return {section.title: section for section in log_page("log", log).sections}
 
 
 def labelled(*signals, **legend):
@@ -79,7 +79,7 @@ def test_metrics_are_last_values_with_their_spread(capsys):
 def test_a_legends_text_stays_text(tmp_path, show):
     signal = Signal(MARKUP, MARKUP, MARKUP, ("a",), (MARKUP,))
     log = labelled(signal, events=(MARKUP,), metrics=(f"{MARKUP}_time",))
-    log_page("log", [stored(replace(log, geodetic=log.position), tmp_path)]).write(
+    log_page("log", stored(replace(log, geodetic=log.position), tmp_path)).write(
         tmp_path / "a.html"
     )
     page = show(tmp_path / "a.html")

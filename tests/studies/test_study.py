@@ -214,7 +214,7 @@ def test_the_example_has_a_page(tmp_path, show):
         == 2
     )
     page = show(tmp_path / "a.html")
-    assert {"Influence", "Landing", "Envelopes", "Distributions"} < set(
+    assert {"Influence", "End position", "Envelopes", "Distributions"} < set(
         page.locator("h2").all_inner_texts()
     )
 

@@ -1,14 +1,16 @@
 """What a fit found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from polhode.analysis.search_space import SearchSpace
-from polhode.errors import warn
+from polhode.analysis.wording import fitted_numbers
+from polhode.errors import listed, warn
 from polhode.jit.elementwise import Array
+from polhode.result import Result
 from polhode.scenario.revision import Revision
 from polhode.scenario.source import ScenarioSource
 from polhode.scenario.variables import Variables
@@ -47,8 +49,8 @@ class HeldOut:
         return dict(zip(self.channels, zip(*both, strict=True), strict=True))
 
 
-@dataclass(frozen=True, eq=False)
-class Fit(Revision):
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Revision, Result):
     """What `fit` found.
 
     Attributes:
@@ -65,7 +67,17 @@ class Fit(Revision):
     original: dict[str, Any]
     undetermined: tuple[str, ...]
     seconds: float
-    held_out: HeldOut = field(repr=False)
+    held_out: HeldOut
+
+    def _headline(self) -> str:
+        return f"{listed(self.values, 4)}, from {self.seconds:.3g} s of flight"
+
+    def _errors(self) -> dict[str, str]:
+        units, errors = self.held_out.channels, self.held_out.rms.items()
+        return {name: f"{new:.3g} {units[name]}, from {old:.3g}" for name, (old, new) in errors}
+
+    def _facts(self) -> dict[str, str]:
+        return fitted_numbers(self) | {f"RMS error of {k}": x for k, x in self._errors().items()}
 
     @property
     def _remark(self) -> str:

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from polhode.analysis.modes import modes_of
-from polhode.errors import InputError, counted, warn
+from polhode.analysis.wording import modes_in_words
+from polhode.errors import InputError, counted, listed, warn
+from polhode.extras import optional_library
 from polhode.formats.atomic import check_writable, replacing
 from polhode.jit.elementwise import Array
+from polhode.result import Result
 
 _BY_RUN = ("A", "B", "C", "D", "rates", "_turning")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LinearModel:
+class LinearModel(Result):
     """δẋ = A δx + B δu and δy = C δx + D δu, or with a sample time δx⁺ = A δx + B δu.
 
     With `runs`, each matrix has a leading axis of runs, and `model[run]` is one run's model.
@@ -105,11 +108,15 @@ class LinearModel:
             others |= {k: np.moveaxis(x, 0, -1) if self.runs else x for k, x in matrices.items()}
             savemat(file, others | {key: each.astype(object) for key, each in names.items()})
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         sizes = [counted(len(getattr(self, f"{k}s")), k) for k in ("state", "input", "output")]
         sizes += [f"sampled every {self.sample_time:g} s"] if self.sample_time else []
         sizes += [counted(self.runs, "run")] if self.runs else []
-        return f"<LinearModel: {', '.join(sizes)}>"
+        return ", ".join(sizes)
+
+    def _facts(self) -> dict[str, str]:
+        facts = {key: listed(getattr(self, key), 30) for key in ("states", "inputs", "outputs")}
+        return facts | ({} if self.runs else modes_in_words(self.modes()))
 
 
 def check_destination(path: Path) -> None:
@@ -119,13 +126,7 @@ def check_destination(path: Path) -> None:
 
 
 def state_space(*arguments: Any, **names: Any) -> Any:
-    try:
-        import control
-    except ImportError:
-        raise InputError(
-            'to_control needs python-control: pip install "polhode[control]"'
-        ) from None
-    return control.ss(*arguments, **names)
+    return optional_library("control", "to_control", "control").ss(*arguments, **names)
 
 
 def held_for(a: Array, b: Array, time: float) -> tuple[Array, Array]:

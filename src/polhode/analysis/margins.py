@@ -15,12 +15,21 @@ from polhode.analysis.trim import Trim
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
+from polhode.result import Result
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
 from polhode.simulation.options import whole_number
 from polhode.simulation.trimming.plant import Plant
 
 KINDS = ("gain_db", "phase_deg", "delay", "disc")
+
+
+SHOWN = {  # Each kind's name, scale and unit.
+    "gain_db": ("gain", 1.0, " dB"),
+    "phase_deg": ("phase", 1.0, "°"),
+    "delay": ("delay", 1e3, " ms"),
+    "disc": ("disc", 1.0, ""),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +75,7 @@ class Margin:
         return state_space(a - b @ c, b, -c, 0.0, self._loop.period)
 
 
-class Margins(Mapping[str, Margin]):
+class Margins(Result, Mapping[str, Margin]):
     """A `Margin` by the name of each input that the controller moves.
 
     Attributes:
@@ -97,6 +106,25 @@ class Margins(Mapping[str, Margin]):
 
     def __len__(self) -> int:
         return len(self._each)
+
+    def _headline(self) -> str:
+        unstable = np.size(self.stable) - np.count_nonzero(self.stable)
+        if self.runs:
+            return f"the least of {self.runs:,} runs, of which {unstable:,} are unstable"
+        return "the closed loop is " + ("unstable" if unstable else "stable")
+
+    def _facts(self) -> dict[str, str]:
+        def in_words(margin: Margin) -> str:
+            said = (
+                f"{name} {scale * least(getattr(margin, kind)):.3g}{unit}"
+                for kind, (name, scale, unit) in SHOWN.items()
+            )
+            return ", ".join(said).replace("inf", "∞")
+
+        return {name: in_words(each) for name, each in self.items()}
+
+    def __str__(self) -> str:
+        return repr(self)
 
     def __repr__(self) -> str:
         title = f"Least of {self.runs:,} runs" if self.runs else "Input"

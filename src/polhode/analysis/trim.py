@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 
 from polhode.algebra.state import State
 from polhode.analysis.plants import plant_of
+from polhode.analysis.wording import numbers
 from polhode.engine.linear import COMMAND
 from polhode.errors import InputError, warn
 from polhode.jit import rebuild
 from polhode.jit.elementwise import Array
+from polhode.logs.spread import Spread
+from polhode.result import Result
 from polhode.scenario.checks import Checks
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike
@@ -22,9 +25,12 @@ from polhode.simulation.trimming.equilibrium import Equilibrium
 from polhode.simulation.trimming.plant import Plant
 from polhode.simulation.trimming.request import Path, Request, request_for
 
+_SHOWN = ("roll", "pitch", "yaw", "airspeed", "angle_of_attack", "sideslip")
+_OF_AN_AIRCRAFT = (*_SHOWN[:2], "heading", *_SHOWN[3:], "mach", "climb_rate", "load_factor")
 
-@dataclass(frozen=True)
-class Trim:
+
+@dataclass(frozen=True, repr=False)
+class Trim(Result):
     """Steady flight. With `runs`, each number is an array with an entry for each.
 
     Attributes:
@@ -68,6 +74,25 @@ class Trim:
             "attitude": {"wxyz": [*state.attitude]},
             "angular_velocity": [*state.angular_velocity],
         } | ({"rotor_speeds": speeds} if speeds else {})
+
+    def _summary(self) -> dict[str, Any]:
+        shown: tuple[str, ...] = _SHOWN if np.any(self.outputs["airspeed"]) else _SHOWN[:3]
+        shown = _OF_AN_AIRCRAFT if {"load_factor", "heading"} <= self.outputs.keys() else shown
+        found = {"velocity": [*self.state.velocity], "turn_rate": self.turn_rate}
+        found |= {name: self.outputs[name] for name in shown}
+        found |= {"angular_velocity": [*self.state.angular_velocity]}
+        found |= self.inputs | self.effector_states
+        return {name: (np.round(each, 12) + 0.0).tolist() for name, each in found.items()}
+
+    def _headline(self) -> str:
+        speed = np.mean(np.linalg.norm(np.broadcast_arrays(*self.state.velocity), axis=0))
+        return f"{speed:.4g} m/s" + f", {self.runs or 0:,} runs" * bool(self.runs)
+
+    def _facts(self) -> dict[str, str]:
+        if not self.runs:
+            return {name: numbers(each) for name, each in self._summary().items()}
+        each = {name: x for name, x in self._summary().items() if np.ndim(x) < 2}
+        return {name: str(Spread.of(x)) for name, x in each.items()}
 
 
 def trim(

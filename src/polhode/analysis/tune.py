@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from polhode.analysis import least_margins
+from polhode.analysis import least_margins, wording
 from polhode.analysis.descent import descend
 from polhode.analysis.search_space import SearchSpace
 from polhode.analysis.tuning_problem import TuningProblem
 from polhode.errors import InputError, warn
 from polhode.jit.threads import Progress
+from polhode.result import Result
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.revision import Revision, text_of
 from polhode.scenario.source import ScenarioLike, load
@@ -18,8 +19,8 @@ from polhode.simulation.options import Options
 _MOST_RUNS = 1 << 16
 
 
-@dataclass(frozen=True, eq=False)
-class Tuned(Revision):
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuned(Revision, Result):
     """What `tune` found. The figures are of runs that it did not tune on.
 
     Attributes:
@@ -40,6 +41,23 @@ class Tuned(Revision):
     failed: tuple[int, int]
     margins: dict[str, tuple[float, float]]
     unmet: tuple[str, ...]
+    _metric: str = "metric"
+
+    def _headline(self) -> str:
+        return f"{self._metric} {self.after:.4g}, from {self.before:.4g}"
+
+    def _numbers(self) -> dict[str, str]:
+        each, numbers = self.values.items(), wording.numbers
+        return {key: f"{numbers(x)}, from {numbers(self.original[key])}" for key, x in each}
+
+    def _figures(self) -> dict[str, str]:
+        changes = {self._metric: (self.before, self.after), "failed runs": self.failed}
+        changes |= {f"least {kind}": both for kind, both in self.margins.items()}
+        return {name: f"{new:.4g}, from {old:.4g}" for name, (old, new) in changes.items()}
+
+    def _facts(self) -> dict[str, str]:
+        unmet = {"Not met": ", ".join(self.unmet)} if self.unmet else {}
+        return self._numbers() | self._figures() | unmet
 
 
 def tune(
@@ -103,4 +121,5 @@ def tune(
         (before[1], after[1]),
         {kind: (before[2][kind], after[2][kind]) for kind in after[2]},
         unmet,
+        minimize,
     )

@@ -1,6 +1,6 @@
 """Results in words, for the terminal and for pages alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,17 +17,17 @@ def numbers(given: Any) -> str:
     return f"{round(given, 12) + 0.0:.6g}" if abs(given) > 1e-6 else f"{given + 0.0:.4g}"
 
 
-def _entries(key: str, *values: Any) -> Iterator[tuple[Any, ...]]:
+def entries(key: str, *values: Any) -> Iterator[tuple[Any, ...]]:
     if isinstance(values[0], list):
         for at, each in enumerate(zip(*values, strict=True)):
-            yield from _entries(f"{key}[{at}]", *each)
+            yield from entries(f"{key}[{at}]", *each)
     else:
         yield key, *values
 
 
 def fitted_numbers(fit: "Fit") -> dict[str, str]:
     each = (
-        x for k in fit.values for x in _entries(k, fit.values[k], fit.sigmas[k], fit.original[k])
+        x for k in fit.values for x in entries(k, fit.values[k], fit.sigmas[k], fit.original[k])
     )
     return {
         key: f"{value:.5g} ± {sigma:.2g}, from {start:.5g}"
@@ -42,16 +42,13 @@ def modes_in_words(modes: Sequence[Mode]) -> dict[str, str]:
     found = {f"{len(still)} at the origin": ", ".join(still)} if still else {}
     for number, mode in enumerate((each for each in modes if each.frequency), 1):
         if mode.eigenvalue.imag:
-            kind = f"damping ratio {mode.damping:.3g}"
+            period = 2.0 * np.pi / abs(mode.eigenvalue.imag)
+            kind = f"damping ratio {mode.damping:.3g}, period {period:.3g} s"
         else:
-            kind = f"{'decays' if mode.damping > 0 else 'grows'} in {mode.time_constant:.3g} s"
-        unstable = ", unstable" * (mode.damping < 0.0)
+            kind = f"time constant {mode.time_constant:.3g} s"
+        growth = mode.eigenvalue.real
+        unstable = f", unstable, doubles in {np.log(2.0) / growth:.3g} s" if growth > 0.0 else ""
         found[f"{number}. {mode.frequency:.4g} rad/s"] = (
             f"{mode.name + ', ' * bool(mode.name)}{kind}{unstable}: {', '.join(mode.states)}"
         )
     return found
-
-
-def aligned(facts: Mapping[str, str]) -> str:
-    width = max(map(len, facts), default=0)
-    return "\n".join(f"  {key:<{width}}  {said}" for key, said in facts.items())

@@ -70,9 +70,7 @@ def calibrate(
     known = calibration._known()
     kept = calibration.write(output) if output and known else ()
     if report:
-        from polhode.report.calibration import calibration_page
-
-        calibration_page(log.name, found).write(report)
+        calibration.report(report, title=log.name)
     files = {"output": str(output) if output and known else None, "report": report and str(report)}
     if json:
         why = {"sigmas": calibration.sigmas, "undetermined": calibration.undetermined}
@@ -93,8 +91,8 @@ def calibrate(
 
 
 def _print_findings(findings: dict[str, Any]) -> None:
-    from polhode.analysis.wording import aligned
     from polhode.inertial.calibration.wording import facts_of
+    from polhode.result import aligned
 
     for title, finding in findings.items():
         print(f"{title}, from {finding.basis}:" if finding.numbers else f"{title}:")

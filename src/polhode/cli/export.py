@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,14 +43,15 @@ def export(
     if groups:
         from polhode.export.groups import export_groups
 
-        found = asdict(export_groups(output, "lie" if name is None else name, precision))
+        found = asdict(export_groups(output, "lie" if name is None else name, precision=precision))
     elif scenario is None:
         raise InputError("There is nothing to export. Name a scenario, or give --groups.")
     else:
         from polhode.export.scenario import export_scenario
 
-        how = precision, "ned" if ned else "enu", not no_mission, overrides_of(settings or ())
-        found = asdict(export_scenario(scenario, output, name, *how))
+        how: dict[str, Any] = {"axes": "ned" if ned else "enu", "mission": not no_mission}
+        how |= {"precision": precision, "overrides": overrides_of(settings or ())}
+        found = asdict(export_scenario(scenario, output, name, **how))
     found["files"] = [*map(str, found["files"])]
     if json:
         print_json(found)

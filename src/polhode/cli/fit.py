@@ -49,7 +49,8 @@ def fit(
 ) -> None:
     """Find a scenario's numbers from a log's commands and measured motion, with their sigmas."""
     from polhode.analysis import fit
-    from polhode.analysis.wording import aligned, fitted_numbers
+    from polhode.analysis.wording import fitted_numbers
+    from polhode.result import aligned
     from polhode.scenario.revision import check_destination
 
     require_distinct(log, imu, output, report)
@@ -68,9 +69,7 @@ def fit(
     if output:
         found.write(output)
     if report:
-        from polhode.report.fit import fit_page
-
-        fit_page(Path(scenario).name, log.name, found).write(report)
+        found.report(report, title=f"{Path(scenario).name}, fitted to {log.name}")
     held = found.held_out
     if json:
         said = {
@@ -85,13 +84,6 @@ def fit(
     print(f"From {found.seconds:.3g} s of flight:\n{aligned(fitted_numbers(found))}")
     how_used = "fitted" if held.was_fitted else "not fitted"
     print(f"RMS error from {held.time[0]:.1f} to {held.time[-1]:.1f} s, which was {how_used}:")
-    print(
-        aligned(
-            {
-                k: f"{new:.3g} {held.channels[k]}, from {old:.3g}"
-                for k, (old, new) in held.rms.items()
-            }
-        )
-    )
+    print(aligned(found._errors()))
     for path in filter(None, (output, report)):
         print(f"Wrote {path}")

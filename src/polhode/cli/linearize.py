@@ -8,7 +8,7 @@ import typer
 from polhode.cli.options import Report, Scenario, Seed, Settings, TurnRate, Velocity
 from polhode.cli.settings import overrides_of
 from polhode.cli.terminal import FAILED, Json, check_page, print_json, require_distinct
-from polhode.cli.trim import summary_of, trimmed
+from polhode.cli.trim import trimmed
 from polhode.errors import warn
 
 
@@ -36,7 +36,8 @@ def linearize(
     from polhode.analysis import linear_model, linearize, margins
     from polhode.analysis.gains import gains
     from polhode.analysis.operating_point import plant_for, trim_of_start
-    from polhode.analysis.wording import aligned, modes_in_words, numbers
+    from polhode.analysis.wording import modes_in_words, numbers
+    from polhode.result import aligned
     from polhode.scenario.source import load
     from polhode.scenario.tables.control import Geometric
 
@@ -59,7 +60,7 @@ def linearize(
     if control.FOLLOWS_MISSION and not is_closed:
         warn("in a turn the loop changes with time, so there are no margins.")
     flown = gains(source) if isinstance(control, Geometric) or control.IS_AUTOPILOT else {}
-    model, at = models[0], summary_of(points[0])
+    model, at = models[0], points[0]._summary()
     if output:
         models[-1].save(output)
     if report:

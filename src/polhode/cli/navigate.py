@@ -218,12 +218,12 @@ def navigate(
     if report:
         from polhode.report.navigation import navigation_page
 
-        navigation_page(source.name, found, causal, imu, aid, onboard).write(report)
+        navigation_page(source.name, found, onboard).write(report)
     files = {"output": output and str(output), "report": report and str(report)}
     if json:
-        print_json(summary_of(found, causal) | files)
+        print_json(summary_of(found) | files)
     else:
-        print_summary(found, causal, files)
+        print_summary(found, files)
 
 
 def _numbers(

@@ -8,12 +8,12 @@ from polhode.inertial.result import Navigation
 from polhode.inertial.verdict_text import facts_of, typical_sigmas
 
 
-def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
+def summary_of(found: Navigation) -> dict[str, Any]:
     time, seen = found.trajectory.time, found.innovations
     summary = {
         "rows": len(time),
         "duration": time[-1] - time[0],
-        "causal": causal,
+        "causal": found._causal,
         "fit": found.fit,
         "heading_found": found.heading_found,
         "median_sigma": typical_sigmas(found),
@@ -41,8 +41,8 @@ def summary_of(found: Navigation, causal: bool) -> dict[str, Any]:
     return summary
 
 
-def print_summary(found: Navigation, causal: bool, files: Mapping[str, Any]) -> None:
-    for name, fact in facts_of(found, causal).items():
+def print_summary(found: Navigation, files: Mapping[str, Any]) -> None:
+    for name, fact in facts_of(found).items():
         print(f"{name + ':':<15}{fact}")
     written = [name for name in files.values() if name]
     print(f"Wrote {', '.join(written)}" if written else "Keep it with -o FILE or --report PAGE.")

@@ -1,8 +1,6 @@
 """polhode point"""
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,18 +11,7 @@ from polhode.cli.terminal import Json, check_page, print_json, require_distinct
 from polhode.errors import InputError
 
 if TYPE_CHECKING:
-    from polhode.formats.platforms import Pointing
-    from polhode.jit.elementwise import Array
     from polhode.pointing.mount import Plan
-    from polhode.pointing.path import Path as PointingPath
-
-_DEFAULT_RATE = 100.0
-_BYTES_A_ROW = 400
-_COLUMNS = ("t", "azimuth_deg", "elevation_deg", "east", "north", "up", "qw", "qx", "qy", "qz")
-_OF_A_PLAN = (
-    *("mount_azimuth_deg", "mount_elevation_deg"),
-    *("target_azimuth_deg", "target_elevation_deg", "error_deg"),
-)
 
 
 def point(
@@ -70,50 +57,31 @@ def point(
     json: Json = False,
 ) -> None:
     """Find where an antenna or a gimbal points, and plan that within a mount's limits."""
-    from polhode.formats.platforms import built
-    from polhode.formats.pointing import Wanted, read_pointing
-    from polhode.formats.writers import format_by_suffix
-    from polhode.pointing.survey import survey
+    from polhode.passes import point, result
 
     require_distinct(source, output, report, mount)
-    write = output and _writer_for(output)
+    if output:
+        result.check_destination(output)
     if report:
         check_page(report)
     sites = {"site": site, "site_geodetic": site_geodetic}
-    places = {key: _three(key, each) for key, each in sites.items() if each is not None}
-    reading = {"select": select or target, "columns": columns, "convention": given}
-    as_fers = output is not None and format_by_suffix(output) == "fers"
-    wanted = Wanted(platform, target, places, duration, short_way, fers_angles, as_fers, reading)
-    with ExitStack() as resources:
-        found = read_pointing(source, wanted, resources)
-        duration = found.duration if duration is None else duration
-        if duration is None:
-            raise InputError(f"{source} does not say for how long. Give --duration S.")
-        rate = next(r for r in (rate, found.sample_rate, _DEFAULT_RATE) if r is not None)
-        times, limited = found.start + _times(duration, rate), found.mount
-        if mount is not None:
-            from polhode.formats.pointing_toml import read_mount
-
-            limited = read_mount(mount)
-        plan = limited and built(limited.place, limited.mount.plan, path=found.path, times=times)
-        surveyed = survey(plan or found.path, times[0], times[-1])
-        if write:
-            write(found, plan, times)
+    how: dict[str, Any] = {key: _three(key, x) for key, x in sites.items() if x is not None}
+    how |= {"platform": platform, "target": target, "mount": mount, "duration": duration}
+    how |= {"rate": rate, "short_way": short_way, "fers_angles": fers_angles}
+    found = point.point(source, select=select, columns=columns, convention=given, **how)
+    if output:
+        found.write(output)
     if report:
-        from polhode.report.pointing import pointing_page
-
-        pointing_page(found.name, found.path, plan, times, surveyed).write(report)
-    peaks = {name: math.degrees(peak) for name, peak in surveyed.peak_rates.items()}
+        found.report(report, title=found.platform)
+    rows, duration = len(found.time), found.duration
     if json:
-        figures = {"rows": len(times), "duration": duration, "peak_rates_deg_s": peaks}
+        peaks = {name: math.degrees(peak) for name, peak in found.peak_rates.items()}
+        figures = {"rows": rows, "duration": duration, "peak_rates_deg_s": peaks}
         files = {"output": output and str(output), "report": report and str(report)}
-        print_json({"platform": found.name, **figures, **_figures(plan), **files})
+        print_json({"platform": found.platform, **figures, **_figures(found.plan), **files})
         return
-    from polhode.report.pass_facts import facts_of
-
-    print(f"{found.name}: {len(times):,} rows over {duration:g} s")
-    print("Peak rates: " + ", ".join(f"{axis} {peak:.6g} deg/s" for axis, peak in peaks.items()))
-    for name, fact in facts_of(found.path, plan, times).items():
+    print(f"{found.platform}: {rows:,} rows over {duration:g} s")
+    for name, fact in found._facts().items():
         print(f"{name}: {fact}")
     written = " and ".join(str(each) for each in (output, report) if each)
     print(f"Wrote {written}" if written else "Keep it with -o FILE or --report PAGE.")
@@ -139,54 +107,3 @@ def _figures(plan: "Plan | None") -> dict[str, Any]:
         "passes": plan.passes.tolist(),
         "out_of_beam": None if plan.out_of_beam is None else plan.out_of_beam.tolist(),
     }
-
-
-def _writer_for(output: Path) -> "Callable[[Pointing, Plan | None, Array], None]":
-    from polhode.formats import writers
-    from polhode.formats.fers.writer import write_pointing
-
-    if writers.format_by_suffix(output) != "fers":
-        write = writers.table_writer_for(output)
-        return lambda found, plan, times: write(_table(found.path, plan, times))
-    writers.format_for(output, None)
-
-    def write_fers(found: "Pointing", plan: "Plan | None", times: "Array") -> None:
-        with writers.output(output) as file:
-            if found.write_back:
-                found.write_back(file, path=plan or found.path, time=times)
-            else:
-                write_pointing(file, found.name, plan or found.path, times, found.path)
-
-    return write_fers
-
-
-def _table(followed: "PointingPath", plan: "Plan | None", times: "Array") -> dict[str, Any]:
-    import numpy as np
-
-    from polhode.pointing import Tracking
-
-    def degrees(path: "PointingPath") -> Any:
-        azimuth, elevation = np.degrees(path.angles(times)).T
-        return azimuth % 360.0, elevation
-
-    path = plan or followed
-    parts = (path.direction(times), path.attitude(times).as_wxyz())
-    numbers = [times, *degrees(path), *(column for part in parts for column in part.T)]
-    table = dict(zip(_COLUMNS, numbers, strict=True))
-    if isinstance(followed, Tracking):
-        table |= {"range": followed.range(times), "range_rate": followed.range_rate(times)}
-    if plan:
-        more = *np.degrees(plan.mount_angles(times)).T, *degrees(followed), np.degrees(plan.error)
-        table |= zip(_OF_A_PLAN, more, strict=True)
-    return table
-
-
-def _times(duration: float, rate: float) -> "Array":
-    from polhode import memory
-    from polhode.logs.timing import row_count, row_times
-
-    if not (0.0 < duration < math.inf and 0.0 < rate < math.inf):
-        raise InputError(f"The duration ({duration:g}) and the rate ({rate:g}) must be positive.")
-    rows = row_count(duration, rate)
-    memory.require(rows * _BYTES_A_ROW, f"{rows:,} rows", "Lower --rate or --duration.")
-    return row_times(duration, rate)

@@ -31,7 +31,6 @@ def report(
     """Draw a log on a page, with its gaps and clipping marked."""
     from polhode.formats.reader import reading
     from polhode.report.logs import log_page
-    from polhode.simulation.migration import with_legend
 
     output = output or Path(Path(source.name.removesuffix(".gz")).stem + ".html")
     require_distinct(source, output)
@@ -62,7 +61,7 @@ def report(
         raise refusals[0]
     for refusal in refusals:
         warn(f"The page leaves out a part of {refusal}")
-    log_page(source.name, [with_legend(log) for log in logs]).write(output)
+    log_page(source.name, *logs).write(output)
     if json:
         print_json({"logs": list(map(summary, logs)), "output": str(output)})
     else:

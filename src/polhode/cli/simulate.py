@@ -140,9 +140,7 @@ def simulate(
         with progress_bar("Writing") as progress:
             write(getattr(run, name, run), progress)
     if report:
-        from polhode.report.logs import log_page
-
-        log_page(Path(scenario).name, [run]).write(report)
+        run.report(report, title=Path(scenario).name)
 
     files = {name: path and str(path) for name, path in (logs | {"report": report}).items()}
     said = {"scenario": scenario, **summary_of(run), "estimated_error": error, **files}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from polhode.cli.terminal import print_json
-from polhode.studies.digest import PERCENTS, causes, digest, facts_of
+from polhode.studies.digest import PERCENTS, causes, facts_of
 from polhode.studies.result import Study
 
 _MOST_RANKED = 5
@@ -13,13 +13,11 @@ _MOST_RANKED = 5
 def present(
     name: str, study: Study, report: Path | None, map_file: Path | None, json: bool
 ) -> None:
-    figures = digest(study)
+    figures = study._digest
     if map_file:
         study.map(map_file)
     if report:
-        from polhode.report.study import study_page
-
-        study_page(Path(name).name, study, figures).write(report)
+        study.report(report, title=Path(name).name)
     if json:
         print_json(
             {

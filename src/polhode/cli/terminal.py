@@ -14,7 +14,6 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from polhode.errors import InputError
-from polhode.formats.atomic import check_writable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -82,9 +81,9 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def check_page(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report is a web page. End its name in .html.")
-    check_writable(path)
+    from polhode.report.pages import check_destination
+
+    check_destination(path)
 
 
 def require_distinct(*paths: str | Path | None) -> None:

@@ -11,9 +11,6 @@ from polhode.cli.terminal import Json, print_json
 if TYPE_CHECKING:
     from polhode.analysis.trim import Trim
 
-_SHOWN = ("roll", "pitch", "yaw", "airspeed", "angle_of_attack", "sideslip")
-_OF_AN_AIRCRAFT = (*_SHOWN[:2], "heading", *_SHOWN[3:], "mach", "climb_rate", "load_factor")
-
 
 def trim(
     scenario: Scenario,
@@ -37,7 +34,9 @@ def trim(
 
     With no --velocity, it is the flight that the scenario's initial.trim asks for, if it has one.
     """
-    from polhode.analysis.wording import aligned, numbers
+    import numpy as np
+
+    from polhode.result import aligned
 
     more = {"hold": overrides_of(hold or (), "--hold"), "free": free or (), "time": time}
     point = trimmed(scenario, velocity, turn_rate, overrides=overrides_of(settings or ()), **more)
@@ -46,10 +45,10 @@ def trim(
         found = {
             key: getattr(point, key) for key in ("inputs", "effector_states", "outputs", "residual")
         }
-        print_json({"scenario": scenario, **summary_of(point), **state, **found})
+        print_json({"scenario": scenario, **point._summary(), **state, **found})
         return
-    print(f"{scenario} is trimmed to {point.residual:.1g} m/s². In SI units and radians:")
-    print(aligned({name: numbers(each) for name, each in summary_of(point).items()}))
+    print(f"{scenario} is trimmed to {np.max(point.residual):.1g} m/s². In SI units and radians:")
+    print(aligned(point._facts()))
 
 
 def trimmed(scenario: Any, velocity: str | None, turn_rate: str | None, **more: Any) -> "Trim":
@@ -60,18 +59,3 @@ def trimmed(scenario: Any, velocity: str | None, turn_rate: str | None, **more: 
     return trim(
         scenario, moving, quantity("--turn-rate", turn_rate or "0", units.ANGULAR_RATE), **more
     )
-
-
-def summary_of(point: "Trim") -> dict[str, Any]:
-    import numpy as np
-
-    shown: tuple[str, ...] = _SHOWN if point.outputs["airspeed"] else _SHOWN[:3]
-    shown = (
-        _OF_AN_AIRCRAFT if "load_factor" in point.outputs and "heading" in point.outputs else shown
-    )
-    found = {"velocity": [*point.state.velocity], "turn_rate": point.turn_rate}
-    found |= {name: point.outputs[name] for name in shown}
-    found |= (
-        {"angular_velocity": [*point.state.angular_velocity]} | point.inputs | point.effector_states
-    )
-    return {name: (np.round(each, 12) + 0.0).tolist() for name, each in found.items()}

@@ -36,7 +36,7 @@ def tune(
     The exit status is 1 if a limit or a margin cannot be met.
     """
     from polhode.analysis import tune
-    from polhode.analysis.wording import aligned, numbers
+    from polhode.result import aligned
     from polhode.scenario.revision import check_destination
 
     if output:
@@ -62,29 +62,13 @@ def tune(
             {"scenario": scenario, "minimize": minimize, **said, "output": output and str(output)}
         )
     else:
-        print(
-            aligned(
-                {
-                    k: f"{numbers(x)}, from {numbers(found.original[k])}"
-                    for k, x in found.values.items()
-                }
-            )
-        )
-        changes = {minimize: (found.before, found.after), "failed runs": found.failed}
-        changes |= {f"least {kind}": both for kind, both in found.margins.items()}
+        print(aligned(found._numbers()))
         print(
             f"On {found.runs:,} runs that it was not tuned on:"
             if found.runs > 1
             else "Nothing in it is random. In its one run:"
         )
-        print(
-            aligned(
-                {
-                    name: f"{after:.4g}, from {before:.4g}"
-                    for name, (before, after) in changes.items()
-                }
-            )
-        )
+        print(aligned(found._figures()))
         if output:
             print(f"Wrote {Path(output)}")
     if found.unmet:

@@ -2,11 +2,15 @@
 
 import numbers
 import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
+from polhode.comparison import pose_errors, sequences
 from polhode.comparison.alignment import (
     ALIGNMENTS,
     Alignment,
@@ -15,10 +19,15 @@ from polhode.comparison.alignment import (
     nearest_pairs,
 )
 from polhode.comparison.determinacy import check_count
-from polhode.comparison.diagnosis import Diagnosis, diagnose
+from polhode.comparison.diagnosis import diagnose
+from polhode.comparison.drift import KITTI_LENGTHS, checked_lengths
 from polhode.comparison.ordinary import Paths
+from polhode.comparison.result import Comparison
+from polhode.comparison.segments import Delta
+from polhode.comparison.sequences import LogFile
+from polhode.comparison.table import ComparisonTable
 from polhode.comparison.vertical import index_of, vertical_of
-from polhode.errors import InputError, choice, warn
+from polhode.errors import InputError, InputWarning, choice, warn
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
 from polhode.logs import common_frame
@@ -29,96 +38,116 @@ DISAGREE_DEGREES = 0.1
 _NAMES = "estimate", "truth"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """The errors at each pair of rows, by name: "position" in metres, and "angle", "heading" and
-    "inclination" in radians. One is absent if either log lacks what it needs.
+Log = Trajectory | str | os.PathLike[str]
 
-    Attributes:
-        estimate: Its paired rows, in the truth's frame and after the alignment.
-        truth: Its paired rows.
-        absolute: The error of each pair.
-        relative: The error in the motion from each `delta`-th pair to the next.
-        diagnosis: Why the attitudes disagree, or None if nothing is amiss. It is never applied.
-        vertical: The world axis that heading is about, such as "+z".
-        notes: The warnings about frames and the alignment, which put the errors in doubt.
-    """
 
-    estimate: Trajectory
-    truth: Trajectory
-    alignment: Alignment
-    absolute: dict[str, Array]
-    relative: dict[str, Array]
-    diagnosis: Diagnosis | None
-    vertical: str = "+z"
-    notes: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class Method:
+    """The arguments of `compare`, checked."""
 
-    def statistics(self) -> dict[str, dict[str, dict[str, float]]]:
-        """RMSE, mean, median, std, min and max of each error, with angles in degrees."""
-
-        def of(errors: Array) -> dict[str, float]:
-            figures = {"rmse": np.sqrt(errors @ errors / len(errors)), "mean": errors.mean()}
-            figures |= {"median": np.median(errors), "std": errors.std()}
-            return {
-                k: float(v)
-                for k, v in (figures | {"min": errors.min(), "max": errors.max()}).items()
-            }
-
-        return {
-            title: {
-                f"{name}_{'m' if name == 'position' else 'deg'}": of(
-                    e if name == "position" else np.degrees(e)
-                )
-                for name, e in errors.items()
-                if len(e)
-            }
-            for title, errors in (("absolute", self.absolute), ("relative", self.relative))
-        }
-
-    def __repr__(self) -> str:
-        return f"<Comparison: {len(self.truth)} pairs, alignment {self.alignment.kind}>"
+    align: str
+    max_difference: float
+    delta: Delta
+    time_offset: float
+    vertical: str | None
+    all_pairs: bool
+    pairs_from_truth: bool
+    lengths: tuple[float, ...]
 
 
 def compare(
-    estimate: Trajectory | str | os.PathLike[str],
-    truth: Trajectory | str | os.PathLike[str],
+    estimate: Log | Sequence[Any] | Mapping[str, Any],
+    truth: Log | Mapping[str, Log],
     *,
     align: str = "none",
     max_difference: float = 0.01,
-    delta: int = 1,
+    delta: int | str = 1,
     time_offset: float = 0.0,
     vertical: str | None = None,
-) -> Comparison:
-    """Compare two trajectories, or two files, on the truth's origin and clock.
+    all_pairs: bool = False,
+    pairs_from_truth: bool = False,
+    lengths: Sequence[float] = KITTI_LENGTHS,
+) -> Comparison | ComparisonTable | Any:
+    """Compare trajectories, or files, with their truth, on its origin and clock.
 
     Nothing is repaired but by `align` and `time_offset`. An alignment that the motion does not
     determine is warned of, or refused.
 
     Args:
+        estimate: One, which gives a `Comparison`. A list of them, or a dict by name, gives a
+            `ComparisonTable`. Where the truth has several sequences, each is like the truth.
+        truth: One, or several sequences: a dict by name, or a path with `{sequence}` in it.
         align: "none", "yaw" (a turn about the vertical and a shift), "rigid" or "similarity" (and
             a scale).
         max_difference: The most, in seconds, by which the stamps of a pair of rows may differ.
-        delta: The number of pairs over which relative errors are taken.
+        delta: The segments of relative errors: a number of pairs, or a string such as "100 m" of
+            distance travelled, or "1 s".
         time_offset: Seconds that are added to the estimate's stamps.
         vertical: The truth's world axis that points up, such as "-y". By default its world says.
+        all_pairs: Start a segment at every pair, and not only where the last one ends.
+        pairs_from_truth: Measure a distance in `delta` along the truth. By default it is along the
+            estimate, as in evo.
+        lengths: In metres, of the segments of `drift`. By default KITTI's: 100, 200, … 800.
 
     >>> run = ph.simulate("flip")
     >>> moved = ph.Trajectory(time=run.time, position=run.position + [3, 4, 0])
     >>> round(ph.compare(moved, run).statistics()["absolute"]["position_m"]["rmse"], 9)
     5.0
+    >>> print(ph.compare({"moved": moved, "same": run}, run).to_markdown("ate"))
+    | Estimate | ATE RMSE (m) |
+    | :-- | --: |
+    | moved | 5.00 |
+    | same | **0.00** |
     """
-    kind = choice("The alignment", align, ALIGNMENTS)
-    if not (isinstance(delta, numbers.Integral) and delta >= 1 and max_difference >= 0.0):
-        raise InputError("delta must be a whole number from 1, and max_difference zero or more.")
+    if not (isinstance(max_difference, numbers.Real) and max_difference >= 0.0):
+        raise InputError(f"max_difference must be zero or more seconds, not {max_difference!r}.")
     if not (isinstance(time_offset, numbers.Real) and abs(time_offset) < 1e10):
         raise InputError(f"The time offset must be a number of seconds, not {time_offset!r}.")
+    method = Method(
+        choice("The alignment", align, ALIGNMENTS),
+        max_difference,
+        Delta.of(delta),
+        time_offset,
+        vertical,
+        all_pairs,
+        pairs_from_truth,
+        checked_lengths(lengths),
+    )
+    if not any(map(sequences.is_several, (estimate, truth))):
+        return _compared(_usable("estimate", estimate), _usable("truth", truth), method)
+    logs, truths = sequences.arranged(estimate, truth)
+    found: dict[str, dict[str, Comparison]] = {key: {} for key in truths}
+    for key, row in found.items():
+        with _about(key):
+            true = _usable("truth", truths[key])
+        for name in (name for name, own in logs.items() if key in own):
+            with _about(" on ".join(filter(None, (name, key)))):
+                row[name] = _compared(_usable("estimate", logs[name][key]), true, method)
+    return ComparisonTable(list(logs), found)
+
+
+@contextmanager
+def _about(place: str) -> Iterator[None]:
+    """Puts a place in front of each warning and error."""
+    prefix = f"{place}: " * bool(place)
+    try:
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always", InputWarning)
+            yield
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+    for each in said:
+        warn(f"{prefix}{each.message}", each.category)
+
+
+def _compared(ours: Trajectory, true: Trajectory, method: Method) -> Comparison:
+    kind, max_difference, time_offset = method.align, method.max_difference, method.time_offset
     notes: list[str] = []
 
     def say(doubt: str) -> None:
         notes.append(doubt)
         warn(doubt)
 
-    ours, true = map(_usable, _NAMES, (estimate, truth))
     ours, true = common_frame.met(ours, true, _NAMES, say, shifted_later=kind != "none")
     # KITTI's poses have no stamps of their own, and go row by row.
     by_row = (
@@ -141,10 +170,13 @@ def compare(
         {key: _rows(log, key, picked) for key in shared}
         for log, picked in ((ours, rows), (true, true_rows))
     )
-    vertical = vertical_of(true, vertical, kind == "yaw" or "attitude" in shared, say)
+    vertical = vertical_of(true, method.vertical, kind == "yaw" or "attitude" in shared, say)
     up = index_of(vertical)
     alignment, a = _aligned(kind, a, b, up, say)
-    absolute = _errors(a, b, up)
+    frame: dict[str, Any] = {"time": true.time[true_rows], "epoch_ns": true.epoch_ns}
+    frame |= {"world": true.world, "origin": true.origin}
+    estimate, truth = Trajectory(**frame, **a), Trajectory(**frame, **b)
+    absolute = pose_errors.absolute(estimate, truth, up)
     diagnosis = None
     if (
         "angle" in absolute
@@ -154,15 +186,13 @@ def compare(
         diagnosis = diagnose(
             time, alignment.rotation @ ours.attitude, true.time, true.attitude, not by_row, paths
         )
-    frame: dict[str, Any] = {
-        "time": true.time[true_rows],
-        "epoch_ns": true.epoch_ns,
-        "world": true.world,
-        "origin": true.origin,
-    }
-    paired = Trajectory(**frame, **a), Trajectory(**frame, **b)
-    relative = _relative(a, b, delta, up)
-    return Comparison(*paired, alignment, absolute, relative, diagnosis, vertical, tuple(notes))
+    along = (truth if method.pairs_from_truth else estimate).position
+    segments = method.delta.segments(truth.time, along, method.all_pairs)
+    if not len(segments[0]) and method.delta != Delta.of(1):
+        warn(f"No segment of {method.delta} was found, so there is no relative error. Lower delta.")
+    errors = absolute, pose_errors.relative(estimate, truth, segments, up)
+    how: Any = str(method.delta), np.stack(segments, axis=1), method.lengths
+    return Comparison(estimate, truth, alignment, *errors, diagnosis, vertical, tuple(notes), *how)
 
 
 def _unpaired(time: Array, truth: Trajectory, max_difference: float, time_offset: float) -> str:
@@ -198,10 +228,7 @@ def _rows(log: Trajectory, key: str, rows: Any) -> Any:
 
 def _usable(name: str, given: Any) -> Trajectory:
     if not isinstance(given, Trajectory):
-        from polhode.formats.reader import reading
-
-        with reading(given) as reader:
-            given = reader.read("trajectory", last=True, repeats=True)
+        given = (given if isinstance(given, LogFile) else LogFile(given)).read()
     if given.runs is not None or not len(given) or (np.diff(given.time) < 0.0).any():
         raise InputError(f"The {name} must be one run, with rows in order of time.")
     given = common_frame.placed(given)
@@ -213,43 +240,3 @@ def _usable(name: str, given: Any) -> Trajectory:
         raise InputError(f"The {name} has no row without NaN.")
     warn(f"The {name} has {(~whole).sum():,} rows with NaN, which are left out of the comparison.")
     return cast(Trajectory, given._picked(np.flatnonzero(whole)))
-
-
-def _lengths(vectors: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
-
-
-def _angles(error_in_world: SO3, up: int) -> dict[str, Array]:
-    """Heading is the part about the vertical, and inclination is the rest."""
-    w, *parts = np.abs(error_in_world._numbers.T)
-    z, x, y = parts[up:] + parts[:up]
-    return {
-        "angle": error_in_world.angle_to(SO3.identity()),
-        "heading": 2.0 * np.arctan2(z, w),
-        "inclination": 2.0 * np.arctan2(np.sqrt(x * x + y * y), np.sqrt(w * w + z * z)),
-    }
-
-
-def _errors(a: dict[str, Any], b: dict[str, Any], up: int) -> dict[str, Array]:
-    errors = {"position": _lengths(a["position"] - b["position"])} if "position" in a else {}
-    return errors | (
-        _angles(a["attitude"] @ b["attitude"].inverse(), up) if "attitude" in a else {}
-    )
-
-
-def _relative(a: dict[str, Any], b: dict[str, Any], delta: int, up: int) -> dict[str, Array]:
-    """Of each motion, as seen from the pose where it starts."""
-
-    def motions(log: dict[str, Any]) -> dict[str, Any]:
-        moved = {"position": np.diff(log["position"][::delta], axis=0)} if "position" in log else {}
-        if "attitude" not in log:
-            return moved
-        attitude = log["attitude"][::delta]
-        back = attitude[:-1].inverse()
-        # Turned into the truth's world, where heading and inclination mean something.
-        to_world = b["attitude"][::delta][:-1]
-        return {key: back.rotate(each) for key, each in moved.items()} | {
-            "attitude": to_world @ back @ attitude[1:]
-        }
-
-    return _errors(motions(a), motions(b), up)

@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
+
 from polhode.errors import InputError
 from polhode.frames.convention import FIRST_CAMERA, axes_of
 from polhode.frames.turn_names import axis_name
+from polhode.jit.elementwise import Array
 from polhode.logs.common_frame import Say
 from polhode.logs.trajectory import Trajectory
 
@@ -44,3 +47,10 @@ def _lies_in_xy(truth: Trajectory) -> bool:
     spread = truth.position[rows].std(axis=0)
     swing = truth.attitude[rows].as_matrix().var(axis=0).sum(axis=0)  # Of each body axis.
     return bool(3.0 * spread[2] < spread[1] and swing[2] <= 10.0 * swing[1])
+
+
+def upright_axes(vertical: str) -> Array:
+    """As rows, right-handed axes whose third is up."""
+    up = index_of(vertical)
+    axes = np.roll(np.eye(3), 2 - up, axis=0)
+    return axes[[1, 0, 2]] * [[1.0], [1.0], [-1.0]] if vertical[0] == "-" else axes

@@ -16,6 +16,7 @@ from polhode.frames.convention import HOUSE, Convention
 from polhode.frames.conversion import Change
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.result import Result
 
 Kinds = Sequence[str | None]
 Slip = tuple[str, Callable[[list[Any]], list[Any]], Callable[[Any], Any]]
@@ -82,8 +83,8 @@ def _plain(value: Any) -> Any:
     return value.as_wxyz() if isinstance(value, SO3) else value
 
 
-@dataclass(frozen=True)
-class PortCheck:
+@dataclass(frozen=True, repr=False)
+class PortCheck(Result):
     """What `check_port` found. It is true if the port matches.
 
     Attributes:
@@ -99,6 +100,12 @@ class PortCheck:
         return self.matches
 
     def __str__(self) -> str:
+        return self._headline()
+
+    def _facts(self) -> dict[str, str]:
+        return {"Largest difference": f"{self.error:.2g}"}
+
+    def _headline(self) -> str:
         if self.matches:
             return "The port matches the original."
         cause = "; ".join(self.slips) or "no slip of order, conjugate or operands explains it"

@@ -21,6 +21,7 @@ from polhode.frames.turn_names import axis_name
 from polhode.groups.arrays import as_floats
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import UNIT_LENGTH
+from polhode.result import Result
 
 if TYPE_CHECKING:
     from polhode.formats.reader import ReadOptions
@@ -32,8 +33,8 @@ _NEVER = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Detection:
+@dataclass(frozen=True, eq=False, repr=False)
+class Detection(Result):
     """What `detect` found. Each answer is None if the data do not decide it. `str` tells all.
 
     Attributes:
@@ -102,7 +103,17 @@ class Detection:
             return f"{known[0].upper()}{known[1:]}."
         return "The convention is undecided" + f", but {known}" * bool(known) + "."
 
+    def _headline(self) -> str:
+        return self.answer
+
+    def _facts(self) -> dict[str, str]:
+        return {title: " ".join(lines) for title, lines in self._lines().items()}
+
     def __str__(self) -> str:
+        blocks = [f"{title}:\n  " + "\n  ".join(lines) for title, lines in self._lines().items()]
+        return "\n\n".join([self.answer, *blocks])
+
+    def _lines(self) -> dict[str, tuple[str, ...]]:
         parts = {
             "The file says otherwise": self.contradictions,
             "Evidence": self.evidence,
@@ -110,8 +121,7 @@ class Detection:
             "Not settled": self.unsettled,
             "To convert": self.commands,
         }
-        blocks = [f"{title}:\n  " + "\n  ".join(lines) for title, lines in parts.items() if lines]
-        return "\n\n".join([self.answer, *blocks])
+        return {title: lines for title, lines in parts.items() if lines}
 
     def _as_dict(self) -> dict[str, Any]:
         return {"answer": self.answer} | {

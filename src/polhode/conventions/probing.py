@@ -14,12 +14,13 @@ import numpy as np
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
+from polhode.result import Result
 
 _TOLERANCE = 1e-5  # Libraries in float32 pass.
 
 
-@dataclass(frozen=True)
-class Probe:
+@dataclass(frozen=True, repr=False)
+class Probe(Result):
     """What `probe` found. An attribute is None if no function that was given bears on it.
 
     Attributes:
@@ -38,10 +39,15 @@ class Probe:
     def consistent(self) -> bool:
         return not self.problems
 
-    def __str__(self) -> str:
+    def _headline(self) -> str:
         found = {"order": self.order, "product": self.product, "matrix map": self.matrix_map}
-        text = ", ".join(f"{name} {answer}" for name, answer in found.items() if answer)
-        return "\n".join([text, *(f"Inconsistent: {problem}" for problem in self.problems)])
+        return ", ".join(f"{name} {answer}" for name, answer in found.items() if answer)
+
+    def _facts(self) -> dict[str, str]:
+        return {"Inconsistent": " ".join(self.problems)} if self.problems else {}
+
+    def __str__(self) -> str:
+        return "\n".join([self._headline(), *(f"Inconsistent: {x}" for x in self.problems)])
 
 
 def probe(

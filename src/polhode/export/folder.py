@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from polhode.errors import InputError
+from polhode.errors import InputError, counted, listed
 from polhode.export.c_files import CFiles
 from polhode.formats.atomic import replacing
+from polhode.result import Result
 
 _SEAL = "Written by polhode, which replaces this file only if it is unchanged:"
 _LARGEST = 1 << 28  # Bytes. No file of ours is as large.
@@ -64,8 +65,8 @@ endforeach()
 """
 
 
-@dataclass(frozen=True)
-class Exported:
+@dataclass(frozen=True, repr=False)
+class Exported(Result):
     """What `export_c` wrote.
 
     Attributes:
@@ -76,6 +77,13 @@ class Exported:
 
     files: tuple[Path, ...]
     operations: dict[str, int]
+
+    def _headline(self) -> str:
+        total = counted(sum(self.operations.values()), "operation")
+        return f"{counted(len(self.operations), 'function')} of {total}"
+
+    def _facts(self) -> dict[str, str]:
+        return {"Files": ", ".join(map(str, self.files)), "Functions": listed(self.operations, 12)}
 
 
 class Destination:

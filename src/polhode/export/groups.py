@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -61,7 +62,10 @@ def _operations(group: Any) -> Iterator[_Operation]:
         yield _Operation("strapdown_step", STEP.engine, {"self": ELEMENT, **readings})
 
 
-def export_groups(folder: Any, name: str = "lie", precision: str = "float") -> Exported:
+def export_groups(
+    folder: str | os.PathLike[str], name: str = "lie", *, precision: str = "float"
+) -> Exported:
+    """Write SO2, SO3, SE2, SE3 and SE23 with their Jacobians as C99, in "float" or "double"."""
     source = CFiles("export", name, precision, "its Lie groups")
     destination, test = Destination(folder, source), SelfTest(source)
     source.about += _ABOUT

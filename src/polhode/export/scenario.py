@@ -1,6 +1,7 @@
 """A scenario's estimator, mission, controller and allocation as C, with `init` and `step`."""
 
 import copy
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,24 +29,49 @@ from polhode.simulation.setup import Setup
 MOST_CYCLE = 1_000_000  # Steps. A float counts twice as many with ease.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ExportedScenario(Exported):
+    """What `export_scenario` wrote. It also has `files` and `operations`.
+
+    Attributes:
+        name: Of the files, and the start of each name in them.
+        rate: Of the calls to `NAME_step`, in Hz.
+        recorded: How many calls the self-test replays.
+        differences: The greatest there of each output from the simulation's, in SI units.
+    """
+
     name: str
-    rate: float  # Of the calls to `step`, in Hz.
-    recorded: int  # Calls, in the self-test.
-    differences: dict[str, float]  # The greatest there of each output from the simulation's.
+    rate: float
+    recorded: int
+    differences: dict[str, float]
+
+    def _facts(self) -> dict[str, str]:
+        errors = {f"Greatest error of {key}": f"{x:.2g}" for key, x in self.differences.items()}
+        return super()._facts() | {"Call": f"{self.name}_step at {self.rate:.6g} Hz"} | errors
 
 
 def export_scenario(
     scenario: ScenarioLike,
-    folder: Any,
+    folder: str | os.PathLike[str],
     name: str | None = None,
+    *,
     precision: str = "float",
     axes: str = "enu",
     mission: bool = True,
     overrides: Overrides | None = None,
 ) -> ExportedScenario:
-    """Distributions are at their middles, as a controller knows them."""
+    """Write a scenario's controller, mission and estimator as C99, as `polhode export` does.
+
+    Dispersed parameters take their nominal values, since those are all that a controller knows.
+
+    Args:
+        scenario: As for `simulate`, and so is `overrides`.
+        folder: Where the source, the header, a self-test and a CMake file go.
+        name: Of the files, and the start of each name in them. By default the scenario's.
+        precision: "float" or "double".
+        axes: "enu", or "ned" for north-east-down and forward-right-down, as in PX4 and ArduPilot.
+        mission: With False, the set-point is an input.
+    """
     given = load(scenario, overrides)
     file, changes = Path(given.name), [f"{k} = {x!s:.200}" for k, x in given.overrides.items()]
     origin = f"the scenario {file.name}" + f", with {', '.join(changes)}" * bool(changes)

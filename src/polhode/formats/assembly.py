@@ -97,6 +97,8 @@ def assemble(
         stored.provenance["local_level"] = tuple(key for key in level if key in found)
     if group is Trajectory:
         fields |= {"origin": origin, "_legend": stored.about.get("legend")}
+    if stored.status and "t" in stored.roles:  # Or the user has given it other times.
+        fields["status"] = stored.status._shifted(-fields["epoch_ns"] / 1e9)
     quantities: dict[str, Any] = dict(found)
     if "attitude" in found:
         quantities["attitude"] = SO3._of(found["attitude"], np.dtype(np.float64))

@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from polhode.formats import motors
-from polhode.formats.messages import ardupilot
-from polhode.formats.stored import Candidate, File, cut_off_at
+from polhode.formats.messages import ardupilot, status
+from polhode.formats.stored import Candidate, File, cut_off_at, with_status
 
 MAGIC = b"\xa3\x95"
 
@@ -24,35 +24,53 @@ def _opened(file: File) -> Any:
 def motors_in(file: File) -> motors.Motors | None:
     reader = _opened(file)
     with file.through_library("a DataFlash log"):
-        topics, parameters = _messages(reader, {"RCOU"}, None)
+        topics, parameters, _ = _messages(reader, {"RCOU"})
     return motors.of_ardupilot(topics["RCOU"].to_pydict(), parameters) if topics else None
 
 
 def candidates(file: File) -> list[Candidate]:
     reader = _opened(file)
     with file.through_library("a DataFlash log"):
-        topics, parameters = _messages(reader, ardupilot.TYPES, _KEPT)
+        topics, parameters, end = _messages(reader, ardupilot.TYPES | status.ARDUPILOT_TYPES)
         notes = [cut_off_at("the last message")]
         notes *= file.cut_off or (file.start.startswith(MAGIC) and _ends_early(reader))
-        return ardupilot.streams(topics, "dataflash", notes, parameters)
+        motion = {name: table for name, table in topics.items() if name in ardupilot.TYPES}
+        found = ardupilot.streams(motion, "dataflash", notes, parameters)
+        return with_status(found, status.of_ardupilot(topics, parameters, end))
 
 
-def _messages(
-    reader: Any, types: set[str], kept: set[str] | None
-) -> tuple[dict[str, pa.Table], dict[str, float]]:
-    """A table for each type of message, and the parameters."""
+def _messages(reader: Any, types: set[str]) -> tuple[dict[str, pa.Table], dict[str, float], float]:
+    """A table for each type of message, the parameters, and the last time in seconds.
+
+    An old log's texts and events have no time, and get that of the last message with one.
+    """
     messages: dict[str, dict[str, list[Any]]] = {}
-    parameters, wanted = {}, {*types, "PARM"}
+    parameters, wanted, timed, untimed = {}, {*types, "PARM"}, None, set()
     while message := reader.recv_match(type=wanted):
         if (name := message.get_type()) == "PARM":
             parameters[message.Name] = message.Value
             continue
         if name not in messages:
             names = message.get_fieldnames()
-            messages[name] = {field: [] for field in names if kept is None or field in kept}
+            messages[name] = {x: [] for x in names if x in _KEPT or name not in ardupilot.TYPES}
+            if {"TimeUS", "TimeMS"}.isdisjoint(names) and name not in ardupilot.TYPES:
+                untimed.add(name)
+                messages[name]["TimeUS"] = []
+            messages[name] |= {"flightmode": []} if name == "MODE" else {}
+        if name in untimed:
+            message.TimeUS = _microseconds(timed)
+        elif not name.startswith("GPS"):  # Whose TimeMS is of the week.
+            timed = message
+        if name == "MODE":
+            message.flightmode = reader.flightmode
         for field, column in messages[name].items():
             column.append(getattr(message, field))
-    return {name: pa.table(fields) for name, fields in messages.items() if fields}, parameters
+    tables = {name: pa.table(fields) for name, fields in messages.items() if fields}
+    return tables, parameters, _microseconds(timed) / 1e6
+
+
+def _microseconds(message: Any) -> float:
+    return float(getattr(message, "TimeUS", None) or 1e3 * getattr(message, "TimeMS", 0.0))
 
 
 def _ends_early(reader: Any) -> bool:

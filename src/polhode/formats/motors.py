@@ -25,7 +25,7 @@ _FRAME_TYPES = {
     13: {4: Layout((45, -45, -135, 135))},
     14: _CLOCKWISE_X,
 }
-_MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
+MOTOR_FUNCTIONS = (*range(33, 41), *range(82, 86))  # Of ArduPilot's SERVOn_FUNCTION.
 _PULSES = {"MIN": 1000, "MAX": 2000}  # In microseconds, where a log does not say.
 PX4_TOPICS = ("actuator_motors", "actuator_outputs")
 
@@ -78,7 +78,7 @@ def of_ardupilot(fields: Mapping[str, Any], parameters: Mapping[str, float]) -> 
         return None
     get = parameters.get
     by_function = {get(f"SERVO{n}_FUNCTION"): n for n in channels}
-    order = [by_function[each] for each in _MOTOR_FUNCTIONS if each in by_function] or [*channels]
+    order = [by_function[each] for each in MOTOR_FUNCTIONS if each in by_function] or [*channels]
     low, high = (
         get(f"MOT_PWM_{end}") or get(f"Q_M_PWM_{end}") or get(f"RC3_{end}") or usual
         for end, usual in _PULSES.items()

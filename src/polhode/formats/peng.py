@@ -1,6 +1,6 @@
 """The configuration of Peng (github.com/makeecat/Peng), as the tree of a scenario.
 
-docs/peng.md has what each key means there, and where the two differ.
+docs/obstacles.md has what each key means there, and where the two differ.
 """
 
 import itertools

@@ -1,6 +1,5 @@
 """Reads what `polhode point` is to follow: from a FERS scenario, a small TOML file, or a log."""
 
-import functools
 import os
 import re
 from contextlib import ExitStack
@@ -15,10 +14,11 @@ from polhode.formats.platforms import Pointing, built, chosen
 from polhode.formats.reader import read_trajectory
 from polhode.formats.registry import format_of
 from polhode.formats.stored import File
+from polhode.logs.trajectory import Trajectory
 from polhode.pointing import Tracking
 
 
-class Wanted(NamedTuple):
+class PointingOptions(NamedTuple):
     """What the user has said of the file. None is for what they have not."""
 
     platform: str | None
@@ -27,29 +27,28 @@ class Wanted(NamedTuple):
     duration: float | None
     short_way: bool
     angles: str | None  # What those of a FERS scenario are.
-    is_written_back: bool
     reading: dict[str, Any]  # The options of `read_trajectory`.
 
 
-def read_pointing(name: str, wanted: Wanted, resources: ExitStack) -> Pointing:
+def read_pointing(name: str, options: PointingOptions, resources: ExitStack) -> Pointing:
     """A FERS scenario stays open among the `resources`, to be written back."""
-    angles = wanted.angles and choice("--fers-angles:", wanted.angles, rotation.ANGLES)
+    angles = options.angles and choice("--fers-angles:", options.angles, rotation.ANGLES)
     file = resources.enter_context(opened(name)) if os.path.isfile(name) else None
-    if wanted.site:
-        return _from_a_site(name, wanted)
+    if options.site:
+        return from_a_site(name, read_trajectory(name, **options.reading), options)
     if file and file.text.lstrip().startswith("<") and format_of(file) not in ("gpx", "aem"):
-        return _of_fers(Scenario(file), wanted._replace(angles=angles))
+        return _of_fers(Scenario(file), options._replace(angles=angles))
     if file and _is_a_log(file):
         raise InputError(
             f"{name} is a log, so it needs a place to look from. Give --site E,N,U or "
             "--site-geodetic LAT,LON,ALT."
         )
-    for option, given in (("--fers-angles", angles), ("--target", wanted.target)):
+    for option, given in (("--fers-angles", angles), ("--target", options.target)):
         if given:
             raise InputError(f"{name} is no FERS scenario. Leave out {option}.")
     from polhode.formats import pointing_toml  # Only it needs pydantic.
 
-    return pointing_toml.read(name, wanted.platform, wanted.short_way)
+    return pointing_toml.read(name, options.platform, options.short_way)
 
 
 def _is_a_log(file: File) -> bool:
@@ -57,30 +56,30 @@ def _is_a_log(file: File) -> bool:
     return bool(is_table) or (not file.name.endswith(".toml") and format_of(file) != "csv")
 
 
-def _from_a_site(name: str, wanted: Wanted) -> Pointing:
-    target = read_trajectory(name, **wanted.reading)
+def from_a_site(name: str, target: Trajectory, options: PointingOptions) -> Pointing:
     if target.runs is not None:
         raise InputError(f"{name} holds {target.runs} runs. Write one alone, with --replay.")
     kind = "linear" if target.velocity is None else "cubic"
-    path = built(name, Tracking, target=target, interpolation=kind, **wanted.site)
+    path = built(name, Tracking, target=target, interpolation=kind, **options.site)
     start, end = path._span
-    return Pointing(wanted.platform or Path(name).stem, path, start, end - start)
+    return Pointing(options.platform or Path(name).stem, path, start, end - start)
 
 
-def _of_fers(scenario: Scenario, wanted: Wanted) -> Pointing:
+def _of_fers(scenario: Scenario, options: PointingOptions) -> Pointing:
     platforms, path = dict(scenario.platforms), None
-    if wanted.target is not None:
-        target = platforms.pop(chosen(scenario.file.name, platforms, wanted.target)[0])
-        if not platforms or (wanted.platform or "").lower() == target.name.lower():
+    if options.target is not None:
+        target = platforms.pop(chosen(scenario.file.name, platforms, options.target)[0])
+        if not platforms or (options.platform or "").lower() == target.name.lower():
             raise scenario.file.refuse(f"'{target.name}' cannot look at itself. Name another.")
-    platform = chosen(scenario.file.name, platforms, wanted.platform)[1]
-    if wanted.target is None:
-        path = rotation.read(scenario, platform, wanted.short_way, wanted.angles)
-    elif wanted.is_written_back:
-        rotation.doubt_age(scenario, wanted.angles)
-    duration = next((x for x in (wanted.duration, scenario.duration) if x and x > 0.0), 1.0)
+    platform = chosen(scenario.file.name, platforms, options.platform)[1]
+    if options.target is None:
+        path = rotation.read(scenario, platform, options.short_way, options.angles)
+    duration = next((x for x in (options.duration, scenario.duration) if x and x > 0.0), 1.0)
     path = path or motion.tracking(scenario, platform, target, min(duration, 1e12))
-    back = functools.partial(
-        writer.write_back, scenario=scenario, platform=platform, kind=wanted.angles
-    )
+
+    def back(file: Any, **motion: Any) -> None:
+        if options.target is not None:  # Or its own angles were read, which has said this.
+            rotation.doubt_age(scenario, options.angles)
+        writer.write_back(file, scenario=scenario, platform=platform, kind=options.angles, **motion)
+
     return Pointing(platform.name, path, scenario.start, scenario.duration, write_back=back)

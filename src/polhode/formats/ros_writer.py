@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from polhode.errors import InputError, warn
-from polhode.formats.stored import extra_library
+from polhode.extras import optional_library
 from polhode.frames.geodesy import earth_fixed, geodetic_of, local_axes
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
@@ -235,7 +235,8 @@ def write(log: Log, file: BinaryIO, progress: Progress | None) -> None:
     if log.runs is not None:
         raise InputError("A ROS bag holds one run, not an ensemble. Write one, or write Parquet.")
     typesys, bags = (
-        extra_library(f"rosbags.{x}", "logs", "Writing") for x in ("typesys", "rosbag2")
+        optional_library(f"rosbags.{x}", "Writing this format", "logs")
+        for x in ("typesys", "rosbag2")
     )
     store = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
     ros = _Types(store)

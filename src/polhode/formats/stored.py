@@ -1,7 +1,6 @@
 """What a format's reader gives: a file's columns as stored, and what it says that they mean."""
 
 import functools
-import importlib
 import io
 import mmap
 import re
@@ -12,10 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polhode.errors import InputError
+from polhode.extras import optional_library
 from polhode.formats.aid_readings import AidColumns
 from polhode.formats.text import decode, encoding_of
 from polhode.frames.convention import HOUSE, Convention
 from polhode.jit.elementwise import Array
+from polhode.logs.status import FlightStatus
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -98,6 +99,7 @@ class Stored:
     faults: Mapping[str, str] = field(default_factory=dict)  # Why a column may not be used.
     aids: Sequence[AidColumns] = ()  # Of a message.
     aid_labels: Mapping[str, str] = field(default_factory=dict)  # Of a table's columns that are.
+    status: FlightStatus | None = None  # In seconds from the zero of its stamps.
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # Notes for one kind of log.
     unless_told: dict[str, list[str]] = field(default_factory=dict)  # Those that --from settles.
@@ -171,6 +173,10 @@ class Candidate:
         return replace(self, load=lambda: change(self.load()))
 
 
+def with_status(found: list[Candidate], status: FlightStatus) -> list[Candidate]:
+    return [each.then(lambda stored: replace(stored, status=status or None)) for each in found]
+
+
 def cut_off_at(what: str) -> str:
     return f"{CUT_OFF}, and {what} was left out"
 
@@ -182,16 +188,6 @@ def in_brackets(notes: Collection[str]) -> str:
 
 def tells_of_cut(notes: Sequence[str]) -> bool:
     return any(note.startswith(CUT_OFF) for note in notes)
-
-
-def extra_library(module: str, extra: str, job: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise InputError(
-            f"{job} this format needs {module.partition('.')[0]}, which is in the extra "
-            f"'{extra}'.\nIn polhode's folder, run: pip install \".[{extra}]\""
-        ) from None
 
 
 class NoRowsError(InputError):
@@ -243,7 +239,7 @@ class File:
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {self.worded(message)}")
 
     def library(self, module: str, extra: str) -> Any:
-        return extra_library(module, extra, f"{self.name}: reading")
+        return optional_library(module, f"{self.name}: reading this format", extra)
 
     @contextmanager
     def through_library(

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polhode.formats.messages import ardupilot, mavlink, px4
-from polhode.formats.stored import Candidate, File, cut_off_at
+from polhode.formats.messages import ardupilot, mavlink, px4, status
+from polhode.formats.stored import Candidate, File, cut_off_at, with_status
+from polhode.logs.status import Message, level_of
 
 # A stamp from before 2112, and the first byte of version 2 or 1.
 _START = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe]", re.DOTALL)
 _ARDUPILOT = 3  # Of MAV_AUTOPILOT.
 _SUBMARINE = 12  # Of MAV_TYPE. Its barometer is inside its hull.
+_ARMED = 128  # Of MAV_MODE_FLAG.
 _AUTOPILOT = 1  # Of MAV_COMPONENT.
 
 
@@ -46,15 +48,26 @@ class _Vehicle:
         self.rows: dict[str, tuple[list[str], array[float]]] = {}
         self.parameters: dict[str, float] = {}
         self.heartbeat: Any = None
+        self.heartbeats: list[tuple[float, str, bool]] = []
+        self.texts: list[Message] = []
 
     def add(self, message: Any, stamp: int) -> None:
         if (name := message.get_type()) == "HEARTBEAT":
-            self.heartbeat = message
+            from pymavlink.mavutil import mode_string_v10
+
+            self.heartbeat, is_armed = message, bool(message.base_mode & _ARMED)
+            self.heartbeats.append((stamp / 1e6, mode_string_v10(message), is_armed))
+        elif name == "STATUSTEXT":
+            if getattr(message, "chunk_seq", 0) and self.texts:  # A long text comes in parts.
+                self.texts[-1] = self.texts[-1]._replace(text=self.texts[-1].text + message.text)
+            else:
+                self.texts.append(Message(stamp / 1e6, level_of(message.severity), message.text))
         elif name == "PARAM_VALUE":
             self.parameters[message.param_id] = message.param_value
         else:
             if name not in self.rows:
-                fields = [each for each in message.get_fieldnames() if each in mavlink.FIELDS]
+                kept = status.MAVLINK_FIELDS.get(name, mavlink.FIELDS)
+                fields = [each for each in message.get_fieldnames() if each in kept]
                 self.rows[name] = fields, array("d")
             fields, numbers = self.rows[name]
             numbers.extend([stamp, *(getattr(message, each) for each in fields)])
@@ -71,7 +84,11 @@ class _Vehicle:
         if self.heartbeat and self.heartbeat.autopilot == _ARDUPILOT:
             is_one = bool(tailsitter) or ardupilot.is_tailsitter(self.parameters)
             tailsitter = [ardupilot.HOVER_VIEW] * is_one
-        return mavlink.streams(topics, "tlog", notes + tailsitter)
+        own = {name: topics.pop(name) for name in topics.keys() & status.MAVLINK_FIELDS.keys()}
+        found = mavlink.streams(topics, "tlog", notes + tailsitter)
+        return with_status(
+            found, status.of_mavlink(own, self.parameters, self.heartbeats, self.texts)
+        )
 
 
 def candidates(file: File) -> list[Candidate]:
@@ -81,7 +98,11 @@ def candidates(file: File) -> list[Candidate]:
         senders[message.get_srcSystem(), message.get_srcComponent()].add(message, stamp)
     # A gimbal or a companion computer sends attitudes too.
     order = sorted(
-        (key for key in senders if senders[key].rows.keys() - {mavlink.PRESSURE}),
+        (
+            key
+            for key in senders
+            if senders[key].rows.keys() & mavlink.ROLES.keys() - {mavlink.PRESSURE}
+        ),
         key=lambda key: key[1] == _AUTOPILOT,
     )
     systems = {key[0]: senders[key].streams(notes) for key in order}
@@ -94,7 +115,7 @@ def candidates(file: File) -> list[Candidate]:
 
 def _messages(file: File, notes: list[str]) -> Iterator[tuple[Any, int]]:
     dialect = file.library("pymavlink.dialects.v20.common", "logs")
-    names = (*mavlink.ROLES, "HEARTBEAT", "PARAM_VALUE")
+    names = (*mavlink.ROLES, *status.MAVLINK_FIELDS, "HEARTBEAT", "PARAM_VALUE", "STATUSTEXT")
     wanted = {getattr(dialect, f"MAVLINK_MSG_ID_{name}") for name in names}
     decode, stamp_at = dialect.MAVLink(None).decode, struct.Struct(">Q").unpack_from
     place = damaged = 0

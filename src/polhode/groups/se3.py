@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.se3 import POSES, Pose, Twist
 from polhode.algebra.vector import Vec3
+from polhode.groups import scipy_names
 from polhode.groups.actions import TransformGroup
 from polhode.groups.arrays import Floats
 from polhode.groups.forms import VEC3
@@ -25,6 +26,7 @@ _POSE = Form(
 _TWIST = Form((6,), lambda numbers: Twist((Vec3(*numbers[:3]),), Vec3(*numbers[3:])), tuple)
 
 
+@scipy_names.answering(scipy_names.RIGID_TRANSFORM)
 class SE3(TransformGroup):
     """Poses, which take body points to the world. A tangent is translation, then rotation.
 

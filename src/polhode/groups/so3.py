@@ -13,6 +13,7 @@ from polhode.algebra import euler, quaternion, rodrigues
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.so3 import ROTATIONS
 from polhode.errors import InputError
+from polhode.groups import scipy_names
 from polhode.groups.actions import RotationGroup
 from polhode.groups.arrays import Floats, call_text, require_finite
 from polhode.groups.forms import SCALAR, VEC3, WXYZ, XYZW
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 
+@scipy_names.answering(scipy_names.ROTATION)
 class SO3(RotationGroup):
     """Rotations that take body vectors to the world, held as Hamilton quaternions of unit length.
 

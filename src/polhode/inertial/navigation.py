@@ -100,7 +100,7 @@ def navigate(
             "Calibration. For files, use ph.read_imu, ph.read_trajectory, ImuNoise.from_kalibr, "
             "read_aids and Calibration.read."
         )
-    name, notes = name_of(imu, "imu"), list[str]()
+    name, notes, logs = name_of(imu, "imu"), list[str](), (imu, fixes)
     memory.require(_BYTES_A_SAMPLE * len(imu), f"Navigating {name}", "Take a part of it.")
     if calibration:
         imu = calibration.corrected(imu)
@@ -179,7 +179,14 @@ def navigate(
     if notes:
         warn(f"{name}: {'; '.join(notes)}.")
     trajectory = replace(found.trajectory, epoch_ns=imu.epoch_ns, origin=origin)
-    return replace(found, trajectory=trajectory, notes=tuple(notes))
+    return replace(
+        found,
+        trajectory=trajectory,
+        notes=tuple(notes),
+        _causal=causal,
+        _imu=logs[0],
+        _fixes=logs[1],
+    )
 
 
 def _lining_up(

@@ -8,7 +8,9 @@ from polhode.algebra.covariance import unpacked
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.verdict import Innovations, Outage
 from polhode.jit.elementwise import Array
+from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
+from polhode.result import Result
 
 
 def columns(stems: Iterable[str], values: Iterable[Any], rows: Any) -> dict[str, Array]:
@@ -34,8 +36,8 @@ class AidUse:
     _history: Any = field(default=None, repr=False, compare=False)  # Time, NIS and refusal of each.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Navigation:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Navigation(Result):
     """An estimate, and how far to trust it.
 
     Attributes:
@@ -72,6 +74,17 @@ class Navigation:
     scale_errors: Array | Any = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     _covariances: Array | Any = field(default=None, repr=False)
+    _causal: bool = False
+    _imu: ImuLog | None = None  # What it was made from, for its page.
+    _fixes: Trajectory | None = None
+
+    def _headline(self) -> str:
+        return f"{self.trajectory._headline()}, fit {self.fit}"
+
+    def _facts(self) -> dict[str, str]:
+        from polhode.inertial.verdict_text import facts_of
+
+        return facts_of(self) | {f"Note {n}": note for n, note in enumerate(self.notes, 1)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"aids": {}} | state)  # The first release's pickles have none.

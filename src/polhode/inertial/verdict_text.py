@@ -33,14 +33,14 @@ def _use(name: str, use: AidUse) -> str:
     return f"{name} ({use.used:,} used{f', {use.refused:,} refused' * bool(use.refused)})"
 
 
-def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
+def facts_of(found: Navigation) -> dict[str, str]:
     time, seen, noise, sigmas = (
         found.trajectory.time,
         found.innovations,
         found.noise,
         typical_sigmas(found),
     )
-    how = "causal" if causal else "smoothed"
+    how = "causal" if found._causal else "smoothed"
     what = "with fixes" if seen else "by its aids, as there are no position fixes"
     what = "attitude alone, as there are no fixes" if noise is None else what
     facts = {"Estimate": f"{len(time):,} rows over {time[-1] - time[0]:.6g} s, {how}, {what}"}
@@ -74,7 +74,7 @@ def facts_of(found: Navigation, causal: bool) -> dict[str, str]:
             f"{noise.gyro_noise:.2g} rad/s/sqrt(Hz) and {noise.accel_noise:.2g} m/s^2/sqrt(Hz)"
         )
     for number, each in enumerate(found.outages, 1):
-        smoothed = "" if causal else f", and the smoother is at most {each.worst:.3g} m off"
+        smoothed = "" if found._causal else f", and the smoother is at most {each.worst:.3g} m off"
         facts[f"Outage {number}"] = (
             f"{each.start:g} to {each.end:g} s: the filter drifts {each.drift:.3g} m with a "
             f"sigma of {each.sigma:.3g} m{smoothed}"

@@ -60,6 +60,7 @@ def on_clock_of(log: "Trajectory", other: Log) -> "Trajectory":
         },
         "crashed": {run: t + shift for run, t in log.crashed.items()},
         "diverged": {run: t + shift for run, t in log.diverged.items()},
+        "status": log.status and log.status._shifted(shift),
     }
     return replace(log, time=time, epoch_ns=other.epoch_ns, source=source, _stamps=None, **moments)
 

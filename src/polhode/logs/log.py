@@ -10,18 +10,22 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from polhode.errors import InputError, warn
+from polhode.errors import InputError, counted, listed, warn
 from polhode.frames.convention import Convention
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.operation import require_member
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
-from polhode.logs.timing import Bracket, Stamps, ahead_of_utc
+from polhode.logs.status import FlightStatus
+from polhode.logs.timing import Bracket, Stamps, ahead_of_utc, gaps, usual_step
+from polhode.result import Result, Tabular
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
+
+_MOST_EXTRAS = 24  # That a summary names.
 
 SEA_LEVEL, ELLIPSOID = "sea level", "ellipsoid"  # What a fix's altitude may be above.
 
@@ -85,7 +89,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Log:
+class Log(Result, Tabular):
     """Quantities at n times, in the house convention. One that the log lacks is None.
 
     Attributes:
@@ -94,6 +98,8 @@ class Log:
         world: "ENU", or the name of a frame that cannot be related to it, such as "EME2000".
         extras: Other columns by name, as they were stored.
         source: Where it was read from, and what convention that had.
+        status: An autopilot's messages, modes, batteries, motors and resets, or None. Tables that
+            are written from the log do not keep it.
     """
 
     time: Array
@@ -101,6 +107,7 @@ class Log:
     world: str = "ENU"
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     source: Source | None = None
+    status: FlightStatus | None = None
     _stamps: Stamps | None = None  # Only for a log too long for `time` to hold every nanosecond.
 
     _KIND: ClassVar[str]
@@ -170,6 +177,31 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Some rows, of every run: by a slice, an index, an array of indices, or a flag for each.
+
+        The result is always a log, so one index gives a log of one row.
+
+        >>> ph.simulate("hover")[::10]
+        <Trajectory: 101 rows, 0 to 10 s>
+        """
+        name = type(self).__name__
+        if isinstance(rows, str):
+            raise TypeError(
+                f"{name} is indexed by row. For a column use an attribute such as .time, "
+                f".extras[{rows!r}], or .to_pandas()[{rows!r}]."
+            )
+        if isinstance(rows, tuple) or np.ndim(rows) > 1:
+            raise IndexError(f"{name} takes one index, of rows. For one run, use of_run first.")
+        try:
+            return self._picked(np.atleast_1d(np.arange(len(self))[rows]))
+        except (IndexError, TypeError) as error:
+            raise IndexError(
+                f"{name} has {counted(len(self), 'row')}: {error}. For times, use between or at."
+            ) from None
+
+    __iter__: ClassVar[None] = None  # Or NumPy and pandas would take a log for a list of logs.
 
     @property
     def stamps_ns(self) -> Stamps:
@@ -254,19 +286,48 @@ class Log:
         return pa.table(columns, metadata={"polhode": json.dumps(self._about())})
 
     def to_arrow(self) -> "pa.Table":
-        """A PyArrow table, with `t` in seconds since the epoch. For pandas, add `.to_pandas()`.
-
-        The log is also an Arrow stream itself, so `polars.DataFrame(log)` works.
+        """A PyArrow table, with `t` in seconds since the epoch. An ensemble's starts with `run`.
 
         >>> ph.simulate("hover").to_arrow().column_names[:4]
         ['t', 'px', 'py', 'pz']
         """
         return self._table(0, math.prod(self._shape))
 
+    def to_pandas(self) -> Any:
+        """`to_arrow` as a pandas DataFrame. Its `attrs` have the `units` and `epoch_ns`.
+
+        >>> ph.simulate("hover").to_pandas().attrs["units"]["vz"]
+        'm/s'
+        """
+        frame = super().to_pandas()
+        frame.attrs.update(units=self._units(), epoch_ns=self.epoch_ns)
+        return frame
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         runs = "".join(f"{count} runs, " for count in self._shape[:-1])
         span = f", {self.time[0]:.7g} to {self.time[-1]:.7g} s" if len(self) else ""
-        return f"<{type(self).__name__}: {runs}{len(self)} row{'s' * (len(self) != 1)}{span}>"
+        return f"{runs}{len(self)} row{'s' * (len(self) != 1)}{span}"
+
+    def _facts(self) -> dict[str, str]:
+        facts = {}
+        if source := self.source:
+            facts["Read from"] = (
+                f"{source.path} ({source.exporter or source.format}) {source.stream}"
+            )
+            facts["Its convention"] = str(source.convention)
+            facts |= {f"Note {number}": note for number, note in enumerate(source.notes, 1)}
+        if step := usual_step(self.time):
+            holes = len(gaps(self.time))
+            facts["Rate"] = f"{1.0 / step:.4g} Hz" + f", with {counted(holes, 'gap')}" * bool(holes)
+        for key, numbers in self._quantities():
+            units = ", ".join(dict.fromkeys(self._QUANTITIES[key].units))
+            facts[key] = (
+                f"SO3 of shape {self._shape}"
+                if key == "attitude"
+                else f"{numbers.shape} in {units}"
+            )
+        facts |= {"status": self.status._words()} if self.status else {}
+        return facts | ({"extras": listed(self.extras, _MOST_EXTRAS)} if self.extras else {})

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polhode.errors import InputError, warn
+from polhode.errors import InputError, counted, warn
 from polhode.groups.arrays import as_floats, require_finite
 from polhode.groups.so3 import SO3
 from polhode.jit.elementwise import Array
@@ -15,6 +15,7 @@ from polhode.logs import common_frame, origins
 from polhode.logs.imu import ImuLog
 from polhode.logs.legend import Legend
 from polhode.logs.log import Log, Quantity
+from polhode.logs.spread import Spread
 from polhode.logs.timing import Bracket, longest_step
 
 UNIT_LENGTH = 0.02  # How far from one a logged quaternion's length may be.
@@ -78,6 +79,8 @@ class Trajectory(Log):
         scenario: The scenario that was simulated, as it was given and with any overrides.
         seed: The seed of its draws.
         replay: The number that a lone run has in its ensemble, unless it is run 0.
+        estimated_error: What `simulate` found with `check=True`: the greatest error in `position`,
+            `velocity`, `attitude`, `angular_velocity` and `event_times`, over all rows and runs.
     """
 
     # Any is for None, which a caller who knows the log should not have to rule out.
@@ -97,6 +100,7 @@ class Trajectory(Log):
     scenario: Mapping[str, Any] | None = None
     seed: int | None = None
     replay: int | None = None
+    estimated_error: Mapping[str, Any] | None = None
     _legend: Legend | None = None
 
     _KIND: ClassVar = "trajectory"
@@ -239,6 +243,22 @@ class Trajectory(Log):
         longitude = np.where(around.covered, start + turn * around.fraction, np.nan)
         places[..., 1] = longitude - 360.0 * np.round(longitude / 360.0)
         return places
+
+    def _facts(self) -> dict[str, str]:
+        facts = super()._facts()
+        if self.origin is not None:
+            facts["origin"] = common_frame.place_in_words(self.origin)
+        sensors = {"imu": self.imu, "fixes": self.fixes}
+        facts |= {name: log._headline() for name, log in sensors.items() if log is not None}
+        endings = {"diverged": self.diverged, "crashed": self.crashed}
+        facts |= {how: counted(len(runs), "run") for how, runs in endings.items() if runs}
+        for name, event in self.events.items():
+            spread = Spread.of(event.time)
+            facts[name] = f"at {spread.in_words('s')}" if spread.runs else "did not occur"
+        if self.tracking_rmse is not None:
+            facts["tracking_rmse"] = Spread.of(self.tracking_rmse).in_words("m")
+        units = self._legend.metric_units if self._legend else {}
+        return facts | {k: Spread.of(x).in_words(units.get(k, "")) for k, x in self.metrics.items()}
 
     def _about(self) -> dict[str, Any]:
         simulated = {"scenario": self.scenario, "seed": self.seed, "replay": self.replay}

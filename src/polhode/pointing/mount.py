@@ -13,6 +13,8 @@ from polhode.pointing.curve import Curve, subdivided
 from polhode.pointing.lead import within_limits
 from polhode.pointing.limits import Axes, Axis, centred, pointing_error, runs_of
 from polhode.pointing.path import Base, Interpolated, Path, finite, wrapped
+from polhode.pointing.wording import plan_facts, target_facts
+from polhode.result import Result
 
 _MOST_TURNS = 10
 _LONGEST_STEP = 1.0  # In seconds. A keyhole could lie between two times that are further apart.
@@ -169,7 +171,7 @@ def _require_reach(time: Array, is_up: Any, least: Array) -> None:
     warn(f"{cause}. It points as near as it can.")
 
 
-class Plan(Interpolated):
+class Plan(Result, Interpolated):
     """What a mount does to follow a path. It is a path itself, and is linear between its times.
 
     Between two that are over a second apart it has others, which count for all but `error`.
@@ -205,6 +207,9 @@ class Plan(Interpolated):
     def _base(self, times: Array) -> Base | None:
         return self._path._base(times)
 
-    def __repr__(self) -> str:
-        worst = f"{math.degrees(self.worst_error):.3g}° at t = {self.worst_time:g} s"
-        return f"<Plan: {len(self.time):,} times, with a worst error of {worst}>"
+    def _facts(self) -> dict[str, str]:
+        return target_facts(self._path, self.time) | plan_facts(self)
+
+    def _headline(self) -> str:
+        worst = f"{round(math.degrees(self.worst_error), 6):.3g}° at t = {self.worst_time:g} s"
+        return f"{len(self.time):,} times, with a worst error of {worst}"

@@ -62,6 +62,16 @@ class Path(ABC):
     def __init__(self, azimuth_from: str) -> None:
         self._sense = _SENSES[choice("azimuth_from", azimuth_from, _SENSES)]
 
+    @property
+    def _span(self) -> tuple[float, float] | None:
+        """The first and last time that it was given for, if it was."""
+        corners = self._corners
+        return (corners[0], corners[-1]) if len(corners) > 1 else None
+
+    def __repr__(self) -> str:
+        span = "{:.7g} to {:.7g} s".format(*self._span) if self._span else "at any time"
+        return f"<{type(self).__name__}: {span}>"
+
     @abstractmethod
     def _mount_angles(self, times: Array) -> Pair: ...
 

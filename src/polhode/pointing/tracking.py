@@ -202,7 +202,7 @@ class Tracking(Path):
         self._target, self._platform = target, platform
         clocks = target.time, platform.time
         knots = np.union1d(*clocks)
-        knots = knots[(knots >= max(c[0] for c in clocks)) & (knots <= min(c[-1] for c in clocks))]
+        knots = knots[(knots >= self._span[0]) & (knots <= self._span[1])]
         if len(knots) < 2:
             cause = common_frame.no_overlap(*clocks, epoch_ns, _NAMES)
             raise InputError(
@@ -210,8 +210,12 @@ class Tracking(Path):
                 f"both on one clock. To start them together, add {clocks[0][0] - clocks[1][0]:.6f} "
                 "s to the platform's times."
             )
-        self._span = knots[0], knots[-1]
         self._unwrap(knots)
+
+    @property
+    def _span(self) -> tuple[float, float]:
+        clocks = self._target.time, self._platform.time
+        return max(each[0] for each in clocks), min(each[-1] for each in clocks)
 
     def _sight(self, times: Array, strict: bool = True) -> tuple[Array, Array]:
         """The line of sight and its rate in the base: along azimuth zero, across it, and up."""

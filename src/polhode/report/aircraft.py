@@ -43,7 +43,7 @@ def _plots(log: Trajectory, plots: dict[str, Sequence[str]]) -> list[Plot]:
 
 def _wanted(log: Trajectory, plot: Plot, title: str, scale: float = 1.0) -> None:
     if (wanted := table_of(log, (AUTOPILOT, title))) is not None:
-        dashed(plot.figure, log.time, scale * of_featured(log, wanted), "wanted")
+        dashed(plot.figure, log.time, scale * of_featured(log, wanted), "reference")
 
 
 def _height(log: Trajectory) -> Plot:
@@ -56,7 +56,7 @@ def _height(log: Trajectory) -> Plot:
         return plot
     plot = plot_of_runs(log, "Height above the site", log.position[..., 2:], ["height"], "m")
     if (wanted := table_of(log, WANTED_POSITION, 3)) is not None:
-        dashed(plot.figure, log.time, of_featured(log, wanted)[:, 2:], "wanted")
+        dashed(plot.figure, log.time, of_featured(log, wanted)[:, 2:], "reference")
     return plot
 
 

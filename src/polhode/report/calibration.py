@@ -9,6 +9,7 @@ from polhode.inertial.calibration.ellipsoid import Lengths
 from polhode.inertial.calibration.finding import Determination
 from polhode.inertial.calibration.mocap import MocapTurns
 from polhode.inertial.calibration.noise_fit import AllanCurve
+from polhode.inertial.calibration.result import Calibration
 from polhode.inertial.calibration.survey import CalibrationSurvey
 from polhode.inertial.calibration.wording import facts_of
 from polhode.report.page import Page, Plot, Section
@@ -23,13 +24,16 @@ from polhode.report.plots import (
     over_time,
     shade,
 )
+from polhode.report.summaries import facts_page
 
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_RESTS, _MOST_POINTS = 200, 2000
 _BLUE = AXIS_COLOURS[2]
 
 
-def calibration_page(title: str, survey: CalibrationSurvey) -> Page:
+def calibration_page(title: str, calibration: Calibration) -> Page:
+    if (survey := calibration._survey) is None:
+        return facts_page(title, calibration)
     sections = [
         Section(
             name,

@@ -1,20 +1,39 @@
 """The page of an estimate against its truth."""
 
-import numpy as np
+from itertools import cycle
 
-from polhode.comparison.comparing import Comparison
-from polhode.comparison.vertical import index_of
+import numpy as np
+import plotly.graph_objects as go
+
+from polhode.comparison.result import Comparison
+from polhode.comparison.table import ComparisonTable
+from polhode.comparison.vertical import upright_axes
 from polhode.frames.turn_names import axis_name
 from polhode.jit.elementwise import Array
 from polhode.logs.common_frame import place_in_words
 from polhode.report.decimation import kept_rows
 from polhode.report.page import Page, Plot, Section
-from polhode.report.plots import AXIS_COLOURS, INK, curves, in_space, over_time
+from polhode.report.plots import (
+    AXIS,
+    AXIS_COLOURS,
+    FAINT,
+    INK,
+    RIVALS,
+    as_text,
+    curves,
+    figure_of,
+    in_space,
+    over_time,
+)
 
 _ANGLES = ("angle", "heading", "inclination")
+_ABSOLUTE = (
+    ("position", "Position error", "m", 1.0),
+    ("angle", "Attitude error", "deg", 180 / np.pi),
+)
 
 
-def comparison_page(estimate: str, truth: str, comparison: Comparison) -> Page:
+def comparison_page(title: str, comparison: Comparison) -> Page:
     sections, time = [], comparison.truth.time
     if comparison.notes:
         facts = {f"Warning {number}": doubt for number, doubt in enumerate(comparison.notes, 1)}
@@ -24,49 +43,91 @@ def comparison_page(estimate: str, truth: str, comparison: Comparison) -> Page:
         sections.append(
             Section("The attitudes disagree", "Nothing below is repaired.", facts, alert=True)
         )
-    for title, statistics in comparison.statistics().items():
-        errors = getattr(comparison, title)
-        facts = {
-            "{} ({})".format(*name.split("_")).capitalize(): ", ".join(
-                f"{k} {v:.4g}" for k, v in figures.items()
-            )
-            for name, figures in statistics.items()
-        }
-        plots = []
-        if count := max(map(len, errors.values())):
-            times = time[np.linspace(0, len(time) - 1, count).round().astype(int)]
-            if "position" in errors:
-                plots.append(
-                    Plot(
-                        "Position", over_time(times, errors["position"][:, None], ["distance"], "m")
-                    )
-                )
-            if "angle" in errors:
-                angles = np.degrees(np.stack([errors[name] for name in _ANGLES], axis=-1))
-                plots.append(
-                    Plot("Attitude", over_time(times, angles, ("total", *_ANGLES[1:]), "deg"))
-                )
-        sections.append(Section(f"{title.capitalize()} error", facts=facts, plots=plots))
+    plots = _errors(time, comparison.absolute)
+    sections.append(Section("Absolute error", "", comparison._error_facts("absolute"), plots))
+    facts, text, plots = comparison._error_facts("relative") | comparison._drift_facts(), "", []
+    if comparison.segments is not None:
+        text = f"Over segments of {comparison.delta}, each drawn where it ends."
+        plots = _errors(time[comparison.segments[:, 1]], comparison.relative)
+    sections.append(Section("Relative error", text, facts, plots + _drift({"drift": comparison})))
     if comparison.truth.position is not None:
-        axes = _upright(comparison.vertical)
+        axes = upright_axes(comparison.vertical)
         paths = (
             ("truth", comparison.truth.position @ axes.T, INK),
             ("estimate", comparison.estimate.position @ axes.T, AXIS_COLOURS[0]),
         )
         traces = [curves([path[kept_rows(path)]], name, colour, 4) for name, path, colour in paths]
-        figure = in_space(traces, [f"{axis_name(axis).lstrip('+')} (m)" for axis in axes])
+        figure = in_space(traces, _labels(axes))
         sections.append(Section("Paths", plots=[Plot("After the alignment", figure, wide=True)]))
     alignment = comparison.alignment
-    subtitle = f"Against {truth}. {len(time):,} pairs of rows. Alignment: {alignment.kind}"
+    subtitle = f"{len(time):,} pairs of rows. Alignment: {alignment.kind}"
     subtitle += f", scale {alignment.scale:.5g}" * (alignment.scale != 1.0) + "."
     subtitle += f" The vertical is {comparison.vertical}." * (comparison.vertical != "+z")
     if (origin := comparison.truth.origin) is not None:
         subtitle += f" Both are measured from {place_in_words(origin)}."
-    return Page(estimate, subtitle, sections)
+    return Page(title, subtitle, sections)
 
 
-def _upright(vertical: str) -> Array:
-    """As rows, right-handed axes whose third is up."""
-    up = index_of(vertical)
-    axes = np.roll(np.eye(3), 2 - up, axis=0)
-    return axes[[1, 0, 2]] * [[1.0], [1.0], [-1.0]] if vertical[0] == "-" else axes
+def _labels(axes: Array) -> list[str]:
+    return [f"{axis_name(axis).lstrip('+')} (m)" for axis in axes]
+
+
+def _errors(time: Array, errors: dict[str, Array]) -> list[Plot]:
+    plots = []
+    if len(errors.get("position", ())):
+        figure = over_time(time, errors["position"][:, None], ["distance"], "m")
+        plots.append(Plot("Position", figure))
+    if len(errors.get("angle", ())):
+        angles = np.degrees(np.stack([errors[name] for name in _ANGLES], axis=-1))
+        plots.append(Plot("Attitude", over_time(time, angles, ("total", *_ANGLES[1:]), "deg")))
+    return plots
+
+
+def _lines(lines: dict[str, Array], colours: dict[str, str], *labels: str, **y: str) -> go.Figure:
+    """Each is a table of x and y."""
+    traces = [
+        go.Scatter(
+            x=kept[:, 0],
+            y=kept[:, 1],
+            name=as_text(name or "truth"),
+            mode="lines+markers" if len(kept) < 12 else "lines",
+            line={"color": colours.get(name, INK), "width": 1.5 if name else 3.5},
+        )
+        for name, rows in lines.items()
+        for kept in [rows[kept_rows(rows)]]
+    ]
+    axes = {"xaxis": AXIS | {"title": labels[0]}, "yaxis": AXIS | {"title": labels[1]} | y}
+    return figure_of(traces, 380, margin={"l": 64, "r": 12, "t": 30, "b": 44}, **axes)
+
+
+def _drift(row: dict[str, Comparison], colours: dict[str, str] | None = None) -> list[Plot]:
+    each = {name: found.drift.by_length.items() for name, found in row.items() if found.drift}
+    lines = {k: np.array([(m, x.translation_percent) for m, x in xs]) for k, xs in each.items()}
+    figure = _lines(lines, colours or {}, "length of segment (m)", "%", rangemode="tozero")
+    return [Plot("Drift", figure)] if lines else []
+
+
+def comparison_table_page(title: str, table: ComparisonTable) -> Page:
+    sections = [Section("Errors", "The least is in bold.", table=table._grid())]
+    if doubts := table._facts():
+        sections.append(Section("The figures are in doubt", facts=doubts, alert=True))
+    colours = dict(zip(table.estimates, cycle(RIVALS))) | {"": FAINT}
+    for sequence, row in table._found.items():
+        plots, start = [], min(each.truth.time[0] for each in row.values())
+        if placed := {name: x for name, x in row.items() if x.truth.position is not None}:
+            fullest = max(placed.values(), key=lambda found: len(found.truth))
+            level = upright_axes(fullest.vertical)[:2]
+            logs = {"": fullest.truth} | {name: each.estimate for name, each in placed.items()}
+            paths = {name: log.position @ level.T for name, log in logs.items()}
+            plots.append(
+                Plot("From above", _lines(paths, colours, *_labels(level), scaleanchor="x"))
+            )
+        for key, name, unit, scale in _ABSOLUTE:
+            lines = {
+                k: np.c_[x.truth.time - start, scale * x.absolute[key]]
+                for k, x in row.items()
+                if key in x.absolute
+            }
+            plots += [Plot(name, _lines(lines, colours, "time (s)", unit))] if lines else []
+        sections.append(Section(sequence or "Plots", plots=plots + _drift(row, colours)))
+    return Page(title, f"{table._headline()}.", sections)

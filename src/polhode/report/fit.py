@@ -10,7 +10,7 @@ from polhode.report.plots import over_time
 _TITLES = {"a": "Specific force", "v": "Velocity", "g": "Gyro", "w": "Angular velocity"}
 
 
-def fit_page(title: str, log: str, fit: Fit) -> Page:
+def fit_page(title: str, fit: Fit) -> Page:
     held, sections = fit.held_out, []
     if fit.undetermined:
         text = "The log cannot tell these, or cannot tell them apart. Do not rely on their values."
@@ -43,4 +43,4 @@ def fit_page(title: str, log: str, fit: Fit) -> Page:
         errors = (held.fitted - held.measured)[:, :1]
         plots.append(Plot("Fitted less logged", over_time(held.time, errors, ["error"], "m")))
     sections.append(Section("The model against the log", text, facts, plots))
-    return Page(title, f"Fitted to {fit.seconds:.3g} s of {log}.", sections)
+    return Page(title, f"Fitted to {fit.seconds:.3g} s of flight.", sections)

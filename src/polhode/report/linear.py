@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.analysis.linear_model import LinearModel
-from polhode.analysis.margins import KINDS, Margin, Margins, least
+from polhode.analysis.margins import KINDS, SHOWN, Margin, Margins
 from polhode.analysis.wording import modes_in_words, numbers
 from polhode.jit.elementwise import Array
 from polhode.report.page import Page, Plot, Section
@@ -17,12 +17,6 @@ from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, FAINT, INK, as_text,
 _MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_CURVES, _MOST_RUNS_OF_POLES, _POINTS = 64, 500, 240
 _BLUE = AXIS_COLOURS[2]
-_KINDS = {
-    "gain_db": ("gain", 1.0, " dB"),
-    "phase_deg": ("phase", 1.0, "°"),
-    "delay": ("delay", 1e3, " ms"),
-    "disc": ("disc", 1.0, ""),
-}
 
 
 def linear_page(
@@ -33,21 +27,9 @@ def linear_page(
     gains: Mapping[str, Any],
 ) -> Page:
     """Each pair is the nominal vehicle's, and that of dispersed runs if there are any."""
-    (model, dispersed), (nominal, spread), sections = models, margins, []
-    modes = model.modes()
-    if nominal:
-        sections += [_margins(nominal, spread), _bode(nominal, spread)]
-    each = [] if dispersed is None else dispersed.modes()[:_MOST_RUNS_OF_POLES]
-    opened = [
-        np.array([mode.eigenvalue for mode in own]) for own in (modes, itertools.chain(*each))
-    ]
-    plots = [Plot("Of the vehicle", _poles(*(np.r_[x, x.conj()] for x in opened)))]
-    if nominal:
-        plots.append(Plot("Of the closed loop", _poles(_continuous(nominal), _continuous(spread))))
-    text = (
-        "The vehicle's modes without its controller, from the slowest, with their leading states."
-    )
-    sections.append(Section("Modes and poles", text, modes_in_words(modes), plots))
+    (model, dispersed), (nominal, spread) = models, margins
+    sections = [_margins(nominal, spread), _bode(nominal, spread)] if nominal else []
+    sections.append(_modes(model, dispersed, *([_closed_poles(*margins)] if nominal else [])))
     sections.append(Section("Trim", "In SI units.", {k: numbers(x) for k, x in trim.items()}))
     if gains:
         sections.append(Section("Gains", facts={key: numbers(x) for key, x in gains.items()}))
@@ -55,31 +37,54 @@ def linear_page(
     return Page(title, f"The nominal vehicle at its trim.{runs}", sections)
 
 
-def _in_words(margin: Margin) -> str:
-    said = (
-        f"{name} {scale * least(getattr(margin, kind)):.3g}{unit}"
-        for kind, (name, scale, unit) in _KINDS.items()
+def model_page(title: str, model: LinearModel) -> Page:
+    section = _modes(model[0], model) if model.runs else _modes(model, None)
+    subtitle = f"{model._headline()}." + " The modes are those of run 0." * bool(model.runs)
+    return Page(title, subtitle, [section])
+
+
+def margins_page(title: str, margins: Margins) -> Page:
+    nominal, spread = (None, margins) if margins.runs else (margins, None)
+    poles = Section("Poles", plots=[_closed_poles(nominal, spread)])
+    sections = [_margins(nominal, spread), _bode(margins, spread), poles]
+    subtitle = f"{margins._headline().capitalize()}." + " Lines show run 0." * bool(spread)
+    return Page(title, subtitle, sections)
+
+
+def _modes(model: LinearModel, dispersed: LinearModel | None, *more: Plot) -> Section:
+    modes = model.modes()
+    each = [] if dispersed is None else dispersed.modes()[:_MOST_RUNS_OF_POLES]
+    opened = [
+        np.array([mode.eigenvalue for mode in own]) for own in (modes, itertools.chain(*each))
+    ]
+    plot = Plot("Of the vehicle", _poles(*(np.r_[x, x.conj()] for x in opened)))
+    text = (
+        "The vehicle's modes without its controller, from the slowest, with their leading states."
     )
-    return ", ".join(said).replace("inf", "∞")
+    return Section("Modes and poles", text, modes_in_words(modes), [plot, *more])
 
 
-def _margins(nominal: Margins, spread: Margins | None) -> Section:
-    facts = {name: _in_words(each) for name, each in nominal.items()}
+def _closed_poles(nominal: Margins | None, spread: Margins | None) -> Plot:
+    return Plot("Of the closed loop", _poles(_continuous(nominal), _continuous(spread)))
+
+
+def _margins(nominal: Margins | None, spread: Margins | None) -> Section:
+    facts = nominal._facts() if nominal else {}
     text = "The loop is broken at one input at a time. A gain margin below zero is a reduction."
-    unstable = (not nominal.stable) * ["The nominal closed loop is unstable."]
+    unstable = bool(nominal and not nominal.stable) * ["The nominal closed loop is unstable."]
     plots = []
     if spread:
-        facts |= {f"{name}, least of all runs": _in_words(each) for name, each in spread.items()}
+        facts |= {f"{name}, least of all runs": each for name, each in spread._facts().items()}
         count = np.count_nonzero(~spread.stable)
         unstable += [f"It is unstable in {count:,} of {spread.runs:,} runs."] * bool(count)
         plots = [
-            Plot(f"Spread of the {_KINDS[kind][0]} margin", _boxes(spread, kind)) for kind in KINDS
+            Plot(f"Spread of the {SHOWN[kind][0]} margin", _boxes(spread, kind)) for kind in KINDS
         ]
     return Section("Margins", " ".join([*unstable, text]), facts, plots, alert=bool(unstable))
 
 
 def _boxes(spread: Margins, kind: str) -> go.Figure:
-    _, scale, unit = _KINDS[kind]
+    _, scale, unit = SHOWN[kind]
     sizes = {name: scale * np.abs(getattr(each, kind)) for name, each in spread.items()}
     traces = [
         go.Box(
@@ -100,7 +105,7 @@ def _boxes(spread: Margins, kind: str) -> go.Figure:
 
 
 def _bode(nominal: Margins, spread: Margins | None) -> Section:
-    crossovers = [each.gain_crossover for each in nominal.values()]
+    crossovers = [np.ravel(each.gain_crossover)[0] for each in nominal.values()]
     highest = np.pi / nominal.sample_time
     rates = np.geomspace(0.02 * np.nanmin([*crossovers, 0.1 * highest]), 0.9 * highest, _POINTS)
     plots = []
@@ -123,7 +128,7 @@ def _loop_gain(rates: Array, responses: Any, margin: Margin) -> go.Figure:
         np.abs(np.log(np.abs(responses[0]))).argmin(),
     )
     phase -= 360.0 * np.round((phase[:, near, None] + 150.0) / 360.0)
-    marked, traces = np.array([margin.gain_crossover, margin.phase_crossover]), []
+    marked, traces = np.c_[margin.gain_crossover, margin.phase_crossover][0], []
     marked = marked[marked >= rates[0]]
     for axis, curves, edge in (
         ("y", 20.0 * np.log10(np.abs(responses)), 0.0),

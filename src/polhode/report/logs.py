@@ -1,6 +1,7 @@
 """The page of a trajectory, of an IMU log, or of both."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
 from polhode.logs.timing import GAP_STEPS, gaps, longest_step
 from polhode.logs.trajectory import Trajectory
-from polhode.report import endings, events, motion
+from polhode.report import endings, events, motion, status
 from polhode.report.aircraft import aircraft
 from polhode.report.commands import commands
 from polhode.report.estimation import estimation
@@ -25,6 +26,8 @@ from polhode.report.scenario import scenario
 from polhode.report.sensors import sensors, simulated_imu
 from polhode.report.signals import other_signals
 from polhode.report.tracking import tracking
+
+Builders = tuple[Callable[[Any], Section | list[Section] | None], ...]
 
 
 def _reading(log: Log) -> Section | None:
@@ -52,8 +55,8 @@ def _reading(log: Log) -> Section | None:
 
 
 # For each kind of log, in the order of the page. Each gives None when it has nothing to show.
-SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None], ...]] = {
-    Trajectory: (
+SECTIONS: dict[str, Builders] = {
+    Trajectory._KIND: (
         _reading,
         endings.diverged,
         endings.crashed,
@@ -74,11 +77,21 @@ SECTIONS: dict[type[Log], tuple[Callable[[Any], Section | list[Section] | None],
         simulated_imu,
         scenario,
     ),
-    ImuLog: (_reading, sensors),
+    ImuLog._KIND: (_reading, sensors),
 }
+_OF_THE_AUTOPILOT = (status.modes, status.batteries, status.motors)
 
 
-def log_page(title: str, logs: Sequence[Log]) -> Page:
+def _with_legend(log: Log) -> Log:
+    if not isinstance(log, Trajectory) or log._legend is not None:
+        return log
+    from polhode.simulation.migration import with_legend
+
+    return with_legend(log)
+
+
+def log_page(title: str, *logs: Log) -> Page:
+    logs = tuple(map(_with_legend, logs))
     log = logs[0]
     if not len(log):
         raise InputError(f"{title} has no rows, so there is nothing to draw.")
@@ -89,6 +102,13 @@ def log_page(title: str, logs: Sequence[Log]) -> Page:
             "range of all that did not diverge."
         )
     with np.errstate(all="ignore"):  # A run may grow enormous before it diverges.
-        built = filter(None, [build(each) for each in logs for build in SECTIONS[type(each)]])
-    sections = [one for some in built for one in (some if isinstance(some, list) else [some])]
-    return Page(title, subtitle, sections)
+        own, *others = (_built(each, SECTIONS[each._KIND]) for each in logs)
+        news = [status.messages(log), status.discontinuities(log, own)]
+        own[bool(log.source) : bool(log.source)] = filter(None, news)  # After how it was read.
+        own += _built(log, _OF_THE_AUTOPILOT)
+    return Page(title, subtitle, [*own, *itertools.chain(*others)])
+
+
+def _built(log: Log, builders: Builders) -> list[Section]:
+    built = filter(None, (build(log) for build in builders))
+    return [one for some in built for one in (some if isinstance(some, list) else [some])]

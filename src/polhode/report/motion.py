@@ -45,7 +45,7 @@ def path(log: Trajectory) -> Section | None:
     wanted = None if log.position is None else table_of(log, WANTED_POSITION, 3)
     if wanted is not None:
         wanted = of_featured(log, wanted)
-        dashed(plots[0].figure, log.time, wanted, "wanted")
+        dashed(plots[0].figure, log.time, wanted, "reference")
     if (
         log.position is not None
         and np.isfinite(of_featured(log, log.position)[rows_flown(log)]).all(axis=1).any()
@@ -53,9 +53,9 @@ def path(log: Trajectory) -> Section | None:
         title = "Path" if log.attitude is None else "Path and body axes"
         traces = _path_traces(log, "path" if wanted is None else "flown")
         if wanted is not None:
-            title = "Flown and wanted path"
+            title = "Flown and reference path"
             # Wide dashes leave the flown line in sight where the two coincide.
-            line = curves([wanted[kept_rows(wanted)]], "wanted", WANTED, 7)
+            line = curves([wanted[kept_rows(wanted)]], "reference", WANTED, 7)
             traces.insert(1, line.update(line_dash="dash"))
         plots.insert(0, Plot(title, in_space(traces, [f"{n} (m)" for n in names]), wide=True))
     return (

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from polhode.inertial.ahrs.estimate import AttitudeEstimate
 from polhode.inertial.result import Navigation
-from polhode.inertial.verdict_text import facts_of
 from polhode.jit.elementwise import Array
-from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Page, Plot, Section
 from polhode.report.plots import FAINT, dashed, from_above, level, mark, over_time, shade
 from polhode.report.sensors import sensors
+from polhode.report.summaries import facts_page
 
 _WORLD, _ANGLES = ("east", "north", "up"), ("roll", "pitch", "yaw")
 
@@ -182,15 +182,8 @@ class _Drawing:
         return Section("Biases", "In the IMU's axes, to be taken off its readings.", plots=plots)
 
 
-def navigation_page(
-    title: str,
-    found: Navigation,
-    causal: bool,
-    imu: ImuLog,
-    fixes: Trajectory | None,
-    onboard: Trajectory | None,
-) -> Page:
-    facts = facts_of(found, causal) | {f"Note {n}": note for n, note in enumerate(found.notes, 1)}
+def navigation_page(title: str, found: Navigation, onboard: Trajectory | None = None) -> Page:
+    facts, imu, fixes = found._facts(), found._imu, found._fixes
     doubtful = found.fit == "optimistic" or (fixes is not None and not found.heading_found)
     drawing = _Drawing(found, fixes, onboard)
     sections = [
@@ -200,10 +193,25 @@ def navigation_page(
         drawing.innovations(),
         drawing.aids(),
         drawing.biases(),
-        sensors(replace(imu, time=imu.time - imu.time[0], _stamps=None)),
+        imu and sensors(replace(imu, time=imu.time - imu.time[0], _stamps=None)),
     ]
+    start = found.trajectory.time[0]
     subtitle = (
-        f"The plots start at the first sample, which is at t = {imu.time[0]:.3f} s on the IMU's "
+        f"The plots start at the first sample, which is at t = {start:.3f} s on the IMU's "
         "clock. The notes give t on that clock."
     )
     return Page(title, subtitle, [section for section in sections if section])
+
+
+def attitude_page(title: str, found: AttitudeEstimate) -> Page:
+    time = np.arange(len(found.sigma), dtype=float) if found._time is None else found._time
+    angles = found.attitude.as_euler("ZYX", degrees=True)[:, ::-1]
+    attitude = over_time(time, angles, ("roll", "pitch", "yaw"), "deg", period=360)
+    mark(attitude, time[found.disturbed], angles[found.disturbed, 2], "magnetometer disturbed")
+    sigma = over_time(time, np.degrees(found.sigma), ("east", "north", "up"), "deg")
+    plots = [
+        Plot("Attitude", attitude, wide=True),
+        Plot("Standard deviation", _settled(sigma, np.degrees(found.sigma), low=0.0)),
+        Plot("Gyro bias", over_time(time, found.gyro_bias, "xyz", "rad/s")),
+    ]
+    return facts_page(title, found, *plots)

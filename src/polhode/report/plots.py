@@ -17,11 +17,13 @@ AXIS_COLOURS = ("#d55e00", "#009e73", "#0072b2")
 INK, GRID, FAINT, WARNING = "#1d2433", "#e4e7ed", "#b4bcc9", "#e69f00"
 WANTED, ALARM = "#e69f00", "#cc0000"
 _SERIES = (*AXIS_COLOURS, "#cc79a7", "#e69f00", "#56b4e9", INK, "#8a93a3")
+RIVALS = (AXIS_COLOURS[2], *AXIS_COLOURS[:2], *_SERIES[3:])  # For what are no axes.
 
 _MOST_IN_THE_SKY, _MOST_POINTS = 50_000, 5000
 _FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
 AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
+_OVERLAY = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
 
 
 def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
@@ -143,8 +145,24 @@ def shade(figure: go.Figure, stretches: Array, name: str) -> None:
         opacity=0.14,
         hoverinfo="skip",
     )
-    axis = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
-    figure.update_layout(yaxis2=axis)
+    figure.update_layout(yaxis2=_OVERLAY)
+
+
+def instants(figure: go.Figure, texts: Mapping[float, str], name: str, colour: str) -> None:
+    """Rule a plot over time at some times, each with a text that shows under the pointer."""
+    if texts:
+        figure.add_scatter(
+            x=np.repeat([*texts], 3),
+            y=np.tile([-1.0, 0.98, np.nan], len(texts)),
+            text=np.repeat([*map(as_text, texts.values())], 3),
+            yaxis="y2",
+            name=name,
+            mode="lines+markers",
+            line={"color": colour, "width": 1, "dash": "dot"},
+            marker={"symbol": "triangle-down", "size": 7},
+            hovertemplate="%{text}<extra></extra>",
+        )
+        figure.update_layout(yaxis2=_OVERLAY)
 
 
 def _band(time: Array, by_run: Array, name: str, colour: str) -> go.Scatter:
@@ -161,6 +179,28 @@ def _band(time: Array, by_run: Array, name: str, colour: str) -> go.Scatter:
         legendgroup=name,
         showlegend=False,
         hoverinfo="skip",
+    )
+
+
+def bars(series: Mapping[str, Mapping[str, float]], unit: str) -> go.Figure:
+    """A row for each name within a series, and a colour for each series."""
+    traces = [
+        go.Bar(
+            x=[*each.values()],
+            y=[*map(as_text, each)],
+            name=as_text(name),
+            orientation="h",
+            marker_color=colour,
+        )
+        for (name, each), colour in zip(series.items(), cycle(RIVALS))
+    ]
+    return figure_of(
+        traces,
+        100 + 20 * sum(map(len, series.values())),
+        margin={"l": 64, "r": 12, "t": 30, "b": 44},
+        xaxis=AXIS | {"title": as_text(unit)},
+        yaxis=AXIS | {"autorange": "reversed", "type": "category", "ticksuffix": " "},
+        showlegend=len(series) > 1,
     )
 
 

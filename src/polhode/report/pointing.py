@@ -4,21 +4,28 @@ import numpy as np
 import plotly.graph_objects as go
 
 from polhode.jit.elementwise import Array
+from polhode.passes.result import Pass
 from polhode.pointing.mount import Plan
 from polhode.pointing.path import Path
-from polhode.pointing.survey import Survey
+from polhode.pointing.survey import Survey, survey
 from polhode.pointing.tracking import Tracking
+from polhode.pointing.wording import plan_facts, target_facts
 from polhode.report.page import Page, Plot, Section
-from polhode.report.pass_facts import facts_of
 from polhode.report.plots import over_time, sky
 
 _WIDEST_STEP = np.radians(3.0)
 _UNSEEN = 1e-3  # Of a plot's height.
 
 
-def pointing_page(
-    title: str, followed: Path, plan: Plan | None, rows: Array, surveyed: Survey
-) -> Page:
+def pass_page(title: str, found: Pass) -> Page:
+    return _page(title, found.path, found.plan, found.time, found._survey)
+
+
+def plan_page(title: str, plan: Plan) -> Page:
+    return _page(title, plan._path, plan, plan.time, survey(plan, plan.time[0], plan.time[-1]))
+
+
+def _page(title: str, followed: Path, plan: Plan | None, rows: Array, surveyed: Survey) -> Page:
     path = plan or followed
     times, peaks = rows if _show_all(rows, path, surveyed) else surveyed.times, surveyed.peak_rates
     facts = {f"Peak {name} rate": f"{np.degrees(rate):.6g} deg/s" for name, rate in peaks.items()}
@@ -37,7 +44,7 @@ def pointing_page(
         ),
         Section("Over time", facts=facts, plots=plots),
     ]
-    facts, plots = facts_of(followed, plan, rows), []
+    facts, plots = target_facts(followed, rows) | (plan_facts(plan) if plan else {}), []
     if plan:
         error = np.where(plan._is_up, np.degrees(plan.error), np.nan)[:, None]
         plots.append(Plot("Pointing error", over_time(rows, error, ["error"], "deg", least=1e-3)))

@@ -91,7 +91,11 @@ def _landing(study: Study, figures: dict[str, Any]) -> Section | None:
     text = (
         f"The first {count:,} runs, and the ellipse of all that would hold 95% of a normal spread."
     )
-    return Section("Landing", text, plots=[Plot("From above", figure, wide=True)])
+    return Section(
+        "Landing" if figures["lands"] else "End position",
+        text,
+        plots=[Plot("From above", figure, wide=True)],
+    )
 
 
 def _influence(figures: dict[str, Any]) -> Section | None:
@@ -107,7 +111,8 @@ def _influence(figures: dict[str, Any]) -> Section | None:
     return Section("Influence", text, plots=plots) if plots else None
 
 
-def study_page(title: str, study: Study, figures: dict[str, Any]) -> Page:
+def study_page(title: str, study: Study) -> Page:
+    figures = study._digest
     with np.errstate(all="ignore"):
         sections = [
             Section(

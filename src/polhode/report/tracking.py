@@ -38,9 +38,11 @@ def tracking(log: Trajectory) -> Section | None:
         plots.append(plot_of_runs(log, "Yaw error", turn, ["yaw"], "deg"))
         if found := _rms_and_peak(log, turn):
             facts["Yaw error"] = "{:.3g}° RMS, and a peak of {:.3g}° at {:g} s".format(*found)
-    text = "Flown minus wanted, in world axes."
+    text = "Flown minus reference, in world axes."
     if log.source is not None and log.source.convention.world != log.world:
-        text += f" The wanted columns are not converted, so they are taken to be in {log.world}."
+        text += (
+            f" The reference's columns are not converted, so they are taken to be in {log.world}."
+        )
     return Section("Tracking", text, facts, plots) if plots else None
 
 

@@ -27,7 +27,7 @@ _FILES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Revision:
     """
     Attributes:

@@ -1,5 +1,7 @@
 """Runs a scenario from start to end."""
 
+from dataclasses import replace
+
 from polhode.jit.threads import Progress
 from polhode.logs.trajectory import Trajectory
 from polhode.scenario.overrides import Overrides
@@ -19,6 +21,7 @@ def simulate(
     compiled: bool = True,
     device: str = "cpu",
     replay: int | None = None,
+    check: bool = False,
     progress: Progress | None = None,
 ) -> Trajectory:
     """Simulate a scenario once, or as an ensemble of runs that each draw their own numbers.
@@ -32,6 +35,7 @@ def simulate(
         precision: "float64" or "float32", in place of the scenario's `precision`.
         workers: The number of threads, by default one for each core. Results do not depend on it.
         compiled: False runs the same kernels as plain Python, to the same bits, for a debugger.
+        check: Simulate again more finely, and give the result an `estimated_error`.
         device: "cuda" flies one body a thread on a GPU. That path has not yet run on one.
         replay: Fly only this run of the ensemble or the study, to the same bits.
         progress: Called from time to time with the fraction that is done.
@@ -48,4 +52,9 @@ def simulate(
     """
     source = load(scenario, overrides, precision)
     (options := Options.of(source.runs(runs), seed, workers, device, replay)).require_device()
-    return Job(source, options, compiled).run(progress)
+    run = Job(source, options, compiled).run(progress)
+    if not check:
+        return run
+    from polhode.simulation.convergence import estimated_error
+
+    return replace(run, estimated_error=estimated_error(source, options, run, progress))

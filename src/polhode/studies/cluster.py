@@ -15,6 +15,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from polhode.errors import InputError
+from polhode.extras import optional_library
 from polhode.jit.devices import require_gpu
 from polhode.studies.folder import KEPT
 from polhode.studies.plan import Part, StudyPlan
@@ -109,12 +110,7 @@ def unpacked(packed: bytes) -> StudyPlan:
 
 @contextlib.contextmanager
 def _connected(cluster: Any, workers: int) -> Iterator[Any]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError(
-            'cluster: Dask is not installed. In a clone, run: pip install ".[cluster]"'
-        ) from None
+    distributed = optional_library("distributed", "cluster: Dask", "cluster")
     if isinstance(cluster, distributed.Client):
         yield cluster
         return

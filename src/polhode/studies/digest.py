@@ -49,6 +49,7 @@ def digest(study: Study) -> dict[str, Any]:
             "failure_probability": study.failure_probability()._asdict(),
             "failed_runs": failed[:_MOST_LISTED],
             "percentiles": percentiles,
+            "lands": landing_columns(study) != ("px", "py"),
             "landing": ellipse(study, landing_columns(study)),
             "failure_landing": ellipse(study, FAILURE_COLUMNS),
             "influence": {name: study.influence(name) for name in ranked if study.parameters},
@@ -86,7 +87,8 @@ def facts_of(figures: dict[str, Any]) -> dict[str, str]:
     if len(failed):
         more = ", and more in the table's outcome column" * (len(failed) > 12)
         facts["Failed runs"] = ", ".join(map(str, failed[:12])) + more
-    for title, key in (("Landing", "landing"), ("If parachutes fail", "failure_landing")):
+    ending = "Landing" if figures["lands"] else "End position"
+    for title, key in ((ending, "landing"), ("If parachutes fail", "failure_landing")):
         if landing := figures[key]:
             place = landing["latitude_longitude"]
             facts[title] = (

@@ -13,6 +13,7 @@ from pyarrow import compute
 from polhode import memory
 from polhode.errors import InputError, suggestion
 from polhode.logs.trajectory import precision_of
+from polhode.result import Result, Tabular
 from polhode.studies import envelopes, statistics
 from polhode.studies.envelopes import Envelope
 from polhode.studies.folder import Folder, runs_reached
@@ -34,7 +35,7 @@ def _require_between(name: str, given: Any, most: float) -> None:
         raise InputError(f"{name} must be strictly between 0 and {most:g}, not {given!r}.")
 
 
-class Study:
+class Study(Result, Tabular):
     """One row for each run. `ph.study` and `ph.read_study` give one.
 
     `study["peak_tilt"]` is a column as an array. `study["failed"]` has a flag for each run.
@@ -71,11 +72,28 @@ class Study:
     def __contains__(self, name: object) -> bool:
         return name in (*self.columns, "failed")
 
-    def __repr__(self) -> str:
-        return f"<Study: {self.runs:,} runs, {len(self.failed_runs):,} failed>"
+    def _headline(self) -> str:
+        return f"{self.runs:,} runs, {len(self.failed_runs):,} failed"
+
+    def _facts(self) -> dict[str, str]:
+        from polhode.studies.digest import facts_of
+
+        facts = facts_of(self._digest)
+        for name, unit in self._measures.items():
+            found = self._digest["percentiles"][name]
+            low, middle, high = (found[str(p)]["estimate"] + 0.0 for p in (5, 50, 95))
+            said = f"median {middle:.4g}, and 90% from {low:.4g} to {high:.4g}"
+            facts[f"{name} ({unit})"] = said if found["runs"] else "none"
+        return facts
+
+    @functools.cached_property
+    def _digest(self) -> dict[str, Any]:
+        from polhode.studies.digest import digest
+
+        return digest(self)
 
     def to_arrow(self) -> pa.Table:
-        """The whole table, in memory. For pandas, add `.to_pandas()`."""
+        """The whole table, in memory."""
         memory.require(
             8 * self.runs * len(self.columns),
             f"The table of {self.folder}",

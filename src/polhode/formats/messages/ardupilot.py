@@ -16,6 +16,7 @@ from polhode.formats.stored import IMU, TRAJECTORY, Candidate, Column, Roles, St
 from polhode.frames.convention import NED_FRD
 from polhode.jit.elementwise import Array
 from polhode.logs.log import SEA_LEVEL
+from polhode.logs.status import Reset
 
 _ANGLES = roles_for("euler", ["Roll", "Pitch", "Yaw"], "deg")
 _PLACE = roles_for("geodetic", ["Lat", "Lng", "Alt"])
@@ -112,7 +113,7 @@ def streams(
     return found + log.aids()
 
 
-def _microseconds(table: pa.Table) -> Array:
+def microseconds(table: pa.Table) -> Array:
     name = next((name for name in _CLOCKS if name in table.column_names), "TimeUS")
     return field(table, name) * _CLOCKS[name]
 
@@ -144,7 +145,7 @@ class _Log:
         self.tables, self._format, self._parameters = _by_instance(topics), format, parameters
 
     def _stored(self, table: pa.Table, choices: Sequence[Roles]) -> Stored:
-        table = with_fields(table, {"time since boot": _microseconds(table)})
+        table = with_fields(table, {"time since boot": microseconds(table)})
         roles = {"t": Column("time since boot", "us")} | roles_present(choices, table)
         return Stored(self._format, table, roles, NED_FRD)
 
@@ -180,7 +181,7 @@ class _Log:
     def _of_aids(self, name: str) -> Stored:
         table = self.tables[name]
         if name == "WENC":  # A speed is the mean between two distances.
-            times = _microseconds(table)
+            times = microseconds(table)
             spans = np.diff(times, prepend=np.nan)
             table = with_fields(table, {"TimeUS": times - spans / 2.0, "span": spans / 1e6})
         return self._stored(table, ())
@@ -192,7 +193,7 @@ class _Log:
             return []
         instances = field(ranges, "Instance", 0.0)
         ranges = ranges.filter(down & (instances == instances[down].min()))
-        measured, times = _microseconds(ranges), _microseconds(table)
+        measured, times = microseconds(ranges), microseconds(table)
         distance, status = (held(measured, field(ranges, n), times) for n in ("Dist", "Stat"))
         is_fresh = np.abs(times - held(measured, measured, times)) < _OLDEST_RANGE
         distance[~(is_fresh & (status == _GOOD) & (field(table, "Qual") > 0.0))] = np.nan
@@ -201,18 +202,18 @@ class _Log:
 
     def _origin(self, stored: Stored) -> None:
         """ORGN's type 0 is the filter's origin, and 1 is home."""
-        table, times = self.tables["ORGN"], _microseconds(stored.columns)
+        table, times = self.tables["ORGN"], microseconds(stored.columns)
         table = table.filter(field(table, "Type", 0.0) == 0.0)
         stated = np.stack([field(table, column.name) for column in _PLACE.values()], axis=1)
-        measured_from(stored, in_force(_microseconds(table), stated, times), times / 1e6)
+        measured_from(stored, in_force(microseconds(table), stated, times), times / 1e6)
 
     def _fixes(self, name: str) -> Stored:
-        table, times = self.tables[name], _microseconds(self.tables[name])
+        table, times = self.tables[name], microseconds(self.tables[name])
         stated = {"fix_type": field(table, "Status")}
         if (more := self.tables.get(name.replace("GPS", "GPA"))) is not None:
             for key, own in (("eph", "HAcc"), ("epv", "VAcc")):
-                stated[key] = held(_microseconds(more), field(more, own), times)
-            climbs = held(_microseconds(more), field(more, "VV", 1.0), times) != 0.0
+                stated[key] = held(microseconds(more), field(more, own), times)
+            climbs = held(microseconds(more), field(more, "VV", 1.0), times) != 0.0
             table = with_fields(table, {"VZ": np.where(climbs, field(table, "VZ"), np.nan)})
         stored = self._stored(table, [_PLACE])
         with_course(stored, field(table, "Spd"), field(table, "GCrs"), field(table, "VZ"))
@@ -230,17 +231,17 @@ class _Log:
         parts = []
         for number, letter in logged.items():
             table = self.tables[letter + message]
-            times, lanes = _microseconds(table), field(table, "C")
+            times, lanes = microseconds(table), field(table, "C")
             used = np.full(len(table), number == default)
             if np.isin(active, [*logged]).any():
-                used = held(_microseconds(attitude), active, times) == number
+                used = held(microseconds(attitude), active, times) == number
             primary = self._primary(letter, times, lanes, notes if used.any() else [])
             table = with_fields(table, {"filter": np.full(len(table), number)})
             names = ["filter", *sorted((FIELDS - set(_CLOCKS)) & set(table.column_names))]
             fields = {"TimeUS": times} | {name: field(table, name) for name in names}
             parts.append(pa.table(fields).filter(used & (lanes == primary)))
         rows = pa.concat_tables(parts, promote_options="default").sort_by("TimeUS")
-        return rows, notes + _switches(rows)
+        return rows, notes + _switch_notes(rows)
 
     def _primary(self, letter: str, times: Array, lanes: Array, notes: list[str]) -> Array:
         """The lane in use at each time. A replay's are numbered from 100, and never were."""
@@ -248,7 +249,7 @@ class _Log:
         if status is not None and "PI" in status.column_names:
             flown = ~(field(status, "C") >= 100.0) | (first >= 100.0)
             primary = (
-                held(_microseconds(status)[flown], field(status, "PI")[flown], times)
+                held(microseconds(status)[flown], field(status, "PI")[flown], times)
                 if flown.any()
                 else times * np.nan
             )
@@ -275,9 +276,21 @@ def _wheels(name: str, stored: Stored) -> list[AidColumns]:
     return aid_readings.from_wheels(name, speeds) if speeds else []
 
 
-def _switches(rows: pa.Table) -> list[str]:
+def _switches(rows: pa.Table) -> list[Reset]:
     number, lane, seconds = field(rows, "filter"), field(rows, "C"), field(rows, "TimeUS") / 1e6
     at = 1 + np.flatnonzero((np.diff(number) != 0.0) | (np.diff(lane) != 0.0))
-    listed = [f"to EKF{number[i]:.0f} lane {lane[i]:.0f} at t = {seconds[i]:.1f} s" for i in at[:5]]
-    listed += [f"{len(at) - 5:,} more times"] * (len(at) > 5)
-    return [f"the estimate may jump where the vehicle switched {', '.join(listed)}"] * bool(listed)
+    return [Reset(float(seconds[i]), "", f"to EKF{number[i]:.0f} lane {lane[i]:.0f}") for i in at]
+
+
+def _switch_notes(rows: pa.Table) -> list[str]:
+    each = [f"{text} at t = {time:.1f} s" for time, _, text in _switches(rows)]
+    said = ", ".join(each[:5] + [f"{len(each) - 5:,} more times"] * (len(each) > 5))
+    return [f"the estimate may jump where the vehicle switched {said}"] * bool(each)
+
+
+def switches(topics: Topics, parameters: Mapping[str, float]) -> list[Reset]:
+    """From one filter or lane to another."""
+    log = _Log(topics, "", parameters)
+    if not any(letter + "KF1" in log.tables for letter in _FILTERS):
+        return []
+    return [x._replace(text=f"switch {x.text}") for x in _switches(log._in_use("KF1")[0])]

@@ -1,7 +1,7 @@
 """PX4's topics (PX4-Autopilot, msg/). Its frames are north-east-down and forward-right-down."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from polhode.formats.stored import IMU, TRAJECTORY, Candidate, Column, Roles, St
 from polhode.frames.convention import NED_FRD
 from polhode.jit.elementwise import Array
 from polhode.logs.log import SEA_LEVEL
+from polhode.logs.status import Reset
 
 _NO_SAMPLE = 2**31 - 1  # In a time relative to sensor_combined's.
 _TAILSITTERS = (19, 20, 23)  # Of MAV_TYPE.
@@ -85,6 +86,7 @@ _RESETS = {
     "alt_reset_counter": ("the altitude", ("delta_alt",), "m"),
     "reset_counter": ("the state", (), ""),
 }
+_QUANTITIES = {"m": "position", "m/s": "velocity", "deg": "attitude"}
 
 
 def tailsitter_notes(vehicle_type: int | None) -> list[str]:
@@ -167,7 +169,7 @@ def _stream(topic: str, table: pa.Table, format: str) -> Stored:
     times = _sample_times(table)
     roles = {"t": Column("sample time", "us")} | roles_present(TOPICS[topic], table)
     stored = Stored(format, with_fields(table, {"sample time": times}), roles, NED_FRD)
-    stored.notes += _resets(table, times / 1e6)
+    stored.notes += _reset_notes(table)
     if topic in _RECEIVERS:
         return _fixes(stored)
     if topic == "sensor_combined":
@@ -254,18 +256,36 @@ def _odometry_frames(stored: Stored) -> None:
         stored.notes.append("it does not say that its world is north-east-down, as is assumed")
 
 
-def _resets(table: pa.Table, seconds: Array) -> list[str]:
-    jumps = []
+def _resets(table: pa.Table) -> Iterator[tuple[str, Array, Array, str]]:
+    """For each counter that has moved: what jumped, when, how far, and in what unit."""
     for counter, (what, fields, unit) in _RESETS.items():
-        counts = field(table, counter)
-        if not len(rows := 1 + np.flatnonzero(np.abs(np.diff(counts)) > 0.0)):
-            continue
-        sizes = np.nan_to_num(np.sqrt(sum(field(table, f)[rows] ** 2 for f in fields) + 0.0 * rows))
-        if unit == "deg":  # Those are the vector part of a quaternion.
-            sizes = np.degrees(2.0 * np.arcsin(np.minimum(sizes, 1.0)))
-        often = f" {len(rows):,} times, the most" * (len(rows) > 1)
+        if len(rows := 1 + np.flatnonzero(np.abs(np.diff(field(table, counter))) > 0.0)):
+            squares = sum(field(table, f)[rows] ** 2 for f in fields) + 0.0 * rows
+            sizes = np.nan_to_num(np.sqrt(squares))
+            if unit == "deg":  # Those are the vector part of a quaternion.
+                sizes = np.degrees(2.0 * np.arcsin(np.minimum(sizes, 1.0)))
+            yield what, _sample_times(table)[rows] / 1e6, sizes, unit
+
+
+@np.errstate(all="ignore")
+def resets(table: pa.Table) -> list[Reset]:
+    return [
+        Reset(
+            time,
+            _QUANTITIES.get(unit, ""),
+            f"reset of {what}" + f" by {size:.3g} {unit}" * (size > 0),
+        )
+        for what, times, sizes, unit in _resets(table)
+        for time, size in zip(times.tolist(), sizes.tolist(), strict=True)
+    ]
+
+
+def _reset_notes(table: pa.Table) -> list[str]:
+    jumps = []
+    for what, times, sizes, unit in _resets(table):
+        often = f" {len(times):,} times, the most" * (len(times) > 1)
         size = f" by {sizes.max():.3g} {unit}" * bool(sizes.any())
-        jumps.append(f"{what}{often}{size} at t = {seconds[rows[sizes.argmax()]]:.1f} s")
+        jumps.append(f"{what}{often}{size} at t = {times[sizes.argmax()]:.1f} s")
     return [f"the estimator reset {', and '.join(jumps)}"] * bool(jumps)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polhode.errors import warn
+from polhode.errors import counted, warn
 from polhode.estimation.attitude.knot import BLANK, Knot
 from polhode.estimation.attitude.model import Sensing
 from polhode.estimation.attitude.north import UNKNOWN
@@ -20,10 +20,11 @@ from polhode.jit import Table, rebuild
 from polhode.jit.cache import announcing
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import usual_step
+from polhode.result import Result
 
 
-@dataclass(frozen=True)
-class AttitudeEstimate:
+@dataclass(frozen=True, repr=False)
+class AttitudeEstimate(Result):
     """What `estimate_attitude` finds, with a row for each sample."""
 
     attitude: SO3
@@ -35,6 +36,22 @@ class AttitudeEstimate:
     With no magnetometer, the last is of the yaw since the start."""
     disturbed: NDArray[np.bool_]
     """(n,), true where the magnetometer was not believed as it reads."""
+    _time: NDArray[np.float64] | None = None
+
+    def _headline(self) -> str:
+        return counted(len(self.sigma), "sample")
+
+    def _facts(self) -> dict[str, str]:
+        def three(numbers: NDArray[np.float64]) -> str:
+            return ", ".join(f"{each + 0.0:.3g}" for each in numbers)
+
+        sigma = np.degrees(np.median(self.sigma, axis=0))
+        return {
+            "Last yaw, pitch, roll": f"{three(self.attitude[-1].as_euler('ZYX', True))} deg",
+            "Last gyro bias": f"{three(self.gyro_bias[-1])} rad/s",
+            "Median sigma": f"{three(sigma)} deg, about east, north and up",
+            "Disturbed": f"{self.disturbed.mean():.1%} of the samples",
+        }
 
 
 @announcing
@@ -113,7 +130,7 @@ def estimated(log: samples.Samples, causal: bool) -> tuple[AttitudeEstimate, Rev
     wxyz, bias, sigma = output.filled(log, found, north.turn, variance)
     disturbed = north.disturbed | review.is_useless | review.foreign
     disturbed = np.repeat(disturbed, np.diff(log.ends, append=len(wxyz)))
-    estimate = AttitudeEstimate(SO3._of(wxyz, wxyz.dtype), bias, sigma, disturbed)
+    estimate = AttitudeEstimate(SO3._of(wxyz, wxyz.dtype), bias, sigma, disturbed, log.time)
     missed = sums["missed"]
     rough = np.flatnonzero(missed > (2.0 * LEAST_ANGLE) ** 2)
     return estimate, review, log.time[log.ends[rough[np.argsort(-missed[rough])]]]

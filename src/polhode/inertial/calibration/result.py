@@ -10,14 +10,16 @@ import numpy as np
 from polhode.errors import InputError, warn
 from polhode.formats import kalibr
 from polhode.groups.so3 import SO3
+from polhode.inertial.calibration.wording import facts_of
 from polhode.inertial.noise import ImuNoise
 from polhode.jit.elementwise import Array
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
+from polhode.result import Result
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Result):
     """An IMU's errors, in SI and in its own axes. What is not known is None.
 
     Attributes:
@@ -58,6 +60,7 @@ class Calibration:
     sigmas: Mapping[str, Any] = field(default_factory=dict)
     undetermined: Mapping[str, str] = field(default_factory=dict)
     _topic: str = ""  # Of the ROS bag that it came from.
+    _survey: Any = None  # The evidence, for its page, if it was found and not read.
 
     def __post_init__(self) -> None:
         for name, given in self._known().items():
@@ -80,8 +83,21 @@ class Calibration:
             if each is not None
         }
 
-    def __repr__(self) -> str:
-        return f"<Calibration: {', '.join(self._known()) or 'nothing is known'}>"
+    def _headline(self) -> str:
+        return ", ".join(self._known()) or "nothing is known"
+
+    def _facts(self) -> dict[str, str]:
+        if self._survey:
+            findings = self._survey.findings.items()
+            return {
+                f"{title}: {k}": x for title, each in findings for k, x in facts_of(each).items()
+            }
+        return {
+            name: np.array2string(np.array(x), precision=6) for name, x in self._known().items()
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_survey": None}  # It holds the whole log.
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> "Calibration":

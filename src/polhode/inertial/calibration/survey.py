@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +36,7 @@ class CalibrationSurvey:
     rests: Rests
     findings: dict[str, Determination]  # By their titles.
 
-    @cached_property
+    @property
     def calibration(self) -> Calibration:
         every = self.findings.values()
         numbers = {name: pair for each in every for name, pair in each.numbers.items()}
@@ -48,6 +47,7 @@ class CalibrationSurvey:
             sigmas={name: sigma for name, (_, sigma) in numbers.items()},
             undetermined={name: why for each in every for name, why in each.undetermined.items()},
             _topic=source.stream if source else "",
+            _survey=self,
         )
 
 
