@@ -19,7 +19,7 @@ BENCHMARKS = (
     "simulate", "flight", "limits", "integrators", "watching", "studies", "scaling", "start",
     "derivatives", "groups", "preintegration", "navigation", "streaming", "ahrs", "calibration",
     "estimator", "reading", "conventions", "pointing", "accuracy", "detection", "export",
-    "rockets", "aircraft", "missions",
+    "rockets", "aircraft", "missions", "splines",
 )  # fmt: skip
 ROOT = Path(__file__).parents[1]
 
