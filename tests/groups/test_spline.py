@@ -118,6 +118,12 @@ def test_a_gap_in_a_parabola_is_bridged_exactly_and_so_are_knots_closer_than_the
     assert np.allclose(found.acceleration([0.0, 0.55, 2.0, 3.9]), 2, rtol=0, atol=1e-5)
 
 
+def test_a_gap_of_thousands_of_knots_does_not_spoil_the_fit_on_either_side():
+    t, twist = np.r_[0:1:0.02, 300:301:0.02], np.array([1, 0, 0.2, 0, 0, 0.005])
+    found = ph.Spline.fit(t, ph.SE3.exp_map(np.outer(t, twist)), spacing=0.1)
+    assert np.allclose(found.velocity([0.5, 150.0, 300.5]), twist, rtol=0, atol=1e-7)
+
+
 def test_samples_that_stand_still_and_the_fewest_samples_are_fitted():
     pose = ph.SE3.random(rng=0)
     for count in (4, 5, 50):

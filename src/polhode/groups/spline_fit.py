@@ -17,6 +17,7 @@ _ROWS = 1024  # Samples whose Jacobians are held at once.
 _MOST_ITERATIONS = 50
 _SETTLED = 1e-8  # The share of the sum of squares that a further step would remove.
 _LINEAR = 1e-2
+_DAMPING = 1e-12  # Marquardt's, for equations that are singular to rounding.
 _BRIDGING = 1e-2  # The weight of smoothness across a gap, against a sample's.
 _WIDEST_RATIO = 1e4  # Of the weights that are found for two components.
 _FINEST = 2.2  # Usual steps of the samples, so that each segment holds two.
@@ -45,7 +46,11 @@ class _NormalEquations:
             columns = slice(column, column + count * dof, dof)
             lower[columns, : width - column] += self._blocks[:, column, column:width]
             gradient[columns] += self._blocks[:, column, width]
-        step = solveh_banded(lower.T, -gradient, lower=True, overwrite_ab=True, check_finite=False)
+        try:
+            step = solveh_banded(lower.T, -gradient, lower=True, check_finite=False)
+        except np.linalg.LinAlgError:  # The condition grows as the sixth power of a gap's length.
+            lower[:, 0] *= 1.0 + _DAMPING
+            step = solveh_banded(lower.T, -gradient, lower=True, check_finite=False)
         return step.reshape(-1, dof), -float(step @ gradient)
 
 
@@ -184,7 +189,7 @@ class Problem(Generic[G]):
             return spline
         warn(
             f"Spline.fit has not settled in {_MOST_ITERATIONS} iterations. Remove outliers and "
-            "jumps from the samples, or lower the spacing."
+            "jumps from the samples, split them at long gaps, or change the spacing."
         )
         return spline
 
