@@ -124,6 +124,14 @@ def test_a_gap_of_thousands_of_knots_does_not_spoil_the_fit_on_either_side():
     assert np.allclose(found.velocity([0.5, 150.0, 300.5]), twist, rtol=0, atol=1e-7)
 
 
+def test_a_stretch_of_outliers_with_a_large_sigma_is_bridged():
+    t = np.arange(200) / 100
+    is_wild = ((t > 0.7) & (t < 1.2))[:, None]
+    samples = ph.Rn(t[:, None] ** 2 + is_wild)
+    found = ph.Spline.fit(t, samples, spacing=0.05, sigma=np.where(is_wild, 1e9, 1.0))
+    assert np.allclose(found(t).vector[:, 0], t**2, rtol=0, atol=1e-8)
+
+
 def test_samples_that_stand_still_and_the_fewest_samples_are_fitted():
     pose = ph.SE3.random(rng=0)
     for count in (4, 5, 50):

@@ -65,7 +65,8 @@ class Spline(Generic[G]):
                 by the Bayesian information criterion, which takes the noise to be white.
             degree: As for `Spline`.
             sigma: The noise of each component of a tangent, (dof,) or (n, dof). Only its ratios
-                matter. By default they come from the scatter of the samples.
+                matter. By default they come from the scatter of the samples. A stretch with over
+                100 times the median is bridged as a gap is.
 
         >>> time = np.linspace(0, 2, 200)
         >>> noise = np.random.default_rng(0).normal(0, 0.01, (200, 3))

@@ -109,11 +109,12 @@ class Problem(Generic[G]):
 
         order = min(degree, 3)
         self._stencil = np.diff(np.eye(order), order - 1, axis=0)[0]  # Of the steps d.
-        thin = np.bincount(self._index, minlength=segments) < 2
+        self._bridging = _BRIDGING * np.median(samples.weights, axis=0)
+        trusted = (samples.weights > self._bridging).all(axis=1)
+        thin = np.bincount(self._index[trusted], minlength=segments) < 2
         thin |= len(samples) < count
         loose = np.convolve(thin, np.ones(degree + 1))  # For each control point.
         self._bridged = np.flatnonzero(np.convolve(loose, np.ones(order + 1), "valid"))
-        self._bridging = _BRIDGING * np.median(samples.weights, axis=0)
 
     def guess(self) -> Segments[G]:
         """Each control point is the path where its basis function peaks."""
