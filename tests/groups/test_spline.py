@@ -102,6 +102,12 @@ def test_the_chosen_spacing_takes_out_most_of_the_noise(noise, rng):
     assert np.sqrt(np.mean(found(t).minus(coning(t)) ** 2)) < 0.45 * noise
 
 
+def test_samples_that_come_in_bursts_are_smoothed_too(rng):
+    t = (np.arange(200)[:, None] / 20 + np.arange(3) * 1e-4).ravel()
+    found = ph.Spline.fit(t, ph.Rn(np.sin(t)[:, None] + rng.normal(0, 0.01, (600, 1))))
+    assert np.allclose(found.velocity(t)[:, 0], np.cos(t), rtol=0, atol=0.1)
+
+
 @pytest.mark.parametrize("degree", [2, 3, 5])
 def test_a_gap_and_missing_samples_in_a_steady_screw_are_bridged_exactly(degree):
     t, twist = np.r_[0:1:0.02, 2:3:0.02], np.array([1, 0, 0.2, 0, 0.3, 1.1])

@@ -21,6 +21,7 @@ _DAMPING = 1e-12  # Marquardt's, for equations that are singular to rounding.
 _BRIDGING = 1e-2  # The weight of smoothness across a gap, against a sample's.
 _WIDEST_RATIO = 1e4  # Of the weights that are found for two components.
 _FINEST = 2.2  # Usual steps of the samples, so that each segment holds two.
+_LONGEST_BURST = 32  # Samples.
 _RUNG = 2.0**0.5  # The ratio of the spacings that are tried.
 
 
@@ -207,9 +208,17 @@ def with_spacing(samples: Samples[G], spacing: float, degree: int) -> Problem[G]
     return problem
 
 
+def _usual_step(time: Array) -> float:
+    """From sample to sample, or from burst to burst where samples come at nearly one time."""
+    steps = np.diff(time)
+    pauses = np.maximum.reduceat(steps, np.arange(0, len(steps), _LONGEST_BURST))
+    usual, pause = float(np.median(steps)), float(np.median(pauses))
+    return pause if len(pauses) >= 4 and pause > 10.0 * usual else usual  # Fewer may be gaps.
+
+
 def with_best_spacing(samples: Samples[G], degree: int) -> Problem[G]:
     """Widens it until the fit has twice grown worse."""
-    best = with_spacing(samples, _FINEST * float(np.median(np.diff(samples.time))), degree)
+    best = with_spacing(samples, _FINEST * _usual_step(samples.time), degree)
     least, segments, worse = best.information_criterion(), best.count - degree, 0
     while worse < 2 and segments > 1:
         if samples.turns_too_fast(segments := int(segments / _RUNG)):
