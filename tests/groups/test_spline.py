@@ -152,6 +152,13 @@ def test_float32_stays_float32_and_a_spline_can_be_pickled():
     assert pickle.loads(pickle.dumps(spline))(0.5) == spline(0.5)
 
 
+def test_times_since_1970_are_fitted_and_shown():
+    t = np.arange(50) / 8
+    found = ph.Spline.fit(1.7e9 + t, ph.Rn(6.4e6 + t[:, None] ** 2), spacing=1)
+    assert np.allclose(found.acceleration(1.7e9 + t), 2, rtol=0, atol=1e-6)
+    assert "1700000000 to 1700000006.125 s" in repr(found)
+
+
 TIME = np.arange(20.0)
 TURNS = ph.SO3.exp_map(np.outer(TIME, [0, 0, 1]))
 

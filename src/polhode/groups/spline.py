@@ -26,7 +26,7 @@ class Spline(Generic[G]):
     Args:
         control_points: A batch of one axis, in which neighbours are less than half a turn apart.
         spacing: Seconds from knot to knot.
-        start: The time of the first knot. The spline ends `len(control_points) - degree` later.
+        start: The time of the first knot, from which run `len(control_points) - degree` segments.
         degree: From 1 to 7. With 3 the acceleration is continuous, and with 5 the snap.
 
     >>> turning = ph.SO3.exp_map(np.outer(np.arange(6), [0, 0, 0.1]))
@@ -163,7 +163,7 @@ class Spline(Generic[G]):
     def __repr__(self) -> str:
         return (
             f"<Spline on {type(self._segments.points).__name__}: degree {self.degree}, "
-            f"{self.start:.7g} to {self.stop:.7g} s, knots every {self.spacing:.4g} s>"
+            f"{self.start:.13g} to {self.stop:.13g} s, knots every {self.spacing:.4g} s>"
         )
 
 

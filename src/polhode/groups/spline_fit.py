@@ -93,8 +93,8 @@ def weights_from_scatter(time: Array, elements: G) -> Array:
     return np.broadcast_to(1.0 / sigmas, (len(time), elements.dof))
 
 
-class Problem(Generic[G]):
-    """Least squares for one number of segments.
+class LeastSquares(Generic[G]):
+    """The fit for one number of segments.
 
     Where segments have too few samples to fix their control points, the third differences of those
     are also kept small (Eilers and Marx, "Flexible smoothing with B-splines and penalties", 1996).
@@ -196,10 +196,10 @@ class Problem(Generic[G]):
         return spline
 
 
-def with_spacing(samples: Samples[G], spacing: float, degree: int) -> Problem[G]:
+def with_spacing(samples: Samples[G], spacing: float, degree: int) -> LeastSquares[G]:
     """The spacing is shortened so that whole segments span the samples."""
     segments = max(1, math.ceil(samples.time[-1] / spacing - 1e-9))
-    problem = Problem(samples, segments, degree)
+    problem = LeastSquares(samples, segments, degree)
     if samples.turns_too_fast(segments):
         raise InputError(
             f"Spline.fit: the samples turn by nearly half a turn, or more, in the spacing of "
@@ -216,14 +216,14 @@ def _usual_step(time: Array) -> float:
     return pause if len(pauses) >= 4 and pause > 10.0 * usual else usual  # Fewer may be gaps.
 
 
-def with_best_spacing(samples: Samples[G], degree: int) -> Problem[G]:
+def with_best_spacing(samples: Samples[G], degree: int) -> LeastSquares[G]:
     """Widens it until the fit has twice grown worse."""
     best = with_spacing(samples, _FINEST * _usual_step(samples.time), degree)
     least, segments, worse = best.information_criterion(), best.count - degree, 0
     while worse < 2 and segments > 1:
         if samples.turns_too_fast(segments := int(segments / _RUNG)):
             break
-        problem, worse = Problem(samples, segments, degree), worse + 1
+        problem, worse = LeastSquares(samples, segments, degree), worse + 1
         if (criterion := problem.information_criterion()) <= least:
             best, least, worse = problem, criterion, 0
     return best
