@@ -1,6 +1,6 @@
-"""What follows from the definition of a Lie group: the derived operations, and every rule.
+"""What follows from the definition of a Lie group: the derived operations, and every Jacobian.
 
-A rule is a derivative under right trivialisation, log(f(X)⁻¹ f(X exp(d))) = J d + O(|d|²), as in
+Each is a derivative under right trivialisation, log(f(X)⁻¹ f(X exp(d))) = J d + O(|d|²), as in
 Solà, Deray and Atchuthan, "A micro Lie theory for state estimation in robotics", arXiv:1812.01537.
 Each kernel has the name and the arguments of the public method that it serves.
 """

@@ -1,4 +1,4 @@
-"""The mixed exponential on SE₂(3), and its rules.
+"""The mixed exponential on SE₂(3), and its Jacobians.
 
 Lin, Pant, Perseghetti and Goppert, "On Closed-Form Preintegration for a Class of Mixed-Invariant
 Systems in SE_n(3)", IEEE L-CSS, 2025. With B² = 0, and J and N as in `skew_functions.integrals`,
@@ -120,7 +120,7 @@ def between(world: Pose, x: Pose, body: Pose, b: Coupling) -> Pose:
     return Pose(rotation, _sum(turned, _times(world.vectors, b.plus_identity())))
 
 
-def _rule(by_input: Sequence[Sequence[Block]], rotation: Mat3) -> Matrix:
+def _jacobian(by_input: Sequence[Sequence[Block]], rotation: Mat3) -> Matrix:
     position, velocity = zip(*by_input, strict=True)
     return blocks(position, velocity, [NONE, NONE, rotation])
 
@@ -138,14 +138,14 @@ def transition(body: Pose, b: Coupling) -> Matrix:
         (back * carry.vp, back * carry.vv),
         tuple(skew_times(p, rotation).T for p in body.vectors),
     ]
-    return _rule(by_input, back)
+    return _jacobian(by_input, back)
 
 
 def left_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> Matrix:
     """R_lᵀ δP_l and J_r δφ."""
     back = ROTATIONS.as_matrix(ROTATIONS.exp_map(left.rotation)).T
     by_input = [tuple(back @ d for d in pair) for pair in _increment_derivatives(left, b)]
-    return _rule(by_input, integrals(left.rotation)[0].matrix().T)
+    return _jacobian(by_input, integrals(left.rotation)[0].matrix().T)
 
 
 def right_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) -> Matrix:
@@ -158,4 +158,4 @@ def right_increment_jacobian(x: Pose, left: Twist, right: Twist, b: Coupling) ->
         tuple(back @ d for d in _times(pair, carry)) for pair in _increment_derivatives(right, -b)
     ]
     by_input[2] = _sum(by_input[2], tuple(inner_back @ skew_times(-w, turn) for w in inner.vectors))
-    return _rule(by_input, inner_back @ turn)
+    return _jacobian(by_input, inner_back @ turn)

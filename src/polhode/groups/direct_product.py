@@ -84,7 +84,7 @@ class DirectProduct(TransformGroup, metaclass=Family):
     """`DirectProduct[SE23, Rn[6]]` is a group, and `DirectProduct(X, b)` an element of it.
 
     Every operation works factor by factor. Tangents, and the points that `transform` takes, are the
-    factors' in a row. Matrices and rules are block diagonal.
+    factors' in a row. Matrices and Jacobians are block diagonal.
 
     >>> state = ph.DirectProduct(ph.SO3.identity(), ph.Rn([0.0, 0.0]))
     >>> attitude, bias = state.plus([0, 0, 0.1, 1, 2]).factors

@@ -1,6 +1,6 @@
-"""The operations that all groups share, each beside its rules.
+"""The operations that all groups share, each beside its Jacobians.
 
-A rule is named `<primitive>_<slot>_jacobian` and takes the primitive's own inputs. It is the J in
+Each is named `<operation>_<input>_jacobian` and takes the operation's own inputs. It is the J in
 log_map(f(X)⁻¹ f(X exp_map(d))) = J d + O(|d|²); vectors, as inputs or results, are additive. Its
 shape is (..., size of the result's tangent, size of the input's tangent).
 """
@@ -298,7 +298,7 @@ class Group(Batch):
 
     @classmethod
     def left_jacobian(cls, tangent: ArrayLike) -> Floats:
-        """J_l = Σ adⁿ / (n + 1)!. It is a building block, not a rule."""
+        """J_l = Σ adⁿ / (n + 1)!. That of `exp_map` is `right_jacobian`."""
         return cls._array("left_jacobian", tangent)
 
     @classmethod

@@ -92,19 +92,19 @@ class SE23(TransformGroup):
     def exp_mixed_state_jacobian(
         self, *, left_increment: ArrayLike, right_increment: ArrayLike, coupling: ArrayLike
     ) -> Floats:
-        """The (..., 9, 9) rule in `self`."""
+        """The (..., 9, 9) Jacobian in `self`."""
         return _STATE(self, left_increment, right_increment, coupling)
 
     def exp_mixed_left_increment_jacobian(
         self, *, left_increment: ArrayLike, right_increment: ArrayLike, coupling: ArrayLike
     ) -> Floats:
-        """The (..., 9, 9) rule in `left_increment`, which is the one in body axes."""
+        """The (..., 9, 9) Jacobian in `left_increment`, which is the one in body axes."""
         return _LEFT(self, left_increment, right_increment, coupling)
 
     def exp_mixed_right_increment_jacobian(
         self, *, left_increment: ArrayLike, right_increment: ArrayLike, coupling: ArrayLike
     ) -> Floats:
-        """The (..., 9, 9) rule in `right_increment`, which is the one in world axes."""
+        """The (..., 9, 9) Jacobian in `right_increment`, which is the one in world axes."""
         return _RIGHT(self, left_increment, right_increment, coupling)
 
     def __repr__(self) -> str:
