@@ -6,7 +6,7 @@
 import math
 
 from polhode.algebra.elementary import sin_cos
-from polhode.algebra.euler import from_euler
+from polhode.algebra.euler import ZYX, from_euler
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import Vec3
 from polhode.jit import select
@@ -22,7 +22,7 @@ def direction(sense: float, azimuth: float, elevation: float) -> Vec3:
 
 def attitude(sense: float, azimuth: float, elevation: float) -> Quat:
     """Body x is along the boresight, and body y is level and to its left."""
-    turned = from_euler((2, 1, 0), True, Vec3(sense * azimuth, -elevation, 0.0))
+    turned = from_euler(ZYX, True, Vec3(sense * azimuth, -elevation, 0.0))
     return select(sense < 0.0, _NORTH @ turned, turned)
 
 

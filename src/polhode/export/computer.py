@@ -176,10 +176,8 @@ class Computer:
             command, speeds = memory.actuation.command, memory.actuation.inputs
             obeys = obeyed(self.model.traits)
             found += [(x, getattr(command, x)) for x in ("thrust", "torque") if x in obeys]
-            found += [("rotor_speeds", speeds), ("saturated", memory.actuation.saturated)] * bool(
-                speeds
-            )
-        if controller:
+            if speeds:
+                found += [("rotor_speeds", speeds), ("saturated", memory.actuation.saturated)]
             found += controller.commands(memory.controller).items()
         if self.model.estimator:
             found += zip(ESTIMATE, (getattr(memory.estimate, name) for name in STATE), strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from polhode.jit.nodes import BOOLEAN, Node
 from polhode.jit.program import Program
+from polhode.jit.reach import turns
 
 _PASSING = ("result", "suited", "summed")  # They hand an operand on as it is.
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negate", "abs")
@@ -27,8 +28,7 @@ def rough_nodes(program: Program, inputs: Collection[int]) -> set[int]:
     while count < (count := len(rough)):  # A loop's state may turn rough in a later turn.
         for index, (operation, operands, detail, kind) in enumerate(nodes):
             if operation == "loop":
-                size = len(operands) // 3
-                each = (operands[1 + at :: size] for at in range(size))
+                each = turns(nodes[index])
                 rough.update(state for state, *values in each if not rough.isdisjoint(values))
             elif operation == "suited":
                 rough.update([index] * (operands[1 + (operands[0] in rough)] in rough))

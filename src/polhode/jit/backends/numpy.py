@@ -9,6 +9,7 @@ import numpy as np
 from polhode.jit.nodes import WORD, Node
 from polhode.jit.primitives import NATIVE
 from polhode.jit.program import Program
+from polhode.jit.reach import sides
 from polhode.jit.transforms import expanded
 
 _CHUNK = 1 << 14  # Elements at a time, so that what is in use stays in the cache.
@@ -81,8 +82,7 @@ def _operation(node: Node, nodes: tuple[Node, ...]) -> tuple[Callable[..., Any],
         return partial(_gather, node.detail), node.operands
     if (fork := nodes[node.operands[0]]).operation != "fork":
         raise ValueError("NumPy cannot run a program that has a loop or a Table. Use a Map.")
-    condition, sides = fork.operands[0], fork.operands[1:]
-    return np.where, (condition, *sides[node.detail :: len(sides) // 2])
+    return np.where, (fork.operands[0], *sides(nodes, node))
 
 
 def _gather(last: int, array: Any, index: Any) -> Any:
