@@ -102,6 +102,14 @@ def test_the_chosen_spacing_takes_out_most_of_the_noise(noise, rng):
     assert np.sqrt(np.mean(found(t).minus(coning(t)) ** 2)) < 0.45 * noise
 
 
+def test_noisy_positions_do_not_spoil_precise_attitudes(rng):
+    t, twist = np.arange(200) / 50, [20, 0, 0, 0, 0, 0.5]
+    truth = ph.SE3.exp_map(np.outer(t, twist))
+    noise = rng.normal(0, [1, 1, 1, 1e-3, 1e-3, 1e-3], (200, 6))
+    found = ph.Spline.fit(t, truth.plus(noise), spacing=1)
+    assert found(t).rotation.angle_to(truth.rotation).max() < 2e-3
+
+
 def test_samples_that_come_in_bursts_are_smoothed_too(rng):
     t = (np.arange(200)[:, None] / 20 + np.arange(3) * 1e-4).ravel()
     found = ph.Spline.fit(t, ph.Rn(np.sin(t)[:, None] + rng.normal(0, 0.01, (600, 1))))
