@@ -116,3 +116,59 @@ def test_a_step_is_a_jump_and_a_flip_or_a_gap_is_not(has_rates):
         (2.515, "position", "jump of 5 m"),
     ]
     assert marks(sections(log)["Path"], "Position", "jump") == pytest.approx([2.515])
+
+
+def test_a_damaged_line_of_a_dataflash_text_costs_only_itself(tmp_path):
+    lines = [
+        "FMT, 128, 89, FMT, BBnNZ, Type,Length,Name,Format,Columns",
+        "FMT, 1, 23, ATT, Qfff, TimeUS,Roll,Pitch,Yaw",
+        "FMT, 2, 19, BAT, Qff, TimeUS,Volt,Curr",
+        "FMT, 3, 13, MODE, QMB, TimeUS,Mode,ModeNum",
+        "ATT, 1000000, 0, 0, 90",
+        "BAT, 1000000, 12.5, 3",
+        "BAT, 1500000, 1#.4, 3",
+        "BAT, 17#0000, 12.3, 3",
+        "MODE, 18#0000, Loiter, 5",
+        "BAT, 2000000, 12.25, 3",
+        "ATT, 2000000, 0, 0, 90",
+    ]
+    (tmp_path / "flight.log").write_text("\n".join([*lines, *[lines[0]] * 2, ""]))
+    log, said = build.trajectory(tmp_path / "flight.log")
+    assert log.time.tolist() == [1, 2]
+    assert log.status.batteries[0]["voltage"].tolist() == [12.5, 12.25]
+    assert "damaged messages skipped: 3" in said
+
+
+def test_a_wild_stamp_or_parameter_costs_a_dataflash_log_nothing(tmp_path):
+    messages = [("PARM", 0, b"FRAME_TYPE", np.nan), ("EV", 2**64 - 1, 15)]
+    for us in (10**6, 2 * 10**6):
+        messages += [("ATT", us, 0, 0, 0, 3), ("RCOU", us, 1500, 0, 0, 0)]
+    log, said = build.trajectory(build.dataflash(tmp_path, messages))
+    assert (log.time.tolist(), said) == ([1, 2], "")
+    assert log.status.motors["output 1"].tolist() == [0.5, 0.5]
+
+
+def with_motors(folder, layout, row, **parameters):
+    formats = {"vehicle_attitude": "uint64_t timestamp;float[4] q", "actuator_motors": layout}
+    topics = {"vehicle_attitude": [(t * 10**6, 1, 0, 0, 0) for t in (1, 2)]}
+    return build.ulog(folder, formats, topics | {"actuator_motors": [row]}, **parameters)
+
+
+def test_a_status_that_cannot_be_read_is_left_out_and_the_motion_is_not(tmp_path):
+    log, said = build.trajectory(with_motors(tmp_path, "uint64_t timestamp;float other", (1, 0)))
+    assert (log.time.tolist(), log.status) == ([1, 2], None)
+    assert "status" in said
+
+
+@pytest.mark.parametrize("count", [-1, 2**31 - 1])
+def test_a_wild_count_of_rotors_costs_a_ulog_nothing(tmp_path, count):
+    layout = "uint64_t timestamp;float[2] control"
+    log = ph.read_trajectory(with_motors(tmp_path, layout, (1, 0.25, 0), CA_ROTOR_COUNT=count))
+    assert log.status.motors["motor 1"].tolist() == [0.25]
+
+
+def test_a_part_of_a_text_is_not_joined_to_another_text(tmp_path):
+    packets = [(t, 1, "attitude", 1000 * t, 0, 0, 0, 0, 0, 0) for t in range(2)]
+    packets += [(1, 1, "statustext", 6, b"Armed"), (1, 1, "statustext", 3, b"failed", 7, 1)]
+    messages = ph.read_trajectory(build.tlog(tmp_path, packets)).status.messages
+    assert [each[1:] for each in messages] == [("info", "Armed"), ("error", "failed")]

@@ -1,21 +1,33 @@
 """ArduPilot's DataFlash, through pymavlink."""
 
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from polhode.formats import motors
 from polhode.formats.messages import ardupilot, status
-from polhode.formats.stored import Candidate, File, cut_off_at, with_status
+from polhode.formats.stored import Candidate, File, cut_off_at
+from polhode.logs.status import FlightStatus
 
 MAGIC = b"\xa3\x95"
 
 _KEPT = ardupilot.FIELDS | {"HAcc", "VAcc", "VV"}
+# A field is parsed only when it is asked for, by the format that the log gives for it.
+_DAMAGE = (ValueError, TypeError, IndexError, AttributeError)
 
 
 def _opened(file: File) -> Any:
     module = file.library("pymavlink.DFReader", "logs")
-    kind = module.DFReader_binary if file.start.startswith(MAGIC) else module.DFReader_text
+
+    class TextReader(module.DFReader_text):  # type: ignore[misc, name-defined]
+        def _add_msg(self, message: Any) -> None:
+            """As the binary reader does, it goes on past a message that it cannot parse."""
+            with suppress(*_DAMAGE):
+                super()._add_msg(message)
+
+    kind = module.DFReader_binary if file.start.startswith(MAGIC) else TextReader
     with file.through_library("a DataFlash log"):
         file.resources.callback((reader := kind(str(file.path))).close)
     return reader
@@ -24,49 +36,81 @@ def _opened(file: File) -> Any:
 def motors_in(file: File) -> motors.Motors | None:
     reader = _opened(file)
     with file.through_library("a DataFlash log"):
-        topics, parameters, _ = _messages(reader, {"RCOU"})
-    return motors.of_ardupilot(topics["RCOU"].to_pydict(), parameters) if topics else None
+        log = _Messages(reader, {"RCOU"})
+    return motors.of_ardupilot(log.take_columns().get("RCOU", {}), log.parameters)
 
 
 def candidates(file: File) -> list[Candidate]:
     reader = _opened(file)
     with file.through_library("a DataFlash log"):
-        topics, parameters, end = _messages(reader, ardupilot.TYPES | status.ARDUPILOT_TYPES)
+        log = _Messages(reader, ardupilot.TYPES | status.ARDUPILOT_TYPES)
         notes = [cut_off_at("the last message")]
         notes *= file.cut_off or (file.start.startswith(MAGIC) and _ends_early(reader))
-        motion = {name: table for name, table in topics.items() if name in ardupilot.TYPES}
-        found = ardupilot.streams(motion, "dataflash", notes, parameters)
-        return with_status(found, status.of_ardupilot(topics, parameters, end))
+        notes += [f"damaged messages skipped: {log.damaged:,}"] * bool(log.damaged)
+        columns = log.take_columns()
+        motion = {name: pa.table(x) for name, x in columns.items() if name in ardupilot.TYPES}
+        found = ardupilot.streams(motion, "dataflash", notes, log.parameters)
+
+    def read_status() -> FlightStatus:
+        own = {  # By way of NumPy, since Arrow takes no Python integer over 2⁶³.
+            name: pa.table({field: np.array(column) for field, column in fields.items()})
+            for name, fields in columns.items()
+            if name not in motion
+        }
+        return status.of_ardupilot(motion | own, log.parameters, _microseconds(log.timed) / 1e6)
+
+    return status.added(found, read_status)
 
 
-def _messages(reader: Any, types: set[str]) -> tuple[dict[str, pa.Table], dict[str, float], float]:
-    """A table for each type of message, the parameters, and the last time in seconds.
+class _Messages:
+    """Those of some types, and the parameters.
 
     An old log's texts and events have no time, and get that of the last message with one.
     """
-    messages: dict[str, dict[str, list[Any]]] = {}
-    parameters, wanted, timed, untimed = {}, {*types, "PARM"}, None, set()
-    while message := reader.recv_match(type=wanted):
+
+    def __init__(self, reader: Any, types: set[str]) -> None:
+        self.parameters: dict[str, float] = {}
+        self.timed: Any = None  # The last message with a time.
+        self.damaged = 0
+        self._rows: dict[str, tuple[list[str], list[Any]]] = {}  # Fields, and their rows in turn.
+        self._untimed: set[str] = set()
+        wanted = {*types, "PARM"}
+        while message := reader.recv_match(type=wanted):
+            try:
+                self._add(message, reader.flightmode)
+            except _DAMAGE:
+                self.damaged += 1
+
+    def _add(self, message: Any, mode: str) -> None:
         if (name := message.get_type()) == "PARM":
-            parameters[message.Name] = message.Value
-            continue
-        if name not in messages:
-            names = message.get_fieldnames()
-            messages[name] = {x: [] for x in names if x in _KEPT or name not in ardupilot.TYPES}
-            if {"TimeUS", "TimeMS"}.isdisjoint(names) and name not in ardupilot.TYPES:
-                untimed.add(name)
-                messages[name]["TimeUS"] = []
-            messages[name] |= {"flightmode": []} if name == "MODE" else {}
-        if name in untimed:
-            message.TimeUS = _microseconds(timed)
-        elif not name.startswith("GPS"):  # Whose TimeMS is of the week.
-            timed = message
+            self.parameters[message.Name] = message.Value
+            return
+        if name not in self._rows:
+            self._rows[name] = self._fields(name, message.get_fieldnames()), []
+        if name in self._untimed:
+            message.TimeUS = _microseconds(self.timed)
         if name == "MODE":
-            message.flightmode = reader.flightmode
-        for field, column in messages[name].items():
-            column.append(getattr(message, field))
-    tables = {name: pa.table(fields) for name, fields in messages.items() if fields}
-    return tables, parameters, _microseconds(timed) / 1e6
+            message.flightmode = mode
+        fields, entries = self._rows[name]
+        entries += [getattr(message, field) for field in fields]
+        if name not in self._untimed and not name.startswith("GPS"):  # Its TimeMS is of the week.
+            self.timed = message
+
+    def _fields(self, name: str, logged: list[str]) -> list[str]:
+        if name in ardupilot.TYPES:
+            return [field for field in logged if field in _KEPT]
+        if is_untimed := {"TimeUS", "TimeMS"}.isdisjoint(logged):
+            self._untimed.add(name)
+        return logged + ["TimeUS"] * is_untimed + ["flightmode"] * (name == "MODE")
+
+    def take_columns(self) -> dict[str, dict[str, list[Any]]]:
+        """By type and field. The rows are given up, so that they are not held twice."""
+        found = {}
+        for name in [*self._rows]:
+            fields, entries = self._rows.pop(name)
+            if entries:
+                found[name] = {x: entries[at :: len(fields)] for at, x in enumerate(fields)}
+        return found
 
 
 def _microseconds(message: Any) -> float:

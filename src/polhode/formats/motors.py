@@ -17,7 +17,7 @@ class Layout(NamedTuple):
 # By the count of motors. Both autopilots number an X alike (ArduPilot, AP_MotorsMatrix.cpp).
 _X = {4: Layout((45, -135, -45, 135)), 6: Layout((90, -90, -30, 150, 30, -150), True)}
 _CLOCKWISE_X = {4: Layout((45, 135, -135, -45))}
-_FRAME_TYPES = {
+_FRAME_TYPES: dict[float, dict[int, Layout]] = {
     0: {4: Layout((90, -90, 0, 180)), 6: Layout((0, 180, -120, 60, -60, 120), True)},
     1: _X,
     3: {4: Layout(_X[4].bearings, True)},
@@ -57,7 +57,7 @@ def of_px4(topics: Mapping[str, Mapping[str, Any]], parameters: Mapping[str, Any
         low, high = (_pulse_limits(parameters, end, rows.shape[1]) for end in _PULSES)
         shares = _shares(rows, low, high)
     layouts = _X
-    if count := get("CA_ROTOR_COUNT"):
+    if (count := min(get("CA_ROTOR_COUNT", 0), rows.shape[1])) > 0:
         places = [(get(f"CA_ROTOR{n}_PY", 0.0), get(f"CA_ROTOR{n}_PX", 0.0)) for n in range(count)]
         bearings = tuple(np.degrees(np.arctan2(*np.transpose(places))))
         layouts = {count: Layout(bearings, get("CA_ROTOR0_KM", 0.0) < 0.0)}
@@ -88,7 +88,7 @@ def of_ardupilot(fields: Mapping[str, Any], parameters: Mapping[str, float]) -> 
         if "TimeUS" in fields
         else np.array(fields["TimeMS"]) * 1e-3
     )
-    frame = int(get("Q_FRAME_TYPE", get("FRAME_TYPE", get("FRAME", 1.0))))
+    frame = get("Q_FRAME_TYPE", get("FRAME_TYPE", get("FRAME", 1.0)))
     shares = _shares(np.transpose([channels[n] for n in order]), low, high)
     return Motors(time, shares, _FRAME_TYPES.get(frame, {}), "RCOU")
 

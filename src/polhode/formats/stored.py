@@ -173,12 +173,13 @@ class Candidate:
         return replace(self, load=lambda: change(self.load()))
 
 
-def with_status(found: list[Candidate], status: FlightStatus) -> list[Candidate]:
-    return [each.then(lambda stored: replace(stored, status=status or None)) for each in found]
-
-
 def cut_off_at(what: str) -> str:
     return f"{CUT_OFF}, and {what} was left out"
+
+
+def cause_of(error: Exception) -> str:
+    """In short, of an error that was not worded for users."""
+    return str(error)[:200].rstrip(".") or type(error).__name__
 
 
 def in_brackets(notes: Collection[str]) -> str:
@@ -252,5 +253,5 @@ class File:
         except (InputError, MemoryError):
             raise
         except Exception as error:
-            cause = str(error)[:200].rstrip(".") or type(error).__name__
+            cause = cause_of(error)
             raise self.refuse(f"it cannot be read as {what} ({cause}). {remedy}") from error

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.formats.messages import ardupilot, mavlink, px4, status
-from polhode.formats.stored import Candidate, File, cut_off_at, with_status
-from polhode.logs.status import Message, level_of
+from polhode.formats.stored import Candidate, File, cut_off_at
+from polhode.logs.status import FlightStatus, Message, level_of
 
 # A stamp from before 2112, and the first byte of version 2 or 1.
 _START = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe]", re.DOTALL)
@@ -47,21 +47,19 @@ class _Vehicle:
     def __init__(self) -> None:
         self.rows: dict[str, tuple[list[str], array[float]]] = {}
         self.parameters: dict[str, float] = {}
-        self.heartbeat: Any = None
-        self.heartbeats: list[tuple[float, str, bool]] = []
+        self.heartbeats: list[tuple[float, Any]] = []
         self.texts: list[Message] = []
+        self._text_id = 0  # Of the last text. The parts of a long one share theirs.
 
     def add(self, message: Any, stamp: int) -> None:
         if (name := message.get_type()) == "HEARTBEAT":
-            from pymavlink.mavutil import mode_string_v10
-
-            self.heartbeat, is_armed = message, bool(message.base_mode & _ARMED)
-            self.heartbeats.append((stamp / 1e6, mode_string_v10(message), is_armed))
+            self.heartbeats.append((stamp / 1e6, message))
         elif name == "STATUSTEXT":
-            if getattr(message, "chunk_seq", 0) and self.texts:  # A long text comes in parts.
+            if message.chunk_seq and self.texts and message.id == self._text_id:
                 self.texts[-1] = self.texts[-1]._replace(text=self.texts[-1].text + message.text)
             else:
                 self.texts.append(Message(stamp / 1e6, level_of(message.severity), message.text))
+            self._text_id = message.id
         elif name == "PARAM_VALUE":
             self.parameters[message.param_id] = message.param_value
         else:
@@ -78,17 +76,22 @@ class _Vehicle:
             stamps, *columns = np.reshape(numbers, (-1, len(fields) + 1)).T
             received = {"received": stamps.astype(np.int64) * 1000}
             topics[name] = pa.table(received | dict(zip(fields, columns, strict=True)))
-        if self.heartbeat and self.heartbeat.type == _SUBMARINE:
+        heartbeat = self.heartbeats[-1][1] if self.heartbeats else None
+        if heartbeat and heartbeat.type == _SUBMARINE:
             topics.pop(mavlink.PRESSURE, None)
-        tailsitter = px4.tailsitter_notes(self.heartbeat and self.heartbeat.type)
-        if self.heartbeat and self.heartbeat.autopilot == _ARDUPILOT:
+        tailsitter = px4.tailsitter_notes(heartbeat and heartbeat.type)
+        if heartbeat and heartbeat.autopilot == _ARDUPILOT:
             is_one = bool(tailsitter) or ardupilot.is_tailsitter(self.parameters)
             tailsitter = [ardupilot.HOVER_VIEW] * is_one
         own = {name: topics.pop(name) for name in topics.keys() & status.MAVLINK_FIELDS.keys()}
         found = mavlink.streams(topics, "tlog", notes + tailsitter)
-        return with_status(
-            found, status.of_mavlink(own, self.parameters, self.heartbeats, self.texts)
-        )
+        return status.added(found, lambda: self._status(own))
+
+    def _status(self, topics: dict[str, pa.Table]) -> FlightStatus:
+        from pymavlink.mavutil import mode_string_v10
+
+        states = [(t, mode_string_v10(x), bool(x.base_mode & _ARMED)) for t, x in self.heartbeats]
+        return status.of_mavlink(topics, self.parameters, states, self.texts)
 
 
 def candidates(file: File) -> list[Candidate]:

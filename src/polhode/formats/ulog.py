@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from polhode.formats import motors
 from polhode.formats.messages import px4, status
-from polhode.formats.stored import Candidate, File, cut_off_at, with_status
+from polhode.formats.stored import Candidate, File, cut_off_at
 from polhode.logs.status import FlightStatus, Message, level_of
 
 _TOPICS = [topic for topic in px4.ALL_TOPICS if topic != "vehicle_odometry"]
@@ -38,7 +38,7 @@ def candidates(file: File) -> list[Candidate]:
     elif file.cut_off or (not log.has_data_appended and _ends_early(file)):
         notes.append(cut_off_at("the last message"))
     found = px4.streams(topics, lambda topic: pa.table(topics[topic]), "ulog", notes)
-    return with_status(found, _status(log, topics))
+    return status.added(found, lambda: _status(log, topics))
 
 
 def _status(log: Any, topics: dict[str, Any]) -> FlightStatus:

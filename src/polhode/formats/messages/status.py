@@ -1,6 +1,7 @@
 """Reads an autopilot's messages, modes, batteries, motors and resets from its topics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ from polhode.formats import motors
 from polhode.formats.fields import field
 from polhode.formats.messages import ardupilot, px4
 from polhode.formats.messages.topics import Topics
+from polhode.formats.stored import Candidate, Stored, cause_of
 from polhode.jit.elementwise import Array
 from polhode.logs import status
 from polhode.logs.status import Channels, FlightStatus, Message, Reset
@@ -42,6 +44,25 @@ _ARMED, _DISARMED = 10, 11
 _RESET_EVENTS = {60: ("position", "the height"), 62: ("attitude", "the yaw")}
 
 
+def added(found: list[Candidate], read: Callable[[], FlightStatus]) -> list[Candidate]:
+    """The streams, each with the status. No fault in that may cost a log its motion."""
+    try:
+        with np.errstate(all="ignore"):
+            flight, notes = read() or None, []
+    except Exception as error:  # A log's own header says what fields, of what types, it has.
+        flight, notes = None, [f"its status cannot be read ({cause_of(error)}), and is left out"]
+
+    def with_status(stored: Stored) -> Stored:
+        return replace(stored, status=flight, notes=[*stored.notes, *notes])
+
+    return [each.then(with_status) for each in found]
+
+
+def _in_order(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Those of one instant stay as they were logged."""
+    return tuple(sorted(messages, key=lambda each: each.time))
+
+
 def _used(found: motors.Motors | None, word: str) -> Channels:
     if found is None:
         return {}
@@ -63,7 +84,7 @@ def of_px4(
     each = ((field(x, "timestamp") / 1e6, *(field(x, n) for n in names)) for x in batteries)
     estimate = (topics[name] for name in _PX4_ESTIMATES if name in topics)
     return FlightStatus(
-        messages=tuple(sorted(messages)),
+        messages=_in_order(messages),
         modes=status.stretches(time, modes, end),
         armed=status.armed(time, field(state, "arming_state") == _PX4_ARMED, end),
         batteries=tuple(found for columns in each for found in status.battery(*columns)),
@@ -114,15 +135,13 @@ def of_ardupilot(topics: Topics, parameters: Mapping[str, float], end: float) ->
         for event, (quantity, name) in _RESET_EVENTS.items()
         for time in when[what == event].tolist()
     ]
-    outputs = topics.get("RCOU")
+    outputs = topics.get("RCOU", pa.table({}))
     return FlightStatus(
-        messages=tuple(sorted(_ardupilot_messages(topics), key=lambda each: each.time)),
+        messages=_in_order(_ardupilot_messages(topics)),
         modes=status.stretches(_seconds(modes), modes.to_pydict().get("flightmode", []), end),
         armed=status.armed(*changes, end),
         batteries=tuple(_ardupilot_batteries(topics)),
-        motors=_outputs({n: field(outputs, n) for n in outputs.column_names}, parameters)
-        if outputs is not None
-        else {},
+        motors=_outputs({n: field(outputs, n) for n in outputs.column_names}, parameters),
         resets=tuple(sorted([*resets, *ardupilot.switches(topics, parameters)])),
     )
 
