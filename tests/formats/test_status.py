@@ -172,3 +172,13 @@ def test_a_part_of_a_text_is_not_joined_to_another_text(tmp_path):
     packets += [(1, 1, "statustext", 6, b"Armed"), (1, 1, "statustext", 3, b"failed", 7, 1)]
     messages = ph.read_trajectory(build.tlog(tmp_path, packets)).status.messages
     assert [each[1:] for each in messages] == [("info", "Armed"), ("error", "failed")]
+
+
+def test_a_message_of_no_known_type_does_not_end_a_dataflash_log(tmp_path):
+    attitudes = [("ATT", t * 10**6, 0, 0, 0, 3) for t in range(1, 41)]
+    path = build.dataflash(tmp_path, [attitudes[0], ("EV", 10**6, 15), *attitudes[1:]])
+    path.write_bytes(path.read_bytes().replace(b"\xa3\x95\x02", b"\xa3\x95\x42"))
+    log, said = build.trajectory(path)
+    assert log.time.tolist() == [*range(1, 41)]
+    assert "damaged" in said
+    assert "cut off" not in said

@@ -12,6 +12,7 @@ from polhode.formats.stored import Candidate, File, cut_off_at
 from polhode.logs.status import FlightStatus
 
 MAGIC = b"\xa3\x95"
+_LONGEST_MESSAGE = 255  # In bytes.
 
 _KEPT = ardupilot.FIELDS | {"HAcc", "VAcc", "VV"}
 # A field is parsed only when it is asked for, by the format that the log gives for it.
@@ -44,8 +45,7 @@ def candidates(file: File) -> list[Candidate]:
     reader = _opened(file)
     with file.through_library("a DataFlash log"):
         log = _Messages(reader, ardupilot.TYPES | status.ARDUPILOT_TYPES)
-        notes = [cut_off_at("the last message")]
-        notes *= file.cut_off or (file.start.startswith(MAGIC) and _ends_early(reader))
+        notes = [cut_off_at("the last message")] * (file.cut_off or log.ends_early)
         notes += [f"damaged messages skipped: {log.damaged:,}"] * bool(log.damaged)
         columns = log.take_columns()
         motion = {name: pa.table(x) for name, x in columns.items() if name in ardupilot.TYPES}
@@ -71,13 +71,17 @@ class _Messages:
     def __init__(self, reader: Any, types: set[str]) -> None:
         self.parameters: dict[str, float] = {}
         self.timed: Any = None  # The last message with a time.
-        self.damaged = 0
         self._rows: dict[str, tuple[list[str], list[Any]]] = {}  # Fields, and their rows in turn.
         self._untimed: set[str] = set()
-        wanted = {*types, "PARM"}
-        while message := reader.recv_match(type=wanted):
+        # pymavlink's index stops at a message of no known type. Without it, reading goes on.
+        rest = _unindexed(reader)
+        is_stopped = rest.find(MAGIC, _LONGEST_MESSAGE) >= 0
+        self.ends_early = bool(rest) and MAGIC.startswith(rest[:2]) and not is_stopped
+        self.damaged, wanted = int(is_stopped), {*types, "PARM"}
+        while message := reader.recv_msg() if is_stopped else reader.recv_match(type=wanted):
             try:
-                self._add(message, reader.flightmode)
+                if message.get_type() in wanted:
+                    self._add(message, reader.flightmode)
             except _DAMAGE:
                 self.damaged += 1
 
@@ -117,13 +121,15 @@ def _microseconds(message: Any) -> float:
     return float(getattr(message, "TimeUS", None) or 1e3 * getattr(message, "TimeMS", 0.0))
 
 
-def _ends_early(reader: Any) -> bool:
-    """Whether a message starts after the last whole one. Flash pads a log with other bytes."""
+def _unindexed(reader: Any) -> bytes:
+    """The start of what follows a binary log's last whole message. Flash pads it with any bytes."""
+    if reader.data_map[:2] != MAGIC:
+        return b""
     ends = [
         offset + form.len
         for kind, form in reader.formats.items()
         for offset in reader.offsets[kind][-2:]
         if offset + form.len <= reader.data_len
     ]
-    rest = reader.data_map[max(ends, default=0) :][:2]
-    return bool(rest) and MAGIC.startswith(rest)
+    end = max(ends, default=0)
+    return bytes(reader.data_map[end : end + (1 << 16)])
