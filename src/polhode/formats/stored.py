@@ -1,6 +1,7 @@
 """What a format's reader gives: a file's columns as stored, and what it says that they mean."""
 
 import functools
+import hashlib
 import io
 import mmap
 import re
@@ -220,6 +221,12 @@ class File:
     def text(self) -> str:
         """Its start, if it is text."""
         return decode(self.start, self.encoding).rstrip("\0")
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The SHA-256 of its content."""
+        with self.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     @property
     def is_padded(self) -> bool:

@@ -1,7 +1,6 @@
 """A DAVE-ML file as its variables, in an order in which they can be worked out."""
 
 import graphlib
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -232,7 +231,7 @@ def read_document(file: File) -> Document:
     needed = {key for each in found.values() for key in each.needs}
     last = [each for each in found.values() if each.is_computed and each.id not in needed]
     document = Document(
-        hashlib.sha256(file.path.read_bytes()).hexdigest(),
+        file.digest,
         file.name,
         {key: found[key] for key in _in_order(found, elements)},
         tuple(each for each in free if each.is_input or each.initial is None),
