@@ -20,11 +20,11 @@ _ROOT = re.compile(r"(?:sqrt|√|\brt|\broot)[ -]?(?:\((\w+)\)|(\w+))")
 _UNIT = re.compile(rf"(?:1?\s*/)?(?>{_FACTOR})(?:[*/·]?(?>{_FACTOR}))*")
 _MAX_LENGTH = 100
 _DEGREES_OF = re.compile(r"(?i)(?:deg(?:rees?)?|°)?[ _]?([CFK])(?:elsius|ahrenheit|elvin)?")
-THERMOMETERS = {
-    "K": (0.0, 1.0),
-    "C": (273.15, 1.0),
-    "F": (459.67, 5.0 / 9.0),
-}  # Zero, and a degree.
+# Each scale's zero, in its own degrees above absolute zero, and the size of a degree.
+THERMOMETERS = {"K": (0.0, 1.0), "C": (273.15, 1.0), "F": (459.67, 5.0 / 9.0)}
+# The units of pressure that headers write, in lower case.
+PASCALS = {"pa": 1.0, "hpa": 1e2, "kpa": 1e3, "mbar": 1e2, "millibar": 1e2, "millibars": 1e2}
+PASCALS |= {"mb": 1e2, "bar": 1e5, "psi": 6894.757293168, "inhg": 3386.389, "mmhg": 133.322387}
 _AMBIGUOUS = {"mils?": "mrad, deg or thou", "nm": "nmi or nanometer"}
 
 

@@ -39,9 +39,7 @@ _PATTERNS = {
 _SPREAD = re.compile(r"(?:(sigma|std(?:dev)?|sd)|var(?:iance)?)")
 _HINT = re.compile(r"(?i)baro|pres|bm[pe]|wheel|whl|odom|can|obd|encod|dvl|flow|uwb|beacon|anchor")
 
-_PASCALS = {"pa": 1.0, "hpa": 1e2, "kpa": 1e3, "mbar": 1e2, "millibar": 1e2, "millibars": 1e2}
-_PASCALS |= {"mb": 1e2, "bar": 1e5, "psi": 6894.757293168, "inhg": 3386.389, "mmhg": 133.322387}
-_PRESSURE_UNIT = re.compile(rf"(?<=[^mhk])(?:{'|'.join(_PASCALS)})$")
+_PRESSURE_UNIT = re.compile(rf"(?<=[^mhk])(?:{'|'.join(units.PASCALS)})$")
 _LOWEST_BY_SIZE = 30e3  # In pascals. Under a tenth of the highest, units could not be told apart.
 _FASTEST_WHEEL = 90.0  # In m/s.
 _LONGEST_NAME = 80
@@ -183,12 +181,12 @@ class _Table:
             if not re.search(_PRESSURE, text):
                 return []  # A bare "baro" may be an altitude.
             greatest = float(np.quantile(positive, 0.9))
-            fits = {u: greatest * _PASCALS[u.lower()] for u in ("Pa", "hPa", "kPa")}
+            fits = {u: greatest * units.PASCALS[u.lower()] for u in ("Pa", "hPa", "kPa")}
             limits = _LOWEST_BY_SIZE, aid_readings.HIGHEST_PRESSURE
             if not (unit := next((u for u in fits if limits[0] <= fits[u] <= limits[1]), "")):
                 return left_out(name, "it has no unit, and its size is not that of air's pressure")
             notes = (f"it has no unit, and by its size is in {unit}",) * (unit != "Pa")
-        if (scale := _PASCALS.get(unit.lower().replace(" ", ""))) is None:
+        if (scale := units.PASCALS.get(unit.lower().replace(" ", ""))) is None:
             return left_out(name, f"'{unit}' is no unit of pressure that is known. Give it in Pa")
         found = aid_readings.from_pressure(name, numbers * scale, self._sigma(name, scale))
         return [each._replace(notes=notes) for each in found]

@@ -8,7 +8,6 @@ from polhode import units
 from polhode.formats.column_option import stated
 from polhode.formats.labelled_columns import Column, LabelledColumns
 from polhode.formats.log_file import opened
-from polhode.formats.soundings import PASCALS
 from polhode.jit.elementwise import Array
 from polhode.physics.atmosphere import pressure_altitude
 
@@ -62,8 +61,9 @@ def read_heights(path: Any, columns: Any = None) -> tuple[Array, Array]:
             1e-3 if clock.name == "millis" and not clock.unit else 1.0
         )
         if pressure:
-            usual = 1.0 if (pressure.values > 2000.0).any() else 100.0
-            heights = pressure_altitude(pressure.values * PASCALS.get(pressure.unit, usual))
+            pascals = table.in_si(pressure, units.PRESSURE, units.PASCALS)
+            is_in_hpa = not pressure.unit and not (pascals > 2000.0).any()
+            heights = pressure_altitude(pascals * (100.0 if is_in_hpa else 1.0))
         else:
             heights = table.in_si(measured, units.LENGTH)
         rows = np.flatnonzero(~np.isnan(time + heights))

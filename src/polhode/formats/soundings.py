@@ -23,7 +23,6 @@ _NAMES = {
 }
 _MEMBER = "(ensemble )?member|ensemble|profile|sounding|number"
 _NOT_MEASURED = (-9999.0, -999.0, -999.9, -8888.0, 99999.0)
-PASCALS = {"pa": 1.0, "hpa": 100.0, "mb": 100.0, "mbar": 100.0, "kpa": 1e3, "inhg": 3386.389}
 _SPEEDS = {"kt": units.KNOT, "m_s": 1.0, "m s-1": 1.0}
 _WYOMING = re.compile(r"\s*PRES\s+HGHT\s")
 
@@ -90,14 +89,14 @@ def _kelvins(table: LabelledColumns, column: Column) -> Array:
 
 def _pascals(table: LabelledColumns, column: Column, heights: Array) -> Array:
     """Without a unit it is the one of Pa, hPa and kPa that suits the heights."""
-    if column.unit and column.unit not in PASCALS:
+    if column.unit and column.unit not in units.PASCALS:
         raise table.refuse(f"the unit of '{column.label}' is not known. Use Pa or hPa.")
 
     def are_odd(size: float) -> Any:
         is_far = ~(np.abs(pressure_altitude(size * column.values) - heights) < 5e3 + 0.1 * heights)
         return is_far & ~np.isnan(column.values + heights)
 
-    size = PASCALS.get(column.unit) or min((1.0, 100.0, 1e3), key=lambda x: are_odd(x).sum())
+    size = units.PASCALS.get(column.unit) or min((1.0, 100.0, 1e3), key=lambda x: are_odd(x).sum())
     _require(table, column, are_odd(size), "pressure of the air at that height")
     return size * column.values
 
