@@ -242,7 +242,7 @@ def _as_in_headers(unit: str, dimension: Dimension) -> float | None:
     plain = re.sub(r"(?:(?<=deg)|(?<=°)|(?<=degrees)) ?S$", "south", unit).lower().translate(_SIGNS)
     if dimension is ANGLE and re.fullmatch("(deg|degrees|°)(w|south|/?west)", plain):
         return -_DEGREE
-    usual = USUAL[dimension].values()
+    usual = USUAL.get(dimension, {}).values()
     return next((size for size, spelt in usual if re.fullmatch(spelt, plain)), None)
 
 

@@ -252,6 +252,22 @@ def test_an_altimeters_log_is_read_in_seconds_and_metres(tmp_path, content):
     assert (*time, *heights) == pytest.approx((0, 0.05, 0, 3.048))
 
 
+@pytest.mark.parametrize(("unit", "pascals"), [("psi", 6894.757), ("bar", 1e5), ("mmHg", 133.3224)])
+def test_an_altimeters_pressure_is_in_the_unit_that_it_states(tmp_path, unit, pascals):
+    """The 1976 standard atmosphere has these pressures at sea level and at 1 km."""
+    rows = f"0,{101_325 / pascals}\n1,{89_876 / pascals}\n"
+    (tmp_path / "a.csv").write_text(f"time (s),pressure ({unit})\n{rows}")
+    assert read_heights(tmp_path / "a.csv")[1] == pytest.approx([0, 1000], abs=0.5)
+
+
+def test_a_thrust_in_an_unusual_unit_is_converted_or_refused(tmp_path):
+    table = "time (s),thrust ({})\n0,0\n1,16\n2,0\n"
+    (motor,) = read(tmp_path, "a.csv", table.format("ozf"))
+    assert motor.points[1] == pytest.approx((1, 0.45359237 * 9.80665))
+    with pytest.raises(ph.InputError, match="wrong unit for a force"):
+        read(tmp_path, "a.csv", table.format("volts"))
+
+
 @pytest.mark.parametrize("name", rockets.DESIGNS)
 def test_designs_fly_as_in_openrocket(data, name):
     for errors in rockets.against_stored(data / "rockets/openrocket" / f"{name}.ork"):

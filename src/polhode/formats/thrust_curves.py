@@ -18,7 +18,8 @@ _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # Name, diameter and length in mm, delays, propellant and total mass in kg, and maker.
 _HEADER = re.compile(rf"(\S.*?) ({_NUMBER}) ({_NUMBER}) \S+ ({_NUMBER}) ({_NUMBER})(?: [^\d\s].*)?")
 _POINT = re.compile(rf"({_NUMBER})(?: ?, | |,(?=[^,]*$))({_NUMBER}),?")
-_FORCES = {"n": 1.0, "newtons": 1.0, "kn": 1e3, "kg": 9.80665, "kgf": 9.80665}
+_FORCES = {"n": 1.0, "newtons": 1.0, "kn": 1e3}
+_FORCES |= dict.fromkeys(("kg", "kgf"), units.STANDARD_GRAVITY)
 _FORCES |= dict.fromkeys(("lb", "lbs", "lbf"), 4.4482216152605)
 
 Point = tuple[float, float]
