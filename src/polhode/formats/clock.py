@@ -19,10 +19,9 @@ from polhode.logs.timing import DAY_NS, EXACT_SECONDS, Stamps
 UNITS = units.sizes(units.TIME)
 UNIX_YEARS = (6e8, 4.1e9)  # 1989 to 2099, in seconds.
 _COUNTED_DAYS = ((32_000, 73_000), (726_000, 767_000))  # The same years, in Excel and MATLAB.
-# The day that each of those counts as 1970-01-01.
+_DAY_COUNTS = {"excel": 25_569, "matlab": 719_529}  # The day that each counts 1970-01-01 as.
 _MINUTES = r"^\s*(?P<minutes>\d{1,6}):(?P<seconds>[0-5]\d\.\d+)\s*$"
 _ZONE = re.compile(r"(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?")  # In the place of a unit.
-_DAY_COUNTS = {"excel": 25_569, "matlab": 719_529}
 
 
 class Times(NamedTuple):

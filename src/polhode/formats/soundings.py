@@ -128,7 +128,7 @@ def _wind(table: LabelledColumns, found: dict[str, Column]) -> list[Array]:
 
 def read_soundings(file: File) -> list[Sounding]:
     """A wind's direction is where it comes from, clockwise from north."""
-    lines = file.start.decode(file.encoding, "replace").splitlines()
+    lines = file.text.splitlines()
     is_fixed = any(map(_WYOMING.match, lines)) and any("-----" in line for line in lines)
     table = _wyoming(file) if is_fixed else LabelledColumns.read(file)
     found = {

@@ -135,7 +135,7 @@ def _recognised(file: File, parsed: delimited.Parsed) -> str:
 def _by_position(file: File, format: str, parsed: delimited.Parsed) -> Roles | None:
     names = parsed.dialect.names
     width = len(names) - (not any(parsed.dialect.sample[-1]))
-    if format == "csv" or (format == "euroc" and parsed.dialect.has_header and not file.format):
+    if format == "euroc" and parsed.dialect.has_header and not file.format:
         return None
     layout: tuple[str, ...] = {"tum": TUM, "kitti": KITTI}.get(format) or {
         **dict.fromkeys(range(8, 11), EUROC[:8]),

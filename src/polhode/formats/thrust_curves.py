@@ -174,7 +174,7 @@ def _table(file: File) -> list[MotorData]:
 
 def read_motors(file: File) -> list[MotorData]:
     """One file may hold several."""
-    lines = file.start.decode(file.encoding, "replace").lstrip("\ufeff \t\r\n").splitlines()
+    lines = file.text.lstrip("\ufeff \t\r\n").splitlines()
     if lines[:1] and lines[0].startswith("<"):
         return _rocksim(file)
     first = next(filter(None, map(_plain, lines)), "")
