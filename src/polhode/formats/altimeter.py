@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode import units
 from polhode.formats.column_option import stated
-from polhode.formats.labelled_columns import Column, LabelledColumns
+from polhode.formats.labelled_columns import LabelledColumn, LabelledColumns
 from polhode.formats.log_file import opened
 from polhode.jit.elementwise import Array
 from polhode.physics.atmosphere import pressure_altitude
@@ -19,7 +19,7 @@ _HEIGHTS = (
 _SAY = 'Say which, as in --columns "t[s]=1,altitude[ft]=2".'
 
 
-def _said(table: LabelledColumns, *roles: str) -> Column | None:
+def _said(table: LabelledColumns, *roles: str) -> LabelledColumn | None:
     """What `--columns` says, with any unit that it gives."""
     if table.file.columns is None:
         return None
@@ -31,7 +31,7 @@ def _said(table: LabelledColumns, *roles: str) -> Column | None:
     return column._replace(label=f"{column.name} ({found.unit})") if found.unit else column
 
 
-def _clock(table: LabelledColumns, heights: Column) -> Column | None:
+def _clock(table: LabelledColumns, heights: LabelledColumn) -> LabelledColumn | None:
     """Of several, that which is nearest before the heights."""
     clocks = [
         each

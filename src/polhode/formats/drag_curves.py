@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from polhode.formats.labelled_columns import Column, LabelledColumns
+from polhode.formats.labelled_columns import LabelledColumn, LabelledColumns
 from polhode.formats.stored import File
 from polhode.formats.thrust_curves import Point, Refuse
 
@@ -32,7 +32,7 @@ def read_drag(file: File, power: str) -> tuple[Point, ...]:
     rows: Any = np.flatnonzero(~np.isnan(mach.values + drag.values))
     if len(table.columns) == 2:
         rows = table.whole_rows(mach, drag)
-    alpha: Column | None = table.find("alpha|aoa|angle of attack")
+    alpha: LabelledColumn | None = table.find("alpha|aoa|angle of attack")
     if alpha:
         rows = rows[alpha.values[rows] == 0.0]
     if not len(rows):

@@ -28,7 +28,7 @@ def lines_of(file: File) -> Iterator[tuple[int, str]]:
     return delimited.lines_of(file)
 
 
-class Column(NamedTuple):
+class LabelledColumn(NamedTuple):
     label: str  # As it is written.
     values: Array  # NaN where one is missing.
     fault: str = ""  # Why it cannot be used.
@@ -50,7 +50,7 @@ class Column(NamedTuple):
 
 
 class LabelledColumns:
-    def __init__(self, file: File, columns: Sequence[Column], lines_above: int = 0) -> None:
+    def __init__(self, file: File, columns: Sequence[LabelledColumn], lines_above: int = 0) -> None:
         self.file, self.columns, self._lines_above = file, columns, lines_above
 
     @staticmethod
@@ -63,11 +63,11 @@ class LabelledColumns:
         for name, column in zip(parsed.dialect.names, parsed.table.columns, strict=True):
             label = parsed.dialect.labels.get(name, name)
             if is_numeric(column):
-                columns.append(Column(label, floats(column), parsed.faults.get(name, "")))
+                columns.append(LabelledColumn(label, floats(column), parsed.faults.get(name, "")))
             else:
                 kinds = column.combine_chunks().dictionary_encode().indices.to_pylist()
                 fault = f"'{first_text(column)[:20]}' in '{name}' is no number. Write plain numbers"
-                columns.append(Column(label, np.array(kinds, float), fault))
+                columns.append(LabelledColumn(label, np.array(kinds, float), fault))
         filled = [each for each in columns if each.fault or not np.isnan(each.values).all()]
         return LabelledColumns(file, filled, parsed.dialect.first_row)
 
@@ -75,22 +75,22 @@ class LabelledColumns:
     def labels(self) -> str:
         return ", ".join(f"'{each.label[:40]}'" for each in self.columns[:20])
 
-    def matching(self, pattern: str) -> list[Column]:
+    def matching(self, pattern: str) -> list[LabelledColumn]:
         return [each for each in self.columns if re.fullmatch(pattern, each.name)]
 
-    def find(self, *patterns: str) -> Column | None:
+    def find(self, *patterns: str) -> LabelledColumn | None:
         """The first column whose name fits the first pattern that any fits."""
         found = next((each for pattern in patterns for each in self.matching(pattern)), None)
         return found and self.sound(found)
 
-    def sound(self, column: Column) -> Column:
+    def sound(self, column: LabelledColumn) -> LabelledColumn:
         if column.fault:
             raise InputError(f"{self.file.name}, {column.fault}.")
         if len(rows := np.flatnonzero(np.isinf(column.values))):
             raise self.refuse(f"'{column.label}' is infinite. Correct it.", rows[0])
         return column
 
-    def pair(self, first: Sequence[str], second: Sequence[str], what: str) -> list[Column]:
+    def pair(self, first: Sequence[str], second: Sequence[str], what: str) -> list[LabelledColumn]:
         """Two columns by their names, or in their order if the table has no others."""
         found = [self.find(*first), self.find(*second)]
         if len(self.columns) == 2 and not all(found):
@@ -100,7 +100,7 @@ class LabelledColumns:
             raise self.refuse(f"its columns are {self.labels}. Give two, of {what}.")
         return [each for each in found if each]
 
-    def whole_rows(self, *columns: Column) -> Array:
+    def whole_rows(self, *columns: LabelledColumn) -> Array:
         """The numbers of the rows that are not empty in these. One that is partly so is refused."""
         missing = np.isnan([each.values for each in columns])
         for row in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))[:1]:
@@ -109,7 +109,7 @@ class LabelledColumns:
         return rows
 
     def in_si(
-        self, column: Column, dimension: units.Dimension, sizes: Mapping[str, float] = {}
+        self, column: LabelledColumn, dimension: units.Dimension, sizes: Mapping[str, float] = {}
     ) -> Array:
         """`sizes` are those of further spellings of units."""
         unit = column.unit

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from polhode.errors import InputError, choice
 from polhode.formats.fers import motion, rotation, writer
-from polhode.formats.fers.document import Scenario
+from polhode.formats.fers.document import FersScenario
 from polhode.formats.log_file import opened
 from polhode.formats.platforms import Pointing, built, chosen
 from polhode.formats.reader import read_trajectory
@@ -37,7 +37,7 @@ def read_pointing(name: str, options: PointingOptions, resources: ExitStack) -> 
     if options.site:
         return from_a_site(name, read_trajectory(name, **options.reading), options)
     if file and file.text.lstrip().startswith("<") and format_of(file) not in ("gpx", "aem"):
-        return _of_fers(Scenario(file), options._replace(angles=angles))
+        return _of_fers(FersScenario(file), options._replace(angles=angles))
     if file and _is_a_log(file):
         raise InputError(
             f"{name} is a log, so it needs a place to look from. Give --site E,N,U or "
@@ -65,7 +65,7 @@ def from_a_site(name: str, target: Trajectory, options: PointingOptions) -> Poin
     return Pointing(options.platform or Path(name).stem, path, start, end - start)
 
 
-def _of_fers(scenario: Scenario, options: PointingOptions) -> Pointing:
+def _of_fers(scenario: FersScenario, options: PointingOptions) -> Pointing:
     platforms, path = dict(scenario.platforms), None
     if options.target is not None:
         target = platforms.pop(chosen(scenario.file.name, platforms, options.target)[0])

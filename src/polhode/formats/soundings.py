@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polhode import units
-from polhode.formats.labelled_columns import Column, LabelledColumns, lines_of
+from polhode.formats.labelled_columns import LabelledColumn, LabelledColumns, lines_of
 from polhode.formats.stored import File
 from polhode.jit.elementwise import Array
 from polhode.physics.atmosphere import geometric_altitude, pressure_altitude
@@ -62,20 +62,20 @@ def _wyoming(file: File) -> LabelledColumns:
             first = first or number
     said = {"PRES": "hPa", "HGHT": "m", "TEMP": "C", "DRCT": "deg", "SKNT": "knot", "SPED": "m/s"}
     columns = [
-        Column(f"{name} ({unit})", np.array([row.get(name, np.nan) for row in rows]))
+        LabelledColumn(f"{name} ({unit})", np.array([row.get(name, np.nan) for row in rows]))
         for name, unit in (said | {"member": ""}).items()
         if rows and name in rows[0]
     ]
     return LabelledColumns(file, columns, max(first - 1, 0))
 
 
-def _require(table: LabelledColumns, column: Column, is_odd: Any, what: str) -> None:
+def _require(table: LabelledColumns, column: LabelledColumn, is_odd: Any, what: str) -> None:
     for row in np.flatnonzero(is_odd)[:1]:
         cause = f"{column.values[row]:g} in '{column.label}' is no {what}."
         raise table.refuse(f"{cause} Correct it, or give the unit in the header.", row)
 
 
-def _kelvins(table: LabelledColumns, column: Column) -> Array:
+def _kelvins(table: LabelledColumns, column: LabelledColumn) -> Array:
     """Without a unit it is K or °C, since no air is as cold as 100 K or as hot as 100 °C."""
     scale = re.sub(r"deg(rees?)?|[\s°_]", "", column.unit)[:1].upper()
     scale = scale or ("K" if (column.values > 100.0).any() else "C")
@@ -87,7 +87,7 @@ def _kelvins(table: LabelledColumns, column: Column) -> Array:
     return kelvins
 
 
-def _pascals(table: LabelledColumns, column: Column, heights: Array) -> Array:
+def _pascals(table: LabelledColumns, column: LabelledColumn, heights: Array) -> Array:
     """Without a unit it is the one of Pa, hPa and kPa that suits the heights."""
     if column.unit and column.unit not in units.PASCALS:
         raise table.refuse(f"the unit of '{column.label}' is not known. Use Pa or hPa.")
@@ -101,7 +101,7 @@ def _pascals(table: LabelledColumns, column: Column, heights: Array) -> Array:
     return size * column.values
 
 
-def _wind(table: LabelledColumns, found: dict[str, Column]) -> list[Array]:
+def _wind(table: LabelledColumns, found: dict[str, LabelledColumn]) -> list[Array]:
     for pair in (("east", "north"), ("speed", "direction")):
         if len(there := [found[name] for name in pair if name in found]) == 1:
             missing = next(name for name in pair if name not in found)

@@ -70,7 +70,7 @@ class Platform(NamedTuple):
         return found[0]
 
 
-class Scenario:
+class FersScenario:
     def __init__(self, file: File) -> None:
         self.file, tree = file, _Tree(file)
         if cut_off := tree.parse():

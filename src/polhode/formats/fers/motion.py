@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from polhode.errors import choice, warn
-from polhode.formats.fers.document import Platform, Scenario, number_or_nan
+from polhode.formats.fers.document import FersScenario, Platform, number_or_nan
 from polhode.formats.platforms import built
 from polhode.formats.stored import GROUPS, TRAJECTORY, Candidate, Column, File, Stored
 from polhode.jit.elementwise import Array
@@ -42,7 +42,7 @@ def _rows(curve: Curve, waypoints: Array, start: float, end: float) -> Array:
     return subdivided(knots, step, _MOST_STEPS)[0]
 
 
-def _origin(scenario: Scenario, notes: list[str]) -> Array | None:
+def _origin(scenario: FersScenario, notes: list[str]) -> Array | None:
     system, origin = map(scenario.settings.get, ("coordinatesystem", "origin"))
     if system and (frame := system.attributes.get("frame", "ENU").strip().upper()) != "ENU":
         notes.append(
@@ -56,7 +56,7 @@ def _origin(scenario: Scenario, notes: list[str]) -> Array | None:
     return origins.checked(f"{origin.file}, line {origin.line}", place)
 
 
-def _stored(scenario: Scenario, platform: Platform) -> Stored:
+def _stored(scenario: FersScenario, platform: Platform) -> Stored:
     curve, waypoints = curve_of(platform)
     start, end = scenario.start, scenario.start + (scenario.duration or 0.0)
     if scenario.duration is None:
@@ -70,7 +70,7 @@ def _stored(scenario: Scenario, platform: Platform) -> Stored:
 
 
 def candidates(file: File) -> list[Candidate]:
-    scenario = Scenario(file)
+    scenario = FersScenario(file)
     if not scenario.platforms:
         raise file.refuse("it has no <platform>. Give a FERS scenario that has one.")
     return [
@@ -79,7 +79,9 @@ def candidates(file: File) -> list[Candidate]:
     ]
 
 
-def tracking(scenario: Scenario, mount: Platform, target: Platform, duration: float) -> Tracking:
+def tracking(
+    scenario: FersScenario, mount: Platform, target: Platform, duration: float
+) -> Tracking:
     """From one platform to another, on their paths as FERS has them."""
     _origin(scenario, notes := list[str]())
     for note in notes:

@@ -3,7 +3,7 @@
 import math
 
 from polhode.errors import warn
-from polhode.formats.fers.document import Platform, Scenario, children, number_or_nan
+from polhode.formats.fers.document import FersScenario, Platform, children, number_or_nan
 from polhode.formats.platforms import built
 from polhode.formats.xml import Element
 from polhode.pointing import FixedRate, Waypoints
@@ -18,7 +18,7 @@ _ONLY_IN_OLD_FILES = ("pulse", "interprate", "export", "multipath")
 _ROTATIONS = ("fixedrotation", "rotationpath")
 
 
-def doubt_age(scenario: Scenario, angles: str | None) -> None:
+def doubt_age(scenario: FersScenario, angles: str | None) -> None:
     """`angles` is one of `ANGLES`, or None to take them as today's and warn if they look older."""
     is_stated = "rotationangleunit" in scenario.settings
     if angles is None and not is_stated and (sign := _looks_old(scenario.root, scenario.settings)):
@@ -29,7 +29,7 @@ def doubt_age(scenario: Scenario, angles: str | None) -> None:
         )
 
 
-def read(scenario: Scenario, platform: Platform, short_way: bool, angles: str | None) -> Path:
+def read(scenario: FersScenario, platform: Platform, short_way: bool, angles: str | None) -> Path:
     degrees = scenario.in_degrees(angles)
     doubt_age(scenario, angles)
 

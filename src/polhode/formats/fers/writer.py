@@ -9,7 +9,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from polhode.errors import InputError, warn
-from polhode.formats.fers.document import Platform, Scenario
+from polhode.formats.fers.document import FersScenario, Platform
 from polhode.formats.fers.motion import COORDINATES
 from polhode.formats.tabular import complete_rows
 from polhode.jit.elementwise import Array
@@ -103,7 +103,7 @@ def write_pointing(file: BinaryIO, name: str, path: Path, time: Array, followed:
 
 
 def write_back(
-    file: BinaryIO, scenario: Scenario, platform: Platform, path: Path, time: Array, kind: Any
+    file: BinaryIO, scenario: FersScenario, platform: Platform, path: Path, time: Array, kind: Any
 ) -> None:
     """The scenario with that platform's rotation replaced, in angles of the `kind` that it has."""
     from defusedxml import minidom
