@@ -3,6 +3,7 @@ import io
 import math
 import zipfile
 
+import numpy as np
 import pytest
 from darts import VACUUM, briefly, dart
 from support import cli
@@ -186,6 +187,13 @@ def test_a_sounding_replaces_a_designs_wind(tmp_path):
     assert "wind" not in loaded(tmp_path, text, **{"weather.sounding": str(tmp_path / "day.csv")})
 
 
+def test_a_designs_wind_from_the_east_blows_to_the_west(tmp_path):
+    conditions = f"<windaverage>2</windaverage><winddirection>{np.pi / 2}</winddirection>"
+    conditions = f"<simulation><conditions>{conditions}</conditions></simulation>"
+    text = design().replace("</rocket>", f"</rocket><simulations>{conditions}</simulations>")
+    assert loaded(tmp_path, text)["wind"]["velocity"] == pytest.approx([-2, 0, 0])
+
+
 def test_a_scenario_changes_its_design(tmp_path):
     loaded(tmp_path, design())
     (tmp_path / "a.toml").write_text(
@@ -257,6 +265,12 @@ def test_an_altimeters_pressure_is_in_the_unit_that_it_states(tmp_path, unit, pa
     """The 1976 standard atmosphere has these pressures at sea level and at 1 km."""
     rows = f"0,{101_325 / pascals}\n1,{89_876 / pascals}\n"
     (tmp_path / "a.csv").write_text(f"time (s),pressure ({unit})\n{rows}")
+    assert read_heights(tmp_path / "a.csv")[1] == pytest.approx([0, 1000], abs=0.5)
+
+
+@pytest.mark.parametrize("rows", ["0,101325\n1,89876\n", "0,1013.25\n1,898.76\n"])
+def test_an_altimeters_bare_pressure_is_in_pa_or_hpa_by_its_size(tmp_path, rows):
+    (tmp_path / "a.csv").write_text(f"time,pressure\n{rows}")
     assert read_heights(tmp_path / "a.csv")[1] == pytest.approx([0, 1000], abs=0.5)
 
 

@@ -182,3 +182,19 @@ def test_a_message_of_no_known_type_does_not_end_a_dataflash_log(tmp_path):
     assert log.time.tolist() == [*range(1, 41)]
     assert "damaged" in said
     assert "cut off" not in said
+
+
+def test_a_dataflash_log_with_no_arm_message_is_armed_by_its_events(tmp_path):
+    """AP_Logger.h has ARMED = 10 and DISARMED = 11."""
+    messages = [("ATT", 10**6, 0, 0, 0, 3), ("EV", 2 * 10**6, 10), ("EV", 3 * 10**6, 11)]
+    log = ph.read_trajectory(build.dataflash(tmp_path, [*messages, ("ATT", 4 * 10**6, 0, 0, 0, 3)]))
+    assert log.status.armed == ((2, 3, "armed"),)
+
+
+def test_a_px4_reset_of_the_attitude_has_the_angle_of_its_quaternion(tmp_path):
+    layout = "uint64_t timestamp;float[4] q;float[4] delta_q_reset;uint8_t quat_reset_counter"
+    level, turn = (1, 0, 0, 0), np.roll(build.about_z(40), 1)
+    rows = [(10**6, *level, *level, 0), (2 * 10**6, *turn, *turn, 1)]
+    path = build.ulog(tmp_path, {"vehicle_attitude": layout}, {"vehicle_attitude": rows})
+    resets = ph.read_trajectory(path).status.resets
+    assert resets == ((2, "attitude", "reset of the attitude by 40 deg"),)
