@@ -14,6 +14,7 @@ from polhode.engine.supply import RunsOut
 from polhode.formats.toml_tables import Refusal, default
 from polhode.formats.toml_values import flag, whole
 from polhode.physics import battery
+from polhode.physics.atmosphere import SEA_LEVEL_DENSITY
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import is_constant, number, one_or_each
 from polhode.scenario.tables.effector import EffectorTable, Fitted, Site
@@ -29,7 +30,6 @@ BATTERY_FIGURES = (
 _LIPO = {0.0: 3.3, 0.05: 3.6, 0.1: 3.69, 0.2: 3.73, 0.5: 3.84, 0.7: 3.95, 0.9: 4.11, 1.0: 4.2}
 # In coulombs, which is 5.6 mAh. A whole number of mAh is a multiple of 3.6 of those.
 _SMALLEST = 20.0
-_DENSITY = 1.225  # At sea level.
 
 
 class Battery(EffectorTable):
@@ -117,7 +117,7 @@ class Battery(EffectorTable):
 def _doubt_lift(built: battery.Battery, full: Any, hover_speeds: Any, checks: Checks) -> None:
     loading = 0.0
     if built.discs:
-        loading = built.discs.loading(1.0, _DENSITY, 0.0, 0.0)
+        loading = built.discs.loading(1.0, SEA_LEVEL_DENSITY, 0.0, 0.0)
         hub = functools.reduce(greatest, (each.position.norm() for each in built.rotors.each))
         message = 'the rotors would reach past the middle{run}. Write its unit, as in "12 in".'
         checks.doubt(

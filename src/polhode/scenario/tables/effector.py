@@ -8,6 +8,7 @@ from polhode.formats.toml_tables import TomlTable
 from polhode.physics.effector import Effector, Numbers
 from polhode.scenario.checks import Checks
 from polhode.scenario.known import Known
+from polhode.scenario.quantities import is_zero
 
 
 class Site(NamedTuple):
@@ -42,3 +43,15 @@ def for_each(thing: str, key: str, given: Any, count: int, checks: Checks) -> Nu
     message = f"there are {len(given)} entries for {count} {thing}s.\nGive {count}, or one for all."
     checks.refuse(key, len(given) != count, message)
     return given
+
+
+def lag_of(key: str, time_constant: Any, step: float, checks: Checks) -> Any:
+    """The time constant of an actuator under this key, or None if it has no lag."""
+    if is_zero(time_constant):
+        return None
+    message = (
+        "{:.3g} s{run} is under half the step, and would not be stable.\n"
+        "Shorten the step, or give 0 in all runs for no lag."
+    )
+    checks.refuse(f"{key}.time_constant", time_constant < 0.5 * step, message, time_constant)
+    return time_constant

@@ -21,7 +21,7 @@ from polhode.formats.toml_values import fixed
 from polhode.jit import leaves, sqrt
 from polhode.physics.world import World
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import axes, is_zero, number, vec3
+from polhode.scenario.quantities import axes, is_zero, number, or_default, vec3
 from polhode.scenario.rates import every
 from polhode.scenario.tables.control import Seat
 
@@ -40,10 +40,6 @@ class _Aid(NamedTuple):
     aid: aids.MeasurementModel
     sigmas: tuple[Any, ...]
     sampler: DelayedSampler | None  # None for what the IMU reads.
-
-
-def _given(own: Any, otherwise: Any) -> Any:
-    return otherwise if own is None else own
 
 
 def _greatest(numbers: Iterable[Any], least: float = 0.0) -> Any:
@@ -157,15 +153,15 @@ class NavigationFilter(TomlTable):
             squares = (noise * noise + rms * rms * dt for noise, rms in zip(*stated, strict=True))
             return _greatest(squares, _LEAST[sensor] ** 2)
 
-        gyro_walk = _given(self.gyro_walk, _greatest(vec3(imu.gyro_walk)))
-        accel_walk = _given(self.accel_walk, _greatest(vec3(imu.accel_walk)))
+        gyro_walk = or_default(self.gyro_walk, _greatest(vec3(imu.gyro_walk)))
+        accel_walk = or_default(self.accel_walk, _greatest(vec3(imu.accel_walk)))
         return Variances(
             white("gyro"), white("accel"), gyro_walk * gyro_walk, accel_walk * accel_walk
         )
 
     def _prior(self, sensing: "Sensing") -> Prior:
         def sigma(key: str) -> Any:
-            return _given(getattr(self, f"{key}_sigma"), _greatest(sensing.rms(f"imu.{key}")))
+            return or_default(getattr(self, f"{key}_sigma"), _greatest(sensing.rms(f"imu.{key}")))
 
         scales = tuple((sigma(f"{x}_scale"), sigma(f"{x}_misalignment")) for x in ("gyro", "accel"))
         pose = self.position_sigma, self.velocity_sigma, self.attitude_sigma
@@ -176,14 +172,16 @@ class NavigationFilter(TomlTable):
     def _aids(self, scenario: Any, sensing: "Sensing") -> Iterable[_Aid]:
         fixes = scenario.fixes
         drift, time = (
-            _given(self.fix_drift, fixes.drift),
-            _given(self.fix_drift_time, fixes.drift_time),
+            or_default(self.fix_drift, fixes.drift),
+            or_default(self.fix_drift_time, fixes.drift_time),
         )
         position = aids.Position() if is_zero(drift) else aids.Position(vec3(drift), time)
-        noise = _at_least(_given(self.fix_noise, fixes.noise), _LEAST["length"])
+        noise = _at_least(or_default(self.fix_noise, fixes.noise), _LEAST["length"])
         yield _Aid("fix", position, (*noise,), sensing.fixes)
         if fixes.velocity_noise is not None:
-            noise = _at_least(_given(self.velocity_noise, fixes.velocity_noise), _LEAST["speed"])
+            noise = _at_least(
+                or_default(self.velocity_noise, fixes.velocity_noise), _LEAST["speed"]
+            )
             yield _Aid("fix_velocity", aids.Velocity(), (*noise,), sensing.fixes)
         if scenario.barometer:
             yield self._barometer(scenario.barometer, sensing)
@@ -192,19 +190,19 @@ class NavigationFilter(TomlTable):
 
     def _barometer(self, table: Any, sensing: "Sensing") -> _Aid:
         """Over less than τ, a Gauss-Markov error of σ is a random walk of density σ √(2 / τ)."""
-        bias = _given(self.barometer_bias_sigma, *sensing.rms("barometer.bias"))
-        drift = _given(self.barometer_drift, table.drift)
+        bias = or_default(self.barometer_bias_sigma, *sensing.rms("barometer.bias"))
+        drift = or_default(self.barometer_drift, table.drift)
         offset, walk = Vec3(bias, drift, 0.0).norm(), drift * sqrt(2.0 / table.drift_time)
-        noise = greatest(_given(self.barometer_noise, table.noise), _LEAST["length"])
+        noise = greatest(or_default(self.barometer_noise, table.noise), _LEAST["length"])
         aid = aids.PressureAltitude(offset, walk, scale_sigma=None)
         return _Aid("pressure_altitude", aid, (noise,), sensing.barometer)
 
     def _magnetometer(self, table: Any, sensing: "Sensing") -> _Aid:
-        hard = _given(self.magnetometer_bias_sigma, _greatest(sensing.rms("magnetometer.bias")))
+        hard = or_default(self.magnetometer_bias_sigma, _greatest(sensing.rms("magnetometer.bias")))
         stated = sensing.rms("magnetometer.soft_iron", leaves(_UNIT)) if table.soft_iron else []
-        soft = _given(self.magnetometer_soft_iron_sigma, _greatest(stated))
+        soft = or_default(self.magnetometer_soft_iron_sigma, _greatest(stated))
         iron = (hard,) * (0 if is_zero((hard, soft)) else 3) + (soft,) * (0 if is_zero(soft) else 9)
-        noise = _at_least(_given(self.magnetometer_noise, table.noise), _LEAST["field"])
+        noise = _at_least(or_default(self.magnetometer_noise, table.noise), _LEAST["field"])
         return _Aid("magnetometer", Field(vec3(table.field), iron), (*noise,), None)
 
     def _leg(self, setting: Onboard, sensing: "Sensing", checks: Checks) -> int:

@@ -30,7 +30,7 @@ from polhode.physics import rotors as physics
 from polhode.physics.effector import Command
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import is_constant, is_zero, number, one_or_each, points, stacked
-from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each
+from polhode.scenario.tables.effector import EffectorTable, Fitted, Site, for_each, lag_of
 
 _KEY = "vehicle.rotors"
 _YAW_SIGNS = {"cw": 1.0, "ccw": -1.0}  # A rotor twists the body against its own spin.
@@ -122,14 +122,7 @@ class Rotors(EffectorTable):
             fails[self.failure.rotor - 1] = self.failure.time
         message = "it is not below max_speed{run}.\nLower it."
         checks.refuse(f"{_KEY}.min_speed", self.min_speed >= self.max_speed, message)
-        lag = None if is_zero(self.time_constant) else self.time_constant
-        checks.refuse(
-            f"{_KEY}.time_constant",
-            lag is not None and lag < 0.5 * step,
-            "{:.3g} s{run} is under half the step, and would not be stable.\n"
-            "Shorten the step, or give 0 in all runs for rotors with no lag.",
-            lag,
-        )
+        lag = lag_of(_KEY, self.time_constant, step, checks)
         yaws = (sign * moment for sign, moment in zip(signs, moments, strict=True))
         drag = Diagonal(Vec3(self.drag, self.drag, self.axial_drag))
         each = tuple(map(physics.Rotor.of, positions, thrusts, yaws, fails))

@@ -15,7 +15,7 @@ from polhode.algebra.vector import Vec3, cross, dot
 from polhode.engine.rates import Every
 from polhode.engine.sensors import BarometerSampler, FixSampler, ImuSampler
 from polhode.formats import kalibr
-from polhode.formats.toml_tables import FOLDER, Optional, Reader, TomlTable, default, within
+from polhode.formats.toml_tables import FOLDER, Optional, Reader, TomlTable, default, listed, within
 from polhode.formats.toml_values import fixed
 from polhode.groups.so3 import SO3
 from polhode.logs.timing import snapped
@@ -222,7 +222,7 @@ class Fixes(_Delayed):
         when = every("fixes.rate", self.rate, step, checks, usual=1.0)
         of_velocity = None if self.velocity_noise is None else Diagonal(vec3(self.velocity_noise))
         receiver = sensors.Receiver(vec3(self.lever_arm), Diagonal(vec3(self.noise)), of_velocity)
-        outages = (self.outage,) if isinstance(self.outage, Outage) else self.outage or ()
+        outages = listed("", self.outage).values()
         spans = tuple((each.start, each.start + each.duration) for each in outages)
         drift = self._drift((*vec3(self.drift),), when.steps * step)
         return FixSampler(when, receiver, drift, self._delay("fixes", when, step, checks), spans)

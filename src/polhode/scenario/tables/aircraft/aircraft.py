@@ -25,8 +25,8 @@ from polhode.scenario.quantities import ZEROS, inertia, is_zero, number, vector
 from polhode.scenario.tables.aircraft.aerodynamics import AERODYNAMICS
 from polhode.scenario.tables.aircraft.mass import MassProperties
 from polhode.scenario.tables.aircraft.propulsion import ENGINES, MAX_ENGINES
-from polhode.scenario.tables.aircraft.surfaces import PRIMARY, SURFACES, USUAL_TRAVEL, lag_of
-from polhode.scenario.tables.effector import Fitted, Site, for_each
+from polhode.scenario.tables.aircraft.surfaces import PRIMARY, SURFACES, USUAL_TRAVEL
+from polhode.scenario.tables.effector import Fitted, Site, for_each, lag_of
 from polhode.scenario.tables.initial import WHOLE_TURN
 from polhode.scenario.tables.rotors import Rotors, mixer_for
 from polhode.scenario.tables.trim import SPEEDS

@@ -10,7 +10,8 @@ from polhode.physics.aircraft.instruments import UNITS
 from polhode.physics.aircraft.servo import Servo
 from polhode.physics.aircraft.terms import FLOW
 from polhode.scenario.checks import Checks
-from polhode.scenario.quantities import is_zero, number, one_or_each
+from polhode.scenario.quantities import number, one_or_each
+from polhode.scenario.tables.effector import lag_of
 from polhode.scenario.user.names import RESERVED
 from polhode.scenario.user.readers import read_word
 
@@ -40,18 +41,6 @@ class Surface(TomlTable):
         message = "a limit of rate needs a lag.\nAdd a time_constant of a step or more."
         checks.refuse(f"{key}.max_rate", self.max_rate is not None and lag is None, message)
         return Servo(name, role, ends[0], ends[1], lag, self.max_rate)
-
-
-def lag_of(key: str, time_constant: Any, step: float, checks: Checks) -> Any:
-    """None if there is none."""
-    if is_zero(time_constant):
-        return None
-    message = (
-        "{:.3g} s{run} is under half the step, and would not be stable.\n"
-        "Shorten the step, or give 0 in all runs for no lag."
-    )
-    checks.refuse(f"{key}.time_constant", time_constant < 0.5 * step, message, time_constant)
-    return time_constant
 
 
 def read_input_name(given: Any) -> str:

@@ -66,7 +66,7 @@ class Plan(Track):
                     there = in_metres(home, [(latitude, longitude, np.nan_to_num(height))], "")[0]
                 except Refusal as error:
                     raise Refusal(f"{item.place}: {error}", "file") from None
-                place = [*there[:2], there[2] if altitude and altitude == altitude else math.nan]
+                place = [*there[:2], math.nan if math.isnan(place[2]) else there[2]]
             items.append(item._replace(parameters=(*first, *map(float, place))))
         placed = Data(
             plan._replace(items=tuple(items)), f"{self.file.digest}{home}", self.file.name
@@ -78,7 +78,7 @@ class Plan(Track):
         usual = (plan.speed or _USUAL_SPEED) if self.speed is None else self.speed
         walk = _Walk(route, rows_of(usual), self.return_height, plan.has_yaws)
         for item in plan.items:
-            walk.take(item, lambda said, item=item: f"{item.place}: {said}", f"{key}.file", checks)
+            walk.take(item, f"{key}.file", checks)
         checks.refuse(f"{key}.file", not walk.stops, "it goes nowhere.\nAdd a waypoint.")
         message = f"it has over {MAX_WAYPOINTS:,} legs, the limit.\nRepeat less of it."
         checks.refuse(f"{key}.file", len(walk.stops) > MAX_WAYPOINTS, message)
@@ -143,7 +143,7 @@ class _Walk:
         self._go(item, east, north, math.nan, _SETTLING)
         self._go(item, east, north, self._ground, _SETTLING)
 
-    def take(self, item: Item, at: Any, key: str, checks: Checks) -> None:
+    def take(self, item: Item, key: str, checks: Checks) -> None:
         first, second, third, fourth, east, north, up = item.parameters
         command, seconds = item.command, first if first > 0.0 else 0.0
         if command == mavlink.SPEED and first in (0.0, 1.0):
@@ -151,14 +151,16 @@ class _Walk:
                 rows_of(second) if second > 0.0 else self._usual if second == -2.0 else self._speed
             )
         elif command == mavlink.SPEED:
-            checks.doubt(key, True, at("it is left out. Give climb_speed or descent_speed."))
+            message = "it is left out. Give climb_speed or descent_speed."
+            checks.doubt(key, True, f"{item.place}: {message}")
         elif command == mavlink.YAW:
             turn = math.radians(first) * (1.0 if third < 0.0 else -1.0)
             self._yaw = (
                 self._facing + turn if fourth == 1.0 else rows_of(math.radians(90.0 - first))
             )
         elif command == mavlink.DELAY:
-            checks.refuse(key, first < 0.0, at("it waits for a time of day.\nGive seconds."))
+            message = "it waits for a time of day.\nGive seconds."
+            checks.refuse(key, first < 0.0, f"{item.place}: {message}")
             self._go(item, math.nan, math.nan, math.nan, seconds)
         elif command == mavlink.RETURN:
             self._go(item, math.nan, math.nan, np.maximum(self._here[:, 2:], self._return_height))
@@ -169,7 +171,7 @@ class _Walk:
             self._go(item, math.nan, math.nan, up).radius = rows_of(0.0)
             self._go(item, *((east, north) if self._has_yaws else (math.nan,) * 2), up)
         elif command in _PLACED:
-            if self._has_yaws and fourth == fourth:
+            if self._has_yaws and not math.isnan(fourth):
                 self._yaw = rows_of(math.radians(90.0 - fourth))
             stop = self._go(item, east, north, up, seconds)
             if command == mavlink.WAYPOINT and second > 0.0:

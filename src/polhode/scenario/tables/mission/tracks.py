@@ -46,8 +46,8 @@ class Track(Segment):
 
     def _fly(self, route: Route, places: list[Any], speeds: list[Any], **others: list[Any]) -> None:
         """The `others` may be each waypoint's `holds`, `radii` or `yaws`. None is the usual."""
-        usual = {"radii": self.acceptance_radius, "holds": 0.0, "yaws": self.yaw}
-        usual["yaws"] = math.nan if self.yaw is None else self.yaw
+        yaw = math.nan if self.yaw is None else self.yaw
+        usual = {"radii": self.acceptance_radius, "holds": 0.0, "yaws": yaw}
         given = {key: others.get(key, [None] * len(places)) for key in usual}
         lists = [[rows_of(usual[key]) if x is None else x for x in given[key]] for key in usual]
         limits = self.max_acceleration, self.max_yaw_rate, self.climb_speed, self.descent_speed
