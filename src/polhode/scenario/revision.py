@@ -1,5 +1,6 @@
 """A scenario with numbers that were found for it, as a dict or as its own file."""
 
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ from typing import Any
 from polhode.errors import InputError
 from polhode.formats import toml
 from polhode.formats.atomic import check_writable, replacing
+from polhode.formats.toml_tables import Reader, tables_in
 from polhode.scenario.nominal import Nominal
+from polhode.scenario.schema import Scenario
 from polhode.scenario.source import (
     ScenarioLike,
     ScenarioSource,
@@ -19,12 +22,6 @@ from polhode.scenario.source import (
     is_plan,
     load,
 )
-
-# The keys whose text is a file's name, each after that of its table.
-_FILES = {
-    ("imu", "kalibr"), ("imu", "calibration"), ("motors", "thrust"), ("drag", "power_on"),
-    ("drag", "power_off"), ("weather", "sounding"), ("mission", "file"),
-}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,16 +69,27 @@ def text_of(scenario: ScenarioLike) -> str:
     return toml.read(name, "simulate") if name and not (is_design(name) or is_peng(name)) else ""
 
 
+@functools.cache
+def _file_keys() -> set[tuple[str, str]]:
+    """The keys whose text is a file's name, each after that of its table."""
+    return {
+        (place[-1], key)
+        for place, _, table in tables_in(Scenario)
+        for key, entry in table.model_fields.items()
+        if any(isinstance(each, Reader) and "path" in each.takes for each in entry.metadata)
+    }
+
+
 def _relocated(
     item: Any, moved: Callable[[str], Any], writes: bool = False, keys: tuple[str, ...] = ()
 ) -> Any:
-    """With each file that it names moved: that of a "file.py:name", and those of `_FILES`."""
+    """With each file that it names moved: that of a "file.py:name", and of `_file_keys`."""
     if isinstance(item, dict):
         kept = {key: each for key, each in item.items() if each is not None}
         return {key: _relocated(each, moved, writes, (*keys, key)) for key, each in kept.items()}
     if isinstance(item, list):
         return [_relocated(each, moved, writes, keys) for each in item]
-    if keys[-2:] in _FILES and isinstance(item, str):
+    if isinstance(item, str) and keys[-2:] in _file_keys():
         return str(moved(item))
     if writes and (item is None or callable(item)):
         cause = "a function" if item else "a list of gains that is set only in part"
