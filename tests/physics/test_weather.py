@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import scenario
 
 import polhode as ph
 
@@ -103,6 +104,13 @@ def test_each_run_draws_a_member_of_an_ensemble(tmp_path):
     east = air(weather, np.full(60, 50.0))[2][:, 0].round(6)
     assert set(east) == {0.5, 1.5, 2.5}
     assert air(weather | {"member": 2}, [50])[2][0, 0] == pytest.approx(2.5)
+
+
+def test_a_sweep_past_the_last_member_is_refused(tmp_path):
+    rows = [f"m{m},{z},{m},0" for m in range(2) for z in (0, 100)]
+    weather = sounding(tmp_path, "\n".join(["member,height,u,v", *rows]))
+    with pytest.raises(ph.InputError, match="2 in run 2 is past the last profile"):
+        ph.Simulation(scenario(weather=weather), overrides={"weather.member": [0, 1, 2]})
 
 
 @pytest.mark.parametrize(

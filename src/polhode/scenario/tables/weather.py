@@ -125,8 +125,7 @@ class Weather(TomlTable):
             return 0.0
         count = max(len(self.profiles), 1)
         message = f"{{:g}}{{run}} is past the last profile.\nGive from 0 to {count - 1}."
-        is_past = self.member >= count if is_constant(self.member) else self.member > count
-        checks.refuse("weather.member", is_past, message, self.member)
+        checks.refuse("weather.member", self.member >= count, message, self.member)
         return least(floor(self.member), count - 1.0)
 
     def air(self, site: Any, checks: Checks) -> atmosphere.Weather:
