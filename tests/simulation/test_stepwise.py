@@ -55,6 +55,8 @@ def test_bad_commands_are_refused_before_anything_moves():
     assert sim.time == 0
     with pytest.raises(ph.InputError, match="rigid_body takes no thrust"):
         ph.Simulation("tumbling-brick").step(COMMAND)
+    with pytest.raises(ph.InputError, match=r"rocket takes no thrust or torque.*inputs="):
+        ph.Simulation("rocket", compiled=False).step(COMMAND)
 
 
 def test_divergence_is_named_once_and_the_others_go_on():

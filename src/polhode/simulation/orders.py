@@ -42,7 +42,7 @@ class Orders:
         model, bodies, self._device = slots.setup.model, len(slots.states), slots.device
         self._model, mixed = slots.model, len(model.pilot.mixer.shares) if model.pilot.mixer else 0
         self._inputs = Inputs.of(model.effectors, mixed)
-        self._obeyed = obeyed(model.traits)
+        self._obeyed, self._vehicle = obeyed(model.traits), slots.setup.scenario.vehicle.kind
         widths = {"commands": 4, "rotor_speeds": mixed, "inputs": len(self._inputs.others)}
         self.arrays = {k: slots.placed(np.zeros((bodies, n))) for k, n in widths.items() if n}
         self.kind: str | None = None  # Of the order that takes the controller's place, if any.
@@ -92,9 +92,12 @@ class Orders:
         if given is not None:
             rows = checked(kind, given, self.arrays[kind].shape[1])
             if "thrust" not in self._obeyed and rows[..., : 1 if self._obeyed else 4].any():
+                remedy = "or set its inputs by name with inputs={...}"
+                if self._vehicle == "rigid_body":
+                    remedy = 'or set vehicle.type = "quadrotor"'
+                refused = "thrust" if self._obeyed else "thrust or torque"
                 raise InputError(
-                    f"commands: a rigid_body takes no thrust{' or torque' * (not self._obeyed)}. "
-                    'Leave that out, or set vehicle.type = "quadrotor".'
+                    f"commands: a {self._vehicle} takes no {refused}. Leave that out, {remedy}."
                 )
             self.arrays[kind][...] = rows
         if others:
