@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from polhode.engine import linear
 from polhode.engine.model import Flight, Model
 from polhode.jit import leaves
-from polhode.jit.devices import empty
 from polhode.jit.elementwise import Array
-from polhode.jit.stepping import Kernel, Parameters, Recording, Stepper, stay
+from polhode.jit.stepping import Kernel, Parameters
 from polhode.jit.values import Structure
+from polhode.simulation.observer import observing
 from polhode.simulation.slots import Slots
 
 _WORTH_ITS_OWN_CODE = 128  # Runs. One step's code knows many zeros, and takes seconds to compile.
@@ -48,9 +46,7 @@ class StepJacobians:
     def _seen(
         self, kernel: Kernel, rows: int, widths: tuple[int, ...], steps: int, workers: int
     ) -> list[Array]:
-        slots, bodies = self._slots, len(self._slots.states)
-        found = [empty(slots.device, (bodies, rows, width)) for width in widths]
-        seen = Recording(kernel, np.zeros(rows, np.int64), np.arange(rows, dtype=float), found)
-        how: dict[str, Any] = {"states": slots.states, "device": slots.device, "weight": 4 * steps}
-        Stepper(stay, self._given, self._like, bodies, recordings=[seen], **how).advance(0, workers)
+        given = self._given, self._like
+        stepper, found = observing(self._slots, kernel, rows, widths, *given, weight=4 * steps)
+        stepper.advance(0, workers)
         return found

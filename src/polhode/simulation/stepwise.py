@@ -12,31 +12,30 @@ from numpy.typing import ArrayLike, NDArray
 
 from polhode import memory
 from polhode.algebra.state import State
-from polhode.attitude.kinematics import renormalize
 from polhode.control.recovery import FaultTolerant
-from polhode.engine import balance, dynamics, readout, sensors, vision
-from polhode.engine.flight import begin_sensing
+from polhode.engine import dynamics, readout, sensors, vision
 from polhode.engine.model import Flight, Model
 from polhode.errors import InputError, warn
 from polhode.groups.arrays import first_index, not_finite
 from polhode.groups.so3 import SO3
 from polhode.jit import leaves, rebuild
-from polhode.jit.devices import empty, on_host, running_on
+from polhode.jit.devices import on_host, running_on
 from polhode.jit.elementwise import Array
 from polhode.jit.precision import MOST_FLOAT32
-from polhode.jit.stepping import Kernel, Recording, Stepper, stay
+from polhode.jit.stepping import Stepper
 from polhode.jit.values import layout, span
 from polhode.logs.scene import Scene
 from polhode.logs.trajectory import Event
-from polhode.physics.ground import CRASHED, FLYING
+from polhode.physics.ground import CRASHED
 from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, ScenarioSource, checked, load
 from polhode.scenario.user import binder
-from polhode.simulation import outputs
+from polhode.simulation import outputs, placement
 from polhode.simulation.depth import rendered, scene_of
 from polhode.simulation.endings import events_of, rounded_time, warn_diverged
+from polhode.simulation.observer import Observer
 from polhode.simulation.options import Options, whole_number
 from polhode.simulation.orders import Orders, floats_on
 from polhode.simulation.ranges import doubt_ranges
@@ -92,14 +91,14 @@ class Simulation:
         self._places: Any = layout(self._slots.setup.start)
         state = self._places.motion.state
         self._state_columns = span(state)
-        self._spans = {name: span(getattr(state, name)) for name in state.__dataclass_fields__}
-        spans = self._spans | {"state": self._state_columns}
+        spans = {name: span(getattr(state, name)) for name in state.__dataclass_fields__}
+        spans["state"] = self._state_columns
         self._views = {name: options.shaped(self._states[:, at]) for name, at in spans.items()}
         self._orders, self._taken = Orders(slots), self._flights.steps
         self._greatest = MOST_FLOAT32 if source.scenario.precision == "float32" else math.inf
         self._steppers: dict[Hashable, Stepper] = {}
         self._jacobians: dict[Hashable, StepJacobians] = {}
-        self._maps: dict[tuple[Kernel, Hashable], tuple[Stepper, Array]] = {}
+        self._observer = Observer(slots, self._orders, options.workers)
         self._steps_done, self._reset_at = 0, np.zeros(bodies, np.int64)
         self._diverged: dict[int, float] = {}
         self._beyond = set[int]()
@@ -145,7 +144,7 @@ class Simulation:
         for kind, order in orders.items():
             self._orders.arrays[kind][:] = self._slots.placed(order)
         if states.shape != self._states.shape:  # It may lack its IMU's last sample.
-            self._sample_imu(np.True_)
+            self._observer.renew(self._flights.reading, sensors.imu, np.True_)
 
     def _stored_columns(self, count: int) -> NDArray[np.bool_]:
         """The first release held no sample of the IMU, and looked for no fault of a rotor."""
@@ -291,7 +290,7 @@ class Simulation:
             )
         self._states[:, self._state_columns] = states
         try:
-            slopes = self._seen(_slope, 13)
+            slopes = self._observer.seen(_slope, 13)
         finally:
             self._states[:, self._state_columns] = present
         if (
@@ -345,22 +344,6 @@ class Simulation:
         made = slots.setup.stepper(model, self._states, (), slots.device)
         return self._steppers.setdefault(self._orders.key, made)
 
-    def _seen(self, kernel: Kernel, width: int, count: int = 1) -> Array:
-        """Side by side, what a kernel gives for each of the numbers below `count`."""
-        if (key := (kernel, self._orders.key)) not in self._maps:
-            slots, bodies = self._slots, len(self._states)
-            rows = empty(slots.device, (bodies, count, width))
-            how = {"states": self._states, "device": slots.device, **slots.setup.arithmetic}
-            seen = [
-                Recording(kernel, np.zeros(count, np.int64), np.arange(count, dtype=float), [rows])
-            ]
-            model, like = self._orders.model(), slots.setup.start
-            self._maps[key] = Stepper(stay, model, like, bodies, recordings=seen, **how), rows
-        looking, rows = self._maps[key]
-        looking.rewind()
-        looking.advance(0, self._options.workers)
-        return rows.copy().reshape(len(rows), -1)
-
     def _rows(self, name: str, given: ArrayLike, width: int) -> Array:
         """A row for each run or one for all, which must be finite unless the run has diverged."""
         rows: Array = floats_on(self._options.device, given, name)
@@ -411,53 +394,13 @@ class Simulation:
 
     @state.setter
     def state(self, state: ArrayLike) -> None:
-        rows = np.broadcast_to(
-            on_host(self._rows("state", state, 13)), (len(self._states), 13)
-        ).copy()
-        states, live = on_host(self._states), ~not_finite(rows, 1)
-        wxyz = self._spans["attitude"]
-        changed = live & (rows[:, wxyz] != states[:, wxyz]).any(axis=1)
-        rows[changed, wxyz] = renormalize(np.where(changed[:, None], rows[:, wxyz], 1.0))[changed]
-        if len(revived := [run for run in self._diverged if live[run]]):
-            self._slots.restart(np.array(revived))  # Its rotors and its controller were NaN too.
-            states = on_host(self._states)
-        flights = self._slots.flights_of(states)
-        flights.steps[revived] = self._steps_done - self._reset_at[revived]
-        moved = live & (rows != states[:, self._state_columns]).any(axis=1)
-        moved[revived] = True
-        afresh = leaves((FLYING, self._model.integrator.carried(flights.motion)))
-        status = np.empty(len(rows)) if flights.status is None else flights.status
-        for column, new in zip(leaves((status, flights.carried)), afresh, strict=True):
-            np.copyto(column, new, where=moved)
-        for column in leaves(flights.measures):  # A move from outside is no event.
-            column[moved] = np.nan
-        for event, past, measure in zip(
-            self._model.events, flights.occurred, flights.measures, strict=True
-        ):
-            if event.IS_A_CRASH:  # But a move into an obstacle is, and one away lets it recur.
-                measure[moved] = 1.0
-                for column in leaves(past) if event.stops else ():
-                    column[moved] = np.nan
-        states[live, self._state_columns] = rows[live]
-        self._states[:] = self._slots.placed(states)
-        self._diverged = {run: time for run, time in self._diverged.items() if not live[run]}
+        rows = np.broadcast_to(on_host(self._rows("state", state, 13)), (len(self._states), 13))
+        clocks, live = self._steps_done - self._reset_at, ~not_finite(rows, 1)
+        revived = {run: clocks[run] for run in self._diverged if live[run]}
+        moved = placement.place(self._slots, rows, live, revived)
+        self._diverged = {run: time for run, time in self._diverged.items() if run not in revived}
         self._spot_checks.forget(moved)
-        if self._model.balance:
-            self._renew(self._flights.motion.own, _settled, moved)
-        if self._model.imu and self._model.imu.FOLLOWS_PILOT:
-            self._sample_imu(moved & self._model.imu.every.is_due(flights.steps))
-        begins = moved & (flights.steps == 0)
-        begins[revived] = True
-        if any(not task.is_idle(flights) for task in self._model.sensing):
-            self._renew(_sensed(self._flights), _sensed_afresh, begins)
-
-    def _sample_imu(self, runs: Any) -> None:
-        self._renew(self._flights.reading, sensors.imu, runs)
-
-    def _renew(self, columns: Any, kernel: Kernel, runs: Any) -> None:
-        if (held := leaves(columns)) and runs.any():
-            for column, new in zip(held, self._seen(kernel, len(held)).T, strict=True):
-                np.copyto(column, new, where=self._slots.placed(np.atleast_1d(runs)))
+        placement.renew(self._observer, self._model, self._flights, moved, [*revived])
 
     @property
     def estimate(self) -> Array:
@@ -502,7 +445,7 @@ class Simulation:
     def extras(self) -> dict[str, Array]:
         """What `simulate` records besides the state, such as `rotor_1`, as it is now."""
         names = self._extra_names
-        seen = self._seen(readout.extras, len(names)).T.copy() if names else ()
+        seen = self._observer.seen(readout.extras, len(names)).T.copy() if names else ()
         return {name: self._options.shaped(each) for name, each in zip(names, seen, strict=True)}
 
     @cached_property
@@ -514,7 +457,7 @@ class Simulation:
         """The mission's position, velocity, acceleration and yaw now: 10 numbers a run."""
         if self._model.pilot.mission is None:
             raise InputError(f"{self._source.name} has no mission. Add a [[mission]] segment.")
-        return self._options.shaped(self._seen(readout.wanted, 10))
+        return self._options.shaped(self._observer.seen(readout.wanted, 10))
 
     @property
     def imu(self) -> Array:
@@ -522,7 +465,9 @@ class Simulation:
         if self._model.imu is None:
             raise InputError(f"{self._source.name} has no IMU. Add [imu].")
         if not (held := leaves(self._flights.reading)):  # It samples at every step.
-            return self._options.shaped(self._seen(sensors.imu, 3 * len(self._flights.biases)))
+            return self._options.shaped(
+                self._observer.seen(sensors.imu, 3 * len(self._flights.biases))
+            )
         readings = np.stack(held, axis=-1)
         readings[np.array([*self._diverged], np.intp)] = np.nan
         return self._options.shaped(readings)
@@ -533,10 +478,10 @@ class Simulation:
         if (scene := self._scene) is None or (pinhole := scene.pinhole) is None:
             raise InputError(f"{self._source.name} has no camera. Add [camera].")
         if self._options.device == "cpu":
-            poses = self._seen(vision.pose, 8)
+            poses = self._observer.seen(vision.pose, 8)
             images = rendered(scene, poses, np.arange(len(poses)), self._options.workers)
         else:
-            pixels = self._seen(vision.pixel, 1, pinhole.width * pinhole.height)
+            pixels = self._observer.seen(vision.pixel, 1, pinhole.width * pinhole.height)
             images = pixels.astype(np.float32).reshape(-1, pinhole.height, pinhole.width)
         return self._options.shaped(images)  # type: ignore[return-value]
 
@@ -588,15 +533,3 @@ def _magnitude(array: Array) -> float:
 
 def _slope(model: Model, flight: Flight, _: float) -> State:
     return dynamics.slope(model, flight).state
-
-
-def _settled(model: Model, flight: Flight, _: float) -> Any:
-    return balance.settled(model, flight).motion.own
-
-
-def _sensed(flight: Flight) -> Any:
-    return flight.reading, flight.fixes, flight.barometer, flight.estimate
-
-
-def _sensed_afresh(model: Model, flight: Flight, _: float) -> Any:
-    return _sensed(begin_sensing(model, flight))
