@@ -77,67 +77,71 @@ _ESTIMATOR = Choice(ESTIMATORS, implied={"function": "function", "": "kalman"})
 
 class Scenario(TomlTable):
     duration: Annotated[float | None, fixed(units.TIME)] = None
-    """The run ends exactly then. By default a mission's, or until a rocket lands."""
+    """How long to simulate. By default until the mission ends, or until a rocket lands."""
     epoch: Annotated[int | None, date()] = None
     """The date of the start, in UTC unless it has an offset. The logs count from it."""
     step: Annotated[float, fixed(units.TIME)]
-    """The step, whose rate other rates must divide. With dopri5, 0.01 or a rocket's by default."""
+    """The time step. The rates of the controller and the sensors must divide 1 / step. With dopri5
+    it may be left out: it is then 0.01 s, or for a rocket up to 0.1 s, by its motor's burn time."""
     sample_rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """Rows written each second: by default every step. The last instant is always written."""
     integrator: Annotated[str, one_of(*INTEGRATORS)] = "rk4"
-    """The method that takes each step."""
+    """The integration method."""
     precision: Annotated[str, one_of(*PRECISIONS)] = "float64"
-    """Of a step's arithmetic. In ensembles float32 is up to twice as fast, and good to 7 digits."""
+    """The floating-point type of each step. In ensembles float32 is up to twice as fast, and good
+    to 7 digits."""
     sampling: Annotated[str, one_of("random", "sobol")] = "random"
-    """Scrambled Sobol points cover the distributions more evenly, so statistics settle sooner."""
+    """How dispersed numbers are drawn. Scrambled Sobol points cover the distributions more evenly,
+    so statistics converge sooner."""
     rtol: Annotated[float, fixed(units.RATIO)] = 1e-9
-    """For dopri5: the error allowed in one of its steps, for the size of each number."""
+    """For dopri5: the relative tolerance on the error of each of its steps."""
     atol: Annotated[float, fixed(units.RATIO)] = 1e-9
-    """And besides that, in SI."""
+    """For dopri5: the absolute tolerance, in SI units, which is added to the relative one."""
     max_step: Annotated[float | None, fixed(units.TIME)] = None
     """For dopri5: its longest step, so that it cannot pass over a short pulse."""
     design: Annotated[Design | Any, Optional(Design)] = None
     """A rocket from OpenRocket, in place of `[vehicle]`."""
     vehicle: Annotated[Any, Choice(VEHICLES)]
-    """What flies."""
+    """The vehicle: its type, mass, inertia and actuators."""
     world: Annotated[Any, Choice(WORLDS, implied={"": "flat"})] = default({})
-    """Where it flies. Its `type` is "flat" by default."""
+    """The Earth's shape and gravity, and the launch site. Its `type` is "flat" by default."""
     ground: Annotated[surroundings.Ground | Any, Optional(surroundings.Ground)] = None
     """Level ground. There is none unless this is given, or the mission lands."""
     wind: Annotated[surroundings.Wind | Any, Optional(surroundings.Wind)] = None
-    """It acts through the drag of the body and the rotors."""
+    """The steady wind and gusts. They act through the vehicle's drag and aerodynamics."""
     weather: Annotated[Weather | Any, Optional(Weather)] = None
     """The day's temperature, pressure and wind, in place of the standard atmosphere."""
     obstacles: Annotated[Obstacles | Any, Optional(Obstacles)] = None
     """A room and spheres, which the vehicle can hit."""
     battery: Annotated[Battery | Any, Optional(Battery)] = None
-    """It drives the rotors."""
+    """A battery that powers the rotors."""
     model: Annotated[Any, Optional(OwnModel, most=MAX_MODELS)] = None
     """Your own forces, torques and mass, added to the vehicle's. One table, or a list of them."""
     control: Annotated[Any, _CONTROL] = default({})
-    """What gives the commands. Its `type` is "constant" by default."""
+    """The controller, or a constant command. Its `type` is "constant" by default."""
     initial: Initial = default({})
     """The state at the start."""
     mission: Annotated[Any, Choice(SEGMENTS, most=MAX_SEGMENTS)] = ()
-    """A list of segments. Without any, a controller holds the vehicle where it starts."""
+    """The reference trajectory, as a list of segments. Without any, a controller holds the vehicle
+    where it starts."""
     events: Annotated[Any, Choice(EVENTS, MAX_EVENTS, {"function": "function"})] = ()
     """A list of things to watch for. The first occurrence of each is recorded."""
     metrics: Annotated[Any, METRICS] = default({})
     """By name, the `min`, `max`, `peak`, `mean`, `rms` or `last` of a column or a function."""
     limits: Annotated[Limits | Any, Optional(Limits)] = None
-    """In a study, a run that goes above any of these has failed."""
+    """In a study, a run that breaks any of these limits counts as failed."""
     imu: Annotated[sensors.Imu | Any, Optional(sensors.Imu)] = None
     """A gyro and an accelerometer."""
     magnetometer: Annotated[sensors.Magnetometer | Any, Optional(sensors.Magnetometer)] = None
-    """It shares the IMU's rate and mounting, and its log."""
+    """A magnetometer. It shares the IMU's rate, mounting and log."""
     fixes: Annotated[sensors.Fixes | Any, Optional(sensors.Fixes)] = None
-    """Fixes of position, and perhaps of velocity."""
+    """A GNSS receiver or the like, which measures position and optionally velocity."""
     barometer: Annotated[sensors.Barometer | Any, Optional(sensors.Barometer)] = None
-    """Its readings are the column `pressure_altitude` of the IMU's log."""
+    """A barometric altimeter. Its readings are the column `pressure_altitude` of the IMU's log."""
     camera: Annotated[Camera | Any, Optional(Camera)] = None
     """A depth camera, which sees the obstacles and the ground."""
     estimator: Annotated[Any, _ESTIMATOR] = None
-    """With one, the controller sees only what it makes of the sensors' readings."""
+    """A state estimator. With one, the controller sees its estimate and not the true state."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:

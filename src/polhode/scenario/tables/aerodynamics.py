@@ -25,7 +25,8 @@ class Aerodynamics(EffectorTable):
     mach: Annotated[Any, one_or_each(units.RATIO, "zero or positive")] = None
     """Rising Mach numbers. C_D is linear between them, and constant outside."""
     damping: Annotated[Any, vector(units.RATIO)] = None
-    """C_lp, C_mq and C_nr about body x, y and z, for a radian. Negative numbers damp."""
+    """The damping derivatives C_lp, C_mq and C_nr about body x, y and z, per radian. Negative
+    numbers damp."""
     span: Annotated[Any, number(units.LENGTH, "positive")] = None
     """The reference length b of C_lp and C_nr."""
     chord: Annotated[Any, number(units.LENGTH, "positive")] = None

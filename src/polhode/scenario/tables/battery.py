@@ -34,27 +34,31 @@ _SMALLEST = 20.0
 
 class Battery(EffectorTable):
     capacity: Annotated[Any, number(units.CHARGE, "positive")]
-    """Write its unit, as in "5000 mAh"."""
+    """The charge that it holds when full. Write its unit, as in "5000 mAh"."""
     cells: Annotated[int | None, whole(1, 1000)] = None
-    """Of lithium polymer in series, each from 4.2 V when full to 3.3 V when empty."""
+    """The number of lithium polymer cells in series, each from 4.2 V when full to 3.3 V when
+    empty."""
     voltage: Annotated[Any, one_or_each(units.VOLTAGE, "positive")] = None
-    """Or the whole battery's with no load: one, or a list from empty to full."""
+    """In place of `cells`, the battery's open-circuit voltage: one number, or a list from empty to
+    full."""
     charges: Annotated[Any, one_or_each(units.RATIO, "zero or positive")] = None
-    """The charge, from 0 to 1, at each of those voltages. By default they are evenly spaced."""
+    """The state of charge, from 0 to 1, at each entry of `voltage`. By default they are evenly
+    spaced."""
     resistance: Annotated[Any, number(units.RESISTANCE, "zero or positive")] = default(0)
-    """Internal, of the whole battery."""
+    """The internal resistance of the whole battery."""
     charge: Annotated[Any, number(units.RATIO, "positive")] = default(1)
-    """At the start, as a share of the capacity."""
+    """The state of charge at the start, from 0 to 1."""
     efficiency: Annotated[Any, number(units.RATIO, "positive")] = default(0.8)
-    """Of the motors and their drives."""
+    """The efficiency of the motors and their speed controllers."""
     other_power: Annotated[Any, number(units.POWER, "zero or positive")] = default(0)
-    """Of the avionics and the payload."""
+    """The power that the avionics and the payload draw."""
     rotor_diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
     """With it the rotors' power is by momentum theory. Otherwise it is their torque times speed."""
     figure_of_merit: Annotated[Any, number(units.RATIO, "positive")] = default(0.6)
-    """For momentum theory: the ideal power of a hover over the true."""
+    """For momentum theory: the ideal power of a hover divided by the actual power."""
     rated_voltage: Annotated[Any, number(units.VOLTAGE, "positive")] = None
-    """At which the rotors reach their `max_speed`. By default that of the full battery."""
+    """The voltage at which the rotors reach their `max_speed`. By default that of the full
+    battery."""
     stop: Annotated[bool, flag()] = False
     """Whether running out ends the run, as a crash. Otherwise the rotors stop."""
 

@@ -32,13 +32,14 @@ class Camera(TomlTable):
     near: Annotated[float, fixed(units.LENGTH)] = 0.1
     """A surface at less than this depth is seen through."""
     far: Annotated[float, fixed(units.LENGTH)] = 10.0
-    """One at more than this is not seen."""
+    """A surface at more than this depth is not seen."""
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
-    """Images a second, from `simulate`. By default about 20."""
+    """How many images a second `simulate` records. By default about 20."""
     lever_arm: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """Its place in body axes."""
+    """The camera's position in body axes."""
     mounting: Rotation = default(IDENTITY)
-    """From its axes to the body's. It looks along its x, with its z up in the image."""
+    """The rotation from the camera's axes to the body's. It looks along its x, with its z up in the
+    image."""
 
     @model_validator(mode="after")
     def _sees(self) -> Self:

@@ -97,9 +97,10 @@ class Control(TomlTable):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """How often the command is updated: by default every step."""
     delay: Annotated[float, fixed(units.TIME, "zero or positive")] = 0.0
-    """From the state that a controller sees to its command reaching the actuators."""
+    """The latency from the state that a controller sees to its command reaching the actuators."""
     knows_draws: Annotated[bool, flag()] = False
-    """Whether it is told each run's vehicle and start. Otherwise it knows the nominal ones."""
+    """Whether the controller knows each run's dispersed vehicle and start. Otherwise it knows only
+    the nominal ones."""
     log_commands: Annotated[bool, flag()] = False
     """Record the speeds that the rotors are asked for, as `command_rotor_1` and so on."""
     inputs: Annotated[Any, VALUES] = default({})
@@ -160,11 +161,11 @@ class Control(TomlTable):
 
 class Constant(Control):
     thrust: Annotated[Any, number(units.FORCE)] = default(0)
-    """Along body z."""
+    """The thrust along body z."""
     torque: Annotated[Any, vector(units.TORQUE)] = default(ZEROS)
-    """In body axes."""
+    """The torque in body axes."""
     rotor_speeds: Annotated[Any, one_or_each(units.ANGULAR_RATE, "zero or positive")] = None
-    """In place of those two, past the mixer."""
+    """The rotors' speeds, in place of `thrust` and `torque`. They bypass the mixer."""
 
     FOLLOWS_MISSION: ClassVar[bool] = False
 
@@ -198,9 +199,9 @@ class PdGains(Defaulted):
     """With `type = "geometric"`. Those that are left out follow from the vehicle."""
 
     kp: Annotated[Any, some_axes(units.ANY)] = None
-    """On the error."""
+    """The proportional gain."""
     kd: Annotated[Any, some_axes(units.ANY)] = None
-    """On its rate of change."""
+    """The derivative gain."""
 
     AXES: ClassVar[int] = 3
 
@@ -217,16 +218,16 @@ class PidGains(PdGains):
     """With `type = "pid"`. Those that are left out follow from the vehicle."""
 
     ki: Annotated[Any, some_axes(units.ANY)] = None
-    """On its integral."""
+    """The integral gain."""
     max_integral: Annotated[Any, some_axes(units.ANY)] = None
-    """The limit of that integral, in m s or rad s."""
+    """The anti-windup limit on the integral of the error, in m s or rad s."""
 
 
 class Geometric(Control):
     position: PdGains = default({})
-    """From metres east, north and up to m/s²."""
+    """The position loop's gains, from metres east, north and up to m/s²."""
     attitude: PdGains = default({})
-    """From radians about body x, y and z to N m."""
+    """The attitude loop's gains, from radians about body x, y and z to N m."""
     max_correction: Annotated[Any, number(units.ACCELERATION, "positive")] = default(8)
     """The most acceleration that feedback may add to the mission's."""
 
@@ -257,9 +258,9 @@ class Geometric(Control):
 
 class Pid(Geometric):
     position: PidGains = default({})
-    """From metres east, north and up to m/s²."""
+    """The position loop's gains, from metres east, north and up to m/s²."""
     attitude: PidGains = default({})
-    """From radians about body x, y and z to N m."""
+    """The attitude loop's gains, from radians about body x, y and z to N m."""
 
     LAW: ClassVar[type[tracker.Tracker]] = pid.Pid
 

@@ -22,7 +22,8 @@ class Design(TomlTable):
     file: Annotated[str, Reader(str, "path")]
     """An `.ork` file."""
     simulation: Annotated[str | None, Reader(text().read, "whole number, or text")] = None
-    """Whose motors and launch are used, by number from 1 or by name. By default the first."""
+    """Which of the file's simulations gives the motors and the launch conditions: its number from
+    1, or its name. By default the first."""
     motor: Annotated[Any, Reader(_motor_files, "path, or paths")] = None
     """The files of its motors. By default the thrust that the simulation has stored is used."""
 

@@ -52,7 +52,7 @@ class Impact(Event):
     stop: Annotated[bool, flag()] = True
     """Whether it ends the run."""
     height: Annotated[Any, number(units.LENGTH)] = default(0)
-    """Of the surface that is hit, above the launch site's altitude."""
+    """The height of the surface that is hit, above the launch site's altitude."""
 
     def build(self, key: str, elevation: Any, binder: Binder, scope: Scope) -> events.Event:
         return events.Crossing(self.label, -1.0, float(self.stop), elevation + self.height)

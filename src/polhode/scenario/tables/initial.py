@@ -35,11 +35,11 @@ class Attitude(TomlTable):
     wxyz: Annotated[Any, vector(units.RATIO, 4)] = None
     """A quaternion with the scalar first."""
     xyzw: Annotated[Any, vector(units.RATIO, 4)] = None
-    """Or one with the scalar last."""
+    """A quaternion with the scalar last."""
     euler: Annotated[Any, vector(units.ANGLE)] = None
-    """Or three angles."""
+    """Three Euler angles, in the order of `sequence`."""
     sequence: Annotated[str | None, Reader(_sequence, "text")] = None
-    """The axes of those angles as SciPy names them, such as "ZYX"."""
+    """The axes of the Euler angles as SciPy names them, such as "ZYX"."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -100,25 +100,27 @@ class Initial(TomlTable):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
     """In world axes."""
     attitude: Rotation = default(IDENTITY)
-    """From body axes to the world."""
+    """The rotation from body axes to the world."""
     roll: Annotated[Any, number(units.ANGLE)] = None
-    """With the next two in place of `attitude`, as a pilot has them: right wing down."""
+    """Positive with the right wing down. With `pitch` and `heading`, it replaces `attitude`."""
     pitch: Annotated[Any, number(units.ANGLE)] = None
-    """Nose up."""
+    """Positive with the nose up."""
     heading: Annotated[Any, number(units.ANGLE)] = None
-    """Clockwise from north. Any of the three that is left out is zero."""
+    """Clockwise from north. Any of `roll`, `pitch` and `heading` that is left out is zero."""
     angular_velocity: Annotated[Any, vector(units.ANGULAR_RATE)] = default(ZEROS)
     """In body axes."""
     angular_velocity_frame: Annotated[str, one_of("inertial", "earth", "orbit")] = "inertial"
-    """What that is against. In the output it is always inertial."""
+    """What `angular_velocity` is relative to. In the output it is always inertial."""
     body_rates: Annotated[Any, vector(units.ANGULAR_RATE)] = None
-    """In its place, p, q and r against the Earth: about forward, right and down."""
+    """In place of `angular_velocity`: p, q and r relative to the Earth, about forward, right and
+    down."""
     trim: Annotated[Trim | Any, Optional(Trim)] = None
     """Start in steady flight."""
     orbit: Annotated[Orbit | Any, Optional(Orbit)] = None
     """Start in orbit, in place of `position` and `velocity`."""
     rotor_speeds: Annotated[Any, one_or_each(units.ANGULAR_RATE, "zero or positive")] = None
-    """Of rotors with a lag. By default those of a hover, or `min_speed` on the ground."""
+    """The starting speeds of rotors with a lag. By default those of a hover, or `min_speed` on the
+    ground."""
 
     @model_validator(mode="after")
     def _said_once(self) -> Self:

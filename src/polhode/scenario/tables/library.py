@@ -32,7 +32,7 @@ class Library(Control):
     name: Annotated[str | None, readers.WORD] = None
     """Which export, if the library has several."""
     gains: Annotated[Any, readers.PARAMETERS] = default({})
-    """In place of the library's own, by the names and in the axes of its header."""
+    """Gains in place of the library's own, by the names and in the axes of its header."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -35,17 +35,18 @@ class Limits(TomlTable):
     __pydantic_extra__: dict[str, Annotated[Any, Reader(_ends, "bounds")]]
 
     peak_tilt: Annotated[float | None, fixed(units.ANGLE)] = None
-    """Of body z from upright."""
+    """The greatest angle of body z from upright."""
     peak_speed: Annotated[float | None, fixed(units.SPEED)] = None
-    """Against the world."""
+    """The greatest speed relative to the world."""
     peak_height: Annotated[float | None, fixed(units.LENGTH)] = None
-    """Along the launch site's vertical, from the origin."""
+    """The greatest height above the origin, along the launch site's vertical."""
     peak_altitude: Annotated[float | None, fixed(units.LENGTH)] = None
-    """Above sea level, which on a round Earth curves away below the launch site."""
+    """The greatest altitude above sea level, which on a round Earth curves away below the launch
+    site."""
     tracking_rmse: Annotated[float | None, fixed(units.LENGTH)] = None
-    """The RMS distance from the mission."""
+    """The RMS distance from the mission's reference position."""
     peak_tracking_error: Annotated[float | None, fixed(units.LENGTH)] = None
-    """The greatest."""
+    """The greatest distance from the mission's reference position."""
 
     def bounds(self, units: Mapping[str, str]) -> dict[str, tuple[float, float]]:
         """The least and the greatest of each, given the metrics' units."""

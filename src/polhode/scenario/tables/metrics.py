@@ -25,17 +25,17 @@ class Metric(TomlTable):
     min: Annotated[Any, _OF] = None
     """Its least value."""
     max: Annotated[Any, _OF] = None
-    """Its greatest."""
+    """Its greatest value."""
     peak: Annotated[Any, _OF] = None
     """Its greatest size, whatever the sign."""
     mean: Annotated[Any, _OF] = None
-    """Over the start and the end of each step."""
+    """The mean of its values at the start of the run and after each step."""
     rms: Annotated[Any, _OF] = None
-    """Its root mean square over those."""
+    """The root mean square of its values at the start of the run and after each step."""
     last: Annotated[Any, _OF] = None
     """Its value at the end."""
     parameters: Annotated[Any, PARAMETERS] = default({})
-    """Of a function."""
+    """The function's constants by name, if the metric is of a function."""
 
     @model_validator(mode="after")
     def _one_reduction(self) -> Self:

@@ -58,7 +58,8 @@ class OwnModel(CodeWithState):
     inputs: Annotated[Any, readers.INPUTS] = default({})
     """What a controller can set, each with its least and greatest value: `throttle = [0, 1]`."""
     outputs: Annotated[Any, readers.OUTPUTS] = default({})
-    """What it returns to be columns: `["current"]`, or with units `{ current = "A" }`."""
+    """Further results of the function, to record as columns: `["current"]`, or with units `{
+    current = "A" }`."""
     name: Annotated[str | None, readers.WORD] = None
     """To tell two models apart: outside this one, its states, inputs and outputs start `NAME_`."""
 

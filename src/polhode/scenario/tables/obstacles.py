@@ -31,31 +31,32 @@ class Room(TomlTable):
     lower: Annotated[Any, vector(units.LENGTH)]
     """Its corner with the least east, north and up."""
     upper: Annotated[Any, vector(units.LENGTH)]
-    """The opposite one."""
+    """Its corner with the greatest east, north and up."""
 
 
 class Sphere(TomlTable):
     center: Annotated[Any, vector(units.LENGTH)]
-    """At the start."""
+    """The position of its centre at the start."""
     radius: Annotated[Any, number(units.LENGTH, "positive")]
     """Its radius."""
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
-    """In a room it bounces off the walls."""
+    """Its velocity at the start. In a room it bounces off the walls."""
 
 
 class RandomSpheres(TomlTable):
     count: Annotated[int, whole(0, MAX_SPHERES)]
-    """Each run draws its own, as the spheres after those that are listed."""
+    """How many. Each run draws its own, which are numbered after those in `spheres`."""
     radius: Annotated[Any, number(units.LENGTH, "positive")]
     """A number, or a distribution."""
     max_velocity: Annotated[Any, fixed_list(units.SPEED, 3, "zero or positive")] = default(ZEROS)
     """Each component of the velocity is uniform within ± this."""
     lower: Annotated[Any, fixed_list(units.LENGTH, 3)] = None
-    """A corner of the box in which their centres are uniform. By default the room's."""
+    """The lower corner of the box in which their centres are uniform. By default the room's."""
     upper: Annotated[Any, fixed_list(units.LENGTH, 3)] = None
-    """The opposite one."""
+    """The upper corner of that box. By default the room's."""
     start_clearance: Annotated[float, fixed(units.LENGTH)] = 0.1
-    """One that is drawn nearer than this to the vehicle's start is moved away to that."""
+    """A sphere that is drawn nearer than this to the vehicle at the start is moved away to this
+    clearance."""
 
     def sphere(self, room: Room | None) -> Sphere:
         corners = []
@@ -76,11 +77,11 @@ class RandomSpheres(TomlTable):
 
 class Obstacles(TomlTable):
     room: Annotated[Room | Any, Optional(Room)] = None
-    """A box that the vehicle must stay in. With `[ground]`, that takes the place of its floor."""
+    """A box that the vehicle must stay in. If there is `[ground]`, it replaces the box's floor."""
     spheres: Annotated[Any, Optional(Sphere, most=MAX_SPHERES)] = None
-    """A list of them."""
+    """Spheres to keep clear of. One table, or a list of them."""
     random: Annotated[RandomSpheres | Any, Optional(RandomSpheres)] = None
-    """More, which are drawn from the seed."""
+    """More spheres, placed at random in each run."""
     vehicle_radius: Annotated[Any, number(units.LENGTH, "zero or positive")] = None
     """The vehicle is taken as a sphere. By default it reaches to the furthest rotor's hub."""
     stop: Annotated[bool, flag()] = True

@@ -54,55 +54,65 @@ class NavigationFilter(TomlTable):
     """The built-in filter. By default it assumes the errors that the sensors' tables state."""
 
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
-    """Of its Kalman updates: by default about 10 Hz, and at every fix. Its output has the IMU's."""
+    """The rate of its Kalman updates: by default about 10 Hz, and at every fix. The estimate is
+    output at the IMU's rate."""
     gate: Annotated[Any, number(units.RATIO, "positive")] = default(aids.GATE)
     """A reading that is more sigmas than this from its prediction is rejected."""
     position_sigma: Annotated[Any, number(units.LENGTH, "positive")] = default(0.1)
-    """Of the first estimate on each axis. Its error is drawn with this."""
+    """The standard deviation of the initial position estimate, on each axis. Each run's error is
+    drawn with it."""
     velocity_sigma: Annotated[Any, number(units.SPEED, "positive")] = default(0.05)
-    """Likewise."""
+    """As `position_sigma`, for the velocity."""
     attitude_sigma: Annotated[Any, number(units.ANGLE, "positive")] = default(0.02)
-    """Likewise."""
+    """As `position_sigma`, for the attitude."""
     gyro_noise: Annotated[Any, number(units.GYRO_NOISE, "positive")] = None
-    """The density that it assumes. By default the IMU's worst axis's, with any vibration."""
+    """The gyro's noise density that it assumes. By default that of the IMU's worst axis, with any
+    vibration."""
     gyro_walk: Annotated[Any, number(units.GYRO_WALK, _SIGMA)] = None
-    """Likewise, of the bias's random walk."""
+    """The random walk of the gyro's bias that it assumes. By default that of the IMU's worst
+    axis."""
     gyro_bias_sigma: Annotated[Any, number(units.ANGULAR_RATE, _SIGMA)] = None
-    """At the start, where it takes the bias for zero. By default the RMS of `imu.gyro_bias`."""
+    """The initial standard deviation of the gyro's bias, whose estimate starts at zero. By default
+    the RMS of `imu.gyro_bias`."""
     gyro_scale_sigma: Annotated[Any, number(units.RATIO, _SIGMA)] = None
-    """Likewise. Unless this and the three like it are zero, the filter has 18 more states."""
+    """As `gyro_bias_sigma`, for `imu.gyro_scale`. Unless all four sigmas of scale and misalignment
+    are zero, the filter has 18 more states."""
     gyro_misalignment_sigma: Annotated[Any, number(units.ANGLE, _SIGMA)] = None
-    """Likewise."""
+    """As `gyro_bias_sigma`, for `imu.gyro_misalignment`."""
     accel_noise: Annotated[Any, number(units.ACCEL_NOISE, "positive")] = None
-    """As the gyro's."""
+    """As `gyro_noise`, for the accelerometer."""
     accel_walk: Annotated[Any, number(units.ACCEL_WALK, _SIGMA)] = None
-    """As the gyro's."""
+    """As `gyro_walk`, for the accelerometer."""
     accel_bias_sigma: Annotated[Any, number(units.ACCELERATION, _SIGMA)] = None
-    """As the gyro's."""
+    """As `gyro_bias_sigma`, for `imu.accel_bias`."""
     accel_scale_sigma: Annotated[Any, number(units.RATIO, _SIGMA)] = None
-    """As the gyro's."""
+    """As `gyro_bias_sigma`, for `imu.accel_scale`."""
     accel_misalignment_sigma: Annotated[Any, number(units.ANGLE, _SIGMA)] = None
-    """As the gyro's."""
+    """As `gyro_bias_sigma`, for `imu.accel_misalignment`."""
     fix_noise: Annotated[Any, axes(units.LENGTH, "positive")] = None
-    """In place of `fixes.noise`."""
+    """What it assumes in place of `fixes.noise`."""
     fix_drift: Annotated[Any, axes(units.LENGTH)] = None
-    """In place of `fixes.drift`. With zero it takes the fixes' errors for white."""
+    """What it assumes in place of `fixes.drift`. With zero, it treats the fixes' errors as white
+    noise."""
     fix_drift_time: Annotated[Any, number(units.TIME, "positive")] = None
-    """In place of `fixes.drift_time`."""
+    """What it assumes in place of `fixes.drift_time`."""
     velocity_noise: Annotated[Any, axes(units.SPEED, "positive")] = None
-    """In place of `fixes.velocity_noise`."""
+    """What it assumes in place of `fixes.velocity_noise`."""
     barometer_noise: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """In place of `barometer.noise`."""
+    """What it assumes in place of `barometer.noise`."""
     barometer_drift: Annotated[Any, number(units.LENGTH, _SIGMA)] = None
-    """In place of `barometer.drift`."""
+    """What it assumes in place of `barometer.drift`."""
     barometer_bias_sigma: Annotated[Any, number(units.LENGTH, _SIGMA)] = None
-    """By default the RMS of `barometer.bias`."""
+    """The initial standard deviation of the barometer's bias. By default the RMS of
+    `barometer.bias`."""
     magnetometer_noise: Annotated[Any, axes(units.FLUX_DENSITY, "positive")] = None
-    """In place of `magnetometer.noise`."""
+    """What it assumes in place of `magnetometer.noise`."""
     magnetometer_bias_sigma: Annotated[Any, number(units.FLUX_DENSITY, _SIGMA)] = None
-    """By default the RMS of `magnetometer.bias`."""
+    """The initial standard deviation of the hard-iron offset. By default the RMS of
+    `magnetometer.bias`."""
     magnetometer_soft_iron_sigma: Annotated[Any, number(units.RATIO, _SIGMA)] = None
-    """Of each entry, from the identity's. Unless it is zero, the filter has 9 more states."""
+    """The initial standard deviation of each entry of the soft-iron matrix, about the identity.
+    Unless it is zero, the filter has 9 more states."""
 
     SCORES: ClassVar[tuple[str, ...]] = SCORES
 

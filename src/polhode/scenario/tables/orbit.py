@@ -24,11 +24,11 @@ class Orbit(TomlTable):
     """A state vector or the elements, in inertial axes with z to the pole and x to the equinox."""
 
     position: Annotated[Any, vector(units.LENGTH)] = None
-    """From the Earth's centre."""
+    """The position from the Earth's centre."""
     velocity: Annotated[Any, vector(units.SPEED)] = None
-    """Inertial."""
+    """The inertial velocity."""
     semi_major_axis: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """In place of those two, with the other osculating elements."""
+    """With the other osculating elements, it replaces `position` and `velocity`."""
     eccentricity: Annotated[Any, number(units.RATIO, "zero or positive")] = default(0)
     """Below 1."""
     inclination: Annotated[Any, number(units.ANGLE)] = default(0)
@@ -36,13 +36,14 @@ class Orbit(TomlTable):
     raan: Annotated[Any, number(units.ANGLE)] = default(0)
     """The right ascension of the ascending node."""
     argument_of_perigee: Annotated[Any, number(units.ANGLE)] = default(0)
-    """From that node."""
+    """The angle from the ascending node to the perigee."""
     true_anomaly: Annotated[Any, number(units.ANGLE)] = default(0)
-    """From the perigee."""
+    """The angle from the perigee to the start."""
     earth_angle: Annotated[Any, number(units.ANGLE)] = None
-    """From x east to the prime meridian, at the start. By default that of `epoch`, or else 0."""
+    """The Earth rotation angle at the start: from inertial x east to the prime meridian. By default
+    that of `epoch`, or else 0."""
     attitude_frame: Annotated[str, one_of("orbit", "inertial")] = "orbit"
-    """What `initial.attitude` is against. The orbit frame has x ahead and z down."""
+    """What `initial.attitude` is relative to. The orbit frame has x ahead and z down."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

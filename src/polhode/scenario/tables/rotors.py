@@ -44,36 +44,36 @@ def _spins(given: Any) -> tuple[str, ...]:
 
 class Failure(TomlTable):
     rotor: Annotated[int, whole(1, MOST_ROTORS)]
-    """Which one, counted from 1."""
+    """Which rotor fails, counted from 1."""
     time: Annotated[Any, number(units.TIME)]
-    """From then on it runs down to a stop. The controller is not told."""
+    """When it fails. It then runs down to a stop, and the controller is not told."""
 
 
 class Rotors(EffectorTable):
     layout: Annotated[str | None, one_of("x", "plus")] = None
     """Rotors on a circle, numbered clockwise from above, from the front left or the front."""
     arm: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """The radius of that circle."""
+    """The distance of each rotor of a `layout` from the centre."""
     count: Annotated[int | None, whole(3, MOST_ROTORS)] = None
-    """How many are on it: 4 by default."""
+    """The number of rotors in a `layout`: 4 by default."""
     positions: Annotated[Any, points(MOST_ROTORS, planar=True)] = None
     """In place of a layout: each rotor's place from the centre of mass, in body axes."""
     spins: Annotated[Any, Reader(_spins, 'list of "cw" or "ccw"')] = None
-    """Seen from above. By default they alternate, starting clockwise."""
+    """Each rotor's direction, seen from above. By default they alternate, starting clockwise."""
     thrust_coefficient: Annotated[Any, one_or_each(units.THRUST_COEFFICIENT, "positive")]
     """k_f in the thrust k_f Ω²."""
     moment_coefficient: Annotated[Any, one_or_each(units.MOMENT_COEFFICIENT, "zero or positive")]
     """k_m in the yaw moment k_m Ω²."""
     time_constant: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """Of the first-order lag in speed."""
+    """The time constant of the first-order lag in a rotor's speed. 0 is no lag."""
     min_speed: Annotated[Any, number(units.ANGULAR_RATE, "zero or positive")] = default(0)
     """The least speed that can be commanded."""
     max_speed: Annotated[Any, number(units.ANGULAR_RATE, "positive")]
-    """The greatest."""
+    """The greatest speed that can be commanded."""
     drag: Annotated[Any, number(units.ROTOR_DRAG, "zero or positive")] = default(0)
     """k_d in each rotor's force −k_d Ω v, for the part of its airspeed v in its own plane."""
     axial_drag: Annotated[Any, number(units.ROTOR_DRAG, "zero or positive")] = default(0)
-    """The same along its axis."""
+    """As `drag`, for the part of the airspeed along the rotor's axis."""
     failure: Annotated[Failure | Any, Optional(Failure)] = None
     """A rotor that fails."""
 

@@ -59,7 +59,7 @@ def with_measured_iron(given: dict[str, Any]) -> dict[str, Any]:
 
 class Magnetometer(TomlTable):
     field: Annotated[Any, vector(units.FLUX_DENSITY)] = default([0, 20e-6, -44e-6])
-    """The Earth's, in world axes."""
+    """The Earth's magnetic field, in world axes."""
     noise: Annotated[Any, axes(units.FLUX_DENSITY)] = default(0)
     """The standard deviation of one sample."""
     bias: Annotated[Any, vector(units.FLUX_DENSITY)] = default(ZEROS)
@@ -75,25 +75,27 @@ class Magnetometer(TomlTable):
 
 class Imu(TomlTable):
     kalibr: Annotated[str | None, Reader(str, "path")] = None
-    """A YAML file with the four densities and the rate. Keys here override it."""
+    """A Kalibr YAML file with the noise densities, the random walks and the rate. Keys here
+    override it."""
     calibration: Annotated[str | None, Reader(str, "path")] = None
     """A file from `polhode calibrate`, whose errors the sensors get. Keys here override it."""
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
-    """By default every step."""
+    """The sample rate. By default it samples at every step."""
     mounting: Rotation = default(IDENTITY)
-    """From the sensor's axes to the body's."""
+    """The rotation from the sensor's axes to the body's."""
     lever_arm: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """From the centre of mass, in body axes."""
+    """The sensor's position from the centre of mass, in body axes."""
     gyro_noise: Annotated[Any, axes(units.GYRO_NOISE)] = default(0)
     """The density of white noise, or the angle random walk."""
     gyro_walk: Annotated[Any, axes(units.GYRO_WALK)] = default(0)
     """The density of the bias's random walk."""
     gyro_bias: Annotated[Any, vector(units.ANGULAR_RATE)] = default(ZEROS)
-    """At the start."""
+    """The gyro's bias at the start."""
     gyro_scale: Annotated[Any, vector(units.RATIO)] = default(ZEROS)
     """The error of each axis's scale factor: 0.01 reads 1% too much."""
     gyro_misalignment: Annotated[Any, vector(units.ANGLE, 6)] = default([0] * 6)
-    """How much of another axis each reads: x of y and z, y of x and z, and z of x and y."""
+    """The cross-axis terms xy, xz, yx, yz, zx and zy, where xy is how much of y the x axis
+    reads."""
     gyro_vibration: Annotated[Any, axes(units.ANGULAR_RATE)] = default(0)
     """The RMS that shaking adds, while the vehicle is not at rest on the ground."""
     gyro_range: Annotated[Any, axes(units.ANGULAR_RATE, "positive")] = None
@@ -103,13 +105,13 @@ class Imu(TomlTable):
     accel_walk: Annotated[Any, axes(units.ACCEL_WALK)] = default(0)
     """The density of the bias's random walk."""
     accel_bias: Annotated[Any, vector(units.ACCELERATION)] = default(ZEROS)
-    """At the start."""
+    """The accelerometer's bias at the start."""
     accel_scale: Annotated[Any, vector(units.RATIO)] = default(ZEROS)
-    """As the gyro's."""
+    """The error of each axis's scale factor: 0.01 reads 1% too much."""
     accel_misalignment: Annotated[Any, vector(units.ANGLE, 6)] = default([0] * 6)
-    """As the gyro's."""
+    """The cross-axis terms, in the order of `gyro_misalignment`."""
     accel_vibration: Annotated[Any, axes(units.ACCELERATION)] = default(0)
-    """As the gyro's."""
+    """The RMS that shaking adds, while the vehicle is not at rest on the ground."""
     accel_range: Annotated[Any, axes(units.ACCELERATION, "positive")] = None
     """Readings are clipped to ± this."""
     vibration_frequency: Annotated[Any, number(units.FREQUENCY, "positive")] = None
@@ -206,7 +208,7 @@ class _Delayed(TomlTable):
 
 class Fixes(_Delayed):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
-    """About 1 Hz by default."""
+    """The rate of fixes: about 1 Hz by default."""
     noise: Annotated[Any, axes(units.LENGTH)] = default(0)
     """The standard deviation east, north and up."""
     drift: Annotated[Any, axes(units.LENGTH)] = default(0)
@@ -214,7 +216,7 @@ class Fixes(_Delayed):
     velocity_noise: Annotated[Any, axes(units.SPEED)] = None
     """With this, a fix has the antenna's velocity too, with this standard deviation."""
     lever_arm: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """Of the antenna, from the centre of mass in body axes."""
+    """The antenna's position from the centre of mass, in body axes."""
     outage: Annotated[Any, Optional(Outage, most=MAX_OUTAGES)] = None
     """A time with no fixes. One table, or a list of them."""
 
@@ -230,7 +232,7 @@ class Fixes(_Delayed):
 
 class Barometer(_Delayed):
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
-    """It must divide the IMU's, which is the default."""
+    """The sample rate. It must divide the IMU's, which is the default."""
     noise: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
     """The standard deviation of one sample."""
     bias: Annotated[Any, number(units.LENGTH)] = default(0)
@@ -238,7 +240,7 @@ class Barometer(_Delayed):
     drift: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
     """The standard deviation of a further error that persists, as a Gauss-Markov process."""
     lever_arm: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """From the centre of mass, in body axes."""
+    """The sensor's position from the centre of mass, in body axes."""
 
     def build(self, imu: Every, step: float, checks: Checks) -> BarometerSampler:
         samples = every("barometer.rate", self.rate, imu.steps * step, checks, of="imu.rate")

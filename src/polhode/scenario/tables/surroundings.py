@@ -37,11 +37,11 @@ _LOW_ALTITUDE, _MAST = 1000 * units.FOOT, 20 * units.FOOT
 
 class Ground(TomlTable):
     height: Annotated[Any, number(units.LENGTH)] = default(0)
-    """Of the origin of a vehicle that rests on it."""
+    """The z of the vehicle's position when it rests on the ground."""
     crash_speed: Annotated[Any, number(units.SPEED, "positive")] = default(2)
     """A touch-down at a greater speed is a crash."""
     crash_tilt: Annotated[Any, number(units.ANGLE, "positive")] = default(0.8)
-    """So is one with body z further than this from upright."""
+    """A touch-down with body z further than this from upright is a crash."""
 
     def build(self, spin: Vec3 | None, has_launcher: bool) -> ground.Ground:
         cos_tilt = select(self.crash_tilt < math.pi, sin_cos(self.crash_tilt)[1], -2.0)
@@ -62,15 +62,19 @@ class Gusts(TomlTable):
     """An aircraft's follow its airspeed, height and direction, unless those are given."""
 
     severity: Annotated[str | None, one_of(*wind.SEVERITIES)] = None
-    """MIL-F-8785C's, in place of an intensity that follows from the steady wind."""
+    """A level of turbulence of MIL-F-8785C. Without it or `intensity`, the level follows from the
+    steady wind."""
     intensity: Annotated[Any, axes(units.SPEED)] = None
-    """σ along the steady wind at 20 ft, across it and up. By default MIL-F-8785C's for it."""
+    """The gusts' standard deviations: along the steady wind at 20 ft, across it, and up. By default
+    MIL-F-8785C's for that wind."""
     length: Annotated[Any, axes(units.LENGTH, "positive")] = None
-    """The scale lengths L in the same order. By default MIL-F-8785C's."""
+    """The scale lengths, in the order of `intensity`. By default MIL-F-8785C's."""
     altitude: Annotated[Any, number(units.LENGTH, "positive")] = default(10)
-    """The height above ground for those defaults: up to 1000 ft, but for an aircraft."""
+    """The height above ground for the default intensity and length. At most 1000 ft, unless the
+    vehicle is an aircraft."""
     speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """V, at which the gusts pass. By default the speed of that wind, and at least 1."""
+    """The speed at which the turbulence passes the vehicle. By default that of the steady wind at
+    20 ft, and at least 1 m/s."""
     rate: Annotated[float | None, fixed(units.FREQUENCY)] = None
     """How often they are drawn: about 100 Hz by default."""
 
@@ -80,15 +84,17 @@ class Gusts(TomlTable):
 
 class Wind(TomlTable):
     velocity: Annotated[Any, vector(units.SPEED)] = default(ZEROS)
-    """Of the steady wind: where it blows to, in east, north and up at the vehicle."""
+    """The steady wind's velocity, east, north and up at the vehicle. It points where the wind blows
+    to."""
     speed: Annotated[Any, number(units.SPEED)] = None
-    """Of a level wind that is added to that."""
+    """The speed of a level wind from `direction`, which is added to `velocity`."""
     direction: Annotated[Any, number(units.ANGLE)] = default(0)
-    """Where that one blows from, clockwise from north."""
+    """Where the wind of `speed` blows from, clockwise from north."""
     altitudes: Annotated[Any, one_or_each(units.LENGTH)] = None
-    """Rising, above sea level. The wind is linear between them, and constant outside."""
+    """Rising altitudes above sea level, for a wind profile. The wind is linear between them, and
+    constant outside."""
     velocities: Annotated[Any, points(10_000, dimension=units.SPEED)] = None
-    """At each of those. `velocity` is added to them all."""
+    """The wind at each of `altitudes`. `velocity` is added to them all."""
     gusts: Annotated[Gusts | Any, Optional(Gusts)] = None
     """Dryden turbulence."""
 

@@ -25,25 +25,27 @@ class Trim(TomlTable):
     airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
     """The true airspeed."""
     equivalent_airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
-    """Or that which gives the same dynamic pressure at sea level."""
+    """In place of `airspeed`: the speed that gives the same dynamic pressure at sea level."""
     mach: Annotated[Any, number(units.RATIO, "zero or positive")] = None
-    """Or the Mach number."""
+    """The Mach number, in place of `airspeed`."""
     heading: Annotated[Any, number(units.ANGLE)] = default(0)
-    """Of the flight through the air at that speed, clockwise from north."""
+    """The direction of flight through the air, clockwise from north."""
     climb_rate: Annotated[Any, number(units.SPEED)] = None
-    """Through the air. By default zero, or whatever a glider or a held throttle gives."""
+    """The rate of climb through the air. By default zero, or whatever a glider or a held throttle
+    gives."""
     flight_path_angle: Annotated[Any, number(units.ANGLE)] = None
-    """Or the angle of that climb."""
+    """The angle of climb through the air, in place of `climb_rate`."""
     heading_rate: Annotated[Any, number(units.ANGULAR_RATE)] = None
-    """Of a turn, positive to the right."""
+    """The rate of turn, positive to the right."""
     bank: Annotated[Any, number(units.ANGLE)] = None
-    """Or its roll angle, positive with the right wing down."""
+    """The roll angle of a turn, in place of `heading_rate`. Positive with the right wing down."""
     longitudinal: Annotated[bool, flag()] = False
-    """Keep the wings level and the aileron and rudder as they are, and leave any side force."""
+    """Trim in the plane of symmetry only: the wings stay level, the aileron and rudder are not
+    moved, and any side force remains."""
     hold: Annotated[Any, VALUES] = default({})
     """Values of inputs or outputs by name, as for `ph.trim`."""
     free: Annotated[Any, Reader(_names, "names")] = ()
-    """More to solve for, as for `ph.trim`."""
+    """Names of further variables to solve for, as for `ph.trim`."""
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:

@@ -35,17 +35,17 @@ class Vehicle(VehicleTable):
     type: Annotated[str, one_of(*IS_DRIVEN, "rocket", "aircraft")]
     """A quadrotor or multirotor takes thrust and torque. A rigid body has only what is added."""
     name: Annotated[str | None, text()] = None
-    """The OBJECT_NAME of an AEM that is written from a run."""
+    """The vehicle's name: OBJECT_NAME in a CCSDS attitude ephemeris (AEM) of a run."""
     id: Annotated[str | None, text()] = None
-    """Its OBJECT_ID, such as "2030-001A"."""
+    """OBJECT_ID in a CCSDS attitude ephemeris (AEM) of a run, such as "2030-001A"."""
     mass: Annotated[Any, number(units.MASS, "positive")]
-    """The whole mass, but for any that a model adds."""
+    """The total mass, not counting any that a `[model]` adds."""
     inertia: Annotated[Any, inertia()]
     """Principal moments, or a symmetric positive definite tensor."""
     drag: Annotated[Any, number(units.DRAG, "zero or positive")] = default(0)
     """c_d in the force −c_d ‖v‖ v, where v is the velocity through the air."""
     aerodynamics: Annotated[Aerodynamics | Any, Optional(Aerodynamics)] = None
-    """Drag and damping by coefficients, in the standard atmosphere."""
+    """Drag and damping from coefficients, in the standard atmosphere or that of `[weather]`."""
     rotors: Annotated[Rotors | Any, Optional(Rotors)] = None
     """Without them, a quadrotor gets exactly the thrust and torque that are commanded."""
     wheels: Annotated[Wheels | Any, Optional(Wheels)] = None

@@ -40,21 +40,25 @@ class Weather(TomlTable):
     sounding: Annotated[Any, Reader(_soundings, "path, or paths")] = None
     """A table against height, or a Wyoming sounding. Several profiles are an ensemble."""
     member: Annotated[Any, number(units.RATIO, "zero or positive")] = None
-    """Its whole part picks the profile, from 0. By default each run draws one."""
+    """Which profile of an ensemble, counted from 0 and rounded down. By default each run draws
+    one."""
     heights_above: Annotated[str | None, one_of("sea", "ground")] = None
-    """By default the sea, unless the file's header says AGL."""
+    """What the sounding's heights are measured from. By default the sea, unless the file's header
+    says AGL."""
     temperature: Annotated[float | None, fixed(units.TEMPERATURE)] = None
-    """At the site, in place of a sounding. Above it, the gradients are the standard's."""
+    """The temperature at the site, in place of a sounding. Above it, the lapse rates are the
+    standard atmosphere's."""
     pressure: Annotated[float | None, fixed(units.PRESSURE)] = None
-    """At the site, in place of a sounding: as measured there, and not reduced to sea level."""
+    """The pressure at the site, in place of a sounding: as measured there, and not reduced to sea
+    level."""
     temperature_offset: Annotated[Any, number(units.WARMING)] = default(0)
-    """Added at the site. The air above warms in proportion, and expands."""
+    """Added to the temperature at the site. The air above warms in proportion, and expands."""
     pressure_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
-    """At every height."""
+    """It multiplies the pressure at every height."""
     density: Annotated[Any, number(units.DENSITY, "zero or positive")] = None
-    """The same at every height, as for a textbook's aircraft or the drag on an orbit."""
+    """A density for every height, as for a textbook's aircraft or the drag on an orbit."""
     wind_factor: Annotated[Any, number(units.RATIO)] = default(1)
-    """On the sounding's wind. `wind.velocity` is then added."""
+    """It multiplies the sounding's wind. `wind.velocity` is then added."""
     wind_veer: Annotated[Any, number(units.ANGLE)] = default(0)
     """It turns the sounding's wind clockwise."""
 

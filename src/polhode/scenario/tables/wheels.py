@@ -23,15 +23,16 @@ class Wheels(EffectorTable):
     )
     """Each wheel's axis of spin, in body axes, of any length."""
     inertia: Annotated[Any, one_or_each(units.INERTIA, "positive")]
-    """About that axis. `vehicle.inertia` includes the wheels, as if they were locked."""
+    """Each wheel's moment about its axis. `vehicle.inertia` includes the wheels, as if they were
+    locked."""
     max_torque: Annotated[Any, one_or_each(units.TORQUE, "positive")]
-    """Of its motor."""
+    """The greatest torque of each wheel's motor."""
     max_speed: Annotated[Any, one_or_each(units.ANGULAR_RATE, "positive")]
-    """The motor's torque falls to zero over the last 2% of this."""
+    """The greatest speed. The motor's torque falls to zero over the last 2% of it."""
     friction: Annotated[Any, one_or_each(units.DAMPING, "zero or positive")] = default(0)
-    """The bearing's torque for each rad/s."""
+    """Viscous friction: the bearing's torque per rad/s."""
     initial_speed: Annotated[Any, one_or_each(units.ANGULAR_RATE)] = default(0)
-    """Against the body."""
+    """Each wheel's speed at the start, relative to the body."""
 
     def fit(self, site: Site, checks: Checks) -> Fitted:
         given = [Vec3(*axis) for axis in self.axes]

@@ -13,7 +13,7 @@ from polhode.scenario.quantities import number
 
 class World(TomlTable):
     altitude: Annotated[Any, number(units.LENGTH)] = default(0)
-    """Of the launch site, which is the origin, above sea level."""
+    """The altitude above sea level of the launch site, which is the origin."""
 
     def build(self, checks: Checks) -> world.World:
         raise NotImplementedError
@@ -21,7 +21,7 @@ class World(TomlTable):
 
 class Flat(World):
     gravity: Annotated[Any, number(units.ACCELERATION, "zero or positive")] = default(9.81)
-    """Its size: it acts downwards."""
+    """The acceleration of gravity, which acts downwards."""
 
     def build(self, checks: Checks) -> world.World:
         return world.FlatWorld(self.gravity, self.altitude)
@@ -29,17 +29,17 @@ class Flat(World):
 
 class Wgs84(World):
     latitude_deg: Annotated[Any, number(units.DEGREES)] = default(0)
-    """Of the launch site."""
+    """The geodetic latitude of the launch site."""
     longitude_deg: Annotated[Any, number(units.DEGREES)] = default(0)
-    """Of the launch site."""
+    """The longitude of the launch site."""
     rotating: Annotated[bool, flag()] = True
-    """At 7.292115e-5 rad/s."""
+    """Whether the Earth rotates, at 7.292115e-5 rad/s."""
     radius: Annotated[Any, number(units.LENGTH, "positive")] = default(geodesy.EQUATORIAL_RADIUS)
-    """At the equator."""
+    """The Earth's radius at the equator."""
     gm: Annotated[Any, number(units.GRAVITATIONAL, "positive")] = default(world.WGS84[0])
     """The gravitational parameter."""
     j2: Annotated[Any, number(units.RATIO)] = default(world.WGS84[3])
-    """The oblateness of gravity."""
+    """The J2 coefficient of gravity, which is due to the Earth's oblateness."""
 
     FLATTENING: ClassVar[float] = geodesy.FLATTENING
 
@@ -60,9 +60,9 @@ class Wgs84(World):
 
 class Round(Wgs84):
     radius: Annotated[Any, number(units.LENGTH, "positive")] = default(20902255.199 * 0.3048)
-    """By default that of the sphere with the area of WGS-84."""
+    """The Earth's radius. By default that of the sphere with the area of WGS-84."""
     j2: Annotated[Any, number(units.RATIO)] = default(0)
-    """The oblateness of gravity."""
+    """The J2 coefficient of gravity, which is due to the Earth's oblateness."""
 
     FLATTENING: ClassVar[float] = 0.0
 

@@ -33,11 +33,11 @@ class Stall(TomlTable):
     angle: Annotated[Any, number(units.ANGLE, "positive")]
     """The angle of attack up to which the data hold."""
     negative_angle: Annotated[Any, number(units.ANGLE)] = None
-    """And down to which. By default minus that."""
+    """The negative angle of attack down to which the data hold. By default −`angle`."""
     width: Annotated[Any, number(units.ANGLE, "positive")] = default(0.1)
-    """Over so much more, lift and drag become a flat plate's."""
+    """The range of angles past the stall over which lift and drag blend into a flat plate's."""
     plate_coefficient: Annotated[Any, number(units.RATIO, "zero or positive")] = default(1.2)
-    """That plate's drag coefficient at 90°."""
+    """The flat plate's drag coefficient at 90°."""
 
     def build(self, checks: Checks) -> derivatives.Stall:
         lowest = -self.angle if self.negative_angle is None else self.negative_angle
@@ -59,15 +59,16 @@ class Derivatives(TomlTable):
     area: Annotated[Any, number(units.AREA, "positive")]
     """The wing's reference area S."""
     span: Annotated[Any, number(units.LENGTH, "positive")]
-    """b, of the rolling and yawing moments, and of p b / 2V and r b / 2V."""
+    """The reference span b, for the rolling and yawing moments and for p b / 2V and r b / 2V."""
     chord: Annotated[Any, number(units.LENGTH, "positive")]
-    """c, of the pitching moment, and of q c / 2V and α̇ c / 2V."""
+    """The reference chord c, for the pitching moment and for q c / 2V and α̇ c / 2V."""
     reference_point: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """That the moments are about, from the datum."""
+    """The moment reference point, from the datum."""
     axes: Annotated[str | None, one_of(BODY, STABILITY, WIND)] = None
-    """Of the forces. By default "stability" for lift and drag, and "body" for `force_x`."""
+    """The axes of the forces. By default "stability" for lift and drag, and "body" for
+    `force_x`."""
     moment_axes: Annotated[str, one_of(BODY, STABILITY, WIND)] = BODY
-    """Of the moments, and of the rates p, q and r in any term."""
+    """The axes of the moments, and of the rates p, q and r in any term."""
     lift: Annotated[Any, _COEFFICIENT] = None
     """C_L, upwards."""
     drag: Annotated[Any, _COEFFICIENT] = None
@@ -75,7 +76,7 @@ class Derivatives(TomlTable):
     side_force: Annotated[Any, _COEFFICIENT] = None
     """C_Y, to the right."""
     force_x: Annotated[Any, _COEFFICIENT] = None
-    """In place of those three, in body axes: C_X, forwards."""
+    """C_X, forwards. The three forces in body axes replace `lift`, `drag` and `side_force`."""
     force_y: Annotated[Any, _COEFFICIENT] = None
     """C_Y, to the right."""
     force_z: Annotated[Any, _COEFFICIENT] = None
@@ -87,7 +88,7 @@ class Derivatives(TomlTable):
     yawing_moment: Annotated[Any, _COEFFICIENT] = None
     """C_n, nose right."""
     stall: Annotated[Stall | Any, Optional(Stall)] = None
-    """For data that do not have one of their own."""
+    """A stall model, for data that do not include the stall."""
 
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
@@ -149,13 +150,13 @@ class FileAerodynamics(DaveFile):
     area: Annotated[Any, number(units.AREA, "positive")] = None
     """The reference area, by default the file's."""
     span: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """Likewise."""
+    """The reference span, by default the file's."""
     chord: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """Likewise."""
+    """The reference chord, by default the file's."""
     reference_point: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """That the moments are about, from the datum."""
+    """The moment reference point, from the datum."""
     axes: Annotated[str, one_of(STABILITY, WIND)] = WIND
-    """Of any lift and drag."""
+    """The axes of lift and drag, if the file gives those."""
 
     def _forces_once(self, file: daveml.Wired, checks: Checks) -> daveml.Wired:
         """Lift and drag say the same as the forces along x and z."""

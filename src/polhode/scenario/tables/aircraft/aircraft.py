@@ -45,17 +45,17 @@ class Aircraft(VehicleTable):
     """Its vectors are forward, right and down, and its places are from any one datum."""
 
     name: Annotated[str | None, text()] = None
-    """For summaries, and the OBJECT_NAME of an AEM."""
+    """The vehicle's name in summaries, and OBJECT_NAME in a CCSDS attitude ephemeris (AEM)."""
     mass: Annotated[Any, number(units.MASS, "positive")] = None
-    """The whole mass, but for any that a model adds."""
+    """The total mass, not counting any that a `[model]` adds."""
     inertia: Annotated[Any, _INERTIA] = None
     """Ixx, Iyy and Izz about the centre of mass, or the whole tensor."""
     product_of_inertia: Annotated[Any, number(units.INERTIA)] = default(0)
-    """Ixz = ∫xz dm beside those three, as textbooks list it."""
+    """Ixz = ∫xz dm, as textbooks list it, when `inertia` is three moments."""
     center_of_mass: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
-    """From the datum. A flight's position is this point's."""
+    """Its position from the datum. The position that is simulated is this point's."""
     mass_properties: Annotated[MassProperties | Any, Optional(MassProperties)] = None
-    """From a DAVE-ML file, in place of those four."""
+    """A DAVE-ML file, in place of `mass`, `inertia`, `product_of_inertia` and `center_of_mass`."""
     aerodynamics: Annotated[Any, _AERODYNAMICS]
     """Stability derivatives and tables, or a DAVE-ML file."""
     surfaces: Annotated[Any, SURFACES] = default({})
@@ -63,7 +63,7 @@ class Aircraft(VehicleTable):
     propulsion: Annotated[Any, _ENGINES] = ()
     """An engine, or a list of them. With none it is a glider."""
     rotors: Annotated[Rotors | Any, Optional(Rotors)] = None
-    """That lift it, as on a quadplane. Their positions too are forward, right and down."""
+    """Lift rotors, as on a quadplane. Their positions too are forward, right and down."""
 
     HOW_TO_STEER: ClassVar[str] = 'Set control.type = "autopilot", or set its inputs by name.'
     IS_AIRCRAFT: ClassVar[bool] = True

@@ -48,67 +48,70 @@ class AutopilotGains(Defaulted):
     course: Annotated[Any, _GAIN] = None
     """From the error in course to the rate of turn, in 1/s."""
     course_integral: Annotated[Any, _GAIN] = None
-    """From its integral to the rate of turn, in 1/s²."""
+    """From the integral of the error in course to the rate of turn, in 1/s²."""
     roll: Annotated[Any, number(units.ANY, "positive")] = None
     """From the error in bank to the roll rate, in 1/s."""
     roll_integral: Annotated[Any, _GAIN] = None
-    """From its integral to the acceleration in roll, in 1/s³."""
+    """From the integral of the error in bank to the acceleration in roll, in 1/s³."""
     roll_rate: Annotated[Any, _GAIN] = None
-    """From the error in roll rate to that acceleration, in 1/s."""
+    """From the error in roll rate to the acceleration in roll, in 1/s."""
     altitude: Annotated[Any, _GAIN] = None
     """From the error in altitude to the climb rate, in 1/s."""
     altitude_integral: Annotated[Any, _GAIN] = None
-    """From its integral to the climb rate, in 1/s²."""
+    """From the integral of the error in altitude to the climb rate, in 1/s²."""
     pitch: Annotated[Any, _GAIN] = None
     """From the error in pitch to the acceleration in pitch, in 1/s²."""
     pitch_rate: Annotated[Any, _GAIN] = None
-    """From the error in pitch rate to that acceleration, in 1/s."""
+    """From the error in pitch rate to the acceleration in pitch, in 1/s."""
     sideslip: Annotated[Any, _GAIN] = None
     """From the sideslip to the acceleration in yaw, in 1/s²."""
     sideslip_integral: Annotated[Any, _GAIN] = None
-    """From its integral to that acceleration, in 1/s³. It needs a rudder."""
+    """From the integral of the sideslip to the acceleration in yaw, in 1/s³. It needs a rudder."""
     yaw_rate: Annotated[Any, _GAIN] = None
-    """From the error in yaw rate to that acceleration, in 1/s."""
+    """From the error in yaw rate to the acceleration in yaw, in 1/s."""
     airspeed: Annotated[Any, _GAIN] = None
     """From the error in airspeed to the acceleration along the path, in 1/s."""
     airspeed_integral: Annotated[Any, _GAIN] = None
-    """From its integral to that acceleration, in 1/s²."""
+    """From the integral of the error in airspeed to the acceleration along the path, in 1/s²."""
 
 
 class Change(TomlTable):
     time: Annotated[Any, number(units.TIME, "zero or positive")]
-    """From then on. Changes are listed in order."""
+    """When the set-points change. List the changes in order."""
     altitude: Annotated[Any, number(units.LENGTH)] = None
-    """A new one."""
+    """The new altitude to hold."""
     airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
-    """A new one."""
+    """The new airspeed to hold."""
     course: Annotated[Any, number(units.ANGLE)] = None
-    """A new one."""
+    """The new course to hold."""
 
 
 class Autopilot(Control):
     altitude: Annotated[Any, number(units.LENGTH)] = None
-    """Above sea level. By default the start's."""
+    """The altitude to hold, above sea level. By default that at the start."""
     airspeed: Annotated[Any, number(units.SPEED, "zero or positive")] = None
-    """True. By default the start's. With rotors, 0 is a hover."""
+    """The true airspeed to hold. By default that at the start. With rotors, 0 is a hover."""
     course: Annotated[Any, number(units.ANGLE)] = None
-    """Over the ground, clockwise from north. By default the start's."""
+    """The course to hold over the ground, clockwise from north. By default that at the start."""
     changes: Annotated[Any, Optional(Change, most=MAX_CHANGES)] = None
-    """Of those three, at given times. One table, or a list of them."""
+    """Changes of `altitude`, `airspeed` or `course` at given times. One table, or a list of
+    them."""
     waypoints: Annotated[Any, points(MAX_WAYPOINTS)] = None
     """East, north and the height above the site, in place of the altitude and the course."""
     repeat: Annotated[bool, flag()] = False
     """Whether the first waypoint follows the last. Otherwise it flies straight on."""
     max_bank: Annotated[Any, number(units.ANGLE, "positive")] = default("30 deg")
-    """In a turn."""
+    """The limit on the bank angle in a turn."""
     max_path_angle: Annotated[Any, number(units.ANGLE, "positive")] = default("15 deg")
-    """In a climb or a descent, if the throttle allows that."""
+    """The limit on the flight path angle in a climb or a descent. The throttle may allow less."""
     design_airspeed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Of the linear model. By default that of `initial.trim`, or else the greatest asked for."""
+    """The airspeed of the linear model that the gains are designed for. By default that of
+    `initial.trim`, or else the greatest set-point."""
     transition_speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Below it any rotors help the wing. By default a quarter above the slowest on the wing."""
+    """Below this airspeed, any lift rotors help the wing. By default 1.25 times the least airspeed
+    on the wing alone, and at most 0.85 of the design airspeed."""
     gains: AutopilotGains = default({})
-    """Of its loops."""
+    """The gains of its loops."""
 
     IS_AUTOPILOT: ClassVar[bool] = True
 

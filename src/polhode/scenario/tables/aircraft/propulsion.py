@@ -23,7 +23,7 @@ class Propulsion(TomlTable):
     throttle: Annotated[str, Reader(read_input_name, "text")] = "throttle"
     """The name of its input, which goes from 0 to 1. Engines may share one."""
     time_constant: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """Of that input's first-order lag."""
+    """The time constant of the throttle's first-order lag. 0 is no lag."""
     position: Annotated[Any, vector(units.LENGTH)] = default(ZEROS)
     """Where its thrust acts, from the datum."""
 
@@ -36,7 +36,7 @@ class Propulsion(TomlTable):
 
 class _Directed(Propulsion):
     direction: Annotated[Any, vector(units.RATIO)] = default([1, 0, 0])
-    """Of its thrust."""
+    """The direction of its thrust: forward, right and down."""
 
     def axis(self, key: str, checks: Checks) -> Vec3:
         length = norm(direction := Vec3(*self.direction))
@@ -48,7 +48,8 @@ class _Directed(Propulsion):
 
 class Thrust(_Directed):
     thrust: Annotated[Any, terms(units.FORCE)]
-    """A number, a table or terms. It is that at full throttle, unless it is in `throttle`."""
+    """A number, a table or terms. It is multiplied by the throttle, unless a term or a table
+    depends on the throttle already."""
 
     def terms(self, key: str) -> list[tuple[str, Term]]:
         found = list(named_terms(f"{key}.thrust", self.thrust))
@@ -87,13 +88,15 @@ _CURVE = Reader(_curve, "polynomial or table")
 
 class Propeller(_Directed):
     diameter: Annotated[Any, number(units.LENGTH, "positive")]
-    """D."""
+    """The propeller's diameter D."""
     max_speed: Annotated[Any, number(units.ANGULAR_RATE, "positive")]
-    """At full throttle. Its speed n, in turns a second below, is in proportion to the throttle."""
+    """Its speed at full throttle. The speed is proportional to the throttle."""
     thrust_coefficient: Annotated[Any, _CURVE]
-    """T / (ρ n² D⁴): the terms in 1, J and J², or a table in `advance_ratio`, J = V / (n D)."""
+    """T / (ρ n² D⁴), with n in turns a second: the coefficients of 1, J and J², or a table in
+    `advance_ratio`, J = V / (n D)."""
     torque_coefficient: Annotated[Any, _CURVE] = None
-    """Q / (ρ n² D⁵), likewise. It is the power coefficient over 2π."""
+    """Q / (ρ n² D⁵), written as `thrust_coefficient` is. It is the power coefficient divided by
+    2π."""
     spin: Annotated[str, one_of("cw", "ccw")] = "cw"
     """Seen from behind. Its torque rolls the aircraft the other way."""
 

@@ -24,11 +24,12 @@ class Surface(TomlTable):
     travel: Annotated[Any, one_or_each(units.ANGLE)] = default(USUAL_TRAVEL)
     """The greatest deflection either way, or the least and the greatest."""
     time_constant: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """Of its first-order lag."""
+    """The time constant of its first-order lag. 0 is no lag."""
     max_rate: Annotated[Any, number(units.ANGULAR_RATE, "positive")] = None
     """Its greatest rate. It needs a lag."""
     primary: Annotated[bool | None, flag()] = None
-    """Whether trim and the autopilot move it. With an elevator, a flap or the like is not."""
+    """Whether trim and the autopilot move it. By default they move the elevator, aileron and
+    rudder, or every surface if there is no elevator."""
 
     def build(self, name: str, role: str, step: float, checks: Checks) -> Servo:
         key, travel = f"vehicle.surfaces.{name}", self.travel

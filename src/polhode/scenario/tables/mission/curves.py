@@ -21,12 +21,13 @@ class _Timed(Segment):
     duration: Annotated[Any, number(units.TIME, "positive")]
     """How long it takes."""
     yaw: Annotated[Any, number(units.ANGLE)] = None
-    """At its end, anticlockwise from east. It is not wrapped: 360° more is a whole turn."""
+    """The yaw at its end, anticlockwise from east. It is not wrapped: 360° more is a whole turn."""
 
 
 class _Joined(_Timed):
     ramp: Annotated[Any, number(units.TIME, "zero or positive")] = None
-    """The time taken to get on to it: by default enough for 3 m/s². 0 is a jump."""
+    """The time taken to blend into this segment: by default enough for 3 m/s². With 0 the reference
+    jumps."""
 
     def _follow(self, route: Route, centre: Any, wave: Wave | None) -> None:
         route.around(centre, wave, rows_of(self.duration), rows_of(self.ramp), rows_of(self.yaw))
@@ -34,7 +35,7 @@ class _Joined(_Timed):
 
 class Hover(_Joined):
     position: Annotated[Any, vector(units.LENGTH)] = None
-    """By default where the last segment ended."""
+    """Where to hover. By default where the last segment ended."""
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         if self.position is not None:
@@ -46,7 +47,7 @@ class Hover(_Joined):
 
 class Line(_Timed):
     to: Annotated[Any, vector(units.LENGTH)]
-    """Where it comes to rest, with the least jerk."""
+    """The end of a minimum-jerk line, where the vehicle comes to rest."""
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         route.waypoints[f"{key}.to"] = rows_of(self.to)
@@ -61,13 +62,15 @@ class Avoid(Line):
     repulsion: Annotated[Any, number(units.SPEED, "zero or positive")] = default(0.5)
     """At a clearance d, with n = d₀ / d, the speed away from a sphere is this times (n − 1) n²."""
     vortex: Annotated[Any, number(units.SPEED, "zero or positive")] = default(1)
-    """And that around one that is ahead is this times (n − 1) n."""
+    """The speed around a sphere that is ahead is this times (n − 1) n, with n as for
+    `repulsion`."""
     attraction: Annotated[Any, number(units.FREQUENCY, "positive")] = default(1.5)
     """The speed back to the line, for each metre from it."""
     attraction_range: Annotated[Any, number(units.LENGTH, "positive")] = default(2)
     """Further than this from the line, the attraction grows no more."""
     max_speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Of the reference, unless the line is faster. By default 1 m/s over the line's greatest."""
+    """The greatest speed of the reference, unless the line is faster. By default 1 m/s over the
+    line's greatest."""
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         peak = STEEPEST * length(rows_of(self.to) - route.position) / rows_of(self.duration)
@@ -79,15 +82,15 @@ class Avoid(Line):
 
 class Circle(_Joined):
     center: Annotated[Any, vector(units.LENGTH)]
-    """The circle is level, and starts at its point nearest to the vehicle."""
+    """The centre. The circle is level, and starts at its point nearest to the vehicle."""
     radius: Annotated[Any, number(units.LENGTH, "positive")]
     """Its radius."""
     period: Annotated[Any, number(units.TIME, "positive")]
     """The time for one lap."""
     clockwise: Annotated[bool, flag()] = False
-    """Seen from above."""
+    """Whether it is flown clockwise, seen from above."""
     phase: Annotated[Any, number(units.ANGLE)] = None
-    """Where on it to start instead, anticlockwise from east."""
+    """Where on the circle to start, anticlockwise from east. By default nearest to the vehicle."""
 
     def extend(self, route: Route, key: str, checks: Checks) -> None:
         east, north, _ = (route.position - (centre := rows_of(self.center))).T
@@ -125,15 +128,15 @@ class Timed(NamedTuple):
 
 class Waypoints(Segment):
     points: Annotated[Any, points(MAX_WAYPOINTS)]
-    """Passed in order with the least snap, coming to rest at the last."""
+    """The waypoints of a minimum-snap path, which comes to rest at the last."""
     yaws: Annotated[Any, one_or_each(units.ANGLE)] = None
-    """At each point, passed with the least jerk. They are not wrapped."""
+    """The yaw at each point, joined with minimum jerk. They are not wrapped."""
     durations: Annotated[Any, one_or_each(units.TIME, "positive")] = None
-    """Of the leg to each point."""
+    """The time of the leg to each point. Give this, `duration` or `speed`."""
     duration: Annotated[Any, number(units.TIME, "positive")] = None
-    """Or of them all, shared out by the square root of each leg's length."""
+    """The total time, shared among the legs by the square root of their lengths."""
     speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Or the straight length of all legs over that duration."""
+    """The mean speed: the total time is the length of the straight legs divided by this."""
     stop: Annotated[bool, flag()] = False
     """Whether it comes to rest at every point."""
 

@@ -36,7 +36,7 @@ class Plan(Track):
     file: Annotated[Any, Reader(lambda given: from_file(given, mavlink.read_plan), "path")]
     """A `.plan` of QGroundControl, or a `.waypoints` of Mission Planner."""
     speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Until a command changes it. By default the file's, or else 5 m/s."""
+    """The speed until a command of the file changes it. By default the file's, or else 5 m/s."""
     return_height: Annotated[float, fixed(units.LENGTH, "zero or positive")] = 15.0
     """A return to launch first climbs to this, if it is lower."""
 

@@ -28,19 +28,19 @@ class Polynomial(Waypoints):
     """As `waypoints`, within limits. With none of its times, they follow from those limits."""
 
     max_speed: Annotated[Any, number(units.SPEED, "positive")] = None
-    """Of the reference."""
+    """The limit on the reference's speed."""
     max_acceleration: Annotated[Any, number(units.ACCELERATION, "positive")] = None
-    """Of the reference, without gravity."""
+    """The limit on the reference's acceleration, not counting gravity."""
     max_yaw_rate: Annotated[Any, number(units.ANGULAR_RATE, "positive")] = None
-    """Of the reference."""
+    """The limit on the reference's yaw rate."""
     max_yaw_acceleration: Annotated[Any, number(units.ANGULAR_ACCELERATION, "positive")] = None
-    """Of the reference."""
+    """The limit on the reference's yaw acceleration."""
     per_axis: Annotated[bool, flag()] = False
-    """Whether the limits are on east, north and up apart, and not on a vector's length."""
+    """Whether the limits apply to east, north and up separately, and not to a vector's length."""
     minimize: Annotated[str, one_of(*DERIVATIVES)] = "snap"
-    """The derivative, of position and of yaw, whose square's integral is least."""
+    """The derivative of position and yaw whose integrated square is minimised."""
     degree: Annotated[int, whole(1, MOST_DEGREE)] = 9
-    """Of each leg."""
+    """The degree of each leg's polynomial."""
     continuity: Annotated[int, whole(0, 4)] = 3
     """The highest derivative that is continuous, and zero at the end."""
 

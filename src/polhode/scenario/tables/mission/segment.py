@@ -50,7 +50,7 @@ class Home(NamedTuple):
 
 class Segment(TomlTable):
     name: Annotated[str | None, text()] = None
-    """For messages."""
+    """A label for the segment in warnings and errors."""
     start: Annotated[float | None, fixed(units.TIME, "zero or positive")] = None
     """When it begins. The vehicle hovers until then, or the segment before is cut short."""
 

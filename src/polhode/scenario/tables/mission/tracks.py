@@ -30,17 +30,17 @@ _FURTHEST = 1e6  # In metres from the launch site.
 
 class Track(Segment):
     max_acceleration: Annotated[Any, number(units.ACCELERATION, "positive")] = default(2.5)
-    """Of the reference, as it speeds up, slows down and turns."""
+    """The limit on the reference's acceleration, as it speeds up, slows down and turns."""
     acceptance_radius: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(2)
     """How far a rounded corner may pass from its waypoint. The vehicle slows as that needs."""
     climb_speed: Annotated[Any, number(units.SPEED, "positive")] = default(3)
     """A leg is flown more slowly than its speed if it would climb faster than this."""
     descent_speed: Annotated[Any, number(units.SPEED, "positive")] = default(1.5)
-    """Or descend faster than this."""
+    """A leg is flown more slowly than its speed if it would descend faster than this."""
     yaw: Annotated[Any, number(units.ANGLE)] = None
-    """Anticlockwise from east. By default the vehicle faces along the track."""
+    """A yaw to hold, anticlockwise from east. By default the vehicle faces along the track."""
     max_yaw_rate: Annotated[Any, number(units.ANGULAR_RATE, "positive")] = default("60 deg/s")
-    """As it turns to the next leg."""
+    """The limit on the yaw rate, as the vehicle turns to the next leg."""
 
     HAS_TRACK: ClassVar[bool] = True
 
@@ -77,13 +77,13 @@ def in_metres(home: Home, places: Any, key: str) -> Array:
 
 class Legs(Track):
     points: Annotated[Any, _POINTS] = None
-    """Passed in order, coming to rest at the last."""
+    """The waypoints. The vehicle comes to rest at the last."""
     geodetic: Annotated[
         Any, fixed_rows(MAX_WAYPOINTS, units.DEGREES, units.DEGREES, units.LENGTH)
     ] = None
-    """Or each as a latitude, a longitude and a height above the launch site."""
+    """In place of `points`: each as a latitude, a longitude and a height above the launch site."""
     speed: Annotated[Any, one_or_each(units.SPEED, "positive")]
-    """Over the ground: for all legs, or for the leg to each point."""
+    """The ground speed: one for all legs, or one for the leg to each point."""
     holds: Annotated[Any, one_or_each(units.TIME, "zero or positive")] = default(0)
     """The time at rest at each point."""
 
@@ -121,17 +121,17 @@ class Survey(Track):
     """Parallel lines over a polygon. A vehicle that is below them first climbs straight up."""
 
     polygon: Annotated[Any, fixed_rows(MAX_WAYPOINTS, units.LENGTH, units.LENGTH)] = None
-    """Its corners in turn, east and north."""
+    """The corners of the area in order, east and north."""
     geodetic: Annotated[Any, fixed_rows(MAX_WAYPOINTS, units.DEGREES, units.DEGREES)] = None
-    """Or each as a latitude and a longitude."""
+    """In place of `polygon`: each corner as a latitude and a longitude."""
     height: Annotated[Any, number(units.LENGTH)]
-    """Above the launch site."""
+    """The height of the lines above the launch site."""
     spacing: Annotated[float, fixed(units.LENGTH)]
-    """Between the lines. No place in the polygon is more than half of it from one."""
+    """The distance between the lines. No place in the polygon is more than half of it from one."""
     speed: Annotated[Any, number(units.SPEED, "positive")]
-    """Over the ground."""
+    """The ground speed."""
     direction: Annotated[float | None, fixed(units.ANGLE, "finite")] = None
-    """Of the lines, anticlockwise from east. By default that of the longest edge."""
+    """The direction of the lines, anticlockwise from east. By default that of the longest edge."""
     overshoot: Annotated[float, fixed(units.LENGTH, "zero or positive")] = 0.0
     """How far each line goes on beyond the polygon, so that the turns are outside it."""
     go_back: Annotated[bool, flag()] = True

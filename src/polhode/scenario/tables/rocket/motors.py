@@ -41,15 +41,15 @@ class Grains(TomlTable):
     count: Annotated[int, whole(1, 100)] = 1
     """How many."""
     density: Annotated[Any, number(units.DENSITY, "positive")]
-    """Of the propellant."""
+    """The propellant's density."""
     diameter: Annotated[Any, number(units.LENGTH, "positive")]
-    """Outside."""
+    """The outer diameter of a grain."""
     bore: Annotated[Any, number(units.LENGTH, "zero or positive")]
     """The diameter of the hole."""
     length: Annotated[Any, number(units.LENGTH, "positive")]
-    """Of one grain."""
+    """The length of one grain."""
     gap: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
-    """Between neighbours."""
+    """The gap between neighbouring grains."""
 
     @property
     def mass(self) -> Any:
@@ -81,25 +81,25 @@ class Motor(TomlTable):
     designation: Annotated[str | None, text()] = None
     """Which motor, if the file has several."""
     burn_time: Annotated[float | None, fixed(units.TIME)] = None
-    """Where the curve is cut, if not at its end."""
+    """The time at which to cut off the thrust curve. By default all of it is used."""
     impulse_factor: Annotated[Any, number(units.RATIO, "zero or positive")] = default(1)
-    """On the thrust, with the same propellant. At 0 it never lights."""
+    """It multiplies the thrust, with the same propellant. At 0 the motor never lights."""
     burn_time_factor: Annotated[Any, number(units.RATIO, "positive")] = default(1)
     """It stretches the curve in time, with the same impulse."""
     misalignment: Annotated[Any, vector(units.ANGLE, 2)] = default([0, 0])
     """How far the thrust leans from the axis, towards body x and y."""
     ignition_delay: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """From the launch, or from the booster's separation."""
+    """The time to its ignition from the launch, or from the booster's separation."""
     count: Annotated[int, whole(1, 100)] = 1
-    """Of motors alike, in a cluster. The masses and the thrust are those of one."""
+    """The number of identical motors in a cluster. The masses and the thrust are those of one."""
     cluster_radius: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(0)
-    """Of the ring that their axes are on."""
+    """The radius of the ring that a cluster's motors are on."""
     offset: Annotated[Any, vector(units.LENGTH, 2)] = default([0, 0])
     """From the rocket's axis, along body x and y."""
     nozzle_position: Annotated[Any, number(units.LENGTH)] = None
-    """Of the exit. By default the aft end of its stage."""
+    """The position of the nozzle's exit. By default the aft end of its stage."""
     exit_diameter: Annotated[Any, number(units.LENGTH, "zero or positive")] = None
-    """Of the nozzle. By default the file's, or zero."""
+    """The diameter of the nozzle's exit. By default the file's, or zero."""
     length: Annotated[Any, number(units.LENGTH, "positive")] = None
     """By default the file's, or that of the grains."""
     diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
@@ -111,11 +111,12 @@ class Motor(TomlTable):
     grains: Annotated[Grains | Any, Optional(Grains)] = None
     """Without them, the propellant is a cylinder of the motor's size that thins evenly."""
     dry_mass: Annotated[Any, number(units.MASS, "zero or positive")] = None
-    """Once burnt out. By default the file's total mass less its propellant."""
+    """The mass after burnout. By default the file's total mass less its propellant."""
     dry_center_of_mass: Annotated[Any, number(units.LENGTH)] = None
     """Its position. By default the file's, or the motor's middle."""
     dry_inertia: Annotated[Any, vector(units.INERTIA)] = None
-    """About that, with the axial moment last. By default that of a cylinder."""
+    """The moments of inertia about `dry_center_of_mass`, with the axial one last. By default those
+    of a cylinder."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -27,7 +27,8 @@ class Nose(TomlTable):
     shape: Annotated[str, one_of(*NOSE_SHAPES)]
     """Its outline. An ogive is tangent by default."""
     parameter: Annotated[float | None, fixed(units.RATIO, "zero or positive")] = None
-    """As in OpenRocket, up to 1. By default ogive 1, parabolic 1, power 0.5 and haack 0."""
+    """The shape parameter, as in OpenRocket, up to 1. By default ogive 1, parabolic 1, power 0.5
+    and haack 0."""
     length: Annotated[Any, number(units.LENGTH, "positive")]
     """Without its shoulder."""
     diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
@@ -53,13 +54,13 @@ class Transition(TomlTable):
     """A conical shoulder or boat-tail. List them from the nose to the tail."""
 
     position: Annotated[Any, number(units.LENGTH)]
-    """Of its front end."""
+    """The position of its front end."""
     length: Annotated[Any, number(units.LENGTH, "zero or positive")]
     """Along the axis."""
     front_diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
     """By default that of the body ahead of it."""
     rear_diameter: Annotated[Any, number(units.LENGTH, "zero or positive")]
-    """The body keeps it from there on."""
+    """The diameter at its rear end, which the body keeps from there on."""
 
 
 def body_of(
@@ -96,25 +97,25 @@ class Fins(TomlTable):
     count: Annotated[int, whole(min(EFFECTIVE_FINS), max(EFFECTIVE_FINS))]
     """From 3 to 8."""
     shape: Annotated[str, one_of("trapezoidal", "elliptical")] = "trapezoidal"
-    """Of one fin."""
+    """The planform of one fin."""
     position: Annotated[Any, number(units.LENGTH)]
-    """Of the root's leading edge."""
+    """The position of the root's leading edge."""
     root_chord: Annotated[Any, number(units.LENGTH, "positive")]
     """Along the body."""
     tip_chord: Annotated[Any, number(units.LENGTH, "zero or positive")] = None
-    """Of a trapezoid."""
+    """The chord at the tip of a trapezoidal fin."""
     span: Annotated[Any, number(units.LENGTH, "positive")]
     """From the root to the tip."""
     sweep_length: Annotated[Any, number(units.LENGTH)] = None
     """From the root's leading edge aft to the tip's. By default the trailing edge is square."""
     cant: Annotated[Any, number(units.ANGLE)] = default(0)
-    """A positive one rolls the rocket clockwise, seen from behind."""
+    """The cant angle. A positive one rolls the rocket clockwise, seen from behind."""
     max_deflection: Annotated[Any, number(units.ANGLE, "positive")] = None
-    """With this, the input `roll_fins` adds up to so much to their cant."""
+    """It makes the fins steerable: the input `roll_fins` adds up to this angle to their cant."""
     body_diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """At the root. By default the body's at the leading edge."""
+    """The body's diameter at the fins. By default that at the root's leading edge."""
     lift_slope: Annotated[Any, number(units.RATIO, "positive")] = default(2.0 * math.pi)
-    """Of the fin's section, for a radian."""
+    """The lift-curve slope of the fin's section, per radian."""
     thickness: Annotated[Any, number(units.LENGTH, "zero or positive")] = None
     """For the estimate of drag. By default 3% of the root chord."""
     cross_section: Annotated[str, one_of(*drag.CROSS_SECTIONS)] = "rounded"
@@ -180,11 +181,11 @@ class Drag(TomlTable):
     power_off: Annotated[Any, _curve("off")] = None
     """C_D: a number, a CSV file against Mach number, or such pairs. By default it is estimated."""
     power_on: Annotated[Any, _curve("on")] = None
-    """The same while a motor burns. By default `power_off`."""
+    """C_D while a motor burns, written as `power_off` is. By default the same."""
     factor: Annotated[Any, number(units.RATIO, "zero or positive")] = default(1)
-    """On both, or on the estimate."""
+    """It multiplies the drag coefficient, whether that is given or estimated."""
     roughness: Annotated[Any, number(units.LENGTH, "zero or positive")] = default(6e-5)
-    """Of the surface, for the estimate. The default is that of ordinary paint."""
+    """The surface roughness, for the estimate. The default is that of ordinary paint."""
     protuberances: Annotated[Any, number(units.AREA, "zero or positive")] = default(0)
     """The frontal area of lugs, buttons and the like, for the estimate."""
 

@@ -20,13 +20,13 @@ _TIMES = 100  # At which the thrust is sampled, to see whether the rocket leaves
 
 class Rail(TomlTable):
     length: Annotated[Any, number(units.LENGTH, "positive")]
-    """From the rocket's aft end, as it stands."""
+    """The rail's length, from the aft end of the rocket as it stands on it."""
     inclination: Annotated[Any, number(units.ANGLE, "positive")] = default("90 deg")
-    """Above the horizon."""
+    """The rail's angle above the horizon."""
     heading: Annotated[Any, number(units.ANGLE)] = default(0)
     """The way that it leans, clockwise from north."""
     roll: Annotated[Any, number(units.ANGLE)] = default(0)
-    """Of the rocket on it. At zero, body x is level and to the right of the heading."""
+    """The rocket's roll on the rail. At zero, body x is level and to the right of the heading."""
 
     @property
     def attitude(self) -> Quat:

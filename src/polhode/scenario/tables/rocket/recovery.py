@@ -18,23 +18,25 @@ APOGEE, BURNOUT = "apogee", "burnout"
 
 class Parachute(TomlTable):
     name: Annotated[str | None, WORD] = None
-    """Of the event at which it opens. By default `parachute`, `parachute_2` and so on."""
+    """The name of the event at which it opens. By default `parachute`, `parachute_2` and so on."""
     cd_s: Annotated[Any, number(units.AREA, "positive")] = None
     """Its drag coefficient times its area."""
     diameter: Annotated[Any, number(units.LENGTH, "positive")] = None
-    """In place of that."""
+    """The canopy's diameter, in place of `cd_s`."""
     drag_coefficient: Annotated[Any, number(units.RATIO, "positive")] = default(0.8)
-    """On a circle of that diameter."""
+    """The drag coefficient on the area of a circle of `diameter`."""
     trigger: Annotated[str, one_of(APOGEE, BURNOUT, "launch")] = APOGEE
-    """For a motor's ejection charge, give "burnout" with its delay as the lag."""
+    """The event that deploys it. For a motor's ejection charge, give "burnout", with the motor's
+    delay as `lag`."""
     height: Annotated[Any, number(units.LENGTH, "positive")] = None
     """In place of a trigger: it fires below this height above the site, on the way down."""
     lag: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """From the trigger until it is open, which it then is at once."""
+    """The time from the trigger until it opens, which it does instantly."""
     air_volume: Annotated[Any, number(units.VOLUME, "zero or positive")] = default(0)
-    """Of the air that moves with the canopy, whose mass adds to the inertia."""
+    """The volume of air that moves with the canopy, as added mass."""
     may_fail: Annotated[bool, flag()] = True
-    """A study flies each run a second time, without the parachutes that may fail."""
+    """Whether it may fail to open. A study flies each run a second time, without the parachutes
+    that may."""
 
     @model_validator(mode="after")
     def _said_once(self) -> Self:

@@ -60,25 +60,26 @@ class Rocket(Stage, VehicleTable):
     """Body z points to the nose. The state is that of `center_of_mass`."""
 
     name: Annotated[str | None, text()] = None
-    """The OBJECT_NAME of an AEM that is written from a run."""
+    """The rocket's name: OBJECT_NAME in a CCSDS attitude ephemeris (AEM) of a run."""
     measured_from: Annotated[str, one_of("nose", "tail")] = "nose"
     """Positions run aft from the nose's tip, or forward from the aft end of the whole rocket."""
     diameter: Annotated[Any, number(units.LENGTH, "positive")]
-    """The calibre. Coefficients are on the area of its circle."""
+    """The body's diameter, or calibre. Its circle is the reference area of the coefficients."""
     nose: Nose
     """The nose cone."""
     rail_buttons: Annotated[Any, one_or_each(units.LENGTH)] = None
-    """Their positions. The rocket is free once the foremost leaves the rail, or else its tail."""
+    """The positions of the rail buttons. The rocket is free once the foremost leaves the rail, or
+    with none, once its tail does."""
     rail: Annotated[Rail | Any, Optional(Rail)] = None
     """Without one, the rocket starts in free flight as `[initial]` says."""
     parachutes: Annotated[Any, Optional(Parachute, most=MAX_PARACHUTES)] = None
     """One, or a list. The rocket hangs from the largest that has opened."""
     landing_height: Annotated[Any, number(units.LENGTH)] = default(0)
-    """Of the ground where it lands, above the site."""
+    """The height of the ground where it lands, above the launch site."""
     air_brakes: Annotated[AirBrakes | Any, Optional(AirBrakes)] = None
-    """For a controller of your own."""
+    """Air brakes, for a controller of your own to command."""
     booster: Annotated[Booster | Any, Optional(Booster)] = None
-    """With one, the rest of this table is the second stage."""
+    """A first stage. With one, the rest of this table describes the second stage."""
 
     HOW_TO_STEER: ClassVar[str] = (
         "Command its air_brakes or roll_fins, or add a [model] to take them."

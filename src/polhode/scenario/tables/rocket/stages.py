@@ -19,13 +19,14 @@ MAX_PARTS = 16  # Of each kind, in a stage.
 
 class Stage(TomlTable):
     mass: Annotated[Any, number(units.MASS, "positive")]
-    """Of this stage as it flies, but without its motors."""
+    """The mass of this stage as it flies, but without its motors."""
     center_of_mass: Annotated[Any, number(units.LENGTH)]
-    """The position of that mass."""
+    """The position of this stage's centre of mass, without its motors."""
     inertia: Annotated[Any, vector(units.INERTIA)] = None
-    """About that, with the axial moment last. By default that of a uniform cylinder."""
+    """The moments of inertia about `center_of_mass`, with the axial one last. By default those of a
+    uniform cylinder."""
     length: Annotated[Any, number(units.LENGTH, "positive")]
-    """Of this stage, with any nose."""
+    """The length of this stage, with any nose cone."""
     fins: Annotated[Any, Optional(Fins, most=MAX_PARTS)] = None
     """One set, or a list of them."""
     transitions: Annotated[Any, Optional(Transition, most=MAX_PARTS)] = None
@@ -33,7 +34,7 @@ class Stage(TomlTable):
     motors: Annotated[Any, Optional(Motor, most=MAX_PARTS)] = None
     """One, or a list. Those of a cluster that differ are listed each with its `offset`."""
     drag: Drag = default({})
-    """Of the rocket, or under `booster` of the rocket with its booster."""
+    """The drag of the rocket. Under `booster`, that of the rocket and its booster together."""
 
     def parts(self, key: str, kind: str) -> dict[str, Any]:
         return listed(f"{key}.{kind}", getattr(self, kind))
@@ -66,4 +67,4 @@ class Booster(Stage):
     """A first stage, behind the rocket. It is not followed once it has been dropped."""
 
     separation_delay: Annotated[Any, number(units.TIME, "zero or positive")] = default(0)
-    """From the burnout of its last motor."""
+    """The time from the burnout of its last motor to the separation."""
