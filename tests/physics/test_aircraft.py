@@ -305,3 +305,21 @@ def test_a_lift_slope_for_a_degree_is_doubted():
 def test_likely_slips_are_doubted(changes, said):
     with pytest.warns(ph.InputWarning, match=said):
         ph.Simulation(uav(**{f"vehicle__{key}": x for key, x in changes.items()}), compiled=False)
+
+
+def test_a_lift_rotors_arm_is_from_the_centre_of_mass_and_not_from_the_datum():
+    """Only the first turns. Its thrust is upwards, and it spins clockwise seen from above."""
+    places, centre = [[1, -1, 0], [1, 1, 0], [-1, 1, 0], [-1, -1, 0]], [0.2, 0.1, 0.05]
+    rotors = {"thrust_coefficient": 1e-4, "moment_coefficient": 2e-6, "max_speed": 900}
+    given = uav(
+        vehicle__rotors=rotors | {"positions": places},
+        vehicle__center_of_mass=centre,
+        vehicle__inertia=[1, 1, 1],
+        vehicle__product_of_inertia=None,
+        vehicle__propulsion=None,
+        initial={"position": [0, 0, 100]},
+        control={"rotor_speeds": [500, 0, 0, 0]},
+    )
+    moment = np.cross(np.subtract(places[0], centre), [0, 0, -25.0]) - [0, 0, 0.5]
+    found = ph.Simulation(given, compiled=False).derivative()[10:]
+    assert FLIP @ found == pytest.approx(moment, rel=1e-12)

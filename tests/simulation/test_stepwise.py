@@ -74,6 +74,16 @@ def test_divergence_is_named_once_and_the_others_go_on():
     assert (sim.diverged, same_bits(*sim.state)) == ({}, True)
 
 
+def test_a_revived_runs_clock_counts_from_its_last_reset():
+    sim = ph.Simulation(scenario(), runs=2)
+    sim.step(steps=2)
+    sim.reset([1])
+    with pytest.warns(ph.DivergenceWarning):
+        sim.step([COMMAND, [1e300, 0, 0, 0]], steps=5)
+    sim.state = sim.state[0]
+    assert sim.elapsed == pytest.approx([0.007, 0.005])
+
+
 @pytest.mark.parametrize(
     "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
 )
