@@ -42,6 +42,12 @@ def test_its_margins_are_those_of_the_trim_whatever_it_is_asked_for():
     assert [x.disc for x in other.values()] == pytest.approx([x.disc for x in usual.values()])
 
 
+def test_a_start_in_a_turn_has_no_margins():
+    turning = uav(control={"type": "autopilot"}, initial__trim__heading_rate=0.2)
+    with pytest.raises(ph.InputError, match=r"initial\.trim: in a turn"):
+        ph.margins(turning)
+
+
 def test_with_no_trim_it_keeps_the_airspeed_that_it_starts_with():
     initial = {"position": [0, 0, 100], "velocity": [0, 15, 0], "heading": 0}
     given = uav(control={"type": "autopilot"}, initial=initial, wind={"velocity": [0, -10, 0]})

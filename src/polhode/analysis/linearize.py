@@ -12,6 +12,7 @@ from polhode.algebra.state import State
 from polhode.analysis.linear_model import LinearModel, held_for
 from polhode.analysis.operating_point import (
     STEADY,
+    STRAIGHT,
     at_a_state,
     at_a_trim,
     plant_for,
@@ -123,7 +124,7 @@ def linearize(
 
 def _in_turning_axes(a: Array, turn: Array) -> Array:
     """δṗ and δv̇ lose Ω × δp and Ω × δv. The Earth's own turning is left alone."""
-    turn = turn * (np.linalg.norm(turn, axis=-1, keepdims=True) > 1e-3)
+    turn = turn * (np.linalg.norm(turn, axis=-1, keepdims=True) > STRAIGHT)
     turning, skew = a.copy(), np.cross(np.eye(3), turn[:, None])
     for at in (0, 3):
         turning[:, at : at + 3, at : at + 3] -= skew

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from polhode.analysis.closed_loop import WITHOUT_ESTIMATOR, ClosedLoop, require_controller
 from polhode.analysis.crossings import Crossings, is_stable
 from polhode.analysis.linear_model import state_space
-from polhode.analysis.operating_point import at_a_trim, plant_for, trim_of_start
+from polhode.analysis.operating_point import STRAIGHT, at_a_trim, plant_for, trim_of_start
 from polhode.analysis.trim import Trim
 from polhode.errors import InputError, suggestion, warn
 from polhode.groups.arrays import as_floats
@@ -172,10 +172,15 @@ def margins(
     """
     if not isinstance(at, Trim | None):
         raise InputError("at: margins are of steady flight, so give a result of ph.trim, or None.")
-    if at is not None and np.any(at.turn_rate):
-        raise InputError("at: in a turn the loop changes with time. Trim with no turn_rate.")
     require_controller(plant := plant_for(at, scenario, runs, seed, overrides, True))
-    loop = ClosedLoop(plant, at_a_trim(plant, at or trim_of_start(plant)))
+    point = at or trim_of_start(plant)
+    if np.any(np.abs(point.turn_rate) > STRAIGHT):
+        message = (
+            "in a turn the loop changes with time, so it has no margins.\n"
+            "Trim with no turn_rate, heading_rate or bank."
+        )
+        raise InputError(plant.checks.worded("at" if at else "initial.trim", True, message))
+    loop = ClosedLoop(plant, at_a_trim(plant, point))
     if plant.lacks_estimator:
         warn(plant.checks.worded("estimator", True, WITHOUT_ESTIMATOR))
     if (is_unstable := ~is_stable(loop)).any():

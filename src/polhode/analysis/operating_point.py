@@ -19,6 +19,7 @@ from polhode.simulation.trimming.plant import Plant, Point
 from polhode.simulation.trimming.request import Request
 
 STEADY = 0.02  # In m/s², rad/s² and rad/s.
+STRAIGHT = 1e-3  # In rad/s. A slower turn, as with the wings held level, counts as none.
 _LEVEL_ENOUGH = 0.35  # In radians. A start is seldom given the tilt that a wind asks for.
 
 
