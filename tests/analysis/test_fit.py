@@ -1,4 +1,5 @@
 import warnings
+from types import SimpleNamespace
 
 import log_builders
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from support import GRAVITY, MASS, ROTORS, flight
 
 import polhode as ph
+from polhode.analysis.wording import fitted_numbers
 
 R = "vehicle.rotors."
 TRUTH = {
@@ -281,3 +283,11 @@ def test_other_bad_input_is_refused():
     )
     with pytest.raises(ph.InputError, match="too little flight"):
         fitted(log)
+
+
+def test_only_an_undetermined_key_and_its_entries_are_marked_so():
+    values = {"lift.alpha": 5.0, "lift.alpha_dot": 1.0, "inertia": [1.0, 2.0]}
+    fit = SimpleNamespace(values=values, sigmas=values, original=values)
+    fit.undetermined = ("lift.alpha", "inertia")
+    marked = [key for key, said in fitted_numbers(fit).items() if "undetermined" in said]
+    assert marked == ["lift.alpha", "inertia[0]", "inertia[1]"]

@@ -29,9 +29,10 @@ def fitted_numbers(fit: "Fit") -> dict[str, str]:
     each = (
         x for k in fit.values for x in entries(k, fit.values[k], fit.sigmas[k], fit.original[k])
     )
+    vague = tuple(key + end for key in fit.undetermined for end in ".[")
     return {
         key: f"{value:.5g} ± {sigma:.2g}, from {start:.5g}"
-        + " (undetermined)" * key.startswith(fit.undetermined)
+        + " (undetermined)" * f"{key}.".startswith(vague)
         for key, value, sigma, start in each
     }
 
