@@ -141,3 +141,17 @@ def test_the_rotors_never_take_more_than_the_battery_can_give():
 def test_a_likely_slip_of_a_unit_is_warned_of(battery, said):
     with pytest.warns(ph.InputWarning, match=said):
         ph.Simulation(hover(battery))
+
+
+def test_a_trim_gives_the_power_and_the_voltage_of_its_own_flight():
+    battery = DISCS | {"voltage": [10, 12], "charge": 0.5}
+    found = ph.trim(hover(battery)).outputs
+    assert found["power"] == pytest.approx(IDEAL / 0.7 / 0.75, rel=1e-5)
+    assert found["voltage"] == pytest.approx(11)
+
+
+def test_a_trim_that_the_battery_cannot_hold_is_warned_of():
+    """With no resistance, the top speed is 900 rad/s × 7 V / 12 V."""
+    said = f"takes {np.sqrt(WEIGHT / 4e-5):.4g} rad/s of a rotor, and .* at only 525"
+    with pytest.warns(ph.InputWarning, match=said):
+        ph.trim(hover(DISCS | {"voltage": [6, 12], "charge": 1 / 6}))

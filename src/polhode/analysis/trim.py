@@ -112,6 +112,7 @@ def trim(
     Roll, pitch and the inputs are solved for, with those of the effectors' states that settle by
     themselves. Position, yaw and the other states are the start's. The controller plays no part.
     An aircraft points into the air with no sideslip, below its stall, and on its wing if it can.
+    A battery does not limit the rotors here, but there is a warning if it would at the start.
 
     Args:
         scenario: As for `simulate`, and so are `seed` and `overrides`.
@@ -157,11 +158,22 @@ def trim_of(plant: Plant, request: Request) -> Trim:
     return _result(solution.problem)
 
 
+def _top_speed(model: Any, start: Any) -> Any:
+    return model.supply.update(model, start).top_speed
+
+
 def _result(problem: Equilibrium) -> Trim:
     plant, (point, acceleration, outputs, excesses) = problem.plant, problem.described()
-    doubt_ranges(
-        plant.model.ranges, list(excesses.T), checks := Checks(plant.checks.name, plant.checks.runs)
-    )
+    checks = Checks(plant.checks.name, plant.checks.runs)
+    doubt_ranges(plant.model.ranges, list(excesses.T), checks)
+    if plant.model.supply:
+        needed = point.inputs[:, plant.rotors].max(axis=1)
+        top = plant.mapped(_top_speed, 1, compiled=None)[:, 0]
+        message = (
+            "the trim takes {:.4g} rad/s of a rotor{run}, and the battery can turn it at only "
+            "{:.4g}. A trim ignores that limit, so a simulation cannot hold this flight."
+        )
+        checks.doubt("battery", plant.options.shaped(needed > top), message, needed, top)
     for doubt in checks.doubts:
         warn(doubt)
 

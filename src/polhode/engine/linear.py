@@ -99,6 +99,9 @@ def _nudged(model: Model, inputs: Numbers, by: Numbers) -> Model:
 
 def observed(model: Model, flight: Flight) -> dict[str, float]:
     """All that can be an output, besides the states."""
+    if model.supply:  # Its power is that of this flight, but it does not slow the rotors.
+        renewed = model.supply.update(model, flight).battery
+        flight = replace(flight, battery=replace(renewed, top_speed=flight.top_speed))
     angles = as_euler(ZYX, True, flight.motion.state.attitude)
     found = {k: x for o in metrics.measurable(model, flight, 0.0) for k, x in o.columns.items()}
     return dict(zip(ANGLES, angles, strict=True)) | found
