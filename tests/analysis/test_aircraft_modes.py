@@ -90,3 +90,12 @@ def test_a_short_period_that_has_split_names_both_its_parts():
     given = uav(vehicle__aerodynamics__pitching_moment={"alpha": -0.2, "q": -150, "elevator": -1})
     both = [mode for mode in ph.linearize(given).modes() if mode.name == "short period"]
     assert [mode.eigenvalue.imag for mode in both] == [0, 0]
+
+
+def test_a_heading_just_west_of_north_is_printed_as_small():
+    """With no sideslip, a bank of φ turns the nose by φ α from the path."""
+    point = ph.trim(uav())
+    off = point.outputs["roll"] * point.outputs["angle_of_attack"]
+    (line,) = (x for x in str(point).splitlines() if "heading" in x)
+    assert float(line.split()[1]) == pytest.approx(off, rel=0.01)
+    assert point.outputs["heading"] == pytest.approx(2 * np.pi + off)

@@ -1,5 +1,6 @@
 """Finds the attitude and the inputs of steady flight."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,6 +28,8 @@ from polhode.simulation.trimming.request import Path, Request, request_for
 
 _SHOWN = ("roll", "pitch", "yaw", "airspeed", "angle_of_attack", "sideslip")
 _OF_AN_AIRCRAFT = (*_SHOWN[:2], "heading", *_SHOWN[3:], "mach", "climb_rate", "load_factor")
+# A slight bank turns the nose off the path. Past this a heading is shown below zero, not near 2π.
+_NEARLY_NORTH = math.tau - 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,10 +92,13 @@ class Trim(Result):
         return f"{speed:.4g} m/s" + f", {self.runs or 0:,} runs" * bool(self.runs)
 
     def _facts(self) -> dict[str, str]:
+        found = self._summary()
+        if "heading" in found:
+            heading = np.array(found["heading"])
+            found["heading"] = (heading - math.tau * (heading > _NEARLY_NORTH)).tolist()
         if not self.runs:
-            return {name: numbers(each) for name, each in self._summary().items()}
-        each = {name: x for name, x in self._summary().items() if np.ndim(x) < 2}
-        return {name: str(Spread.of(x)) for name, x in each.items()}
+            return {name: numbers(each) for name, each in found.items()}
+        return {name: str(Spread.of(x)) for name, x in found.items() if np.ndim(x) < 2}
 
 
 def trim(
