@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from polhode.algebra.blocks import total
 from polhode.algebra.elementary import greatest
 from polhode.algebra.vector import Vec3, dot
 from polhode.jit import select, value
@@ -95,7 +96,7 @@ class Propeller(Engine):
             squares = own * own * coefficient.at(lambda _: self._advance_ratio(now))
         else:
             powers = own * own, own * inflow, inflow * abs(inflow)
-            squares = sum(c * x for c, x in zip(coefficient, powers, strict=False))
+            squares = total(c * x for c, x in zip(coefficient, powers, strict=False))
         return now.density * (self.diameter * self.diameter) * squares
 
     def thrust(self, now: Instant) -> float:
