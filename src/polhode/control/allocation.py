@@ -12,8 +12,7 @@ from polhode.algebra.blocks import Matrix, diagonal
 from polhode.algebra.covariance import cholesky, solved
 from polhode.algebra.elementary import clip, greatest, least
 from polhode.jit import branches, repeat, select, value
-
-Numbers = tuple[float, ...]
+from polhode.physics.effector import Numbers
 
 _NEGLIGIBLE = 1e-6  # Of an input whose range is about 1.
 

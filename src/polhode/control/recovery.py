@@ -11,13 +11,13 @@ from typing import Any
 from polhode.algebra.elementary import atan2, clip
 from polhode.algebra.quaternion import as_matrix
 from polhode.algebra.vector import Vec3, along_z, cross, inverse_length
-from polhode.control.allocation import Allocation, Numbers
+from polhode.control.allocation import Allocation
 from polhode.control.faults import FaultDetector, Health, Reading
 from polhode.control.mixer import Actuation, Mixer
 from polhode.control.tracker import Controller, Situation, Tracker
 from polhode.jit import branches, exact, leaves, select, sqrt, value
 from polhode.jit.precision import with_no_double
-from polhode.physics.effector import Command
+from polhode.physics.effector import Command, Numbers
 
 Memory = tuple[Any, Health, Reading]
 

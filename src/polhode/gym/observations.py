@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from polhode.algebra.quaternion import Quat, as_matrix
 from polhode.jit.devices import on_host
 from polhode.jit.elementwise import Array
+from polhode.simulation.outcome import Flags
 
 Observations = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 
 POSITION_ERROR, VELOCITY_ERROR = slice(0, 3), slice(3, 6)
 ATTITUDE, RATE, ROTORS = slice(6, 15), slice(15, 18), slice(24, None)

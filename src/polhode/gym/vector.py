@@ -14,7 +14,6 @@ from polhode.errors import InputError
 from polhode.gym.actions import scale_of
 from polhode.gym.observations import (
     POSITION_ERROR,
-    Flags,
     Observations,
     length,
     limits,
@@ -30,6 +29,7 @@ from polhode.scenario.schedule import MAX_STEPS
 from polhode.scenario.source import ScenarioLike, load
 from polhode.simulation.options import MAX_RUNS, Options, whole_number
 from polhode.simulation.orders import floats_on
+from polhode.simulation.outcome import Flags
 from polhode.simulation.stepwise import Simulation
 
 Info = dict[str, Any]

@@ -9,8 +9,9 @@ from polhode.jit import value
 from polhode.physics.body import Body, Load
 from polhode.physics.effector import Effector, Instant, Numbers, Own, Traits
 from polhode.physics.world import rate_against_world
+from polhode.units import FOOT
 
-_SLOWEST = 0.5 * 0.3048  # The least speed by which a rate is made dimensionless.
+_SLOWEST = 0.5 * FOOT  # The least speed by which a rate is made dimensionless.
 
 
 @value
