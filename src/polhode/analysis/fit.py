@@ -9,7 +9,7 @@ import numpy as np
 
 from polhode.analysis.altimeter_fit import fit_heights
 from polhode.analysis.fit_result import Fit, HeldOut, undetermined
-from polhode.analysis.matching import Estimate, Matching
+from polhode.analysis.matching import Matching, Unknowns
 from polhode.analysis.plants import plant_of
 from polhode.analysis.record import LogLike, Record
 from polhode.analysis.search_space import SearchSpace
@@ -184,11 +184,11 @@ def _doubt_model(
         )
 
 
-def _held_out(matching: Matching, at: Estimate, segments: Flags) -> HeldOut:
+def _held_out(matching: Matching, at: Unknowns, segments: Flags) -> HeldOut:
     """The motion at the start of each window is still fitted there, where it was not measured."""
     timeline, models = matching.timeline, []
     for shared in (at.shared, matching.start.shared):
-        each = Estimate(shared, at.local)
+        each = Unknowns(shared, at.local)
         if at.local.size:
             found = matching.solved(each, segments | matching.fitted, lambda _: None, False)[1]
         else:

@@ -30,7 +30,7 @@ _SLIGHT = 0.1  # A change of the cost, which is in squared sigmas.
 _OUTLYING = 6.0  # Times the median segment's residual.
 
 
-class Estimate(NamedTuple):
+class Unknowns(NamedTuple):
     shared: Array  # The coordinates of the search, and then the ramp.
     local: Array  # A row for each window, in sigmas.
 
@@ -57,7 +57,7 @@ class Matching:
         ]
         numbers = timeline.measured.size * (count + 7)
         memory.require(8 * 12 * numbers, f"{record.name}: its fit", "Give start and end.")
-        self.start = Estimate(
+        self.start = Unknowns(
             np.zeros(count + 1), np.zeros((-(-len(fitted) // SEGMENTS_A_WINDOW), len(self._sigmas)))
         )
         self.measured = self._as_changes(timeline.measured[..., None])[..., 0]
@@ -69,7 +69,7 @@ class Matching:
         return as_changes(columns, self.timeline.time, self._integrated, self.fitted)
 
     @np.errstate(all="ignore")
-    def linearized(self, at: Estimate) -> Linearization:
+    def linearized(self, at: Unknowns) -> Linearization:
         setup, windows, count = self._setup(at.shared[:-1]), self._windows, len(at.shared)
         model = replace(setup.model, gusts=None, noise=None, metrics=None)
         model.pilot = replace(model.pilot, mission=None)
@@ -125,17 +125,17 @@ class Matching:
         found: Array = (channels.misfit @ sizes / sizes.sum(axis=0))[:-1]
         return found
 
-    def _cost(self, at: Estimate, found: Linearization, weights: tuple[Array, Array]) -> float:
+    def _cost(self, at: Unknowns, found: Linearization, weights: tuple[Array, Array]) -> float:
         parts = found.errors * weights[0], at.local, at.shared * weights[1]
         return float(sum((each**2).sum() for each in parts))
 
     def solved(
         self,
-        at: Estimate,
+        at: Unknowns,
         among: Flags,
         progress: Progress,
         moves_shared: bool = True,
-    ) -> tuple[Estimate, Linearization, bool]:
+    ) -> tuple[Unknowns, Linearization, bool]:
         """Over these segments, with whether it has converged."""
         found, (low, high) = self.linearized(at), self._limits
         if not all(np.isfinite(each).all() for each in found):
@@ -154,7 +154,7 @@ class Matching:
             longest = np.abs(shared[:-1][self.space.is_logarithmic]).max(initial=1.0)
             before = self._cost(at, found, weights)
             for length in 0.25 ** np.arange(6) / longest:
-                trial = Estimate(
+                trial = Unknowns(
                     (at.shared + length * shared).clip(low, high), at.local + length * local
                 )
                 try:
@@ -181,7 +181,7 @@ class Matching:
         found: Flags = ((sizes > _OUTLYING * usual) & is_unexplained & (sizes > 1e-6)).any(axis=1)
         return found
 
-    def covariance(self, at: Estimate, found: Linearization) -> tuple[Array, Array]:
+    def covariance(self, at: Unknowns, found: Linearization) -> tuple[Array, Array]:
         """Of the numbers themselves, with those of which the log says nothing."""
         weights, priors = self._weights(found, self.fitted)
         priors[:-1] = 0.0  # Only the ramp's is a belief.

@@ -12,7 +12,7 @@ from polhode import memory
 from polhode.algebra.quaternion import Quat
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.analysis.record import Record, interpolated
-from polhode.engine.replay import Sample, Window
+from polhode.engine.replay import LogRow, Window
 from polhode.errors import InputError
 from polhode.groups.so3 import SO3
 from polhode.jit import Table, leaves
@@ -51,7 +51,7 @@ class Timeline:
         found: Array = rows.reshape(*self.shape, *rows.shape[1:]).mean(axis=2)
         return found
 
-    def samples(self, delay: float) -> tuple[Table[Sample], Any]:
+    def samples(self, delay: float) -> tuple[Table[LogRow], Any]:
         """With the number of steps at the end of each bin."""
         record, (_, bins, in_bin) = self.record, self.shape
         logged, commands = record.commands.time + delay, record.commands.values
@@ -82,7 +82,7 @@ class Timeline:
         ]
         columns += [*drifts, weight, begins, np.cumsum(begins == 3) - 1.0]
         zeros, posed = (0.0,) * commands.shape[1], (ZERO, ZERO, _LEVEL) if pose else None
-        like = Sample(0.0, 0.0, (ZERO, ZERO), posed, zeros, (zeros, zeros), 0.0, 0.0, 0.0)
+        like = LogRow(0.0, 0.0, (ZERO, ZERO), posed, zeros, (zeros, zeros), 0.0, 0.0, 0.0)
         return Table(like, np.column_stack(columns)), at[in_bin - 1 :: in_bin] + 1
 
     def _grid(self, logged: Array) -> Array:

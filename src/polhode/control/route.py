@@ -31,7 +31,7 @@ _PEAK_FOR_DISTANCE, _PEAK_FOR_SPEED = 7.5, 5.0  # Of a minimum-snap leg of unit 
 
 
 @dataclass(frozen=True)
-class Leg:
+class Draft:
     """A piece while it is planned. Its wave holds all three axes."""
 
     start: Array
@@ -83,7 +83,7 @@ class Route:
     """A mission so far. Each method adds a segment."""
 
     def __init__(self, position: Array, velocity: Array, yaw: Array, ground: Array | None) -> None:
-        self.legs: list[Leg] = []
+        self.legs: list[Draft] = []
         self.ends: dict[str, Array] = {}  # Of the segments, by their keys.
         self.waypoints: dict[str, Array] = {}  # The places that the scenario names, by their keys.
         self._field: Any = None
@@ -182,7 +182,7 @@ class Route:
         return smoothest(JERK, start, yaws, durations)
 
     def _add(self, duration: Array, *shape: Any) -> None:
-        self.legs.append(replace(Leg(self.time, duration, *shape), field=self._field))
+        self.legs.append(replace(Draft(self.time, duration, *shape), field=self._field))
         self.time = self.time + duration
 
     def finished(self, part: Callable[[Any], Any] = np.real) -> Mission:
@@ -202,7 +202,7 @@ class Route:
         return Table(pieces[0], rows)
 
 
-def _piece(leg: Leg, waves: bool, sizes: tuple[int, int], idle: Field | None) -> Piece:
+def _piece(leg: Draft, waves: bool, sizes: tuple[int, int], idle: Field | None) -> Piece:
     """All have as many coefficients, and a field if any has."""
     path = [*leg.path, *[_STILL] * (sizes[0] - len(leg.path))]
     by_axis = zip(*(part.T for part in leaves(leg.wave or _NO_WAVE)), strict=True)

@@ -22,7 +22,7 @@ Pair = tuple[Vec3, Vec3]  # Of translation and rotation.
 
 
 @value
-class Sample:
+class LogRow:
     t: float
     dt: float  # To the next.
     rates: Pair  # Now and then.
@@ -47,7 +47,7 @@ class Window:
 class Replay:
     model: Model
     start: Flight
-    samples: Table[Sample]
+    samples: Table[LogRow]
     windows: Table[Window] | None
     ramp: float  # 0 if commands are held between their samples, and 1 if they move in a line.
     has: tuple[str, ...]  # Of "gyro", "accel" and "shares".
@@ -67,7 +67,7 @@ def blank(replay: Replay) -> Replayed:
     return Replayed(ZERO, Quat(1.0, 0.0, 0.0, 0.0), own, (ZERO, ZERO), (ZERO, ZERO))
 
 
-def _inputs(replay: Replay, sample: Sample, drifts: Numbers) -> Numbers:
+def _inputs(replay: Replay, sample: LogRow, drifts: Numbers) -> Numbers:
     found = [x + replay.ramp * more for x, more in zip(sample.inputs, drifts, strict=True)]
     if "shares" in replay.has and (mixer := replay.model.pilot.mixer):
         low, high = mixer.rotors.slowest, mixer.rotors.fastest
@@ -86,7 +86,7 @@ def begin(replay: Replay, now: Replayed, _: float) -> Replayed:
     return replace(now, states=states)
 
 
-def _measured(replay: Replay, now: Replayed, sample: Sample, rate: Vec3) -> State:
+def _measured(replay: Replay, now: Replayed, sample: LogRow, rate: Vec3) -> State:
     if sample.pose:
         position, velocity, attitude = sample.pose
         return State(position, velocity, unit(attitude), rate)
