@@ -23,7 +23,7 @@ from polhode.simulation.setup import Setup
 
 _COUNTS = ("outcome", "failed", "failures", "crashed", "crashes", "diverged", "inaccurate", "run")
 NO_SLOPE = (
-    "it changes only in steps, like a count, so its slope is zero wherever it has one.\n"
+    "it changes only in steps, like a count, so its derivative is zero wherever it has one.\n"
     "Use a quantity that says how near a run comes, such as peak_tilt, or under [metrics] "
     'lowest = { min = "pz" }.'
 )
@@ -93,7 +93,7 @@ def _require_principal_axes(setup: VariedSetup) -> None:
     if tensors and isinstance(method := setup.model.integrator, Splitting):
         x, y, z = method.per_moment
         is_round = np.minimum(np.minimum(abs(x - y), abs(y - z)), abs(z - x)) < 1e-6 * x
-        message = 'two moments are equal{run}, where "splitting" has no slope in it.\nUse "rkmk4".'
+        message = 'two moments are equal{run}, where "splitting" has no derivative.\nUse "rkmk4".'
         setup.checks.refuse(tensors[0], is_round, message)
 
 

@@ -185,8 +185,8 @@ def margins(
         warn(plant.checks.worded("estimator", True, WITHOUT_ESTIMATOR))
     if (is_unstable := ~is_stable(loop)).any():
         message = (
-            "the closed loop is unstable{run}, so its gain and phase margins are not room to "
-            "spare. Change the gains or control.delay, or use ph.tune."
+            "the closed loop is unstable{run}, so its gain and phase margins do not measure "
+            "robustness. Change the gains or control.delay, or use ph.tune."
         )
         warn(plant.checks.worded("control", plant.options.shaped(is_unstable), message))
     found, model = Margins(plant, loop), plant.model

@@ -27,8 +27,9 @@ class Mode:
     Attributes:
         eigenvalue: In 1/s.
         states: Those that take most part in it, the leading one first.
-        name: For an aircraft, "short period", "phugoid", "Dutch roll", "roll" or "spiral". It is
-            empty for any other mode. Two real modes share the name of a pair that has split.
+        name: For an aircraft, "short period", "phugoid", "Dutch roll", "roll" or "spiral", or
+            "roll-spiral" if those two have joined. It is empty for any other mode. Two real modes
+            share the name of a pair that has split.
     """
 
     eigenvalue: complex

@@ -1,4 +1,4 @@
-"""The slopes of a flight's results in the numbers of its scenario."""
+"""The derivatives of a flight's results with respect to the numbers of its scenario."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,8 +22,8 @@ from polhode.simulation.outcome import Outcome
 from polhode.simulation.setup import Setup, bytes_a_run
 
 UNREACHED = (
-    "the slope in it is zero, since it has no effect on what was asked for, or acts only through "
-    "a switch such as the time of a failure. For a switch, compare runs of a sweep."
+    "the derivative with respect to it is zero. It has no effect on what was asked for, or acts "
+    "only through a switch such as the time of a failure. For a switch, compare runs of a sweep."
 )
 
 
@@ -44,7 +44,7 @@ def sensitivity(
         scenario: As for `simulate`, and so are `runs`, `seed`, `overrides` and the rest.
         of: Columns of a study: the last state such as "pz", an event's such as "apogee_time",
             "tracking_rmse", a peak, or any of `[metrics]`.
-        to: Keys of the scenario's numbers. A key that holds a list gives a slope for each entry.
+        to: Keys of the scenario's numbers. A list gives a derivative for each entry.
             A dispersed key stands for what each run drew, and its `.mean`, `.std`, `.min` and
             `.max` are keys too.
 
@@ -59,7 +59,7 @@ def sensitivity(
     options = Options.of(source.runs(runs), seed, workers)
     each = bytes_a_run(nominal := Nominal(source), options.bodies) * (2 + 2 * len(variables.each))
     memory.require(
-        options.bodies * each, f"The slopes of {options.bodies:,} runs", "Ask for fewer."
+        options.bodies * each, f"The derivatives of {options.bodies:,} runs", "Ask for fewer."
     )
     plain = Setup(nominal, options.seed, range(options.bodies), peaks=True)
     of = [of] if isinstance(of, str) else list(of) if isinstance(of, Iterable) else of
@@ -85,15 +85,20 @@ def _vetted(
     checks, is_missing = setup.checks, np.isnan(values)
     crashes = outcome.times(outcome.crashed)
     message = (
-        f"{counted(len(crashes), 'run')} crashed: {listed(crashes)}. The slopes are of the state "
-        'at the end of that step. For those of the instant of contact, add an "impact" event.'
+        f"{counted(len(crashes), 'run')} crashed: {listed(crashes)}. The derivatives are of the "
+        'state at the end of that step. For those at the instant of contact, add an "impact" event.'
     )
     checks.doubt("ground", bool(crashes), message)
     is_steep = ~(np.abs(slopes) < STEEP) & ~is_missing[..., None]
     for at, name in enumerate(names):
-        message = "it has no value{run}, as when an event does not occur, so its slopes are NaN."
+        message = (
+            "it has no value{run}, as when an event does not occur, so its derivatives are NaN."
+        )
         checks.doubt(f"of '{name}'", is_missing[:, at] & ~outcome.diverged, message)
-        message = "it has no finite slope in {}{run}, as at the root of zero. Move that a little."
+        message = (
+            "its derivative with respect to {} is not finite{run}, as for a square root at zero. "
+            "Move that a little."
+        )
         keys = np.array(setup.variables.keys)[is_steep[:, at].argmax(axis=1)]
         checks.doubt(f"of '{name}'", is_steep[:, at].any(axis=1), message, keys)
     slopes = np.where(np.abs(slopes) >= STEEP, np.copysign(np.inf, slopes), slopes)

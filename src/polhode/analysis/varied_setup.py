@@ -119,8 +119,8 @@ class VariedSetup(Setup):
         route = planned(own.mission, start.initial, start.ground, checks, yaw)
         checks = self.checks
         message = (
-            "it changes how long the mission lasts, and the slopes are for runs that end at the "
-            "same time whatever it is. Give a duration."
+            "it changes how long the mission lasts, and the derivatives are for runs that end at "
+            "the same time whatever it is. Give a duration."
         )
         ends = np.abs(route.time.imag) > 1e-9 * _TINY
         checks.doubt(variable.key, self.scenario.duration is None and bool(ends.any()), message)
@@ -152,7 +152,7 @@ def _require_fixed_spreads(variables: Variables) -> None:
     for each in variables.each if isinstance(source.scenario.estimator, NavigationFilter) else ():
         if each.part and each.key.startswith(STATED):
             message = (
-                "the estimator's sigmas follow from this distribution, and have no slope in it.\n"
+                "the estimator's sigmas follow from this distribution, and have no derivative.\n"
                 "Try values of it by an override, and compare the results."
             )
             raise InputError(source.about(each.key, message))
