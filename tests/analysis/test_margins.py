@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import control
 import numpy as np
 import pytest
 from support import GRAVITY, MASS, ROTORS, flight
 
 import polhode as ph
+from polhode.analysis.crossings import Crossings
 
 MOMENTS = [0.02, 0.025, 0.04]
 LAGGING = ROTORS | {"time_constant": 0.03}
@@ -130,3 +133,20 @@ def test_what_has_no_margins_is_refused():
 def test_a_coarse_first_order_flight_is_said_to_have_other_margins():
     with pytest.warns(ph.InputWarning, match="this method at this step"):
         ph.margins(hovering(integrator="semi_implicit_euler", step=0.01))
+
+
+def test_a_delay_moves_a_crossover_with_a_negative_phase_margin_away_from_instability():
+    """L = s² / (2 s² + 0.2 s + 2) has a size of one at two frequencies, on each side of 1 rad/s."""
+
+    def responses(_, frequencies):
+        s = 1j * frequencies[:, None]
+        return -s * s / (3 * s * s + 0.2 * s + 2)
+
+    poles = np.exp(0.01 * np.roots([3, 0.2, 2]))[None]
+    found = Crossings(
+        SimpleNamespace(runs=1, period=0.01, poles=poles, responses=responses)
+    ).phase()
+    low, high = np.sqrt(np.sort(np.roots([3, -7.96, 4])))
+    lags = [np.arctan2(0.2 * w, 2 - 2 * w * w) for w in (low, high)]
+    assert found["phase_deg"] == pytest.approx(-np.degrees(lags[0]))
+    assert found["delay"] == pytest.approx((2 * np.pi - lags[1]) / high)

@@ -144,6 +144,11 @@ def test_the_quadplane_passes_to_its_wing_and_back_at_one_height():
     assert 1.5e-4 * rotors[-1] @ rotors[-1] == pytest.approx(12.5 * GRAVITY, rel=1e-4)
 
 
+def test_a_hovering_quadplane_stops_a_sideways_drift():
+    run = ph.simulate("quadplane", overrides={"duration": 14, "initial.velocity": [0, 1, 0]})
+    assert abs(run.velocity[-1, 1]) < 0.01
+
+
 @pytest.mark.parametrize(
     ("changes", "said"),
     [

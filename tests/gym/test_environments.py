@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 import polhode as ph
 from polhode.gym import FlightEnv, FlightVectorEnv
+from polhode.gym.observations import usual_reward
 
 HOVER, TRACK = "polhode/Hover-v0", "polhode/Track-v0"
 G = 9.81
@@ -149,6 +150,14 @@ def test_observations_are_the_state_in_the_heading_frame(rng):
         ]
     )
     np.testing.assert_allclose(seen, truth, rtol=2**-23, atol=1e-14)  # Rounding to float32.
+
+
+def test_the_default_reward_has_the_terms_and_the_weights_of_the_manual():
+    seen, attitude = np.zeros((2, 24), np.float32), Rotation.from_euler("ZYX", [0.7, 0, 0.2])
+    seen[:, :18] = [0.3, 0, 0.4, 0, 2, 0, *attitude.as_matrix().ravel(), 1, 2, 2]
+    cost = 2 * 0.5 + 0.2 * 2 + 0.05 * 3 + 0.5 * (1 - np.cos(0.7)) + 0.1 * 0.25
+    rewards = usual_reward(seen, np.full((2, 4), -0.5), np.array([False, True]))
+    assert rewards == pytest.approx([np.exp(-cost), 0], rel=1e-6)
 
 
 def test_a_full_action_is_one_g_or_a_hundred_radians_a_second_squared():

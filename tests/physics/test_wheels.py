@@ -51,6 +51,13 @@ def test_a_motors_torque_turns_the_rest_of_the_body_the_other_way():
     assert np.allclose(run.extras["wheel_speed_1"], 0.002 * run.time / J - rate, 1e-12, 0)
 
 
+def test_friction_slows_a_wheel_against_the_body_exponentially():
+    flight = satellite({"axes": [[0, 0, 1]], "friction": 1e-4, "initial_speed": 100}, duration=0.5)
+    flight["vehicle"]["inertia"] = [0.04, 0.05, 0.07]
+    run, decay = ph.simulate(flight, compiled=False), 1e-4 * (1 / J + 1 / (0.07 - J))
+    assert np.allclose(run.extras["wheel_speed_1"], 100 * np.exp(-decay * run.time), 1e-10, 0)
+
+
 def test_a_command_is_shared_with_the_least_norm_and_keeps_its_direction_when_it_is_too_much():
     sim, command = ph.Simulation(satellite({"axes": PYRAMID})), np.array([1e-3, -2e-3, 3e-3])
     least = -np.linalg.pinv(PYRAMID.T) @ command
