@@ -124,3 +124,15 @@ def test_names_and_units_stay_true_or_the_table_is_refused(tmp_path):
     assert np.loadtxt(tmp_path / "b.csv", delimiter=",", skiprows=1) == pytest.approx(
         [0, 10, -20, 60]
     )
+
+
+def test_the_variances_of_rates_in_world_axes_go_with_them(tmp_path):
+    """From ENU to NED, x and y change places. Between FLU and FRD they would not."""
+    given, written = tmp_path / "a.csv", tmp_path / "b.csv"
+    given.write_text("t,qw,qx,qy,qz,wx,wy,wz,var_wx,var_wy,var_wz\n0,1,0,0,0,1,2,3,1,4,9\n")
+    cli("convert", given, written, "--from", "isaac-lab-2", "--to", "px4,world_rates")
+    assert np.loadtxt(written, delimiter=",", skiprows=1)[5:].tolist() == [2, 1, -3, 4, 1, 9]
+    refused = cli("convert", given, written, "--from", "isaac-lab-2", "--to", "ros")
+    assert "var_wx cannot go between world and body axes" in refused.stderr
+    with pytest.warns(ph.InputWarning, match="has it in world axes"):
+        convert("isaac-lab-2", "px4", angular_velocity_covariance=np.eye(3))

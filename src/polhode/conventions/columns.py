@@ -53,7 +53,7 @@ def converted_table(file: File, stored: Stored, target: Convention, text: pa.Tab
         new |= zip((column.name for column in columns), result.T, strict=True)
     if not new:
         raise file.refuse("no column was recognised. Say which are which with --columns.")
-    new |= _spreads(file, Change(stored.convention, target), stored.columns)
+    new |= _spreads(file, stored, target)
     if left := [name for name in text.column_names if name not in new and _SUSPECT.search(name)]:
         warn(
             f"{file.name}: {', '.join(left[:6])} may depend on the axes, but were not converted. "
@@ -139,11 +139,12 @@ def _reorder(
     return [rightful[places.index(name)] if name in places else name for name in names]
 
 
-def _spreads(file: File, change: Change, table: pa.Table) -> dict[str, Array]:
+def _spreads(file: File, stored: Stored, target: Convention) -> dict[str, Array]:
     """A change of axes takes each entry of a covariance from one other, perhaps negated."""
-    origins = {}
+    change, table, origins = Change(stored.convention, target), stored.columns, {}
+    kinds = AXES | {"angular_velocity": stored.frames_of("angular_velocity").rate_axes}
     for group, roles in _VECTORS.items():
-        for role, row in zip(roles, change.axes(AXES[group]), strict=True):
+        for role, row in zip(roles, change.axes(kinds[group]), strict=True):
             origins[role] = roles[np.abs(row).argmax()], row.sum()
     new = {}
     for name in table.column_names:
@@ -154,6 +155,13 @@ def _spreads(file: File, change: Change, table: pa.Table) -> dict[str, Array]:
             or set(parts) - origins.keys()
         ):
             continue
+        if kinds["angular_velocity"] != target.rate_axes and {*parts} & {
+            *GROUPS["angular_velocity"]
+        }:
+            raise file.refuse(
+                f"{name} cannot go between world and body axes. Leave it out, or add "
+                f"{kinds['angular_velocity']}_rates to the convention of --to."
+            )
         roles, signs = zip(*(origins[part] for part in parts), strict=True)
         choices = ["_".join([match[1], *order]) for order in (roles, roles[::-1])]
         if not (present := [each for each in choices if each in table.column_names]):

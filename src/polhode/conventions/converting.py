@@ -45,10 +45,9 @@ def convert(
     (array([0.7071, 0.    , 0.    , 0.7071]), array([4., 1., 9.]))
     """
     change, converted = Change(convention(source), convention(target)), {}
-    if "angular_velocity" in quantities and "world" in (
-        change.source.rate_axes,
-        change.target.rate_axes,
-    ):
+    named = {name.removesuffix("_covariance") for name in quantities}
+    has_rates = "angular_velocity" in named or "angular_velocity" in (blocks or ())
+    if has_rates and "world" in (change.source.rate_axes, change.target.rate_axes):
         warn(
             "convert: angular_velocity is in body axes on both sides, but one of these conventions "
             "has it in world axes. Give such a rate as velocity=, or add body_rates to the "
