@@ -162,3 +162,10 @@ def test_bad_input_is_named(rng):
         ph.conventions.detect(time=time, quaternion=3 * attitude.as_quat(), gyro=gyro)
     short = ph.conventions.detect(time=time[:2], quaternion=attitude[:2].as_quat(), gyro=gyro[:2])
     assert short.order is None
+
+
+def test_files_and_arrays_are_not_mixed():
+    with pytest.raises(ph.InputError, match="with a file has no use for gyro"):
+        ph.conventions.detect("log.csv", gyro=np.zeros((2, 3)))
+    with pytest.raises(ph.InputError, match="with arrays has no use for imu"):
+        ph.conventions.detect(imu="imu.csv", time=[0, 1], quaternion=[[1, 0, 0, 0]] * 2)

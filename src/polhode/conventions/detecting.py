@@ -173,8 +173,16 @@ def detect(
     >>> found.order, found.direction, found.gyro_unit
     ('xyzw', 'body_to_world', 'deg/s')
     """
-    if (log is None) == (time is None or quaternion is None):
+    arrays = {"time": time, "quaternion": quaternion, "position": position}
+    arrays |= {"imu_time": imu_time, "gyro": gyro, "accel": accel}
+    if log is None and (time is None or quaternion is None):
         raise InputError("detect takes either a file, or the arrays time= and quaternion=.")
+    others = {"imu": imu, "imu_options": imu_options, **options} if log is None else arrays
+    if idle := [name for name, given in others.items() if given is not None]:
+        raise InputError(
+            f"detect takes either files or arrays, and with {'arrays' if log is None else 'a file'} "
+            f"has no use for {', '.join(idle)}. Leave that out."
+        )
     if log is None:
         imu_time = time if imu_time is None else imu_time
         return _judge(
