@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from known_motion import G, Motion
@@ -36,6 +38,29 @@ def test_the_errors_have_the_sizes_that_were_asked_for():
     assert spread == pytest.approx([0.001, 0.001, 0.01], rel=0.35)
 
 
+@pytest.mark.parametrize("start", [1000, 12345.6])
+def test_the_last_sample_is_kept_wherever_the_clock_starts(start):
+    path = recorded(np.arange(30) / 10)
+    assert len(synthesize_imu(replace(path, time=start + path.time), 10)) == 30
+
+
+def test_attitudes_against_the_local_level_turn_with_it(tmp_path):
+    """A level flight east along the equator pitches down at its speed over the Earth's radius."""
+    time, rate = np.arange(20.0), 250 / 6378137
+    rows = np.c_[time, 0 * time, np.degrees(rate * time), 0 * time, [[1, 0, 0, 0]] * 20]
+    header = "t,latitude,longitude,altitude,qw,qx,qy,qz"
+    np.savetxt(tmp_path / "a.csv", rows, "%.14f", ",", header=header, comments="")
+    gyro = synthesize_imu(ph.read_trajectory(tmp_path / "a.csv"), 1, spacing=10).imu.gyro
+    assert np.abs(gyro - [0, rate, 0]).max() < 1e-3 * rate
+
+
+def test_a_world_with_no_known_up_needs_its_gravity():
+    path = replace(recorded(np.arange(9.0) / 9), world="camera")
+    with pytest.warns(ph.InputWarning, match="up is not known"):
+        synthesize_imu(path, 10)
+    synthesize_imu(path, 10, gravity=[0, 9.81, 0])
+
+
 def test_a_gap_is_warned_of():
     with pytest.warns(ph.InputWarning, match="1 gap, the longest from 0.96 to 2 s"):
         synthesize_imu(recorded(np.r_[0:25, 50:75] / 25), 100)
@@ -58,6 +83,7 @@ def test_motion_capture_gives_what_the_real_imu_read(data):
     [
         ({"path": "log.csv"}, "one run of a Trajectory"),
         ({"path": ph.Trajectory(time=[0], position=[[0, 0, 0]])}, "both position and attitude"),
+        ({"path": recorded(np.arange(5.0))}, "has 5 finite poses"),
         ({"rate": 0}, "rate is zero"),
         ({"rate": 1e15}, "GB of memory"),
         ({"noise": {"gyro_noise": 1}}, "must be an ImuNoise"),

@@ -1,5 +1,6 @@
 """What an IMU would have read along a recorded path."""
 
+import math
 import numbers
 from typing import Any
 
@@ -15,10 +16,10 @@ from polhode.inertial.readings import gravity_vector, magnitude
 from polhode.jit.elementwise import Array
 from polhode.logs import common_frame
 from polhode.logs.imu import ImuLog
-from polhode.logs.timing import gaps, snapped
+from polhode.logs.timing import gaps
 from polhode.logs.trajectory import Trajectory
 
-_PLACE = "synthesize_imu"
+_PLACE, _DEGREE = "synthesize_imu", 5
 
 
 def synthesize_imu(
@@ -37,7 +38,8 @@ def synthesize_imu(
     Args:
         path: One run with positions and attitudes, such as motion capture or a SLAM estimate.
         rate: Of the IMU, in Hz.
-        noise: Its errors, which are drawn from `seed`. Without it the readings are perfect.
+        noise: Its errors, which are drawn from `seed`. Without it the readings are perfect. It has
+            a turn-on bias unless its two bias sigmas are set to zero.
         seed: A whole number from zero.
         spacing: As for `Spline.fit`. Motion that is faster than about one cycle in four spacings
             is smoothed away.
@@ -53,7 +55,7 @@ def synthesize_imu(
     """
     if not isinstance(path, Trajectory) or path.runs is not None:
         raise InputError(f"{_PLACE} takes one run of a Trajectory. Use read_trajectory or of_run.")
-    path = common_frame.placed(path)
+    path = common_frame.in_origin_axes(common_frame.placed(path))
     if path.position is None or path.attitude is None:
         raise InputError(f"{_PLACE}: the path needs both position and attitude.")
     if not (hertz := magnitude(f"{_PLACE}: rate", rate, units.FREQUENCY)):
@@ -63,17 +65,27 @@ def synthesize_imu(
     if not (isinstance(seed, numbers.Integral) and seed >= 0):
         raise InputError(f"{_PLACE}: seed is {seed!r}. Give a whole number from zero.")
     down = gravity_vector(_PLACE, gravity)
+    if path.world != "ENU" and gravity is units.USUAL_GRAVITY:
+        warn(
+            f"{_PLACE}: the path's world is {path.world}, in which up is not known, and gravity is "
+            "taken along −z. Give gravity as a vector in those axes."
+        )
 
     path = path._picked(np.flatnonzero(np.isfinite(path.position + path.attitude.log_map()).all(1)))
+    if len(path) <= _DEGREE:
+        raise InputError(
+            f"{_PLACE}: the path has {counted(len(path), 'finite pose')}. Give over {_DEGREE}."
+        )
     poses = SE3(rotation=path.attitude, translation=path.position)
-    spline = Spline.fit(path.time, poses, spacing=spacing, degree=5)
+    spline = Spline.fit(path.time, poses, spacing=spacing, degree=_DEGREE)
     if len(holes := gaps(path.time)):
         first, last = holes[np.diff(holes).argmax()]
         warn(
             f"{_PLACE}: the path has {counted(len(holes), 'gap')}, the longest from {first:.9g} to "
             f"{last:.9g} s. The motion across a gap is made up, with the least jerk."
         )
-    count = np.floor(snapped(np.array((spline.stop - spline.start) * hertz))) + 1.0
+    rounding = 16.0 * math.ulp(max(abs(spline.start), abs(spline.stop)))
+    count = np.floor((spline.stop - spline.start + rounding) * hertz) + 1.0
     memory.require(400.0 * count, f"{_PLACE}: the readings", "Lower the rate.")
     time = np.minimum(spline.start + np.arange(count) / hertz, spline.stop)
 
