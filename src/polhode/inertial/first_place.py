@@ -28,9 +28,9 @@ def of(series: Sequence[Series]) -> FirstPlace:
     for each in (
         x.picked(x.sigmas.any(axis=1) & x.wanted) for x in series if type(x.aid) is aids.Position
     ):
-        for part, axes in enumerate((slice(2), slice(2, 3))):
+        for part, axes in enumerate((slice(0, 2), slice(2, 3))):
             if (
-                len(has := np.flatnonzero(each.sigmas[:, axes.start or 0]))
+                len(has := np.flatnonzero(each.sigmas[:, axes.start]))
                 and each.time[has[0]] < first[part]
             ):
                 first[part], where[axes] = each.time[has[0]], each.values[has[0], axes]

@@ -30,14 +30,8 @@ def is_dead_reckoned(log: Trajectory) -> bool:
         return False
     name = (log.source.stream or PurePath(log.source.path).name).lower()
     # A bag's frames have told already, and its topics are called odom whatever they hold.
-    return (
-        bool(_WHEELS.search(name)) if log.source.format == "rosbag" else is_named_as_odometry(name)
-    )
-
-
-def is_named_as_odometry(name: str) -> bool:
-    name = name.lower()
-    return bool(_WHEELS.search(name) or (_ODOMETRY.search(name) and not _ANCHORED.search(name)))
+    is_named = log.source.format != "rosbag" and _ODOMETRY.search(name)
+    return bool(_WHEELS.search(name) or (is_named and not _ANCHORED.search(name)))
 
 
 def drift(states: Array) -> Array:

@@ -24,8 +24,6 @@ class Readings(NamedTuple):
     dt: Array  # (steps,), or (1,) if one serves all.
     steps: int
     dtype: np.dtype[Any]  # For results.
-    has_gyro: Any = True  # For each row, if rows may be missing.
-    has_accel: Any = True
 
     def edges(self) -> Array:
         """The times at which steps start and end, from zero."""
@@ -60,14 +58,15 @@ def checked_readings(
             f"{place}: dt has the shape {steps.shape}. For {rows:,} rows of the kind {kind!r}, "
             f"give one step in seconds or the shape ({allowed[0]},){remedy.get(kind, '.')}"
         )
+    steps = checked_steps(place, steps)
+    _require_readings(f"{place}: gyro", rates, FASTEST, "rad/s", may_miss)
+    _require_readings(f"{place}: accel", forces, HARDEST, "m/s²", may_miss)
     return Readings(
         rates.astype(np.float64, copy=False),
         forces.astype(np.float64, copy=False),
-        np.atleast_1d(checked_steps(place, steps)),
+        np.atleast_1d(steps),
         len(steps) if steps.ndim else allowed[0],
         common_type([rates.dtype, forces.dtype]),
-        _present(f"{place}: gyro", rates, FASTEST, "rad/s", may_miss),
-        _present(f"{place}: accel", forces, HARDEST, "m/s²", may_miss),
     )
 
 
@@ -114,12 +113,12 @@ def checked_rows(name: str, given: ArrayLike, count: int | None = None) -> Array
     return rows
 
 
-def _present(name: str, rows: Array, limit: float, unit: str, may_miss: bool) -> Any:
+def _require_readings(name: str, rows: Array, limit: float, unit: str, may_miss: bool) -> None:
     if not may_miss:
         require_finite(rows, name, 1)
-        return True
+        return
     if -limit < rows.min() and rows.max() < limit:
-        return np.ones(len(rows), bool)
+        return
     if not (present := ~not_finite(rows, 1)).any():
         raise InputError(f"{name} has no row that is finite. Check that its columns were read.")
     if (wild := present & (np.abs(rows) >= limit).any(axis=1)).any():
@@ -127,7 +126,6 @@ def _present(name: str, rows: Array, limit: float, unit: str, may_miss: bool) ->
             f"{name}{at(first_index(wild))} is {rows[wild.argmax()].tolist()}, which no sensor "
             f"measures. Give it in {unit}, with NaN for a missing row."
         )
-    return present
 
 
 def checked_steps(place: str, dt: ArrayLike) -> Array:
