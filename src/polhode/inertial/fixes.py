@@ -10,7 +10,7 @@ from polhode.algebra.vector import Vec3
 from polhode.errors import InputError
 from polhode.estimation import aids
 from polhode.inertial.bridged_log import BridgedLog, name_of
-from polhode.inertial.events import Series
+from polhode.inertial.events import SAME_TIME, Series
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Trajectory
 
@@ -121,10 +121,10 @@ def lined_up(
     start, end = samples.time[[0, -1]]
     if not (filled := parts[1][:, 0] + parts[3][:, 0] > 0.0).any():
         raise InputError(f"{name}: no row has a finite position or velocity. Give some that do.")
-    inside = (start - 1e-6 <= time) & (time <= end) & filled
+    inside = (start - SAME_TIME <= time) & (time <= end) & filled
     kept = np.flatnonzero(inside)[np.argsort(time[inside], kind="stable")]
     kept = kept[np.unique((time[kept] - start + 1e-3) // CLOSEST, return_index=True)[1]]
-    rows, firsts = np.unique(samples.time.searchsorted(time[kept] - 1e-6), return_index=True)
+    rows, firsts = np.unique(samples.time.searchsorted(time[kept] - SAME_TIME), return_index=True)
     kept = kept[firsts]
     if len(kept) < 2:
         span = f"{time.min():.3f} to {time.max():.3f} s" if len(time) else "none"

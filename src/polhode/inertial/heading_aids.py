@@ -8,6 +8,7 @@ import numpy as np
 from polhode.inertial import poses
 from polhode.inertial.aided import LineUp, NavigateOptions, Solution, solved
 from polhode.inertial.bridged_log import BridgedLog
+from polhode.inertial.events import SAME_TIME
 from polhode.inertial.fixes import Fixes
 from polhode.inertial.magnetic import with_magnetometer
 from polhode.inertial.result import Navigation
@@ -58,7 +59,7 @@ def _with_attitudes(
         fixes = line_up(delay, notes)
         times = judgement.outliers + (blind.navigation.fix_delay - delay)
         is_good = np.isfinite(fixes.attitude[:, 0])
-        is_good[fixes.time[:-1].searchsorted(times - 1e-6)] = False
+        is_good[fixes.time[:-1].searchsorted(times - SAME_TIME)] = False
         return replace(fixes, attitude_sigma=judgement.sigma * is_good)
 
     delay = options.fix_delay if options.causal else blind.navigation.fix_delay

@@ -6,12 +6,12 @@ import numpy as np
 
 from polhode.algebra.covariance import unpacked
 from polhode.estimation import aids
+from polhode.estimation.attitude.north import UNKNOWN
 from polhode.groups.so3 import SO3
 from polhode.inertial import events, guesses
 from polhode.inertial.events import Layout, Series
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.passes import Shape
-from polhode.inertial.verdict import UNKNOWN_HEADING
 from polhode.jit.elementwise import Array
 from polhode.physics.world import EARTH_RATE, World
 
@@ -50,8 +50,7 @@ def feels_the_earth(world: World, noise: ImuNoise) -> bool:
 
 
 def heading_variance(variance: Array, is_shown: Any) -> Array:
-    most = UNKNOWN_HEADING**2
-    return np.asarray(np.where(is_shown, np.minimum(variance, most), most))
+    return np.asarray(np.where(is_shown, np.minimum(variance, UNKNOWN), UNKNOWN))
 
 
 def evidence(layout: Layout, shape: Shape, rows: Array, after: Array) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 from polhode.jit.elementwise import Array
 
 HEADING_LIMIT = np.radians(15.0)  # A heading with a larger sigma has not been found.
-UNKNOWN_HEADING = np.pi / np.sqrt(3.0)  # The sigma of one that could be anything.
 
 _CORRELATED = 0.4
 _WANDER_LAGS = (0.4, 1.0, 2.0)  # s: the longest of the short lags, and the range of the long ones.

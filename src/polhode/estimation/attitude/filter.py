@@ -21,12 +21,11 @@ from polhode.estimation.attitude.levelling import UNLEVEL, Gap, Level, is_lost, 
 from polhode.estimation.attitude.model import Moved, Sensing, Slopes, part
 from polhode.estimation.attitude.stillness import Stillness
 from polhode.estimation.attitude.sums import IDENTITY, SampleSums
-from polhode.estimation.attitude.trust import NO_FIELD, FieldHistory, Trust
+from polhode.estimation.attitude.trust import BRISK, NO_FIELD, FieldHistory, Trust
 from polhode.estimation.attitude.tuning import Tuning, share
 from polhode.estimation.kalman import Row, Update, Vector
 from polhode.jit import select, sqrt, value
 
-_BRISK = 0.5  # rad/s that count as full motion.
 _FARTHEST = 10.0  # m: a larger displacement is not trusted any less.
 _UNFELT = 5.0  # m/s² that may pass while the accelerometer is missing.
 _TIMING = 1e-3  # s by which a sample may be early or late.
@@ -186,7 +185,7 @@ def step(tuning: Tuning, old: Filter, block: SampleSums, sensing: Sensing) -> Fi
     )
     resting = stillness.at_rest(bias) & (block.blind <= 0.0)
     spin = greatest(block.spin * per_time - dot(rate * 2.0 - bias, bias), 0.0)
-    motion = select(resting, 0.0, least(sqrt(spin) / _BRISK, 1.0))
+    motion = select(resting, 0.0, least(sqrt(spin) / BRISK, 1.0))
 
     x, anew = old.state, False
     if sensing == "magnetic":

@@ -13,7 +13,8 @@ from polhode.jit import select, value
 _SAME_FIELD, _STEADY = 0.08, 0.06  # The most for one reading's error, and for their RMS.
 _WARY = 1.0  # s after a disturbance in which the field is still not believed.
 _LONG_SILENCE = 3.0  # s without a reading, in which anything may have changed.
-_SLOW = 0.15  # What a second of the slowest motion is worth.
+BRISK = 0.5  # rad/s that count as full motion.
+SLOW_WORTH = 0.15  # What a second of the slowest motion is worth.
 _FIRST_REST, _REST_WORTH = 10.0, 2.0  # s: a rest of t is worth 2 log(1 + t / 10).
 _LEAST_EVIDENCE, _FAIR_EVIDENCE, ENOUGH_EVIDENCE = 1.0, 3.0, 40.0
 _RECENCY = 1 / 3  # The part of a field's motion that a rival need not match.
@@ -33,7 +34,9 @@ class FieldHistory:
     @staticmethod
     def of(dt: float, motion: float, resting: bool) -> "FieldHistory":
         return select(
-            resting, FieldHistory(0.0, dt), FieldHistory(dt * (_SLOW + (1.0 - _SLOW) * motion), 0.0)
+            resting,
+            FieldHistory(0.0, dt),
+            FieldHistory(dt * (SLOW_WORTH + (1.0 - SLOW_WORTH) * motion), 0.0),
         )
 
     def __add__(self, other: "FieldHistory") -> "FieldHistory":

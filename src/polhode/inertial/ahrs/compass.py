@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polhode.algebra.quaternion import Quat, as_matrix
+from polhode.estimation.attitude.trust import BRISK, SLOW_WORTH
 from polhode.inertial.ahrs.blocks import Columns
 from polhode.inertial.ahrs.glance import EXPLAINED, FEW, GROSS, SLIGHT, glance, is_in_tesla, sample
 from polhode.inertial.ahrs.samples import has_reading
@@ -27,7 +28,6 @@ _MAJORITY = 0.6  # Of the readings.
 _LEAST_SHARE, _LEAD = 0.25, 2.0  # Of a field with no majority, and its ratio to the next.
 _CANDIDATES = 48
 _FIRST_BLOCKS = 0.5  # s in which they are too short to judge by.
-_BRISK, _AT_REST = 0.5, 0.15  # rad/s, and the weight of a reading at rest against one at that rate.
 
 _CALIBRATE = "calibrate it for hard and soft iron, and check that its axes are the gyro's"
 
@@ -203,8 +203,8 @@ class _Poll:
         blocks = evidence.blocks
         field = _in_world(evidence, read)[0] / strength
         rate = blocks["angle_body"][read] / blocks["duration"][read, None]
-        motion = np.linalg.norm(rate - evidence.gyro_bias[read], axis=1) / _BRISK
-        weight = _AT_REST + (1.0 - _AT_REST) * np.minimum(motion, 1.0)
+        motion = np.linalg.norm(rate - evidence.gyro_bias[read], axis=1) / BRISK
+        weight = SLOW_WORTH + (1.0 - SLOW_WORTH) * np.minimum(motion, 1.0)
         weight /= weight.sum()
         candidates = field[:: len(read) // _CANDIDATES + 1]
         near = np.stack([((field - each) ** 2).sum(axis=1) < _SAME_FIELD**2 for each in candidates])
