@@ -88,7 +88,8 @@ class PortCheck(Result):
     """What `check_port` found. It is true if the port matches.
 
     Attributes:
-        error: The largest difference between the two, as they stand.
+        error: The largest difference between the two, as they stand. Where the original's result
+            is larger than one, it is relative to that.
         slips: The fewest slips that explain the difference. Empty if it matches, or if none do.
     """
 

@@ -1,6 +1,6 @@
 """One sample of an IMU, as kernels: what it does to a state, and to a preintegrated interval.
 
-All is the mixed exponential and its rules. Errors are on the right, in the order position,
+All is the mixed exponential and its Jacobians. Errors are on the right, in the order position,
 velocity, rotation. Biases are in the order gyro, accelerometer.
 """
 
@@ -51,7 +51,7 @@ def strapdown_step(x: Pose, gyro: Vec3, accel: Vec3, dt: float, gravity: Vec3) -
     return predicted(x, increment(gyro, accel, dt), dt, gravity)
 
 
-class StepRules(NamedTuple):
+class StepJacobians(NamedTuple):
     """One held reading's increment, and the Jacobians of a preintegration that it extends."""
 
     dt: float
@@ -60,12 +60,12 @@ class StepRules(NamedTuple):
     by_input: Matrix  # In the step's angle, and then in its velocity.
 
     @staticmethod
-    def of(gyro: Vec3, accel: Vec3, dt: float) -> "StepRules":
+    def of(gyro: Vec3, accel: Vec3, dt: float) -> "StepJacobians":
         step, coupling = increment(gyro, accel, dt), mixed.Coupling.over(dt)
         twist = body_twist(gyro, accel, dt)
-        rule = mixed.left_increment_jacobian(IDENTITY, twist, twist, coupling)
-        by_input = Matrix([(*row[6:], *row[3:6]) for row in rule.rows])
-        return StepRules(dt, step, mixed.transition(step, coupling), by_input)
+        jacobian = mixed.left_increment_jacobian(IDENTITY, twist, twist, coupling)
+        by_input = Matrix([(*row[6:], *row[3:6]) for row in jacobian.rows])
+        return StepJacobians(dt, step, mixed.transition(step, coupling), by_input)
 
     def applied(self, delta: Pose, by_bias: Matrix) -> tuple[Pose, Matrix]:
         """A preintegration and its Jacobian in the biases, after this step."""
@@ -80,7 +80,7 @@ class ImuInterval:
     duration: float
     delta: Pose
     covariance: Symmetric
-    by_bias: tuple[tuple[float, ...], ...]  # The 9 × 6 rule of `delta` in the biases.
+    by_bias: tuple[tuple[float, ...], ...]  # The 9 × 6 Jacobian of `delta` in the biases.
 
     def corrected(self, gyro_bias: Vec3, accel_bias: Vec3) -> Pose:
         """To first order, for biases that are this much more than those that were taken off."""
@@ -102,7 +102,7 @@ def extended(interval: ImuInterval, reading: ImuReading) -> ImuInterval:
     The mean of the noise over the step acts as a held input does. How it varies within the step
     moves the position by a further σ² Δt³ / 12, which makes even one step's covariance full rank.
     """
-    dt, step = reading.dt, StepRules.of(reading.gyro, reading.accel, reading.dt)
+    dt, step = reading.dt, StepJacobians.of(reading.gyro, reading.accel, reading.dt)
     spread = diagonal([reading.gyro_variance * dt] * 3 + [reading.accel_variance * dt] * 3)
     within = diagonal([reading.accel_variance * (dt * dt * dt / 12.0)] * 3 + [0] * 6)
     noise = lower_product(step.by_input @ spread, step.by_input) + within

@@ -5,7 +5,7 @@ from polhode.algebra.elementary import least
 from polhode.algebra.se3 import POSES, Pose
 from polhode.algebra.vector import ZERO, Vec3
 from polhode.estimation import undersampling
-from polhode.estimation.imu_step import IDENTITY, StepRules, twist_of
+from polhode.estimation.imu_step import IDENTITY, StepJacobians, twist_of
 from polhode.jit import select, value
 
 
@@ -64,7 +64,7 @@ def held(before: ImuSample, now: ImuSample) -> ImuSample:
 def extended(leg: ImuLeg, samples: Samples, dt: float, missed: Pair = (0.0, 0.0)) -> ImuLeg:
     """With the step of `dt` that ends at the last sample. `missed` is what is known to be lost."""
     mean = held(*samples[1:])
-    step = StepRules.of(mean.gyro, mean.accel, dt)
+    step = StepJacobians.of(mean.gyro, mean.accel, dt)
     delta, by_bias = step.applied(leg.delta, leg.by_bias)
     turn = undersampling.squared_error(samples[0].gyro, samples[1].gyro, samples[2].gyro, dt)
     speed = undersampling.squared_error(samples[0].accel, samples[1].accel, samples[2].accel, dt)

@@ -24,7 +24,7 @@ from polhode.logs.imu import LEAST_RANGE, ImuLog, clipped
 from polhode.logs.timing import GAP_STEPS, usual_step
 from polhode.units import STANDARD_GRAVITY
 
-LONG_STEP = 1.5  # In usual steps. A straight line through a longer one is doubted.
+LONG_STEP = 1.5  # In usual steps. A straight line through a longer one adds variance.
 FILL_STEP, _MOST_FILLED = 0.05, 2000  # In a gap, in seconds, and the most samples put into one.
 _SMOOTH_FOR = 0.25  # Seconds, within which a straight line follows most of a motion.
 _CLIPPED_FOR = 0.02
@@ -36,7 +36,7 @@ class BridgedLog:
     gyro: Array
     accel: Array
     field: Array | None  # It may have NaN.
-    doubt: Array  # (n − 1, 2): the variance in angle and in speed that each step adds to the noise.
+    missed: Array  # (n − 1, 2): the variance of angle and speed that each step adds to the noise.
     shown: Any  # The rows at the log's own times.
     as_logged: tuple[Array, ...] = ()  # The gyro and the accelerometer there, with any NaN.
 
@@ -44,7 +44,7 @@ class BridgedLog:
     def steps(self) -> Array:
         """A row for each sample, as `inertial_scan.ImuStep`."""
         rows = np.zeros((len(self.time), 9))
-        rows[1:, 0], rows[1:, 7:] = np.diff(self.time), self.doubt
+        rows[1:, 0], rows[1:, 7:] = np.diff(self.time), self.missed
         rows[:, 1:4], rows[:, 4:7] = self.gyro, self.accel
         return rows
 
@@ -116,22 +116,22 @@ def missed_in(time: Array, gyro: Array, accel: Array, long: Any) -> Array:
 def _filled(
     shown: Array, known: Array, gyro: Array, accel: Array, field: Array | None, notes: list[str]
 ) -> BridgedLog:
-    """Straight lines bridge what is missing, and `doubt` says how wrong they may be."""
+    """Straight lines bridge what is missing, and `missed` says how wrong they may be."""
     steps, usual = np.diff(known), usual_step(known)
     _note_undersampling(known, usual, gyro, accel, notes)
-    doubt = np.zeros((len(steps), 2))  # For each second.
+    missed = np.zeros((len(steps), 2))  # For each second.
     for column, (sensor, readings) in enumerate({"gyro": gyro, "accel": accel}.items()):
         if (flags := clipped(readings, LEAST_RANGE[sensor])).any():
             at = np.flatnonzero(flags.any(axis=1))
             notes.append(
                 f"{sensor} clips in {len(at):,} samples, the first at t = {known[at[0]]:.3f} s"
             )
-            doubt[np.maximum(at - 1, 0), column] += (
+            missed[np.maximum(at - 1, 0), column] += (
                 0.25 * np.abs(readings[at]).max()
             ) ** 2 * _CLIPPED_FOR
     long = np.flatnonzero(steps > LONG_STEP * usual)
     if len(long):
-        doubt[long] += missed_in(known, gyro, accel, long) / steps[long, None]
+        missed[long] += missed_in(known, gyro, accel, long) / steps[long, None]
     if len(gaps := long[steps[long] > GAP_STEPS * usual]):
         worst = gaps[steps[gaps].argmax()]
         notes.append(
@@ -144,7 +144,7 @@ def _filled(
         for at, n in zip(gaps, counts, strict=True)
     ]
     if not counts.any() and len(known) == len(shown):
-        return BridgedLog(known, gyro, accel, field, doubt * steps[:, None], slice(None))
+        return BridgedLog(known, gyro, accel, field, missed * steps[:, None], slice(None))
     time = np.unique(np.concatenate([shown, *added]))
     gyro, accel = (
         np.stack([np.interp(time, known, x) for x in each.T], 1) for each in (gyro, accel)
@@ -156,4 +156,4 @@ def _filled(
     if field is not None:
         field, given = np.full((len(time), 3), np.nan), field
         field[rows] = given
-    return BridgedLog(time, gyro, accel, field, doubt[within] * np.diff(time)[:, None], rows)
+    return BridgedLog(time, gyro, accel, field, missed[within] * np.diff(time)[:, None], rows)

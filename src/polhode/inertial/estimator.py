@@ -94,7 +94,7 @@ class LogEstimator:
         level, height = self.passes.shape.at.track.placed
         return (rows[:, [level, level, height]] == 0.0) & np.repeat(self._start.is_known, (2, 1))
 
-    def doubt_of_north(self) -> float:
+    def gain_of_other_north(self) -> float:
         """How far the cost falls if the magnetometer's north is not the one that the fixes have."""
         layout, turns = self._frames.layout, np.arange(_NORTHS) * (math.tau / _NORTHS)
         open_north: Any = aids.MagneticHeading(layout.declination + turns, _OPEN_NORTH_SIGMA)  # type: ignore[arg-type]

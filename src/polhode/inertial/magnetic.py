@@ -128,14 +128,14 @@ def _against_the_fixes(solve: Solver, found: Solution, options: NavigateOptions)
     """A field that is steady but wrong shows only against the heading of the motion."""
     if not len(_rows_read(found)):
         return Review()
-    if (doubt := found.estimator.doubt_of_north()) < _SUSPECT:
+    if (gain := found.estimator.gain_of_other_north()) < _SUSPECT:
         return Review()
     blind = solve(None, replace(options, causal=False))
     bearings = _bearings_read(found, blind, options.declination)
     ours, time = blind.navigation.trajectory, found.samples.time[_rows_read(found)]
     sigmas = np.interp(time, ours.time, ours.extras["sigma_rz"])
     if (sigma := float(np.quantile(sigmas, 0.25))) > HEADING_LIMIT:
-        return _DISAGREES if doubt > _DECISIVE else Review()
+        return _DISAGREES if gain > _DECISIVE else Review()
     mean = np.average(np.exp(1j * bearings), weights=sigmas**-2.0)
     if abs(mean) < np.cos(np.hypot(_GATE, 2.0 * sigma)):
         return _DISAGREES

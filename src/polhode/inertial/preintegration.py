@@ -24,7 +24,7 @@ def preintegrate(
     accel_bias: ArrayLike = _NO_BIAS,
     keyframes: ArrayLike | None = None,
 ) -> Preintegration:
-    """The motion that readings imply, with its covariance and its rules in the biases.
+    """The motion that readings imply, with its covariance and its Jacobians in the biases.
 
     Each reading is held for its step, and that is integrated exactly.
 

@@ -1,4 +1,4 @@
-"""A preintegrated interval as a constraint between two states: its kernels, and their rules."""
+"""A preintegrated interval as a constraint between two states: its kernels, and Jacobians."""
 
 from polhode.algebra import mixed
 from polhode.algebra.blocks import Matrix

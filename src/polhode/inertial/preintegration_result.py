@@ -75,12 +75,12 @@ class Preintegration(Batch):
 
     @property
     def delta_gyro_bias_jacobian(self) -> Floats:
-        """The (..., 9, 3) rule of `delta` in `gyro_bias`."""
+        """The (..., 9, 3) Jacobian of `delta` in `gyro_bias`."""
         return self._given(self._numbers[..., _BY_BIAS].reshape(*self.shape, 9, 6)[..., :3])
 
     @property
     def delta_accel_bias_jacobian(self) -> Floats:
-        """The (..., 9, 3) rule of `delta` in `accel_bias`."""
+        """The (..., 9, 3) Jacobian of `delta` in `accel_bias`."""
         return self._given(self._numbers[..., _BY_BIAS].reshape(*self.shape, 9, 6)[..., 3:])
 
     def corrected(self, *, gyro_bias: Bias = None, accel_bias: Bias = None) -> SE23:
@@ -120,7 +120,7 @@ class Preintegration(Batch):
         accel_bias: Bias = None,
         gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
-        """The (..., 9, 9) rule in `start`."""
+        """The (..., 9, 9) Jacobian in `start`."""
         return self._array("residual_start_jacobian", gyro_bias, accel_bias, gravity, start, end)
 
     def residual_end_jacobian(
@@ -132,7 +132,7 @@ class Preintegration(Batch):
         accel_bias: Bias = None,
         gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
-        """The (..., 9, 9) rule in `end`."""
+        """The (..., 9, 9) Jacobian in `end`."""
         return self._array("residual_end_jacobian", gyro_bias, accel_bias, gravity, start, end)
 
     def residual_gyro_bias_jacobian(
@@ -144,7 +144,7 @@ class Preintegration(Batch):
         accel_bias: Bias = None,
         gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
-        """The (..., 9, 3) rule in `gyro_bias`."""
+        """The (..., 9, 3) Jacobian in `gyro_bias`."""
         return self._array(
             "residual_gyro_bias_jacobian", gyro_bias, accel_bias, gravity, start, end
         )
@@ -158,7 +158,7 @@ class Preintegration(Batch):
         accel_bias: Bias = None,
         gravity: ArrayLike = USUAL_GRAVITY,
     ) -> Floats:
-        """The (..., 9, 3) rule in `accel_bias`."""
+        """The (..., 9, 3) Jacobian in `accel_bias`."""
         return self._array(
             "residual_accel_bias_jacobian", gyro_bias, accel_bias, gravity, start, end
         )

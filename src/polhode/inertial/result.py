@@ -24,7 +24,7 @@ class AidUse:
     """How the readings of one aid fared.
 
     Attributes:
-        used: How many were.
+        used: How many passed the gate and were applied.
         refused: How many were beyond the gate.
         mean_nis: The used ones' mean normalised innovation squared, for each axis. It should be
             near one, and is more if the aid's sigma is too small.
@@ -51,7 +51,7 @@ class Navigation(Result):
         attitude_sigma: The same of their attitudes in radians, or None if none were used.
         fix_delay: The seconds by which their stamps were taken to be late.
         outages: One for each span of `drop_fixes`.
-        jumps: The times at which it gave in to fixes that it had been refusing, as after a crash.
+        jumps: The times at which it reset to fixes that it had been refusing, as after a crash.
             `fit` is an average that does not show them.
         keyframes: The times at which `covariance` is known.
         aids: An `AidUse` for each aid that was used, by its name.
