@@ -180,7 +180,7 @@ def detect(
     others = {"imu": imu, "imu_options": imu_options, **options} if log is None else arrays
     if idle := [name for name, given in others.items() if given is not None]:
         raise InputError(
-            f"detect takes either files or arrays, and with {'arrays' if log is None else 'a file'} "
+            f"detect takes files or arrays, and with {'arrays' if log is None else 'a file'} "
             f"has no use for {', '.join(idle)}. Leave that out."
         )
     if log is None:
