@@ -140,3 +140,14 @@ def test_rows_taken_in_turn_are_kalmans_update(rng):
     assert sum(x.innovation**2 * x.information for x in rows) == pytest.approx(
         nu @ np.linalg.solve(s, nu)
     )
+
+
+def test_a_late_attitude_that_is_true_leaves_no_residual(rng):
+    """A Jacobian does not show a wrong term that is the same for every state."""
+    setting, state = somewhere("flat", rng)
+    now = Rotation.from_quat([*state.pose.rotation], scalar_first=True)
+    then = now * Rotation.from_rotvec(-0.05 * np.array([*IMU.gyro]))
+    wxyz = tuple(then.as_quat(scalar_first=True).tolist())
+    reading = aids.AidReading((1.0,) * 3, wxyz, Vec3(0.0, 0.0, 0.0), late=0.05)
+    seen = inertial_filter.measurement(setting, state, AIDS.index(aids.Orientation()), IMU, reading)
+    assert seen.residual == pytest.approx([0, 0, 0], abs=1e-14)

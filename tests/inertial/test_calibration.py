@@ -340,3 +340,11 @@ def test_a_still_gyro_in_degrees_is_doubted(rng):
     gyro = np.degrees(rng.normal(0.001, 1e-3, (6000, 3)))
     with pytest.warns(ph.InputWarning, match="seems to be in deg/s"):
         calibrate(ph.ImuLog(time=np.arange(6000) / 100, gyro=gyro))
+
+
+def test_a_matrix_that_is_not_symmetric_is_undone():
+    """`calibrate` finds only symmetric ones, but a file may hold any."""
+    matrix, true = np.array([[1, 0.1, 0], [0, 1, 0], [-0.05, 0, 1]]), np.array([1.0, 2.0, 9.0])
+    imu = ph.ImuLog(time=[0.0], accel=[matrix @ true + 0.1])
+    found = Calibration(accel_matrix=matrix, accel_bias=[0.1] * 3).corrected(imu)
+    np.testing.assert_allclose(found.accel[0], true, rtol=1e-14)

@@ -10,8 +10,11 @@ from scipy.stats import chi2
 from support import cli, same_bits
 
 import polhode as ph
+from polhode.algebra.vector import ZERO
+from polhode.estimation.inertial_state import gravity_at
 from polhode.frames.geodesy import east_north_up
 from polhode.inertial import ImuNoise, navigate
+from polhode.inertial.worlds import world_of
 
 DENSITIES = {"gyro_noise": 3e-4, "accel_noise": 4e-3, "gyro_walk": 3e-5, "accel_walk": 1e-3}
 NOISE = ImuNoise(**DENSITIES, gyro_bias_sigma=0.01, accel_bias_sigma=0.1)
@@ -353,3 +356,17 @@ def test_the_command_takes_gnss_from_a_log_and_tilts_as_the_autopilot_did(
 def test_options_that_need_fixes_are_refused_without_them(flight, given):
     with pytest.raises(ph.InputError, match=f"no use for {next(iter(given))}"):
         navigate(flight.imu, **given)
+
+
+def test_without_fixes_the_declination_turns_the_heading_to_true_north():
+    """The body's axes are east, north and up, where the field points 0.3 rad east of north."""
+    field = [20e-6 * np.sin(0.3), 20e-6 * np.cos(0.3), -44e-6]
+    still = {"gyro": [[0, 0, 0]] * 500, "accel": [[0, 0, 9.81]] * 500}
+    imu = ph.ImuLog(time=np.arange(500) / 100, magnetometer=[field] * 500, **still)
+    attitude = navigate(imu, declination=0.3).trajectory.attitude
+    assert np.abs(attitude.log_map()).max() < 1e-3
+
+
+def test_a_gravity_that_is_given_holds_at_an_origin_on_the_earth():
+    world = world_of(np.array([50.0, 8.0, 100.0]), 9.79)
+    assert [*gravity_at(world, ZERO, ZERO)] == pytest.approx([0, 0, -9.79], abs=2e-4)
