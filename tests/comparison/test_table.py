@@ -146,6 +146,16 @@ def test_a_missing_run_leaves_its_cell_and_its_mean_empty():
     assert "Drift (deg/100 m)" in str(table)
 
 
+def test_the_lines_of_a_table_are_in_degrees_and_the_truths_does_not_cross_a_gap():
+    rows = np.r_[:100, 200:301]
+    table = ph.compare({"veers": drive(veer=1e-3)[rows], "left": shifted(2)[rows]}, drive())
+    truth, _, left = table.plot("From above").data
+    assert np.array_equal(truth.x, np.r_[:100, np.nan, 200:301], equal_nan=True)
+    assert set(left.y) == {2}
+    veers, _ = table.plot("Attitude error").data
+    assert (veers.x[-1], veers.y[-1]) == pytest.approx((30, 17.188734))  # 0.3 rad.
+
+
 NAME = r"=<i>$x^2$ & 50%|\input{a}_[~#"
 
 

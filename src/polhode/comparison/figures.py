@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from polhode.comparison.result import Comparison
-from polhode.comparison.vertical import upright_axes
+from polhode.comparison import lines
+from polhode.comparison.lines import TRUTH, Row
 from polhode.errors import InputError, choice
 from polhode.extras import optional_library
 from polhode.formats.atomic import check_writable, replacing
-from polhode.frames.turn_names import axis_name
-from polhode.jit.elementwise import Array
-from polhode.logs.timing import is_gap
 
 # Okabe and Ito's colours, with dashes that also tell the lines apart in grey.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#666666")
@@ -38,63 +35,47 @@ _STYLE = {
 }
 _UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
-Row = Mapping[str, Comparison]
 Looks = Mapping[str, dict[str, Any]]
 
 
-def _broken(found: Comparison, rows: Array) -> Array:
-    """With no line across a gap in time."""
-    return np.insert(rows, np.flatnonzero(is_gap(found.truth.time)) + 1, np.nan, axis=0)
+def _draw(axes: Any, drawn: lines.Lines, looks: Looks, **more: Any) -> None:
+    for name, points in drawn.points.items():
+        axes.plot(*points.T, **looks[name], **more)
+    axes.set(xlabel=drawn.x_label, ylabel=drawn.y_label)
 
 
 def _paths(axes: Any, row: Row, looks: Looks) -> None:
-    placed = {name: found for name, found in row.items() if found.truth.position is not None}
-    if not placed:
-        return
-    fullest = max(placed.values(), key=lambda found: len(found.truth))
-    level = upright_axes(fullest.vertical)[:2]
-    axes.plot(*_broken(fullest, fullest.truth.position @ level.T).T, **looks[""])
-    for name, found in placed.items():
-        axes.plot(*(found.estimate.position @ level.T).T, **looks[name])
-    across, along = (f"{axis_name(axis).lstrip('+')} (m)" for axis in level)
-    axes.set(xlabel=across, ylabel=along)
-    axes.set_aspect("equal", "datalim")
+    if (drawn := lines.from_above(row)).points:
+        _draw(axes, drawn, looks)
+        axes.set_aspect("equal", "datalim")
 
 
-def _errors(row: Row, part: str) -> tuple[dict[str, Array], str]:
-    """Of position, or if none has that, of attitude."""
-    each = {name: getattr(found, part) for name, found in row.items()}
-    if distances := {k: x["position"] for k, x in each.items() if len(x.get("position", ()))}:
-        return distances, "m"
-    return {k: np.degrees(x["angle"]) for k, x in each.items() if len(x.get("angle", ()))}, "deg"
+def _shown(row: Row) -> str:
+    """The error of position, or if none has that, of attitude."""
+    return "position" if any("position" in found.absolute for found in row.values()) else "angle"
 
 
 def _ate(axes: Any, row: Row, looks: Looks) -> None:
-    (errors, unit), start = _errors(row, "absolute"), min(x.truth.time[0] for x in row.values())
-    for name, each in errors.items():
-        axes.plot(row[name].truth.time - start, each, **looks[name])
-    axes.set(xlabel="time (s)", ylabel=f"ATE ({unit})", ylim=(0.0, None))
+    _draw(axes, lines.absolute_error(row, _shown(row)), looks)
+    axes.set_ylim(0.0, None)
 
 
 def _rpe(axes: Any, row: Row, looks: Looks) -> None:
-    errors, unit = _errors(row, "relative")
-    for name, each in errors.items():
-        line = {"color": looks[name]["color"]}
-        parts = dict.fromkeys(("boxprops", "whiskerprops", "capprops", "medianprops"), line)
-        fliers = {"marker": ".", "markersize": 2, "markeredgecolor": line["color"]}
-        at = list(looks).index(name)
-        axes.boxplot(each, positions=[at], widths=0.6, flierprops=fliers, **parts)
+    scale, unit = lines.UNITS[key := _shown(row)]
+    for name, found in row.items():
+        if len(errors := found.relative.get(key, np.empty(0))):
+            line = {"color": looks[name]["color"]}
+            parts = dict.fromkeys(("boxprops", "whiskerprops", "capprops", "medianprops"), line)
+            fliers = {"marker": ".", "markersize": 2, "markeredgecolor": line["color"]}
+            at = list(looks).index(name)
+            axes.boxplot(scale * errors, positions=[at], widths=0.6, flierprops=fliers, **parts)
     label = f"RPE per {next(iter(row.values())).delta} ({unit})"
     axes.set(xticks=[], xlim=(0.4, len(looks) - 0.4), ylabel=label, ylim=(0.0, None))
 
 
 def _drift(axes: Any, row: Row, looks: Looks) -> None:
-    for name, found in row.items():
-        if found.drift:
-            each = found.drift.by_length
-            percent = [drift.translation_percent for drift in each.values()]
-            axes.plot([*each], percent, marker="o", markersize=2.5, **looks[name])
-    axes.set(xlabel="length of segment (m)", ylabel="drift (%)", ylim=(0.0, None))
+    _draw(axes, lines.drift(row), looks, marker="o", markersize=2.5)
+    axes.set_ylim(0.0, None)
 
 
 KINDS: dict[str, tuple[Callable[[Any, Row, Looks], None], str]] = {
@@ -119,9 +100,10 @@ def write_figure(
     draw, why_empty = KINDS[kind := check_destination(path := Path(path), kind)]
     if len(found) > _MOST_PANELS:
         raise InputError(f"{path}: a figure holds up to {_MOST_PANELS} sequences. Compare fewer.")
-    from matplotlib import figure, lines, rc_context
+    from matplotlib import figure, rc_context
+    from matplotlib.lines import Line2D
 
-    looks: dict[str, Any] = {"": {"color": "#9aa0aa", "linewidth": 1.8}}  # The truth's.
+    looks: dict[str, Any] = {TRUTH: {"color": "#9aa0aa", "linewidth": 1.8}}
     for at, name in enumerate(estimates):
         looks[name] = {"color": _COLOURS[at % len(_COLOURS)], "linestyle": _DASHES[at % 4]}
     across = 2 if len(found) == 4 else min(len(found), 3)
@@ -137,7 +119,7 @@ def write_figure(
         if not any(axes.lines for axes in sheet.axes):
             raise InputError(f"{path}: there is no '{kind}' to draw. {why_empty}")
         shown = [name for name in looks if name or kind == "paths"]
-        keys = [lines.Line2D([], [], **looks[name]) for name in shown]
+        keys = [Line2D([], [], **looks[name]) for name in shown]
         place: dict[str, Any] = {"loc": "outside upper center", "ncols": 3 if across == 1 else 6}
         sheet.legend(keys, [name or "truth" for name in shown], frameon=False, **place)
         with replacing(path) as file:

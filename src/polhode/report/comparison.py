@@ -5,10 +5,10 @@ from itertools import cycle
 import numpy as np
 import plotly.graph_objects as go
 
+from polhode.comparison import lines
 from polhode.comparison.result import Comparison
 from polhode.comparison.table import ComparisonTable
 from polhode.comparison.vertical import upright_axes
-from polhode.frames.turn_names import axis_name
 from polhode.jit.elementwise import Array
 from polhode.logs.common_frame import place_in_words
 from polhode.report.decimation import kept_rows
@@ -27,10 +27,7 @@ from polhode.report.plots import (
 )
 
 _ANGLES = ("angle", "heading", "inclination")
-_ABSOLUTE = (
-    ("position", "Position error", "m", 1.0),
-    ("angle", "Attitude error", "deg", 180 / np.pi),
-)
+_ABSOLUTE = {"position": "Position error", "angle": "Attitude error"}
 
 
 def comparison_page(title: str, comparison: Comparison) -> Page:
@@ -49,7 +46,8 @@ def comparison_page(title: str, comparison: Comparison) -> Page:
     if comparison.segments is not None:
         text = f"Over segments of {comparison.delta}, each drawn where it ends."
         plots = _errors(time[comparison.segments[:, 1]], comparison.relative)
-    sections.append(Section("Relative error", text, facts, plots + _drift({"drift": comparison})))
+    plots += _drift({"drift": comparison}, {})
+    sections.append(Section("Relative error", text, facts, plots))
     if comparison.truth.position is not None:
         axes = upright_axes(comparison.vertical)
         paths = (
@@ -57,7 +55,7 @@ def comparison_page(title: str, comparison: Comparison) -> Page:
             ("estimate", comparison.estimate.position @ axes.T, AXIS_COLOURS[0]),
         )
         traces = [curves([path[kept_rows(path)]], name, colour, 4) for name, path, colour in paths]
-        figure = in_space(traces, _labels(axes))
+        figure = in_space(traces, lines.axis_labels(axes))
         sections.append(Section("Paths", plots=[Plot("After the alignment", figure, wide=True)]))
     alignment = comparison.alignment
     subtitle = f"{len(time):,} pairs of rows. Alignment: {alignment.kind}"
@@ -66,10 +64,6 @@ def comparison_page(title: str, comparison: Comparison) -> Page:
     if (origin := comparison.truth.origin) is not None:
         subtitle += f" Both are measured from {place_in_words(origin)}."
     return Page(title, subtitle, sections)
-
-
-def _labels(axes: Array) -> list[str]:
-    return [f"{axis_name(axis).lstrip('+')} (m)" for axis in axes]
 
 
 def _errors(time: Array, errors: dict[str, Array]) -> list[Plot]:
@@ -83,8 +77,10 @@ def _errors(time: Array, errors: dict[str, Array]) -> list[Plot]:
     return plots
 
 
-def _lines(lines: dict[str, Array], colours: dict[str, str], *labels: str, **y: str) -> go.Figure:
-    """Each is a table of x and y."""
+def _plots(title: str, drawn: lines.Lines, colours: dict[str, str], **y: str) -> list[Plot]:
+    """One, unless there is no line."""
+    if not drawn.points:
+        return []
     traces = [
         go.Scatter(
             x=kept[:, 0],
@@ -93,41 +89,27 @@ def _lines(lines: dict[str, Array], colours: dict[str, str], *labels: str, **y: 
             mode="lines+markers" if len(kept) < 12 else "lines",
             line={"color": colours.get(name, INK), "width": 1.5 if name else 3.5},
         )
-        for name, rows in lines.items()
+        for name, rows in drawn.points.items()
         for kept in [rows[kept_rows(rows)]]
     ]
-    axes = {"xaxis": AXIS | {"title": labels[0]}, "yaxis": AXIS | {"title": labels[1]} | y}
-    return figure_of(traces, 380, margin={"l": 64, "r": 12, "t": 30, "b": 44}, **axes)
+    axes = {"xaxis": AXIS | {"title": drawn.x_label}, "yaxis": AXIS | {"title": drawn.y_label} | y}
+    return [
+        Plot(title, figure_of(traces, 380, margin={"l": 64, "r": 12, "t": 30, "b": 44}, **axes))
+    ]
 
 
-def _drift(row: dict[str, Comparison], colours: dict[str, str] | None = None) -> list[Plot]:
-    each = {name: found.drift.by_length.items() for name, found in row.items() if found.drift}
-    lines = {k: np.array([(m, x.translation_percent) for m, x in xs]) for k, xs in each.items()}
-    figure = _lines(lines, colours or {}, "length of segment (m)", "%", rangemode="tozero")
-    return [Plot("Drift", figure)] if lines else []
+def _drift(row: lines.Row, colours: dict[str, str]) -> list[Plot]:
+    return _plots("Drift", lines.drift(row), colours, rangemode="tozero")
 
 
 def comparison_table_page(title: str, table: ComparisonTable) -> Page:
     sections = [Section("Errors", "The least is in bold.", table=table._grid())]
     if doubts := table._facts():
         sections.append(Section("The figures are in doubt", facts=doubts, alert=True))
-    colours = dict(zip(table.estimates, cycle(RIVALS))) | {"": FAINT}
+    colours = dict(zip(table.estimates, cycle(RIVALS))) | {lines.TRUTH: FAINT}
     for sequence, row in table._found.items():
-        plots, start = [], min(each.truth.time[0] for each in row.values())
-        if placed := {name: x for name, x in row.items() if x.truth.position is not None}:
-            fullest = max(placed.values(), key=lambda found: len(found.truth))
-            level = upright_axes(fullest.vertical)[:2]
-            logs = {"": fullest.truth} | {name: each.estimate for name, each in placed.items()}
-            paths = {name: log.position @ level.T for name, log in logs.items()}
-            plots.append(
-                Plot("From above", _lines(paths, colours, *_labels(level), scaleanchor="x"))
-            )
-        for key, name, unit, scale in _ABSOLUTE:
-            lines = {
-                k: np.c_[x.truth.time - start, scale * x.absolute[key]]
-                for k, x in row.items()
-                if key in x.absolute
-            }
-            plots += [Plot(name, _lines(lines, colours, "time (s)", unit))] if lines else []
+        plots = _plots("From above", lines.from_above(row), colours, scaleanchor="x")
+        for key, name in _ABSOLUTE.items():
+            plots += _plots(name, lines.absolute_error(row, key), colours)
         sections.append(Section(sequence or "Plots", plots=plots + _drift(row, colours)))
     return Page(title, f"{table._headline()}.", sections)
