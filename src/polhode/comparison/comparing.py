@@ -38,7 +38,7 @@ DISAGREE_DEGREES = 0.1
 _NAMES = "estimate", "truth"
 
 
-Log = Trajectory | str | os.PathLike[str]
+LogLike = Trajectory | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Method:
 
 
 def compare(
-    estimate: Log | Sequence[Any] | Mapping[str, Any],
-    truth: Log | Mapping[str, Log],
+    estimate: LogLike | Sequence[Any] | Mapping[str, Any],
+    truth: LogLike | Mapping[str, LogLike],
     *,
     align: str = "none",
     max_difference: float = 0.01,
@@ -190,9 +190,19 @@ def _compared(ours: Trajectory, true: Trajectory, method: Method) -> Comparison:
     segments = method.delta.segments(truth.time, along, method.all_pairs)
     if not len(segments[0]) and method.delta != Delta.of(1):
         warn(f"No segment of {method.delta} was found, so there is no relative error. Lower delta.")
-    errors = absolute, pose_errors.relative(estimate, truth, segments, up)
-    how: Any = str(method.delta), np.stack(segments, axis=1), method.lengths
-    return Comparison(estimate, truth, alignment, *errors, diagnosis, vertical, tuple(notes), *how)
+    return Comparison(
+        estimate,
+        truth,
+        alignment,
+        absolute,
+        pose_errors.relative(estimate, truth, segments, up),
+        diagnosis,
+        vertical,
+        tuple(notes),
+        str(method.delta),
+        np.stack(segments, axis=1),
+        method.lengths,
+    )
 
 
 def _unpaired(time: Array, truth: Trajectory, max_difference: float, time_offset: float) -> str:

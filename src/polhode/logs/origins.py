@@ -28,13 +28,13 @@ _DEEPEST = -2e4  # Positions that need a lower origin are not local, but such as
 Shape = tuple[float, float]  # A planet's equatorial radius and its flattening.
 
 
-class Fit(NamedTuple):
+class OriginFit(NamedTuple):
     origin: Array
     scatter: float  # In metres: nine rows in ten agree to this.
     agrees: bool  # To the digits that files have.
 
 
-def fitted(position: Array, geodetic: Array) -> Fit | None:
+def fitted(position: Array, geodetic: Array) -> OriginFit | None:
     """The origin that best suits (n, 3) rows. None if they have none, or it is absurd."""
     with np.errstate(all="ignore"):
         rows = np.flatnonzero(np.isfinite((position + geodetic) @ np.zeros(3)))
@@ -50,16 +50,18 @@ def fitted(position: Array, geodetic: Array) -> Fit | None:
                 misses = east_north_up(geodetic, origin, *shape) - position
                 tried.append((float(np.quantile(np.linalg.norm(misses, axis=1), 0.9)), origin))
                 if tried[-1][0] < SAME_PLACE:
-                    return Fit(origin, tried[-1][0], True)
+                    return OriginFit(origin, tried[-1][0], True)
         if not tried:
             return None
         scatter, origin = tried[0]
         if scatter <= _WRITTEN_TO + _FLOAT32 * np.abs(position).max():
-            return Fit(origin, scatter, True)
+            return OriginFit(origin, scatter, True)
         misses = east_north_up(geodetic, origin) - position
         shift = np.median(misses, axis=0)
         scatter = float(np.quantile(np.linalg.norm(misses - shift, axis=1), 0.9))
-        return Fit(geodetic_of(earth_fixed(origin) + local_axes(origin) @ shift), scatter, False)
+        return OriginFit(
+            geodetic_of(earth_fixed(origin) + local_axes(origin) @ shift), scatter, False
+        )
 
 
 def checked(place: str, given: ArrayLike) -> Array:

@@ -108,7 +108,7 @@ def armed(time: Array, is_armed: np.ndarray, end: float) -> tuple[Stretch, ...]:
 
 
 def battery(time: Array, voltage: Array, current: Array, remaining: Array) -> list[Channels]:
-    """None if no voltage was ever measured. A current or a charge of −1 stands for unknown."""
+    """One, unless no voltage was ever measured. A current or a charge of −1 is unknown."""
     channels = {
         "time": time,
         "voltage": np.where(voltage > 0.0, voltage, np.nan),

@@ -99,9 +99,8 @@ def study(
         with contextlib.closing(parts):
             for part in parts:
                 kept.keep(part)
-                for (
-                    doubt
-                ) in part.doubts:  # Once for each key, since every part would say much the same.
+                # Once for each key, since every part would say much the same.
+                for doubt in part.doubts:
                     if (key := doubt.partition(": ")[0]) not in said:
                         said.add(key)
                         warn(doubt)
