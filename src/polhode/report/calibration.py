@@ -26,7 +26,6 @@ from polhode.report.plots import (
 )
 from polhode.report.summaries import facts_page
 
-_MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_RESTS, _MOST_POINTS = 200, 2000
 _BLUE = AXIS_COLOURS[2]
 
@@ -95,7 +94,6 @@ def _allan(curve: AllanCurve, finding: Determination, sensor: str, unit: str) ->
     return figure_of(
         traces,
         420,
-        margin=_MARGIN,
         xaxis=logarithmic | {"title": "averaging time τ (s)"},
         yaxis=logarithmic | {"title": unit, "range": [low, high]},
         hovermode="x unified",
@@ -120,7 +118,7 @@ def _lengths(lengths: Lengths, factor: float, unit: str) -> go.Figure:
         for name, colour, rows in _both(lengths)
     ]
     axes = {"xaxis": AXIS | {"title": "time (s)"}, "yaxis": AXIS | {"title": unit}}
-    return figure_of(traces, 300 if is_few else 560, margin=_MARGIN, **axes)
+    return figure_of(traces, 300 if is_few else 560, **axes)
 
 
 def _cloud(lengths: Lengths) -> go.Figure:

@@ -93,9 +93,7 @@ def _plots(title: str, drawn: lines.Lines, colours: dict[str, str], **y: str) ->
         for kept in [rows[kept_rows(rows)]]
     ]
     axes = {"xaxis": AXIS | {"title": drawn.x_label}, "yaxis": AXIS | {"title": drawn.y_label} | y}
-    return [
-        Plot(title, figure_of(traces, 380, margin={"l": 64, "r": 12, "t": 30, "b": 44}, **axes))
-    ]
+    return [Plot(title, figure_of(traces, 380, **axes))]
 
 
 def _drift(row: lines.Row, colours: dict[str, str]) -> list[Plot]:

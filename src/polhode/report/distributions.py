@@ -1,6 +1,5 @@
 """Plots of many runs at once."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import plotly.graph_objects as go
 from polhode.jit.elementwise import Array
 from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, INK, as_text, figure_of
 
-_MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _KINDS = (("succeeded", AXIS_COLOURS[2]), ("failed", ALARM))
 
 
@@ -32,19 +30,7 @@ def histogram(values: Array, failed: Any, unit: str) -> go.Figure:
         "xaxis": AXIS | {"title": as_text(unit)},
         "yaxis": AXIS | {"title": "runs", "type": "log", "dtick": 1},
     }
-    return figure_of(traces, 260, margin=_MARGIN, barmode="overlay", bargap=0.05, **axes)
-
-
-def bars(shares: Mapping[str, float]) -> go.Figure:
-    names = [as_text(name) for name in shares]
-    trace = go.Bar(x=list(shares.values()), y=names, orientation="h", marker_color=AXIS_COLOURS[2])
-    axes = {
-        "xaxis": AXIS | {"tickformat": ".1~%", "rangemode": "tozero"},
-        "yaxis": AXIS | {"autorange": "reversed"},
-    }
-    return figure_of(
-        [trace], 90 + 22 * len(names), margin=_MARGIN | {"t": 8}, showlegend=False, **axes
-    )
+    return figure_of(traces, 260, barmode="overlay", bargap=0.05, **axes)
 
 
 def ellipse(points: Array, failed: Any, rim: Array) -> go.Figure:
@@ -65,7 +51,7 @@ def ellipse(points: Array, failed: Any, rim: Array) -> go.Figure:
         "xaxis": AXIS | {"title": "east (m)"},
         "yaxis": AXIS | {"title": "north (m)", "scaleanchor": "x"},
     }
-    return figure_of(traces, 480, margin=_MARGIN, **axes)
+    return figure_of(traces, 480, **axes)
 
 
 def add_failures(figure: go.Figure, points: Array, rim: Array) -> None:

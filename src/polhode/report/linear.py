@@ -12,9 +12,8 @@ from polhode.analysis.margins import KINDS, SHOWN, Margin, Margins
 from polhode.analysis.wording import modes_in_words, numbers
 from polhode.jit.elementwise import Array
 from polhode.report.page import Page, Plot, Section
-from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, FAINT, INK, as_text, figure_of
+from polhode.report.plots import ALARM, AXIS, AXIS_COLOURS, FAINT, INK, MARGIN, as_text, figure_of
 
-_MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _MOST_CURVES, _MOST_RUNS_OF_POLES, _POINTS = 64, 500, 240
 _BLUE = AXIS_COLOURS[2]
 
@@ -100,7 +99,7 @@ def _boxes(spread: Margins, kind: str) -> go.Figure:
         "yaxis": AXIS | {"autorange": "reversed"},
     }
     return figure_of(
-        traces, 90 + 24 * len(traces), margin=_MARGIN | {"t": 8}, showlegend=False, **axes
+        traces, 90 + 24 * len(traces), margin=MARGIN | {"t": 8}, showlegend=False, **axes
     )
 
 
@@ -162,7 +161,7 @@ def _loop_gain(rates: Array, responses: Any, margin: Margin) -> go.Figure:
         "yaxis2": AXIS
         | {"title": "phase (deg)", "domain": [0.0, 0.46], "range": [-460, top], "dtick": 90},
     }
-    return figure_of(traces, 380, margin=_MARGIN | {"t": 8}, showlegend=False, **axes)
+    return figure_of(traces, 380, margin=MARGIN | {"t": 8}, showlegend=False, **axes)
 
 
 def _continuous(margins: Margins | None) -> Any:
@@ -186,4 +185,4 @@ def _poles(nominal: Any, others: Any) -> go.Figure:
     ]
     line = AXIS | {"zeroline": True, "zerolinecolor": FAINT}
     axes = {"xaxis": line | {"title": "real (1/s)"}, "yaxis": line | {"title": "imaginary (rad/s)"}}
-    return figure_of(traces, 360, margin=_MARGIN, **axes)
+    return figure_of(traces, 360, **axes)

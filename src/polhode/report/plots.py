@@ -23,6 +23,7 @@ _MOST_IN_THE_SKY, _MOST_POINTS = 50_000, 5000
 _FARTHEST = 1e100  # A diverging run goes further, to where squares overflow.
 _MOST_GAPS = 200  # The longest are shaded. Lines are broken at all of them.
 AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True}
+MARGIN = {"l": 64, "r": 12, "t": 30, "b": 44}
 _OVERLAY = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
 
 
@@ -30,6 +31,7 @@ def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
     style = {
         "template": "none",
         "height": height,
+        "margin": MARGIN,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "showlegend": True,
@@ -82,7 +84,6 @@ def over_time(
     return figure_of(
         traces,
         300,
-        margin={"l": 64, "r": 12, "t": 30, "b": 44},
         xaxis=axis | {"title": "time (s)", "exponentformat": "none"},
         yaxis=axis | {"title": as_text(unit)} | ({"range": [-least, least]} if still else {}),
         hovermode="x unified",
@@ -197,7 +198,6 @@ def bars(series: Mapping[str, Mapping[str, float]], unit: str) -> go.Figure:
     return figure_of(
         traces,
         100 + 20 * sum(map(len, series.values())),
-        margin={"l": 64, "r": 12, "t": 30, "b": 44},
         xaxis=AXIS | {"title": as_text(unit)},
         yaxis=AXIS | {"autorange": "reversed", "type": "category", "ticksuffix": " "},
         showlegend=len(series) > 1,
@@ -318,7 +318,6 @@ def from_above(lines: Mapping[str, Array], points: Array | None) -> go.Figure:
     return figure_of(
         traces,
         480,
-        margin={"l": 64, "r": 12, "t": 30, "b": 44},
         xaxis=AXIS | {"title": "east (m)"},
         yaxis=AXIS | {"title": "north (m)", "scaleanchor": "x"},
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from polhode.report.plots import INK, as_text, figure_of
+from polhode.report.plots import INK, MARGIN, as_text, figure_of
 
 _CAPTION, _BETWEEN = 26, 24  # Pixels.
 _AREAS = {"scatter3d": "scene", "mesh3d": "scene", "surface": "scene", "scatterpolar": "polar"}
@@ -34,7 +34,7 @@ def stacked(figures: Sequence[tuple[str, go.Figure]]) -> go.Figure:
             layout[key] += [_on_axes(each, names) for each in own.get(key, ())]
         layout["annotations"].append(_caption(caption, top / total))
         top = below - _BETWEEN
-    return figure_of(traces, total + 20, margin={"l": 64, "r": 12, "t": 10, "b": 10}, **layout)
+    return figure_of(traces, total + 20, margin=MARGIN | {"t": 10, "b": 10}, **layout)
 
 
 def facts_table(facts: Mapping[str, str]) -> go.Figure:

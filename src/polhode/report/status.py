@@ -16,6 +16,7 @@ from polhode.report.plots import (
     ALARM,
     AXIS,
     INK,
+    MARGIN,
     RIVALS,
     as_text,
     figure_of,
@@ -80,7 +81,7 @@ def modes(log: Log) -> Section | None:
     figure = figure_of(
         traces,
         70 + 28 * len(names),
-        margin={"l": 64, "r": 12, "t": 8, "b": 44},
+        margin=MARGIN | {"t": 8},
         xaxis=AXIS | {"title": "time (s)", "exponentformat": "none", "range": span},
         yaxis=AXIS | {"autorange": "reversed", "type": "category", "ticksuffix": " "},
         barmode="overlay",

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polhode.report.distributions import add_failures, bars, ellipse, histogram
+from polhode.report.distributions import add_failures, ellipse, histogram
 from polhode.report.page import Page, Plot, Section
-from polhode.report.plots import over_time
+from polhode.report.plots import bars, over_time
 from polhode.report.scenario import scenario_section
 from polhode.studies.digest import causes, facts_of
 from polhode.studies.envelopes import Envelope
@@ -100,7 +100,10 @@ def _landing(study: Study, figures: dict[str, Any]) -> Section | None:
 
 def _influence(figures: dict[str, Any]) -> Section | None:
     plots = [
-        Plot(f"On {name}", bars(shares))
+        Plot(
+            f"On {name}",
+            bars({name: shares}, "share of the variance").update_xaxes(tickformat=".1~%"),
+        )
         for name, shares in causes(figures, _MOST_RANKED).items()
         if shares
     ]
