@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from polhode.jit.elementwise import Array
 from polhode.logs.status import Reset
-from polhode.logs.timing import is_gap
+from polhode.logs.timing import is_gap, spans_of
 from polhode.logs.trajectory import Trajectory
 
 _NEIGHBOURS = 10  # Steps on each side, whose median is the motion where no rate is logged.
@@ -56,7 +56,7 @@ def _outstanding(
         return []
     is_off = known & (misfit > max(least_rate, _OUTSTANDING * np.quantile(misfit[known], 0.95)))
     found = []
-    for first, last in np.flatnonzero(np.diff(is_off, prepend=False, append=False)).reshape(-1, 2):
+    for first, last in spans_of(is_off):
         size = np.linalg.norm(steps[first:last] @ unexplained[first:last])
         around = np.r_[misfit[max(0, first - _NEIGHBOURS) : first], misfit[last:][:_NEIGHBOURS]]
         is_alone = not (around > _CALM * misfit[first:last].max()).any()  # Unlike in a tumble.

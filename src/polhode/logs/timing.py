@@ -94,6 +94,11 @@ def gaps(time: Array) -> Array:
     return np.stack([time[before], time[before + 1]], axis=-1)
 
 
+def spans_of(flags: Any) -> Any:
+    """(k, 2): the first index of each stretch of true flags, and that after its last."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def bridged_gaps(place: str, time: Array) -> NDArray[np.intp]:
     """The rows before the gaps that a polynomial must not reach across, with a warning.
 

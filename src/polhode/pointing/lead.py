@@ -13,7 +13,8 @@ import numpy as np
 
 from polhode.conic import Affine, minimised
 from polhode.jit.elementwise import Array
-from polhode.pointing.limits import SLACK, Axes, Axis, pointing_error, residual, runs_of
+from polhode.logs.timing import spans_of
+from polhode.pointing.limits import SLACK, Axes, Axis, pointing_error, residual
 
 _PIECES, _LONGEST_PIECE = 100, 1.0  # Of a window's spline, unless its samples are further apart.
 _MEAN_WEIGHT = 0.01  # Beside the worst error, so that the mount is on target wherever it can be.
@@ -32,7 +33,7 @@ def within_limits(
     troubled = _troubled(axes, time, wanted)
     solved: dict[tuple[int, int], tuple[Array, bool] | None] = {}
     while True:
-        windows = [(first, last) for first, last in runs_of(troubled).tolist()]
+        windows = [(first, last) for first, last in spans_of(troubled).tolist()]
         for first, last in (each for each in windows if each not in solved):
             window = _Window(axes, time, wanted, slice(first, last), target, is_up)
             solved[first, last] = window.solved(rough[first:last])
@@ -60,7 +61,7 @@ def _troubled(axes: Axes, time: Array, wanted: Array) -> Any:
             np.add.at(changes, starts, 1)
             np.add.at(changes, stops, -1)
     flags = changes.cumsum()[:-1] > 0
-    for first, last in runs_of(~flags):  # Between two windows, each needs a rate to join on to.
+    for first, last in spans_of(~flags):  # Between two windows, each needs a rate to join on to.
         flags[first:last] |= last - first < 2
     return flags
 

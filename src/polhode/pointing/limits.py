@@ -73,8 +73,3 @@ def pointing_error(off: Any, elevation: Any, target_elevation: Any) -> Array:
     across, up, along = residual(off, elevation, target_elevation)
     angle: Array = np.arctan2(np.hypot(across, up), 1.0 - along)
     return angle
-
-
-def runs_of(flags: Any) -> Any:
-    """(n, 2): the first index of each run of true flags, and that after its last."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from polhode.errors import InputError, warn
 from polhode.jit.elementwise import Array
+from polhode.logs.timing import spans_of
 from polhode.pointing.cable_wrap import rough_azimuths
 from polhode.pointing.curve import Curve, subdivided
 from polhode.pointing.lead import within_limits
-from polhode.pointing.limits import Axes, Axis, centred, pointing_error, runs_of
+from polhode.pointing.limits import Axes, Axis, centred, pointing_error
 from polhode.pointing.path import Base, Interpolated, Path, finite, wrapped
 from polhode.pointing.wording import plan_facts, target_facts
 from polhode.result import Result
@@ -129,7 +130,7 @@ class Mount:
     def _sessions(self, time: Array, is_up: Any) -> list[tuple[int, int]]:
         """The rows of passes, joined where the mount could not get anywhere between two."""
         enough = max(axis.slew_time(min(axis.high - axis.low, 2 * math.tau)) for axis in self._axes)
-        firsts, lasts = runs_of(is_up).T
+        firsts, lasts = spans_of(is_up).T
         apart = time[firsts[1:]] - time[lasts[:-1] - 1] > enough
         return [*zip(firsts[np.r_[True, apart]], lasts[np.r_[apart, True]], strict=True)]
 
@@ -143,7 +144,7 @@ class Mount:
 
     def _slew_between_passes(self, time: Array, is_up: Any, angles: Array) -> None:
         """It waits, turns in the middle of the gap, and waits again."""
-        for first, last in runs_of(~is_up):
+        for first, last in spans_of(~is_up):
             if first == 0 or last == len(time):
                 angles[first:last] = angles[first - 1 if first else last]
                 continue
@@ -159,7 +160,7 @@ def _require_reach(time: Array, is_up: Any, least: Array) -> None:
     is_out = is_up & (least > _UNREACHED)
     if not is_out.any():
         return
-    stretches, at = runs_of(is_out), np.where(is_out, least, 0.0).argmax()
+    stretches, at = spans_of(is_out), np.where(is_out, least, 0.0).argmax()
     start, end = time[stretches[stretches[:, 0] <= at][-1] - [0, 1]]
     cause = (
         f"The mount cannot reach the target from t = {start:g} to {end:g} s, where it is up to "
@@ -197,12 +198,12 @@ class Plan(Result, Interpolated):
         self._path, self._sense, self._curve = path, path._sense, angles
         time = angles.time
         self.time, self.error, self._is_up = time[rows], error[rows], is_up[rows]
-        self.passes: Array = time[runs_of(is_up) - [0, 1]]
+        self.passes: Array = time[spans_of(is_up) - [0, 1]]
         worst = np.where(is_up, error, -1.0).argmax()
         self.worst_error, self.worst_time = float(error[worst]), float(time[worst])
         self.out_of_beam: Array | Any = None
         if beamwidth is not None:
-            self.out_of_beam = time[runs_of(is_up & (error > 0.5 * beamwidth)) - [0, 1]]
+            self.out_of_beam = time[spans_of(is_up & (error > 0.5 * beamwidth)) - [0, 1]]
 
     def _base(self, times: Array) -> Base | None:
         return self._path._base(times)

@@ -4,6 +4,7 @@ import numpy as np
 
 from polhode.jit.elementwise import Array
 from polhode.logs.legend import COMMANDS, SATURATED
+from polhode.logs.timing import spans_of
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Section
 from polhode.report.plots import shade
@@ -32,8 +33,7 @@ def commands(log: Trajectory) -> Section | None:
 
 def _stretches(time: Array, flags: Array) -> Array:
     """The start and end of each stretch, (k, 2). A row's flag holds until the next row."""
-    edges = np.flatnonzero(np.diff(np.r_[False, flags > 0.0, False]))
-    return time[np.minimum(edges, len(time) - 1)].reshape(-1, 2)
+    return time.take(spans_of(flags > 0.0), mode="clip")
 
 
 def _joined(stretches: Array, nearest: float) -> Array:
