@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polhode.cli.options import Columns, From, Rate, Select
+from polhode.cli.options import Columns, From, Rate, Report, Select
 from polhode.cli.terminal import Json, check_page, print_json, require_distinct
 from polhode.errors import InputError
 
@@ -65,7 +65,7 @@ def compare(
             help="Write a .pdf, .svg or .png of the paths, or of ate, rpe or drift.",
         ),
     ] = None,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
+    report: Report = None,
     select: Select = None,
     columns: Columns = None,
     source: From = None,

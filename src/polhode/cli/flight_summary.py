@@ -92,15 +92,16 @@ def _print_differences(error: dict[str, Any]) -> None:
     for name, (size, unit) in sizes.items():
         print(f"  {name:<25}" + (f"{size:>13.2g} {unit}" if size == size else f"{'unknown':>13}"))
     if count := error["outcomes_that_differ"]:
-        print(f"  Left out, as they crashed or diverged in only one of the two: {count:,} runs")
+        print(
+            f"  Left out, as they crashed or diverged in only one of the two: {counted(count, 'run')}"
+        )
     if count := error["diverged_in_both"]:
         print(f"  Left out, as they diverged in both: {counted(count, 'run')}")
 
 
 def print_summary(summary: dict[str, Any]) -> None:
     runs, lost = summary["runs"], len(summary["diverged"])
-    count = "1 run" if runs == 1 else f"{runs:,} runs"
-    count = f"run {summary['replay']}" if summary["replay"] else count
+    count = f"run {summary['replay']}" if summary["replay"] else counted(runs, "run")
     rows = f"{summary['rows']:,} rows" + ", in float32" * (summary["precision"] == "float32")
     print(f"{summary['scenario']}: {count} of {summary['duration']:g} s, {rows}")
     if summary["vehicle"]:

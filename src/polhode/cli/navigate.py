@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from polhode import units
-from polhode.cli.options import Columns, From, Rate, Select
+from polhode.cli.options import Columns, From, Rate, Report, Select
 from polhode.cli.terminal import Json, check_page, print_json, progress_bar, require_distinct
 from polhode.errors import InputError, warn
 
@@ -97,7 +97,7 @@ def navigate(
     standstill: Annotated[
         bool, typer.Option("--standstill", help="Detect it, and use it.")
     ] = False,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML page of plots.")] = None,
+    report: Report = None,
     gravity: Annotated[
         str | None, _quantity("[default: that of the fixes' place, or 9.81]", "M/S^2")
     ] = None,

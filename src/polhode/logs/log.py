@@ -87,6 +87,11 @@ class Source:
         rebuilt: dict[str, Any] = {"spans": spans, "convention": Convention(**stored["convention"])}
         return Source(**{**stored, **lists, **rebuilt})
 
+    def _facts(self) -> dict[str, str]:
+        read = f"{self.path} ({self.exporter or self.format}) {self.stream}".strip()
+        notes = {f"Note {number}": note for number, note in enumerate(self.notes, 1)}
+        return {"Read from": read, "Its convention": str(self.convention)} | notes
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Log(Result, Tabular):
@@ -312,13 +317,7 @@ class Log(Result, Tabular):
         return f"{runs}{len(self)} row{'s' * (len(self) != 1)}{span}"
 
     def _facts(self) -> dict[str, str]:
-        facts = {}
-        if source := self.source:
-            facts["Read from"] = (
-                f"{source.path} ({source.exporter or source.format}) {source.stream}"
-            )
-            facts["Its convention"] = str(source.convention)
-            facts |= {f"Note {number}": note for number, note in enumerate(source.notes, 1)}
+        facts = self.source._facts() if self.source else {}
         if step := usual_step(self.time):
             holes = len(gaps(self.time))
             facts["Rate"] = f"{1.0 / step:.4g} Hz" + f", with {counted(holes, 'gap')}" * bool(holes)

@@ -10,7 +10,7 @@ from polhode.errors import InputError
 from polhode.logs.common_frame import place_in_words
 from polhode.logs.imu import ImuLog
 from polhode.logs.log import Log
-from polhode.logs.timing import GAP_STEPS, gaps, longest_step
+from polhode.logs.timing import gaps, usual_step
 from polhode.logs.trajectory import Trajectory
 from polhode.report import endings, events, motion, status
 from polhode.report.aircraft import aircraft
@@ -33,12 +33,7 @@ Builders = tuple[Callable[[Any], Section | list[Section] | None], ...]
 def _reading(log: Log) -> Section | None:
     if (source := log.source) is None:
         return None
-    facts = {
-        "Read from": " ".join(
-            filter(None, (source.path, f"({source.exporter or source.format})", source.stream))
-        )
-    }
-    facts |= {"Its convention": str(source.convention), "World shown": log.world}
+    facts = source._facts() | {"World shown": log.world}
     if log.epoch_ns:
         facts["Time zero"] = f"{np.datetime64(log.epoch_ns, 'ns')} {source.time_system}"
     if isinstance(log, Trajectory) and log.origin is not None:
@@ -46,11 +41,10 @@ def _reading(log: Log) -> Section | None:
     if source.height_datum:
         facts["Altitudes are above"] = source.height_datum
     facts["Rows"] = f"{len(log):,}"
-    if step := longest_step(log.time) / GAP_STEPS:
+    if step := usual_step(log.time):
         facts["Usual rate"] = f"{1.0 / step:.4g} Hz"
     holes = len(gaps(log.time))
     facts["Gaps"] = f"{holes:,}, shaded in the plots" if holes else "none"
-    facts |= {f"Note {number}": note for number, note in enumerate(source.notes, 1)}
     return Section(f"{'IMU' if isinstance(log, ImuLog) else 'Trajectory'} as read", facts=facts)
 
 

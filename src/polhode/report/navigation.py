@@ -40,8 +40,8 @@ def _settled(figure: Any, sizes: Array, low: float = -1.0) -> Any:
     return figure
 
 
-def _angles(log: Trajectory) -> Array:
-    return np.asarray(log.attitude.as_euler("ZYX", degrees=True)[:, ::-1])
+def _angles(found: Trajectory | AttitudeEstimate) -> Array:
+    return np.asarray(found.attitude.as_euler("ZYX", degrees=True)[:, ::-1])
 
 
 class _Drawing:
@@ -205,10 +205,10 @@ def navigation_page(title: str, found: Navigation, onboard: Trajectory | None = 
 
 def attitude_page(title: str, found: AttitudeEstimate) -> Page:
     time = np.arange(len(found.sigma), dtype=float) if found._time is None else found._time
-    angles = found.attitude.as_euler("ZYX", degrees=True)[:, ::-1]
-    attitude = over_time(time, angles, ("roll", "pitch", "yaw"), "deg", period=360)
+    angles = _angles(found)
+    attitude = over_time(time, angles, _ANGLES, "deg", period=360)
     mark(attitude, time[found.disturbed], angles[found.disturbed, 2], "magnetometer disturbed")
-    sigma = over_time(time, np.degrees(found.sigma), ("east", "north", "up"), "deg")
+    sigma = over_time(time, np.degrees(found.sigma), _WORLD, "deg")
     plots = [
         Plot("Attitude", attitude, wide=True),
         Plot("Standard deviation", _settled(sigma, np.degrees(found.sigma), low=0.0)),

@@ -1,8 +1,5 @@
 """The sections for a rocket's flight."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
 from polhode.logs.legend import AIRFLOW, MOTORS, STABILITY
@@ -36,13 +33,7 @@ def _ascent(log: Trajectory) -> Trajectory:
     times = log._numeric("apogee_time")
     if times is None or not np.isfinite(last := times[..., -1]).all():
         return log
-    rows = slice(1 + log.time.searchsorted(last.max()))
-    extras = {name: column[..., rows] for name, column in log.extras.items()}
-    quantities = {name: getattr(log, name) for name in Trajectory._QUANTITIES}
-    cut: dict[str, Any] = {
-        k: x[..., rows, :] if isinstance(x, np.ndarray) else None for k, x in quantities.items()
-    }
-    return replace(log, time=log.time[rows], extras=extras, **cut)
+    return log[: 1 + log.time.searchsorted(last.max())]
 
 
 def rocket(log: Trajectory) -> list[Section]:
