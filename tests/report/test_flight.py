@@ -57,9 +57,9 @@ def still(rows=101, **extras):
 
 def test_the_slider_puts_the_vehicle_where_the_log_says(eight, tmp_path, show):
     page = show(written(eight, tmp_path))
-    paths = drawn(page, "Flown and wanted path")
+    paths = drawn(page, "Flown and reference path")
     assert np.array_equal(paths["flown"][:-1], eight.position)
-    assert np.array_equal(paths["wanted"][:-1], wanted(eight))
+    assert np.array_equal(paths["reference"][:-1], wanted(eight))
     slider = page.get_by_label("Time", exact=True)
     for frame in (400, int(slider.get_attribute("max")), 777):
         slider.fill(str(frame))
@@ -68,7 +68,7 @@ def test_the_slider_puts_the_vehicle_where_the_log_says(eight, tmp_path, show):
         parts, centre = drawn(page, "Flight"), eight.position[row]
         turn = Rotation.from_quat(eight.attitude[row].as_xyzw())
         assert np.abs(parts["trail"][-1] - centre).max() < ROUNDING
-        assert np.abs(parts["wanted"] - wanted(eight)[row]).max() < ROUNDING
+        assert np.abs(parts["reference"] - wanted(eight)[row]).max() < ROUNDING
         # The first rotor of an X is at the front left.
         directions = {"arms": [0.5**0.5, 0.5**0.5, 0]}
         directions |= zip(("body x", "body y", "body z"), np.eye(3), strict=True)

@@ -1,6 +1,6 @@
 // Plays the frames that replay.py gives, in the plot that it drew.
 async function replay(plot, controls, frames) {
-  const { time, position, matrix, wanted, parts, spheres, depth } = frames;
+  const { time, position, matrix, reference, parts, spheres, depth } = frames;
   const showDepth = depth ? await depthView(plot.parentElement.querySelector(".depth canvas"), depth) : null;
   const [button, slider, clock, speed] = controls.children;
   const last = time.length - 1;
@@ -32,7 +32,7 @@ async function replay(plot, controls, frames) {
     const toWorld = ([x, y, z]) =>
       matrix[frame].map((row, axis) => position[frame][axis] + row[0] * x + row[1] * y + row[2] * z);
     const points = { trail: position.slice(frameAt(time[frame] - trailLength), frame + 1) };
-    if (wanted) points.wanted = [wanted[frame]];
+    if (reference) points.reference = [reference[frame]];
     for (const [name, lines] of Object.entries(parts)) {
       points[name] = lines.flatMap((line) => [...line.map(toWorld), gap]);
     }

@@ -56,7 +56,7 @@ def replay(log: Trajectory) -> Section | None:
         curves([position[:1]], "trail", "#56b4e9", 6),
     ]
     if wanted is not None:
-        traces.append(point(wanted[0], "wanted", WANTED, 7))
+        traces.append(point(wanted[0], "reference", WANTED, 7))
     for name, lines in parts.items():
         placed = [position[0] + attitude[int(rows[0])].rotate(line) for line in lines]
         traces.append(curves(placed, name, *_LOOKS[name]).update(showlegend=name != "rotors"))
@@ -67,7 +67,7 @@ def replay(log: Trajectory) -> Section | None:
         "time": log.time[rows].tolist(),
         "position": _listed(position),
         "matrix": _listed(attitude[rows].as_matrix()),
-        "wanted": None if wanted is None else _listed(wanted),
+        "reference": None if wanted is None else _listed(wanted),
         "parts": {name: list(map(_listed, lines)) for name, lines in parts.items()},
         "spheres": moving,
         "depth": depth,
