@@ -97,6 +97,12 @@ def test_a_stack_of_plots_keeps_each_ones_data_on_axes_that_do_not_overlap():
     assert {trace.yaxis for trace in figure.data} == {"y", *(f"y{n}" for n in range(2, 9))}
 
 
+def test_the_imu_of_an_ensemble_plots_its_first_run():
+    gyro = np.arange(30.0).reshape(2, 5, 3) / 100
+    figure = ph.ImuLog(time=range(5), gyro=gyro).plot()
+    assert np.array_equal([line.y for line in figure.data], gyro[0].T)
+
+
 def test_a_wrong_title_or_ending_is_named(tmp_path):
     with pytest.raises(ph.InputError, match=r"no 'positon'\. Did you mean 'Position'"):
         PLANE.plot("positon")

@@ -95,6 +95,8 @@ def log_page(title: str, *logs: Log) -> Page:
             f" {log.runs:,} runs: lines show run {featured(log)}, and shading shows the "
             "range of all that did not diverge."
         )
+    elif log.runs is not None:
+        subtitle += f" {log.runs:,} runs: lines show run 0."
     with np.errstate(all="ignore"):  # A run may grow enormous before it diverges.
         own, *others = (_built(each, SECTIONS[each._KIND]) for each in logs)
         news = [status.messages(log), status.discontinuities(log, own)]

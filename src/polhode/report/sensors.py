@@ -15,8 +15,10 @@ _SENSORS = {
 }
 
 
-def sensors(log: ImuLog) -> Section:
+def sensors(log: ImuLog, run: int = 0) -> Section:
+    """Of an ensemble, it shows this run."""
     plots, facts = [], {}
+    log = log if log.runs is None else log.of_run(run)
     for key, readings in log._quantities():
         title, unit, scale = _SENSORS[key]
         figure = over_time(log.time, readings * scale, "xyz", unit)
@@ -37,4 +39,4 @@ def sensors(log: ImuLog) -> Section:
 def simulated_imu(log: Trajectory) -> Section | None:
     if log.imu is None or not len(log.imu):
         return None
-    return sensors(log.imu if log.imu.runs is None else log.imu.of_run(featured(log)))
+    return sensors(log.imu, featured(log))
