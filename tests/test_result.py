@@ -168,6 +168,8 @@ def test_point_writes_what_the_command_writes(tmp_path):
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
     with pytest.raises(ph.InputError, match="FixedRate does not say for how long"):
         ph.point(ph.pointing.FixedRate())
+    with pytest.raises(ph.InputError, match=r"no 'durtion'\. Did you mean 'duration'"):
+        ph.point(PLANE, site=[0, 0, 0], durtion=2)
 
 
 @pytest.mark.parametrize("flag", [[], ["--json"]])

@@ -1,5 +1,6 @@
 """`point`: what is to be followed, at which times, and within which mount's limits."""
 
+import inspect
 import math
 import os
 import weakref
@@ -10,9 +11,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from polhode import memory
-from polhode.errors import InputError
+from polhode.errors import InputError, suggestion
 from polhode.formats.platforms import Pointing, built
 from polhode.formats.pointing import PointingOptions, from_a_site, read_pointing
+from polhode.formats.reader import ReadOptions
 from polhode.jit.elementwise import Array
 from polhode.logs.timing import row_count, row_times
 from polhode.logs.trajectory import Trajectory
@@ -58,6 +60,9 @@ def point(
     >>> ph.point(plane, site=[0, 0, 0], rate=1).to_arrow()["azimuth_deg"][5].as_py()
     45.0
     """
+    for key in reading.keys() - ReadOptions.__optional_keys__:  # Only a log's reader would notice.
+        known = [*inspect.signature(point).parameters][:-1] + [*ReadOptions.__annotations__]
+        raise InputError(f"point takes no '{key}'. {suggestion(key, known)}")
     sites = {"site": site, "site_geodetic": site_geodetic}
     sites = {key: each for key, each in sites.items() if each is not None}
     reading["select"] = reading.get("select") or target
