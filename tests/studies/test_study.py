@@ -219,6 +219,15 @@ def test_the_example_has_a_page(tmp_path, show):
     )
 
 
+@pytest.mark.parametrize(("runs", "is_bounded"), [(367, False), (368, True)])
+def test_a_percentile_with_too_few_runs_for_an_interval_says_so(tmp_path, runs, is_bounded):
+    """The least run bounds the first percentile once 0.99ⁿ < 0.025."""
+    ph.study(shot({"min": [2, 0, 10], "max": [2, 0, 30]}), runs, tmp_path / "s")
+    printed = cli("report", tmp_path / "s", "-o", tmp_path / "a.html").stdout
+    assert "± inf" not in printed
+    assert ("± ?" not in printed) == ("too few runs" not in printed) == is_bounded
+
+
 def test_a_study_outlives_a_change_of_directory_and_finds_a_renamed_impact(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scenario = shot({"min": [2, 0, 10], "max": [2, 0, 30]})

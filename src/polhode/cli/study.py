@@ -1,9 +1,11 @@
 """`polhode simulate --summary`, and what it says."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from polhode.cli.terminal import print_json
+from polhode.logs.legend import with_unit
 from polhode.studies.digest import PERCENTS, causes, facts_of
 from polhode.studies.result import Study
 
@@ -41,14 +43,15 @@ def present(
         f"\n{'Percentile, ± 95% confidence':<{width + 2}}"
         + "".join(f"{f'{p}%':>18}" for p in PERCENTS)
     )
+    is_unbounded = False
     for key, unit in study._measures.items():
         found = figures["percentiles"][key]
         lacking = f"  (of {found['runs']:,} runs)" * (found["runs"] < study.runs)
-        print(
-            f"  {f'{key} ({unit})':<{width}}"
-            + "".join(f" {_with_error(found[str(p)]):>17}" for p in PERCENTS)
-            + lacking
-        )
+        row = "".join(f" {_with_error(found[str(p)]):>17}" for p in PERCENTS)
+        print(f"  {with_unit(key, unit):<{width}}{row}{lacking}")
+        is_unbounded |= "?" in row
+    if is_unbounded:
+        print("  ± ?: there are too few runs to bound that percentile.")
     for key, shares in causes(figures, _MOST_RANKED).items():
         print(f"\nShare of the variance of {key}:")
         for parameter, share in shares.items():
@@ -63,4 +66,5 @@ def _with_error(found: dict[str, Any]) -> str:
     if (estimate := found["estimate"]) != estimate:
         return "none"
     error = max(found["high"] - estimate, estimate - found["low"])
-    return f"{estimate + 0.0:.4g} ± {float(f'{error:.1g}'):g}"
+    size = "?" if math.isinf(error) else f"{float(f'{error:.1g}'):g}"
+    return f"{estimate + 0.0:.4g} ± {size}"

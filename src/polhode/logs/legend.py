@@ -30,6 +30,10 @@ MOST_ROTORS = 32
 _MOST_NAMES, _LONGEST_NAME = 10_000, 1000
 
 
+def with_unit(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def error_of(part: str) -> tuple[str, str]:
     """The signal of an estimate's error in "position", "velocity" or "attitude"."""
     return ESTIMATION_ERRORS, f"{part.capitalize()} error"

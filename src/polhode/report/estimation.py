@@ -34,7 +34,7 @@ def estimation(log: Trajectory) -> Section | None:
                 plot_of_runs(log, f"Estimated {which[1].lower()}", bias, "xyz", signal.unit)
             )
     facts = {
-        name + f" ({unit})" * bool(unit): str(Spread.of(column[..., -1]))
+        legend.with_unit(name, unit): str(Spread.of(column[..., -1]))
         for name, unit in legend_of(log).score_units.items()
         if (column := log._numeric(name)) is not None
     }

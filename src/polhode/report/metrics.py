@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
-from polhode.logs.legend import METRICS
+from polhode.logs.legend import METRICS, with_unit
 from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Trajectory
 from polhode.report.page import Section
@@ -15,7 +15,7 @@ _MOST_LISTED = 200
 def facts_of(log: Trajectory, title: Callable[[str], str] = str) -> dict[str, str]:
     found, units = log.metrics, legend_of(log).metric_units
     facts = {
-        title(name) + f" ({units.get(name)})" * bool(units.get(name)): str(Spread.of(last))
+        with_unit(title(name), units.get(name)): str(Spread.of(last))
         for name, last in islice(found.items(), _MOST_LISTED)
     }
     if unlisted := len(found) - len(facts):

@@ -64,7 +64,7 @@ def _distributions(study: Study, figures: dict[str, Any]) -> Section:
         three = ", ".join(
             "{estimate:.4g} ({low:.4g} to {high:.4g})".format(**found[p]) for p in ("5", "50", "95")
         )
-        facts[name] = f"{three} {unit}" + f", of {found['runs']:,} runs" * (
+        facts[name] = f"{three} {unit}".rstrip() + f", of {found['runs']:,} runs" * (
             found["runs"] < study.runs
         )
         low, high = (found[p]["estimate"] for p in ("1", "99"))

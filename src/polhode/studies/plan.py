@@ -204,7 +204,7 @@ class StudyPlan:
         times = {f"{event.name}_time": "s" for event in model.events}
         lands = self.source.scenario.vehicle.landing
         shown = (each for each in self._kept if not (lands and each.section == "Mass"))
-        own = [(name, each.unit or "SI") for each in shown for name in each.columns]
+        own = [(name, each.unit) for each in shown for name in each.columns]
         return (
             usual
             | times

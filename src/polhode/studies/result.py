@@ -12,6 +12,7 @@ from pyarrow import compute
 
 from polhode import memory
 from polhode.errors import InputError, suggestion
+from polhode.logs.legend import with_unit
 from polhode.logs.trajectory import precision_of
 from polhode.result import Result, Tabular
 from polhode.studies import envelopes, statistics
@@ -83,7 +84,7 @@ class Study(Result, Tabular):
             found = self._digest["percentiles"][name]
             low, middle, high = (found[str(p)]["estimate"] + 0.0 for p in (5, 50, 95))
             said = f"median {middle:.4g}, and 90% from {low:.4g} to {high:.4g}"
-            facts[f"{name} ({unit})"] = said if found["runs"] else "none"
+            facts[with_unit(name, unit)] = said if found["runs"] else "none"
         return facts
 
     @functools.cached_property
