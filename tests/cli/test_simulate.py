@@ -42,6 +42,12 @@ def test_an_ensemble_is_summarised():
     assert summary["final_std"]["position"] == pytest.approx(ends.std(axis=0))
 
 
+def test_a_check_gives_no_error_in_the_time_of_an_event_that_did_not_occur():
+    printed = cli("simulate", "nasa-9", "--set", "duration=1", "--check").stdout
+    assert "apogee: did not occur" in printed
+    assert "time of apogee" not in printed
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -78,17 +78,17 @@ def _event(event: Event) -> dict[str, Any]:
     return {"runs": occurred.sum(), **means}
 
 
-def _print_error(error: dict[str, Any]) -> None:
+def _print_error(error: dict[str, Any], occurred: list[str]) -> None:
     print(f"Estimated error, at most, from a second run with {error['against']}:")
-    _print_differences(error)
+    _print_differences(error, occurred)
     if error["from_float64"]:
         print("Distance from float64 at the same step, at most:")
-        _print_differences(error["from_float64"])
+        _print_differences(error["from_float64"], occurred)
 
 
-def _print_differences(error: dict[str, Any]) -> None:
+def _print_differences(error: dict[str, Any], occurred: list[str]) -> None:
     sizes = {name.replace("_", " "): (error[name], unit) for name, unit in _ERROR_UNITS.items()}
-    sizes |= {f"time of {name}": (size, "s") for name, size in error["event_times"].items()}
+    sizes |= {f"time of {name}": (error["event_times"][name], "s") for name in occurred}
     for name, (size, unit) in sizes.items():
         print(f"  {name:<25}" + (f"{size:>13.2g} {unit}" if size == size else f"{'unknown':>13}"))
     if count := error["outcomes_that_differ"]:
@@ -133,7 +133,8 @@ def print_summary(summary: dict[str, Any]) -> None:
             for name, numbers in summary[key].items():
                 print(f"  {_LABELS[name]:<25}" + "".join(f"{n + 0.0:>13.6g}" for n in numbers))
     if summary["estimated_error"]:
-        _print_error(summary["estimated_error"])
+        occurred = [name for name, event in summary["events"].items() if event["runs"]]
+        _print_error(summary["estimated_error"], occurred)
     written = [
         summary[key] for key in ("output", "imu", "fixes", "depth", "report") if summary.get(key)
     ]
