@@ -257,6 +257,7 @@ def test_a_study_keeps_the_last_of_the_users_states(duration):
     assert study["model_energy"] == pytest.approx(100 - duration * study["model.parameters.power"])
     assert study["model_spin_z"] == pytest.approx(3 * duration)
     assert (study["control_calls"] == 11).all()
+    assert "model_energy" in study._facts()  # With no unit, since it has none.
 
 
 def test_peak_altitude_follows_the_curve_of_the_earth():

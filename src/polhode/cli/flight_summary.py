@@ -92,9 +92,8 @@ def _print_differences(error: dict[str, Any], occurred: list[str]) -> None:
     for name, (size, unit) in sizes.items():
         print(f"  {name:<25}" + (f"{size:>13.2g} {unit}" if size == size else f"{'unknown':>13}"))
     if count := error["outcomes_that_differ"]:
-        print(
-            f"  Left out, as they crashed or diverged in only one of the two: {counted(count, 'run')}"
-        )
+        runs = counted(count, "run")
+        print(f"  Left out, as they crashed or diverged in only one of the two: {runs}")
     if count := error["diverged_in_both"]:
         print(f"  Left out, as they diverged in both: {counted(count, 'run')}")
 

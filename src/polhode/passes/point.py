@@ -60,8 +60,8 @@ def point(
     >>> ph.point(plane, site=[0, 0, 0], rate=1).to_arrow()["azimuth_deg"][5].as_py()
     45.0
     """
-    for key in reading.keys() - ReadOptions.__optional_keys__:  # Only a log's reader would notice.
-        known = [*inspect.signature(point).parameters][:-1] + [*ReadOptions.__annotations__]
+    for key in reading.keys() - ReadOptions.__annotations__:  # Only a log's reader would notice.
+        known = [*inspect.getfullargspec(point).kwonlyargs, *ReadOptions.__annotations__]
         raise InputError(f"point takes no '{key}'. {suggestion(key, known)}")
     sites = {"site": site, "site_geodetic": site_geodetic}
     sites = {key: each for key, each in sites.items() if each is not None}
