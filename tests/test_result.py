@@ -172,6 +172,14 @@ def test_point_writes_what_the_command_writes(tmp_path):
         ph.point(PLANE, site=[0, 0, 0], durtion=2)
 
 
+def test_a_plans_table_has_the_targets_angles_beside_the_mounts():
+    mount = ph.pointing.Mount(azimuth_rate=1, degrees=True)
+    table = ph.point(PLANE, site=[0, 0, 0], mount=mount, rate=1).to_arrow().to_pydict()
+    east = 200 * np.arange(11)
+    assert table["target_azimuth_deg"] == pytest.approx(np.degrees(np.arctan2(east, 1000)))
+    assert np.ptp(table["mount_azimuth_deg"]) == pytest.approx(10, rel=1e-3)
+
+
 @pytest.mark.parametrize("flag", [[], ["--json"]])
 def test_the_command_trims_a_sweep(flag):
     done = cli("trim", "hover", "--set", "vehicle.mass=[1,2]", *flag)

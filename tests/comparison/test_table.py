@@ -156,6 +156,21 @@ def test_the_lines_of_a_table_are_in_degrees_and_the_truths_does_not_cross_a_gap
     assert (veers.x[-1], veers.y[-1]) == pytest.approx((30, 17.188734))  # 0.3 rad.
 
 
+def test_a_cameras_path_from_above_is_not_mirrored():
+    """Its x is to the right and its z ahead, so a right turn goes up the page and then right."""
+    log = ph.Trajectory(time=range(3), position=[[0, 0, 0], [0, 0, 5], [2, 0, 5]])
+    truth, _ = ph.compare([log], log, vertical="-y").plot("From above").data
+    assert np.c_[truth.x, truth.y].tolist() == [[0, 0], [0, 5], [2, 5]]
+
+
+def test_each_metric_and_statistic_of_a_table_is_the_one_named():
+    """It veers by 1° a row for 10 rows, and each step of 1 m is seen turned by the veer so far."""
+    table = ph.compare({"veers": drive(veer=np.radians(1), count=11)}, drive(count=11))
+    text = table.to_markdown("ate,ate_rotation,rpe,rpe_rotation", "max", digits=4)
+    numbers = [*map(float, text.splitlines()[2].split("|")[2:-1])]
+    assert numbers == pytest.approx([0, 10, 2 * np.sin(np.radians(9 / 2)), 1], rel=1e-3)
+
+
 NAME = r"=<i>$x^2$ & 50%|\input{a}_[~#"
 
 
