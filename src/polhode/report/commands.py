@@ -33,7 +33,7 @@ def commands(log: Trajectory) -> Section | None:
 
 def _stretches(time: Array, flags: Array) -> Array:
     """The start and end of each stretch, (k, 2). A row's flag holds until the next row."""
-    return time.take(spans_of(flags > 0.0), mode="clip")
+    return np.asarray(time.take(spans_of(flags > 0.0), mode="clip"))
 
 
 def _joined(stretches: Array, nearest: float) -> Array:
