@@ -97,7 +97,7 @@ if __name__ == "__main__":
         ),
     )
     print_table(
-        "Our worst error in eps, for every primitive and rule",
+        "Our worst error in eps, for every operation and Jacobian",
         ("Operation", *exact.GROUPS),
         (
             [f"`{op}`", *(f"{ours[g, op]:.1f}" if (g, op) in ours else "" for g in exact.GROUPS)]

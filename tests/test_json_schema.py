@@ -22,7 +22,7 @@ SCENARIOS = {
 } | {
     f"{page.name}:{block.split()[1]}": block
     for page in sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
-    if page.name != "pointing.md"  # Its files are for `polhode point`.
+    if page.name not in ("pointing.md", "tutorial-radar.md")  # Their files are for `polhode point`.
     for block in re.findall(r"^```toml\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 }
 BODY = 'vehicle = { type = "rigid_body", mass = 1, inertia = %s }'

@@ -166,6 +166,11 @@ def test_point_writes_what_the_command_writes(tmp_path):
     assert cli("point", log, "--site", "0,0,0", "-o", tmp_path / "a.csv").exit_code == 0
     ph.point(PLANE, site=[0, 0, 0]).write(tmp_path / "b.csv")
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+    assert (
+        cli("point", log, "--site=0,0,0", "--platform=R", "-o", tmp_path / "a.fersxml").exit_code
+        == 0
+    )
+    assert '<platform name="plane">' in (tmp_path / "a.fersxml").read_text()
     with pytest.raises(ph.InputError, match="FixedRate does not say for how long"):
         ph.point(ph.pointing.FixedRate())
     with pytest.raises(ph.InputError, match=r"no 'durtion'\. Did you mean 'duration'"):

@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -42,6 +43,13 @@ def choice(place: str, given: object, choices: Collection[str]) -> str:
     if (name := str(given).strip().lower().replace("-", "_")) not in choices:
         raise InputError(f"{place} '{given}' is unknown. {suggestion(name, choices)}")
     return name
+
+
+def choices(place: str, given: object, among: Collection[str]) -> list[str]:
+    """Some of them, as a list or with commas between."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    names: Any = given if is_list else str(given).split(",")
+    return list(dict.fromkeys(choice(place, name, among) for name in names))
 
 
 def counted(number: int, thing: str) -> str:

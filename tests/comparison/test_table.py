@@ -198,6 +198,7 @@ def test_names_stay_text_in_every_form(tmp_path):
         (["-o", "x.xlsx"], r"\.md, \.tex, \.csv"),
         (["--figure", "x.jpg"], r"\.pdf, \.svg or \.png"),
         (["--time-offset", "99"], "new on s_1: .*--time-offset"),
+        (["--figure", "x.svg", "--figure", "ate=x.svg"], "named twice"),
         (["gt/s_1.tum"], "only one of the estimate"),
         (["nowhere/{sequence}.tum"], "no file has such a name"),
     ],
@@ -207,3 +208,10 @@ def test_bad_input_is_named_and_nothing_is_written(folders, tmp_path, arguments,
     assert done.exit_code == 2
     assert re.search(message, done.stderr, re.DOTALL)
     assert not list(tmp_path.glob("x.*"))
+
+
+def test_a_table_is_not_written_over_a_log_that_a_pattern_names(tmp_path):
+    ph.write(drive(count=9), log := tmp_path / "a.csv")
+    done = cli("compare", *[tmp_path / "{sequence}.csv"] * 2, "-o", log)
+    assert "would be overwritten" in done.stderr
+    assert len(ph.read_trajectory(log)) == 9

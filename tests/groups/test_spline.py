@@ -153,6 +153,11 @@ def test_samples_that_stand_still_and_the_fewest_samples_are_fitted():
         assert np.abs(found(1.5).minus(pose)).max() < 1e-12
 
 
+def test_a_spin_of_two_radians_a_sample_is_fitted():
+    found = ph.Spline.fit(range(40), ph.SO3.exp_map(np.outer(range(40), [0, 0, 2])))
+    assert np.allclose(found.velocity(7.3), [0, 0, 2])
+
+
 def test_float32_stays_float32_and_a_spline_can_be_pickled():
     spline = ph.Spline(ph.SO3.exp_map(np.float32(np.eye(4, 3))), spacing=1)
     assert spline(0.5).dtype == spline.velocity([0.5]).dtype == np.float32
@@ -184,7 +189,7 @@ TURNS = ph.SO3.exp_map(np.outer(TIME, [0, 0, 1]))
         (lambda: ph.Spline.fit(TIME[1:], TURNS), "one for each of 20 samples"),
         (lambda: ph.Spline.fit(TIME // 2, TURNS), "index 1 is no later"),
         (lambda: ph.Spline.fit(TIME, TURNS, spacing=4), "half a turn, or more, in the spacing"),
-        (lambda: ph.Spline.fit(TIME, TURNS, spacing=1e-12), "GB of memory"),
+        (lambda: ph.Spline.fit(TIME, TURNS, spacing=1e-320), "GB of memory"),
         (lambda: ph.Spline.fit(TIME, TURNS, sigma=[1, 0, 1]), "sigma at index 1 must be positive"),
         (lambda: ph.Spline.fit(TIME, TURNS, sigma=TIME), r"for each sample, \(20, 1\)"),
     ],

@@ -15,7 +15,8 @@ def recorded(time):
 
 
 def test_the_readings_are_those_of_a_motion_in_closed_form():
-    found = synthesize_imu(recorded(np.arange(101) / 25), "0.2 kHz", gravity=G)
+    """As turns do not commute, the error of the rate falls only as the square of the spacing."""
+    found = synthesize_imu(recorded(np.arange(401) / 100), "0.2 kHz", gravity=G)
     truth = Motion(np.arange(801) / 200)
     assert np.allclose(found.imu.time, truth.time, rtol=0, atol=1e-14)
     assert found.imu.epoch_ns == 10**18

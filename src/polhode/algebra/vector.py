@@ -34,6 +34,8 @@ class Vec3:
         return Vec3(-self.x, -self.y, -self.z)
 
     def __mul__(self, scale: float) -> "Vec3":
+        if type(scale) is Vec3:  # type: ignore[comparison-overlap]
+            raise TypeError("* scales a Vec3 by a number. For two, use a.dot(b) or a.cross(b).")
         return Vec3(self.x * scale, self.y * scale, self.z * scale)
 
     __rmul__ = __mul__

@@ -16,7 +16,7 @@ from polhode.scenario.nominal import Nominal
 from polhode.scenario.overrides import Overrides
 from polhode.scenario.source import ScenarioLike, load
 from polhode.scenario.variables import Variables
-from polhode.simulation.endings import listed, warn_diverged
+from polhode.simulation.endings import runs_in_words, warn_diverged
 from polhode.simulation.options import Options
 from polhode.simulation.outcome import Outcome
 from polhode.simulation.setup import Setup, bytes_a_run
@@ -85,7 +85,7 @@ def _vetted(
     checks, is_missing = setup.checks, np.isnan(values)
     crashes = outcome.times(outcome.crashed)
     message = (
-        f"{counted(len(crashes), 'run')} crashed: {listed(crashes)}. The derivatives are of the "
+        f"{counted(len(crashes), 'run')} crashed: {runs_in_words(crashes)}. The derivatives are of the "
         'state at the end of that step. For those at the instant of contact, add an "impact" event.'
     )
     checks.doubt("ground", bool(crashes), message)

@@ -85,12 +85,13 @@ def compare(
     from polhode.cli.settings import quantity
     from polhode.comparison import comparing, table
     from polhode.comparison.figures import check_destination
-    from polhode.comparison.sequences import LogFile, is_several, names_of
+    from polhode.comparison.sequences import LogFile, is_several, names_of, paths_of
 
     named, drawn = [*map(_split, estimates)], [*map(_split, figures or ())]
     files = [*(outputs or ()), *(Path(path) for _, path in drawn), *filter(None, [report])]
-    for path in (*(path for _, path in named), truth):
-        require_distinct(path, *files)
+    for given in (*(path for _, path in named), truth):
+        for path in paths_of(given):
+            require_distinct(path, *files)
     for output in outputs or ():
         table.check_destination(output)
     for kind, path in drawn:

@@ -8,7 +8,7 @@ from polhode.errors import counted
 from polhode.logs.legend import TRACKING_RMS, Legend
 from polhode.logs.spread import Spread
 from polhode.logs.trajectory import Event, Trajectory
-from polhode.simulation.endings import listed
+from polhode.simulation.endings import runs_in_words
 
 _LABELS = {
     "position": "position (m)",
@@ -108,7 +108,9 @@ def print_summary(summary: dict[str, Any]) -> None:
     if lost:
         print(f"Diverged: {lost:,}")
     if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:
-        print(f"Crashed: {len(crashes):,} ({listed(crashes)}). The figures are up to the impact.")
+        print(
+            f"Crashed: {len(crashes):,} ({runs_in_words(crashes)}). The figures are up to the impact."
+        )
     if summary["tracking_rmse"] is not None:
         print(f"tracking_rmse: {summary['tracking_rmse']:.4g} m")
     for name, event in summary["events"].items():

@@ -35,7 +35,7 @@ def linearize(
 
     from polhode.analysis import linear_model, linearize, margins
     from polhode.analysis.gains import gains
-    from polhode.analysis.operating_point import plant_for, trim_of_start
+    from polhode.analysis.operating_point import STRAIGHT, plant_for, trim_of_start
     from polhode.analysis.wording import modes_in_words, numbers
     from polhode.result import aligned
     from polhode.scenario.source import load
@@ -53,7 +53,7 @@ def linearize(
             point = trim_of_start(plant_for(None, source, count, seed, None))
         else:
             point = trimmed(source, velocity, turn_rate, runs=count, seed=seed)
-        is_closed = control.FOLLOWS_MISSION and not np.any(point.turn_rate)
+        is_closed = control.FOLLOWS_MISSION and np.all(np.abs(point.turn_rate) <= STRAIGHT)
         points.append(point)
         models.append(linearize.linearize(source, point, sample_time=sample_time))
         loops.append(margins.margins(source, point) if is_closed else None)
@@ -67,7 +67,9 @@ def linearize(
         from polhode.report.linear import linear_page
 
         pairs: Any = ((each[0], each[1] if runs else None) for each in (models, loops))
-        linear_page(Path(scenario).name, next(pairs), next(pairs), at, flown).write(report)
+        linear_page(Path(scenario).name, next(pairs), next(pairs), points[0]._facts(), flown).write(
+            report
+        )
     if json:
         names = {
             key: getattr(model, key)
@@ -79,7 +81,7 @@ def linearize(
         said = {"scenario": scenario, "trim": at, **names, "modes": [*map(_mode, model.modes())]}
         print_json({**said, **loop, **spread, "gains": flown, **files})
     else:
-        print(f"Trim\n{aligned({name: numbers(each) for name, each in at.items()})}")
+        print(f"Trim\n{aligned(points[0]._facts())}")
         print(f"\nModes of the vehicle\n{aligned(modes_in_words(model.modes()))}")
         if flown:
             print(f"\nGains\n{aligned({key: numbers(each) for key, each in flown.items()})}")

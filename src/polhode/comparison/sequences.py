@@ -63,6 +63,10 @@ def _matching(pattern: str) -> dict[str, Any]:
     return found
 
 
+def paths_of(given: str) -> list[str]:
+    return list(_matching(given).values()) if _is_pattern(given) else [given]
+
+
 def _by_sequence(given: Any) -> dict[str, Any] | None:
     if isinstance(given, Mapping):
         return {str(name): each for name, each in given.items()}

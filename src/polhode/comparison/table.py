@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from polhode.comparison.result import STATISTICS, Comparison
 from polhode.comparison.typesetting import Grid, cells
-from polhode.errors import InputError, choice, counted, suggestion
+from polhode.errors import InputError, choice, choices, counted, suggestion
 from polhode.formats import writers
 from polhode.formats.atomic import check_writable, replacing
 from polhode.result import Result, Tabular
@@ -36,11 +36,6 @@ def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (*_TYPESET, ".csv", ".parquet"):
         raise InputError(f"{path}: end a table's name in .md, .tex, .csv or .parquet.")
     check_writable(path)
-
-
-def metrics_named(given: str | Sequence[str]) -> list[str]:
-    names = given.split(",") if isinstance(given, str) else given
-    return list(dict.fromkeys(choice("The metric", name, _METRICS) for name in names))
 
 
 def _figures(found: Comparison) -> dict[str, Any]:
@@ -167,7 +162,7 @@ class ComparisonTable(Result, Tabular):
         return f"{' '.join(words)} ({unit})"
 
     def _grid(self, metrics: Metrics = None, statistic: str = "rmse", digits: int = 3) -> Grid:
-        chosen = metrics_named(metrics) if metrics else self._usual_metrics()
+        chosen = choices("The metric", metrics, _METRICS) if metrics else self._usual_metrics()
         statistic = choice("The statistic", statistic, STATISTICS)
         if not (isinstance(digits, numbers.Integral) and 1 <= digits <= 17):
             raise InputError(f"digits is {digits!r}. Give a whole number from 1 to 17.")

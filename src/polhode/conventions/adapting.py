@@ -3,7 +3,7 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,7 +72,10 @@ def adapt(
         )
         single = isinstance(output, str) or output is None
         ours = translate(
-            Change(theirs, HOUSE), result_kinds, [result] if single else result, "result"
+            Change(theirs, HOUSE),
+            result_kinds,
+            [result] if single or not isinstance(result, Sized) else result,
+            "result",
         )
         return ours[0] if single else tuple(ours)
 

@@ -121,6 +121,9 @@ def _nominal(given: ScenarioSource) -> Setup:
             "export that too, give it: failure = { rotor = 1, time = 5 }."
         )
         setup.checks.doubt("vehicle.rotors.failure", True, message)
+    if given.scenario.battery:
+        message = "the C takes the rotors' top speed as constant, and knows of no voltage sag."
+        setup.checks.doubt("battery", True, message)
     setup.warn()
     return setup
 

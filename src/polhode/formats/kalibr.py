@@ -17,6 +17,7 @@ from polhode import units
 from polhode.errors import InputError, warn
 from polhode.formats.atomic import check_writable, replacing
 from polhode.formats.text import decode
+from polhode.formats.yaml_nodes import composed
 
 PathLike = str | os.PathLike[str]
 
@@ -270,21 +271,6 @@ def _text(path: PathLike) -> str:
 
 def _parse(path: PathLike, text: str) -> Any:
     """Its nodes, which know their places in the text."""
-    import yaml
-
-    text = re.sub(r"(?m)^%(?=YAML)", "#", text)  # Nor is OpenCV's first line.
-    try:
-        depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MAX_DEPTH:
-                raise InputError(f"{path} is nested over {_MAX_DEPTH} deep, the limit.")
-        return yaml.compose(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
-        raise InputError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
-            f"({getattr(error, 'problem', 'it is not text')}).\n"
-            "Write key: value, and start a title or a comment with #."
-        ) from None
+    text = re.sub(r"(?m)^%(?=YAML)", "#", text)  # OpenCV's first line is no YAML.
+    remedy = "Write key: value, and start a title or a comment with #."
+    return composed(path, text, "BaseLoader", _MAX_DEPTH, remedy)

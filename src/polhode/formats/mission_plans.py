@@ -100,6 +100,8 @@ def _item(place: str, number: Any, command: Any, frame: Any, parameters: Any) ->
 def _of_json(file: File, text: str) -> MissionPlan:
     try:
         tree = json.loads(text)
+    except RecursionError:
+        raise file.refuse("it is nested far deeper than any plan. Check the file.") from None
     except json.JSONDecodeError as error:
         raise file.refuse(
             f"this is not valid JSON ({error.msg}). Correct it.", error.lineno

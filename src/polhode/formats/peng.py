@@ -5,7 +5,6 @@ docs/obstacles.md has what each key means there, and where the two differ.
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from polhode.control.splines import DERIVATIVES
 from polhode.errors import InputError, suggestion, warn
 from polhode.formats.toml import MAX_DEPTH
 from polhode.formats.toml_values import Sign, read_fixed
+from polhode.formats.yaml_nodes import composed
 from polhode.units import ANY
 
 _FOR_ITS_VIEWER = (
@@ -223,21 +223,8 @@ class _Schedule:
 
 
 def _composed(name: str, text: str) -> Any:
-    import yaml
-
-    try:
-        depth = 0
-        for event in yaml.parse(text):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise InputError(f"{name}: it is nested over {MAX_DEPTH} deep, the limit.")
-        if (root := yaml.compose(text, yaml.SafeLoader)) is None:
-            raise InputError(f"{name} is empty. Give a configuration of Peng.")
-    except yaml.YAMLError as error:
-        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        cause = re.sub(r"\s+", " ", getattr(error, "problem", None) or str(error))[:200]
-        raise InputError(f"{name}{line}: this is not valid YAML ({cause}). Correct it.") from None
+    if (root := composed(name, text, "SafeLoader", MAX_DEPTH, "Correct it.")) is None:
+        raise InputError(f"{name} is empty. Give a configuration of Peng.")
     return root
 
 

@@ -25,6 +25,7 @@ class Pointing(NamedTuple):
     duration: float | None = None
     sample_rate: float | None = None
     mount: Limited | None = None
+    target: str = ""  # The name of a log that it looks at.
     write_back: Callable[..., None] | None = None  # Of a FERS scenario, with another path.
 
 

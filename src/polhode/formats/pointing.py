@@ -62,7 +62,8 @@ def from_a_site(name: str, target: Trajectory, options: PointingOptions) -> Poin
     kind = "linear" if target.velocity is None else "cubic"
     path = built(name, Tracking, target=target, interpolation=kind, **options.site)
     start, end = path._span
-    return Pointing(options.platform or Path(name).stem, path, start, end - start)
+    stem = Path(name).stem
+    return Pointing(options.platform or stem, path, start, end - start, target=stem)
 
 
 def _of_fers(scenario: FersScenario, options: PointingOptions) -> Pointing:

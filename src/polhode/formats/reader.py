@@ -132,7 +132,8 @@ class LogReader:
     def motors(self) -> Motors | None:
         """Of a format that has them apart from its streams."""
         read = FORMATS[self.file.format or format_of(self.file)].motors
-        return read(self.file) if read else None
+        with self.file.through_library("a log of motor commands"):
+            return read(self.file) if read else None
 
     def aids(self) -> list[LoggedAid]:
         """At most one of each kind, of the vehicle whose IMU is meant, and on that IMU's clock."""

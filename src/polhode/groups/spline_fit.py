@@ -196,11 +196,15 @@ class LeastSquares(Generic[G]):
         return spline
 
 
-def with_spacing(samples: Samples[G], spacing: float, degree: int) -> LeastSquares[G]:
+def _spanning(samples: Samples[G], spacing: float, degree: int) -> LeastSquares[G]:
     """The spacing is shortened so that whole segments span the samples."""
-    segments = max(1, math.ceil(samples.time[-1] / spacing - 1e-9))
-    problem = LeastSquares(samples, segments, degree)
-    if samples.turns_too_fast(segments):
+    segments = max(1, math.ceil(min(float(samples.time[-1]) / spacing, 1e18) - 1e-9))
+    return LeastSquares(samples, segments, degree)
+
+
+def with_spacing(samples: Samples[G], spacing: float, degree: int) -> LeastSquares[G]:
+    problem = _spanning(samples, spacing, degree)
+    if samples.turns_too_fast(problem.count - degree):
         raise InputError(
             f"Spline.fit: the samples turn by nearly half a turn, or more, in the spacing of "
             f"{spacing:g} s. Lower it. If they are in fact still, look for a jump among them."
@@ -218,7 +222,10 @@ def _usual_step(time: Array) -> float:
 
 def with_best_spacing(samples: Samples[G], degree: int) -> LeastSquares[G]:
     """Widens it until the fit has twice grown worse."""
-    best = with_spacing(samples, _FINEST * _usual_step(samples.time), degree)
+    step = _usual_step(samples.time)
+    best = _spanning(samples, _FINEST * step, degree)
+    if samples.turns_too_fast(best.count - degree):
+        return with_spacing(samples, step, degree)
     least, segments, worse = best.information_criterion(), best.count - degree, 0
     while worse < 2 and segments > 1:
         if samples.turns_too_fast(segments := int(segments / _RUNG)):

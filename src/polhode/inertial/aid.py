@@ -244,6 +244,8 @@ class Aid:
         """
         usual = getattr(function, "__name__", "")
         given = _Given(usual if usual.isidentifier() else "function", time, options)
+        if not isinstance(parameters, Mapping | None):
+            raise InputError(f"{given.name}: parameters must be a dict, by the arguments' names.")
         arrays = {
             k: np.atleast_2d(as_floats(x, f"{given.name}: {k}"))
             for k, x in (parameters or {}).items()
@@ -251,7 +253,9 @@ class Aid:
         widths = {key: each.shape[-1] * (each.shape[-1] > 1) for key, each in arrays.items()}
         code = TracedAid(given.name, function, widths)
         axes = code.widths[0]
-        wraps = given.number("angles", np.asarray(angles) * 1.0, [(), (axes,)]) != 0.0
+        wraps = (
+            given.number("angles", as_floats(angles, f"{given.name}: angles"), [(), (axes,)]) != 0.0
+        )
         aid = aids.UserMeasurement(code, tuple((math.tau * wraps * np.ones(axes)).tolist()))
         rows = [given.rows(key, each, each.shape[-1]) for key, each in arrays.items()]
         rows = [given.rows("measured", measured, axes), *rows]

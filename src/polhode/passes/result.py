@@ -40,6 +40,7 @@ class Pass(Result, Tabular):
     def __init__(self, found: Pointing, plan: Plan | None, time: Array) -> None:
         self.platform, self.time, self.path, self.plan = found.name, time, found.path, plan
         self.duration, self._write_back = found.duration, found.write_back
+        self._target = found.target
         self._survey = survey(plan or found.path, time[0], time[-1])
         self.peak_rates = self._survey.peak_rates
 
@@ -64,7 +65,8 @@ class Pass(Result, Tabular):
             if self._write_back:
                 self._write_back(file, path=self.plan or self.path, time=self.time)
             else:
-                write_pointing(file, self.platform, self.plan or self.path, self.time, self.path)
+                motion = self.plan or self.path, self.time, self.path
+                write_pointing(file, self.platform, *motion, self._target)
 
     def _columns(self) -> dict[str, Any]:
         followed, plan, times = self.path, self.plan, self.time

@@ -60,10 +60,14 @@ class Waypoints(Interpolated):
                 f"t = {times[long.argmax()]:g} s, and goes the long way round. For the short way, "
                 "set short_way, or pass --short-way."
             )
-        self._curve = Curve(times, angles, kind)
+        self._curve, self._is_static = Curve(times, angles, kind), kind == "static"
+
+    @property
+    def _span(self) -> tuple[float, float] | None:
+        return None if self._is_static else super()._span
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        vars(self).update({"_is_static": False} | saved)
         if "_final" in saved:  # The first release held SciPy's polynomial itself.
             pieces = saved["_curve"]
             angles, kind = (

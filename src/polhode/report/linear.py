@@ -22,14 +22,14 @@ def linear_page(
     title: str,
     models: tuple[LinearModel, LinearModel | None],
     margins: tuple[Margins | None, Margins | None],
-    trim: Mapping[str, Any],
+    trim: Mapping[str, str],
     gains: Mapping[str, Any],
 ) -> Page:
     """Each pair is the nominal vehicle's, and that of dispersed runs if there are any."""
     (model, dispersed), (nominal, spread) = models, margins
     sections = [_margins(nominal, spread), _bode(nominal, spread)] if nominal else []
     sections.append(_modes(model, dispersed, *([_closed_poles(*margins)] if nominal else [])))
-    sections.append(Section("Trim", "In SI units.", {k: numbers(x) for k, x in trim.items()}))
+    sections.append(Section("Trim", "In SI units.", trim))
     if gains:
         sections.append(Section("Gains", facts={key: numbers(x) for key, x in gains.items()}))
     runs = f" Around it, {dispersed.runs:,} dispersed runs." if dispersed else ""

@@ -86,7 +86,8 @@ def plotted(log: Trajectory, section: str) -> Section:
     for each in signals[:most_plots]:
         table, labels = _table(log, each.columns[:most_lines]), each.labels[:most_lines]
         wide = each[:2] == legend.ROTOR_SPEEDS
-        plots.append(plot_of_runs(log, each.title, table, labels, each.unit, wide))
+        title = each.title.replace("Wanted ", "Reference ")  # Stored legends have the first.
+        plots.append(plot_of_runs(log, title, table, labels, each.unit, wide))
         shown += len(labels)
     text = _TEXTS.get(section, "")
     if shown < (count := sum(len(each.columns) for each in signals)):

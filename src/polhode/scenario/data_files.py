@@ -39,7 +39,7 @@ def from_file(given: Any, read: Callable[..., T], *arguments: Hashable) -> Data[
         if file.length > MAX_BYTES or file.cut_off:
             cause = "is cut off" if file.cut_off else f"holds over {MAX_BYTES >> 20} MB, the limit"
             raise file.refuse(f"it {cause}. Check that it is the right file.")
-        digest = hashlib.sha256(file.path.read_bytes()).hexdigest()
+        digest = file.digest
         folder.digests.append(digest)
         key = digest, file.name, read, arguments
         return _READ.get(key) or _READ.put(key, Data(read(file, *arguments), digest, given))

@@ -6,7 +6,7 @@ import numpy as np
 
 from polhode.engine.events import Occurrence
 from polhode.engine.model import Flight, Model
-from polhode.errors import DivergenceWarning, InputError, counted, warn
+from polhode.errors import DivergenceWarning, InputError, counted, listed, warn
 from polhode.jit import leaves
 from polhode.jit.elementwise import Array
 from polhode.logs.trajectory import Event
@@ -15,11 +15,8 @@ from polhode.scenario.source import ScenarioSource
 _NAMED = 5
 
 
-def listed(times: Mapping[int, float]) -> str:
-    named = [f"run {run} at t = {t:.9g} s" for run, t in list(times.items())[:_NAMED]]
-    if len(times) > _NAMED:
-        named.append(f"and {len(times) - _NAMED:,} more")
-    return ", ".join(named)
+def runs_in_words(times: Mapping[int, float]) -> str:
+    return listed([f"run {run} at t = {t:.9g} s" for run, t in times.items()], _NAMED)
 
 
 def events_of(
@@ -34,7 +31,7 @@ def _collapse_message(source: ScenarioSource, times: Mapping[int, float]) -> str
     return source.about(
         "integrator",
         f"{source.scenario.integrator}'s step size collapsed in {len(times):,} of the runs, "
-        f"within the step that ends for {listed(times)}.\n"
+        f"within the step that ends for {runs_in_words(times)}.\n"
         "Look for a force that is NaN, unbounded or stiff there, or loosen rtol and atol.",
     )
 
@@ -51,7 +48,7 @@ def refuse_collapse(source: ScenarioSource, times: Mapping[int, float], last: Fl
 def massless_message(times: Mapping[int, float]) -> str:
     return (
         f"the mass or a moment of inertia reaches zero in {counted(len(times), 'run')}, within the "
-        f"step that ends for {listed(times)}. The state is NaN from then on. Stop taking mass "
+        f"step that ends for {runs_in_words(times)}. The state is NaN from then on. Stop taking mass "
         "away once it is used up."
     )
 
@@ -68,7 +65,7 @@ def warn_diverged(source: ScenarioSource, times: Mapping[int, float], last: Flig
     count, own = counted(len(times), "run"), bool(source.scenario.functions)
     is_single = source.scenario.precision == "float32"
     warn(
-        f"{source.name}: {count} diverged: {listed(times)}. The state is NaN from then on. "
+        f"{source.name}: {count} diverged: {runs_in_words(times)}. The state is NaN from then on. "
         + "If float64 flies it, a number has outgrown float32. If not, go on in that. " * is_single
         + "Look for a NaN command or force from your function, with compiled=False. " * own
         + "See if the library's step returned a fault, or NaN. If not: " * bool(source.library)

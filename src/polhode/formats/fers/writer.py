@@ -94,11 +94,14 @@ def write(log: Any, file: BinaryIO, progress: Progress | None) -> None:
     _write(file, time, log.origin, _platform(name or "body", time, log.position[whole], angles))
 
 
-def write_pointing(file: BinaryIO, name: str, path: Path, time: Array, followed: Path) -> None:
+def write_pointing(
+    file: BinaryIO, name: str, path: Path, time: Array, followed: Path, called: str
+) -> None:
     """A platform that points along a path. If it has `followed` a target, that is another."""
     own, *target = followed._places(time)
+    called = f"{name} target" if called in ("", name) else called
     platforms = [_platform(name, time, own, _compass_angles(path, time))]
-    platforms += [_platform(f"{name} target", time, each, None) for each in target]
+    platforms += [_platform(called, time, each, None) for each in target]
     _write(file, time, None, *platforms)
 
 

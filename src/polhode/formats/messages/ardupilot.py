@@ -165,9 +165,8 @@ class _Log:
         return self._stored(self.tables[name], _ROLES[name[:3]])
 
     def aids(self) -> list[Candidate]:
-        number = 1 + int(
-            self._parameters.get("BARO_PRIMARY", self._parameters.get("GND_PRIMARY", 0))
-        )
+        primary = self._parameters.get("BARO_PRIMARY", self._parameters.get("GND_PRIMARY", 0))
+        number = f"{1 + primary:g}"
         barometers = [
             name for name in (f"BARO{number}", f"BAR{number}", "BARO") if name in self.tables
         ]

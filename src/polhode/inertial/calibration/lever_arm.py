@@ -12,7 +12,6 @@ import numpy as np
 from polhode.inertial.calibration.mocap import MocapFit, UndeterminedError
 from polhode.inertial.calibration.regression import fitted
 from polhode.jit.elementwise import Array
-from polhode.units import USUAL_GRAVITY
 
 _LEAST_SPANS = 60
 _FARTHEST = 1e9  # In metres. A larger number stands for a missing one.
@@ -25,7 +24,7 @@ _MOST_SCALE_ERROR = 0.15
 _HELD = 0.15  # Noise alone then shrinks an axis by at most the square of this.
 
 
-def lever_arm_of(found: MocapFit) -> tuple[Array, Array]:
+def lever_arm_of(found: MocapFit, size: float) -> tuple[Array, Array]:
     """With its sigmas, for a gyro that is right. Raises `UndeterminedError`."""
     from scipy.interpolate import make_interp_spline
 
@@ -67,7 +66,7 @@ def lever_arm_of(found: MocapFit) -> tuple[Array, Array]:
 
     def errors(numbers: Array) -> Array:
         """Gravity keeps its size, which the attitudes' noise would shrink."""
-        gravity = numbers[_DOWN] * (USUAL_GRAVITY / np.linalg.norm(numbers[_DOWN]))
+        gravity = numbers[_DOWN] * (size / np.linalg.norm(numbers[_DOWN]))
         return np.asarray(
             unexplained + design @ np.r_[numbers[_ARM], gravity, numbers[_DOWN.stop :]]
         )

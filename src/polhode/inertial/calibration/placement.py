@@ -31,7 +31,7 @@ _NOTABLE_DRIFT = 0.001  # In seconds, at the log's ends.
 _TURN = "Turn it briskly back and forth about each of its axes."
 
 
-def placement_of(imu: ImuLog, poses: Trajectory | None) -> Determination:
+def placement_of(imu: ImuLog, poses: Trajectory | None, gravity: float) -> Determination:
     """It also has the gyro's bias, if that is determined."""
     if poses is None:
         return Determination.lacking(_NAMES, "There are no poses. Give those of motion capture.")
@@ -52,7 +52,7 @@ def placement_of(imu: ImuLog, poses: Trajectory | None) -> Determination:
         if sigmas[BIAS].max() < _MOST_BIAS_SIGMA:
             numbers["gyro_bias"] = found.bias, sigmas[BIAS]
         try:
-            numbers["lever_arm"] = _lever_arm(found, sigmas)
+            numbers["lever_arm"] = _lever_arm(found, sigmas, gravity)
         except UndeterminedError as error:
             lacking["lever_arm"] = str(error)
     for name, most in _MOST_SIGMA.items():
@@ -96,8 +96,8 @@ def _offset_sigma(found: MocapFit, sigmas: Array) -> float:
     return float(np.hypot(sigmas[OFFSET], at_ends / np.sqrt(3.0)))
 
 
-def _lever_arm(found: MocapFit, sigmas: Array) -> tuple[Array, Array]:
-    arm, own = lever_arm_of(found)
+def _lever_arm(found: MocapFit, sigmas: Array, gravity: float) -> tuple[Array, Array]:
+    arm, own = lever_arm_of(found, gravity)
     # The gyro gave the arm its axes and its scale.
     from_gyro = np.linalg.norm(arm) * np.linalg.norm(sigmas[np.r_[MOUNTING, SCALE]])
     return arm, np.sqrt(own**2 + from_gyro**2 + _CHIP**2)

@@ -10,7 +10,7 @@ from polhode.jit.elementwise import Array
 from polhode.jit.fold import Indices
 from polhode.logs.imu import ImuLog
 from polhode.logs.plausibility import sampled
-from polhode.logs.timing import usual_step
+from polhode.logs.timing import spans_of, usual_step
 from polhode.units import STANDARD_GRAVITY
 
 _WINDOW, _LEAST_ROWS = 0.25, 8  # In seconds and in samples.
@@ -70,7 +70,7 @@ def rests_of(imu: ImuLog) -> Rests:
     for readings, limits in sensors:
         if readings is not None:
             quiet &= _is_quiet(readings, size, *limits)
-    first, last = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2).T
+    first, last = spans_of(quiet).T
     windows = np.stack([first, last + 1], axis=1)[last + 1 - first >= _LEAST_WINDOWS]
     windows[1:, 0] = np.maximum(windows[1:, 0], windows[:-1, 1])
     settling = np.minimum(np.diff(windows) // 8, 4)  # A motion begins and ends unseen.

@@ -13,6 +13,7 @@ from polhode.groups.so3 import SO3
 from polhode.inertial.calibration.wording import facts_of
 from polhode.inertial.noise import ImuNoise
 from polhode.jit.elementwise import Array
+from polhode.logs.common_frame import placed
 from polhode.logs.imu import ImuLog
 from polhode.logs.trajectory import Trajectory
 from polhode.result import Result
@@ -136,7 +137,9 @@ class Calibration(Result):
         """Motion capture on the IMU's clock, in its axes and at its place, as far as is known."""
         if not isinstance(poses, Trajectory):
             raise InputError("Calibration.at_imu takes a Trajectory, as read_trajectory gives.")
-        changes = {} if self.lever_arm is None else _along_arm(poses, self.lever_arm)
+        changes = (
+            {} if self.lever_arm is None else _along_arm(poses := placed(poses), self.lever_arm)
+        )
         if self.mounting is not None and poses.attitude is not None:
             changes["attitude"] = poses.attitude @ self.mounting
         if self.mounting is not None and poses.angular_velocity is not None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polhode import units
-from polhode.errors import InputError, choice, counted, warn
+from polhode.errors import InputError, choices, counted, warn
 from polhode.formats import kalibr
 from polhode.groups.arrays import not_finite
 from polhode.inertial.bridged_log import name_of
@@ -103,7 +103,7 @@ def survey(
         "Gyro bias": ("gyro", lambda: gyro_bias_of(rests)),
         "Accelerometer": ("accelerometer", lambda: accel_errors_of(rests, size)),
         "Magnetometer": ("magnetometer", lambda: iron_of(rests)),
-        "Motion capture": ("mocap", lambda: placement_of(imu, poses)),
+        "Motion capture": ("mocap", lambda: placement_of(imu, poses, size)),
     }
     findings = {title: job() for title, (part, job) in jobs.items() if part in wanted}
     if (placed := findings.get("Motion capture")) and "gyro_bias" in placed.numbers:
@@ -125,8 +125,7 @@ def _doubt_degrees(name: str, found: Calibration) -> None:
 
 
 def parts_named(place: str, given: str | Collection[str]) -> set[str]:
-    names = given.split(",") if isinstance(given, str) else given
-    return {choice(f"{place}:", name, PARTS) for name in names}
+    return set(choices(f"{place}:", given, PARTS))
 
 
 def _whole(log: L, kind: type, argument: str, needed: tuple[str, ...]) -> L:

@@ -215,7 +215,7 @@ class Plant:
         if (is_in := is_bad.any(axis=(1, 2))).any():
             row, column = np.argwhere(is_bad[is_in.argmax()])[0].tolist()
             message = (
-                f"the slope of {rows[row]} in {columns[column]} is not finite{{run}}, as at the "
+                f"the derivative of {rows[row]} in {columns[column]} is not finite{{run}}, as at the "
                 "root of zero.\nMove the point a little, or smooth the model there."
             )
             self.refuse("at", is_in, message)
