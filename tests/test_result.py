@@ -155,7 +155,7 @@ def test_a_log_goes_to_pandas_and_polars(monkeypatch):
 
 def test_check_estimates_the_error_of_eulers_method_in_free_fall():
     """After a time t it is g h t / 2."""
-    given = {"vehicle": {"mass": 1, "inertia": [1, 1, 1]}, "duration": 1}
+    given = {"vehicle": {"type": "rigid_body", "mass": 1, "inertia": [1, 1, 1]}, "duration": 1}
     given |= {"integrator": "euler", "step": 0.01, "sample_rate": 10}
     found = ph.simulate(given, check=True).estimated_error
     assert found["position"] == pytest.approx(9.81 * 0.01 / 2, rel=1e-6)

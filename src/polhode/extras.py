@@ -13,7 +13,8 @@ def optional_library(module: str, job: str, extra: str | None = None) -> Any:
     except ImportError:
         name = module.partition(".")[0]
         remedy = (
-            f"is in the extra '{extra}'.\nIn polhode's folder, run: pip install \".[{extra}]\""
+            f"is in the extra '{extra}'.\nIn polhode's folder, run: pip install \".[{extra}]\"\n"
+            f"If you installed from a wheel or a URL, name polhode[{extra}] there."
             if extra
             else f"is not installed.\nRun: pip install {name}"
         )

@@ -81,7 +81,7 @@ def test_as_toml_or_saved_another_way_it_is_the_same_flight(quad, tmp_path):
         (r"\[-2.5, 0.0, 1.0]", "[-4.5, 0, 1]", r"\(MinimumJerkLine, line 92\)\.to: .* outside"),
         ("mass: 1.3", "mass: -1", "line 18, quadrotor.mass: -1 is not positive"),
         ("  radius: 0.5", "  radus: 0.5", "line 84, .*it lacks 'radius'.\n.*misspelt as 'radus'"),
-        (r"\[128, 96]", "[128, 96", "line 51: this is not valid YAML"),
+        (r"\[128, 96]", "[128, 96", "line 50: this is not valid YAML"),
         ("near: 0.1", "near: " + "[" * 999 + "]" * 999, "nested over 16 deep"),
     ],
     ids=range(7),

@@ -21,7 +21,7 @@ def test_the_readings_are_those_of_a_motion_in_closed_form():
     assert np.allclose(found.imu.time, truth.time, rtol=0, atol=1e-14)
     assert found.imu.epoch_ns == 10**18
     assert np.abs(found.imu.gyro - truth.gyro).max() < 1e-6
-    assert np.abs(found.imu.accel - truth.accel).max() < 1e-3
+    assert np.abs(found.imu.accel - truth.accel).max() < 1e-6
     assert np.abs(found.velocity - truth.velocity).max() < 1e-5
 
 

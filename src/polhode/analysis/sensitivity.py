@@ -85,7 +85,8 @@ def _vetted(
     checks, is_missing = setup.checks, np.isnan(values)
     crashes = outcome.times(outcome.crashed)
     message = (
-        f"{counted(len(crashes), 'run')} crashed: {runs_in_words(crashes)}. The derivatives are of the "
+        f"{counted(len(crashes), 'run')} crashed: {runs_in_words(crashes)}. "
+        "The derivatives are of the "
         'state at the end of that step. For those at the instant of contact, add an "impact" event.'
     )
     checks.doubt("ground", bool(crashes), message)

@@ -26,6 +26,7 @@ from polhode.simulation.trimming.equilibrium import Equilibrium
 from polhode.simulation.trimming.plant import Plant
 from polhode.simulation.trimming.request import Path, Request, request_for
 
+_ANGLES = {"roll", "pitch", "yaw", "heading", "angle_of_attack", "sideslip"}
 _SHOWN = ("roll", "pitch", "yaw", "airspeed", "angle_of_attack", "sideslip")
 _OF_AN_AIRCRAFT = (*_SHOWN[:2], "heading", *_SHOWN[3:], "mach", "climb_rate", "load_factor")
 # A slight bank turns the nose off the path. Past this a heading is shown below zero, not near 2π.
@@ -97,7 +98,8 @@ class Trim(Result):
             heading = np.array(found["heading"])
             found["heading"] = (heading - math.tau * (heading > _NEARLY_NORTH)).tolist()
         if not self.runs:
-            return {name: numbers(each) for name, each in found.items()}
+            in_degrees = {k: f" ({math.degrees(found[k]):.4g}°)" for k in found.keys() & _ANGLES}
+            return {name: numbers(x) + in_degrees.get(name, "") for name, x in found.items()}
         return {name: str(Spread.of(x)) for name, x in found.items() if np.ndim(x) < 2}
 
 

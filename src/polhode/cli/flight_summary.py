@@ -109,7 +109,8 @@ def print_summary(summary: dict[str, Any]) -> None:
         print(f"Diverged: {lost:,}")
     if crashes := {each["run"]: each["time"] for each in summary["crashed"]}:
         print(
-            f"Crashed: {len(crashes):,} ({runs_in_words(crashes)}). The figures are up to the impact."
+            f"Crashed: {len(crashes):,} ({runs_in_words(crashes)}). "
+            "The figures are up to the impact."
         )
     if summary["tracking_rmse"] is not None:
         print(f"tracking_rmse: {summary['tracking_rmse']:.4g} m")

@@ -115,7 +115,13 @@ def write_figure(
             draw(axes := sheet.add_subplot(down, across, number, title=sequence), row, looks)
             if not axes.lines:
                 axes.set(xticks=[], yticks=[], xlabel="", ylabel="")
-                axes.text(0.5, 0.5, "none", ha="center", transform=axes.transAxes)
+                axes.text(
+                    0.5,
+                    0.5,
+                    "too short" if kind in ("rpe", "drift") else "none",
+                    ha="center",
+                    transform=axes.transAxes,
+                )
         if not any(axes.lines for axes in sheet.axes):
             raise InputError(f"{path}: there is no '{kind}' to draw. {why_empty}")
         shown = [name for name in looks if name or kind == "paths"]

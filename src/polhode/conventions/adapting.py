@@ -71,10 +71,11 @@ def adapt(
             *translate(Change(HOUSE, theirs), kinds, arguments, "argument"), **keywords
         )
         single = isinstance(output, str) or output is None
+        each: Any = result if isinstance(result, Sized) and not single else [result]
         ours = translate(
             Change(theirs, HOUSE),
             result_kinds,
-            [result] if single or not isinstance(result, Sized) else result,
+            each,
             "result",
         )
         return ours[0] if single else tuple(ours)

@@ -23,6 +23,7 @@ Apply = Callable[[str, list[Array], tuple[int, ...]], Array]
 
 _MOST_ITERATIONS = 1000
 _SAMPLE = 256
+_STALE = 1e-2  # How far the mean may move before its slope is taken again.
 _MARKS = (np.arange(_SAMPLE) + 0.5) / _SAMPLE
 _RUN = 250  # Elements that one lane sums.
 _EPS = float(np.finfo(np.float64).eps)
@@ -64,11 +65,12 @@ def mean(name: str, apply: Apply, definition: Definition, numbers: Array, weight
     weights, shares = map(np.ascontiguousarray, (weights, shares))  # Or BLAS will not take them.
     chordal = with_nearest_rotations(definition, average("as_matrix", [sample], shares))
     middle = apply("from_matrix", [chordal], batch)
-    slope = average("minus_subtrahend_jacobian", [sample, middle[..., None, :]], shares)
-    gain, noise = -np.linalg.inv(slope), 1e-12 * np.abs(sample).max(initial=1.0)
-    previous, least, idle = math.inf, np.full(gain.shape[-1], np.inf), np.zeros(gain.shape[-1])
-    moved = 0.0
+    noise, dof = 1e-12 * np.abs(sample).max(initial=1.0), definition.sizes["tangent"]
+    previous, moved, least, idle = math.inf, math.inf, np.full(dof, np.inf), np.zeros(dof)
     for _ in range(_MOST_ITERATIONS):
+        if moved > _STALE:
+            slope = average("minus_subtrahend_jacobian", [sample, middle[..., None, :]], shares)
+            gain, moved = -np.linalg.inv(slope), 0.0
         residual = average("minus", [numbers, middle[..., None, :]], weights)
         step = (gain @ residual[..., None])[..., 0]
         middle = apply("plus", [middle, step], batch)

@@ -131,7 +131,7 @@ def lined_up(
         raise InputError(
             f"{name}: the fixes ({span}) do not overlap the IMU's log ({start:.3f} to {end:.3f} s) "
             "in two usable rows. Put both on one clock, or shift the fixes with fix_delay "
-            "(--fix-delay)."
+            "(--fix-delay). Fixes that are made from another log's times need its epoch_ns too."
         )
     if len(kept) < 0.9 * inside.sum():
         notes.append(f"the fixes come very fast, so {len(kept):,} of {inside.sum():,} were taken")

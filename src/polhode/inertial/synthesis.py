@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from polhode import memory, units
 from polhode.errors import InputError, counted, warn
-from polhode.groups.se3 import SE3
+from polhode.groups.direct_product import DirectProduct
+from polhode.groups.rn import Rn
 from polhode.groups.spline import Spline
 from polhode.inertial.noise import ImuNoise
 from polhode.inertial.readings import gravity_vector, magnitude
@@ -31,8 +32,9 @@ def synthesize_imu(
     spacing: float | None = None,
     gravity: ArrayLike = units.USUAL_GRAVITY,
 ) -> Trajectory:
-    """Smooth recorded poses with a quintic `Spline` on `SE3`, and differentiate that.
+    """Smooth recorded poses with a quintic `Spline`, and differentiate that.
 
+    Position and attitude are kept apart, since on `SE3` a wobble of attitude shows as acceleration.
     The world is flat and does not turn, and the IMU sits at the origin of the body's axes.
 
     Args:
@@ -76,7 +78,7 @@ def synthesize_imu(
         raise InputError(
             f"{_PLACE}: the path has {counted(len(path), 'finite pose')}. Give over {_DEGREE}."
         )
-    poses = SE3(rotation=path.attitude, translation=path.position)
+    poses = DirectProduct(Rn(path.position), path.attitude)
     spline = Spline.fit(path.time, poses, spacing=spacing, degree=_DEGREE)
     if len(holes := gaps(path.time)):
         first, last = holes[np.diff(holes).argmax()]
@@ -89,9 +91,10 @@ def synthesize_imu(
     memory.require(400.0 * count, f"{_PLACE}: the readings", "Lower the rate.")
     time = np.minimum(spline.start + np.arange(count) / hertz, spline.stop)
 
-    pose, (velocity, gyro) = spline(time), np.hsplit(spline.velocity(time), 2)
-    acceleration = spline.acceleration(time)[:, :3] + np.cross(gyro, velocity)
-    readings = {"gyro": gyro, "accel": acceleration - pose.rotation.inverse().rotate(down)}
+    position, attitude = spline(time).factors
+    velocity, gyro = np.hsplit(spline.velocity(time), 2)
+    force_world = spline.acceleration(time)[:, :3] - down
+    readings = {"gyro": gyro, "accel": attitude.inverse().rotate(force_world)}
     if noise is not None:
         rng = np.random.default_rng(seed)
         readings = {key: _with_errors(x, key, noise, hertz, rng) for key, x in readings.items()}
@@ -99,9 +102,9 @@ def synthesize_imu(
     return Trajectory(
         **clock,
         origin=path.origin,
-        position=pose.translation,
-        velocity=pose.rotation.rotate(velocity),
-        attitude=pose.rotation,
+        position=position.vector,
+        velocity=velocity,
+        attitude=attitude,
         angular_velocity=gyro,
         imu=ImuLog(**clock, **readings),
     )

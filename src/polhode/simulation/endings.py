@@ -48,7 +48,8 @@ def refuse_collapse(source: ScenarioSource, times: Mapping[int, float], last: Fl
 def massless_message(times: Mapping[int, float]) -> str:
     return (
         f"the mass or a moment of inertia reaches zero in {counted(len(times), 'run')}, within the "
-        f"step that ends for {runs_in_words(times)}. The state is NaN from then on. Stop taking mass "
+        f"step that ends for {runs_in_words(times)}. The state is NaN from then on. "
+        "Stop taking mass "
         "away once it is used up."
     )
 

@@ -215,8 +215,8 @@ class Plant:
         if (is_in := is_bad.any(axis=(1, 2))).any():
             row, column = np.argwhere(is_bad[is_in.argmax()])[0].tolist()
             message = (
-                f"the derivative of {rows[row]} in {columns[column]} is not finite{{run}}, as at the "
-                "root of zero.\nMove the point a little, or smooth the model there."
+                f"the derivative of {rows[row]} in {columns[column]} is not finite{{run}}, "
+                "as at the root of zero.\nMove the point a little, or smooth the model there."
             )
             self.refuse("at", is_in, message)
 

@@ -18,7 +18,7 @@ from polhode.physics.aircraft.terms import FLOW, Term
 from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import ZEROS, number, vector
 from polhode.scenario.tables.aircraft.daveml import DaveFile
-from polhode.scenario.tables.aircraft.terms import named_terms, terms, terms_of
+from polhode.scenario.tables.aircraft.terms import named_terms, terms_in, terms_of
 
 _IN_FLOW, _IN_BODY = ("drag", "side_force", "lift"), ("force_x", "force_y", "force_z")
 _MOMENTS = ("rolling_moment", "pitching_moment", "yawing_moment")
@@ -26,7 +26,7 @@ _SYMBOLS = {
     "cl": "lift or rolling_moment", "cd": "drag", "cy": "side_force", "cm": "pitching_moment",
     "cn": "yawing_moment", "cx": "force_x", "cz": "force_z",
 }  # fmt: skip
-_COEFFICIENT = terms(units.RATIO)
+_COEFFICIENT = terms_in(units.RATIO)
 
 
 class Stall(TomlTable):

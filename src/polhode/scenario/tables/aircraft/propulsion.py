@@ -14,7 +14,13 @@ from polhode.scenario.checks import Checks
 from polhode.scenario.quantities import ZEROS, number, one_or_each, vector
 from polhode.scenario.tables.aircraft.daveml import DaveFile
 from polhode.scenario.tables.aircraft.surfaces import read_input_name
-from polhode.scenario.tables.aircraft.terms import is_table, named_terms, read_table, term_of, terms
+from polhode.scenario.tables.aircraft.terms import (
+    is_table,
+    named_terms,
+    read_table,
+    term_of,
+    terms_in,
+)
 
 MAX_ENGINES = 16
 
@@ -47,7 +53,7 @@ class _Directed(Propulsion):
 
 
 class Thrust(_Directed):
-    thrust: Annotated[Any, terms(units.FORCE)]
+    thrust: Annotated[Any, terms_in(units.FORCE)]
     """A number, a table or terms. It is multiplied by the throttle, unless a term or a table
     depends on the throttle already."""
 

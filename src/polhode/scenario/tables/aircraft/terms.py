@@ -115,7 +115,7 @@ def _terms(given: Any, dimension: units.Dimension) -> Any:
     return {name: within(name, _term, each, units.ANY) for name, each in given.items()}
 
 
-def terms(dimension: units.Dimension) -> Reader:
+def terms_in(dimension: units.Dimension) -> Reader:
     return Reader(lambda given: _terms(given, dimension), "number, table or terms", dimension.unit)
 
 
