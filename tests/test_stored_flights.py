@@ -73,7 +73,16 @@ def test_a_pickled_environment_goes_on():
     assert np.allclose(env.reset(seed=2)[0], afresh, 0, 1e-6)
 
 
+def test_a_pickled_pointing_path_holds_nothing_of_scipys():
+    path = ph.pointing.Waypoints(
+        time=[0, 1, 3], azimuth=[0, 1, 0], elevation=[0, 0, 1], interpolation="cubic"
+    )
+    assert b"scipy" not in (stored := pickle.dumps(path))
+    assert np.array_equal(pickle.loads(stored).angles(2), path.angles(2))
+
+
 def test_pickled_pointing_paths_point_as_they_did():
+    pytest.importorskip("scipy._lib.array_api_compat", reason="It holds an object of SciPy 1.17")
     for path, direction, rate in pickle.loads((STORED / "pointing-v1.pickle").read_bytes()):
         assert is_rounding(path.direction([0.5, 3, 9]), direction)
         assert is_rounding(path.angular_velocity([0.5, 3, 9]), rate)

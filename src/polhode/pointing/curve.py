@@ -26,7 +26,11 @@ class Curve:
             self._pieces = CubicSpline(time, values, bc_type="natural")
         else:
             self._pieces = CubicHermiteSpline(time, values, slopes)
-        self.time, self._final = time, values[-1]
+        self.time, self._final, self._given = time, values[-1], (time, values, kind, slopes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By its points, since one SciPy cannot always read another's pickles."""
+        return Curve, self._given
 
     def at(self, times: Array) -> Array:
         values: Array = self._pieces(np.clip(times, self.time[0], self.time[-1]))

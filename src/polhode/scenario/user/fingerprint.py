@@ -50,6 +50,7 @@ _BACK_DOORS = frozenset(
 _BOOKKEEPING = frozenset(
     {"__annotations__", "__annotate_func__", "__dataclass_fields__", "__dataclass_params__"}
     | {"__dict__", "__orig_bases__", "__parameters__", "__slotnames__", "__weakref__", "_abc_impl"}
+    | {"__annotations_cache__", "__classdictcell__"}
 )
 
 _ATOMS = frozenset({float, int, str, bool, bytes, complex, type(None), type(...)})
@@ -94,7 +95,8 @@ class _Reads(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def _reads(code: CodeType) -> _Reads:
-    digest = hashlib.sha256(marshal.dumps(code, 2)).digest()
+    plain = code.replace(co_consts=_marshallable(code.co_consts))
+    digest = hashlib.sha256(marshal.dumps(plain, 2)).digest()
     of_globals, of_cells, chain = list[list[str]](), list[list[str]](), list[str]()
     words = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
     for each in dis.get_instructions(code):
@@ -114,6 +116,15 @@ def _reads(code: CodeType) -> _Reads:
         found.of_cells.extend(inner.of_cells)
         words |= inner.words
     return found
+
+
+def _marshallable(constant: Any) -> Any:
+    """From Python 3.14 a constant may be a slice, which marshal's repeatable format lacks."""
+    if type(constant) is slice:
+        return ..., "slice", *_marshallable((constant.start, constant.stop, constant.step))
+    if type(constant) is tuple:
+        return tuple(map(_marshallable, constant))
+    return _reads(constant).digest if isinstance(constant, CodeType) else constant
 
 
 class _Walk:
