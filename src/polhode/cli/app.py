@@ -64,5 +64,8 @@ def main() -> None:
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has SIGHUP ignored.
             signal.signal(number, signal.default_int_handler)
-    gc.set_threshold(50_000)  # Imports and traces make many objects, and little garbage.
-    app(prog_name="polhode")
+    gc.set_threshold(250_000)  # Imports and traces make many objects, and little garbage.
+    try:
+        app(prog_name="polhode")
+    finally:
+        gc.freeze()  # Or Python searches them all for garbage as it exits, in a tenth of a second.
