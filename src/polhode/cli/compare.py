@@ -125,7 +125,8 @@ def compare(
         found.write(output, metrics, statistic, digits)
     if report:
         against = "" if is_several(true_log) else f" against {Path(truth).name}"
-        (one or found).report(report, title=", ".join(names) + against)
+        shown = [named[0][0] or Path(named[0][1]).name] if one else names
+        (one or found).report(report, title=", ".join(shown) + against)
     if json:
         every = [{"estimate": k[0], "sequence": k[1], **_summary(found[k])} for k in found]
         said = _summary(one) if one else {"comparisons": every}
