@@ -83,7 +83,7 @@ def compare(
     """
     from polhode import units
     from polhode.cli.settings import quantity
-    from polhode.comparison import comparing, table
+    from polhode.comparison import comparing, result, table
     from polhode.comparison.figures import check_destination
     from polhode.comparison.sequences import LogFile, is_several, names_of, paths_of
 
@@ -128,8 +128,8 @@ def compare(
         shown = [named[0][0] or Path(named[0][1]).name] if one else names
         (one or found).report(report, title=", ".join(shown) + against)
     if json:
-        every = [{"estimate": k[0], "sequence": k[1], **_summary(found[k])} for k in found]
-        said = _summary(one) if one else {"comparisons": every}
+        every = ({"estimate": k[0], "sequence": k[1], **_summary(found[k])} for k in found)
+        said = _summary(one) if one else {"comparisons": [*every]}
         print_json({**said, "report": report and str(report), "files": [*map(str, files)]})
         return
     if one:
@@ -138,7 +138,7 @@ def compare(
         print(f"{found._headline()}\n\n{grid.text()}")
         for key in (key for key in found if found[key].diagnosis):
             cause = found[key].diagnosis.cause
-            print(f"\n{' on '.join(filter(None, key))}: the attitude disagrees: {cause}.")
+            print(f"\n{result.label_of(*key)}: the attitude disagrees: {cause}.")
     if files:
         print(f"Wrote {', '.join(map(str, files))}")
 

@@ -22,8 +22,8 @@ from polhode.comparison.determinacy import check_count
 from polhode.comparison.diagnosis import diagnose
 from polhode.comparison.drift import KITTI_LENGTHS, checked_lengths
 from polhode.comparison.ordinary import Paths
-from polhode.comparison.result import Comparison
-from polhode.comparison.segments import Delta
+from polhode.comparison.result import Comparison, label_of
+from polhode.comparison.segments import ONE_PAIR, Delta
 from polhode.comparison.sequences import LogFile
 from polhode.comparison.table import ComparisonTable
 from polhode.comparison.vertical import index_of, vertical_of
@@ -121,7 +121,7 @@ def compare(
         with _about(key):
             true = _usable("truth", truths[key])
         for name in (name for name, own in logs.items() if key in own):
-            with _about(" on ".join(filter(None, (name, key)))):
+            with _about(label_of(name, key)):
                 row[name] = _compared(_usable("estimate", logs[name][key]), true, method)
     return ComparisonTable(list(logs), found)
 
@@ -188,7 +188,7 @@ def _compared(ours: Trajectory, true: Trajectory, method: Method) -> Comparison:
         )
     along = (truth if method.pairs_from_truth else estimate).position
     segments = method.delta.segments(truth.time, along, method.all_pairs)
-    if not len(segments[0]) and method.delta != Delta.of(1):
+    if not len(segments[0]) and method.delta != ONE_PAIR:
         warn(f"No segment of {method.delta} was found, so there is no relative error. Lower delta.")
     return Comparison(
         estimate,

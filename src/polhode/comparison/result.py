@@ -22,6 +22,21 @@ def _statistics(errors: Array) -> dict[str, float]:
     return dict(zip(STATISTICS, map(float, figures), strict=True))
 
 
+def _by_error(errors: dict[str, Array]) -> dict[str, dict[str, float]]:
+    return {
+        f"{name}_{'m' if name == 'position' else 'deg'}": _statistics(
+            e if name == "position" else np.degrees(e)
+        )
+        for name, e in errors.items()
+        if len(e)
+    }
+
+
+def label_of(estimate: str, sequence: str) -> str:
+    """A comparison's name in messages. Either part may be empty."""
+    return " on ".join(filter(None, (estimate, sequence)))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
     """The errors at each pair of rows, by name: "position" in metres, and "angle", "heading" and
@@ -53,16 +68,7 @@ class Comparison(Result):
 
     def statistics(self) -> dict[str, dict[str, dict[str, float]]]:
         """RMSE, mean, median, std, min and max of each error, with angles in degrees."""
-        return {
-            title: {
-                f"{name}_{'m' if name == 'position' else 'deg'}": _statistics(
-                    e if name == "position" else np.degrees(e)
-                )
-                for name, e in errors.items()
-                if len(e)
-            }
-            for title, errors in (("absolute", self.absolute), ("relative", self.relative))
-        }
+        return {"absolute": _by_error(self.absolute), "relative": _by_error(self.relative)}
 
     @cached_property
     def drift(self) -> Drift | None:
@@ -83,7 +89,7 @@ class Comparison(Result):
             "{} ({})".format(*name.split("_")).capitalize(): ", ".join(
                 f"{k} {v:.4g}" for k, v in figures.items()
             )
-            for name, figures in self.statistics()[title].items()
+            for name, figures in _by_error(getattr(self, title)).items()
         }
 
     def _drift_facts(self) -> dict[str, str]:
@@ -95,6 +101,9 @@ class Comparison(Result):
         lengths = f"{min(drift.by_length):g} to {max(drift.by_length):g} m"
         return {"Drift": f"{figures}, over {drift.segments:,} segments of {lengths}"}
 
+    def _warning_facts(self) -> dict[str, str]:
+        return {f"Warning {number}": note for number, note in enumerate(self.notes, 1)}
+
     def _facts(self) -> dict[str, str]:
         facts = {
             f"{title.capitalize()} {name.lower()}": said
@@ -103,4 +112,4 @@ class Comparison(Result):
         }
         facts |= self._drift_facts()
         facts |= {"The attitudes disagree": self.diagnosis.cause} if self.diagnosis else {}
-        return facts | {f"Warning {n}": note for n, note in enumerate(self.notes, 1)}
+        return facts | self._warning_facts()

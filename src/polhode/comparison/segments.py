@@ -46,7 +46,7 @@ class Delta:
         )
 
     def __str__(self) -> str:
-        return f"{self.size:g} {self.unit.removesuffix('s') if self == _ONE_PAIR else self.unit}"
+        return f"{self.size:g} {self.unit.removesuffix('s') if self == ONE_PAIR else self.unit}"
 
     def segments(self, time: Array, position: Array | None, overlapping: bool) -> Rows:
         """End to end, or one from every row. By pairs and by distance they are those of evo."""
@@ -64,7 +64,7 @@ class Delta:
         return _from_every_row(along, self.size) if overlapping else _end_to_end(along, size)
 
 
-_ONE_PAIR = Delta(1, "pairs")
+ONE_PAIR = Delta(1, "pairs")
 
 
 def _end_to_end(along: Array, size: float) -> Rows:

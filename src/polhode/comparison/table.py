@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polhode.comparison.result import STATISTICS, Comparison
+from polhode.comparison.result import STATISTICS, Comparison, label_of
 from polhode.comparison.typesetting import Grid, cells
 from polhode.errors import InputError, choice, choices, counted, suggestion
 from polhode.formats import writers
@@ -193,7 +193,7 @@ class ComparisonTable(Result, Tabular):
         for key in self:
             cause = self[key].diagnosis
             disagree = [f"The attitudes disagree: {cause.cause}."] if cause else []
-            doubts[" on ".join(filter(None, key))] = " ".join([*self[key].notes, *disagree])
+            doubts[label_of(*key)] = " ".join([*self[key].notes, *disagree])
         return {name: said for name, said in doubts.items() if said}
 
     def __str__(self) -> str:

@@ -72,12 +72,7 @@ def adapt(
         )
         single = isinstance(output, str) or output is None
         each: Any = result if isinstance(result, Sized) and not single else [result]
-        ours = translate(
-            Change(theirs, HOUSE),
-            result_kinds,
-            each,
-            "result",
-        )
+        ours = translate(Change(theirs, HOUSE), result_kinds, each, "result")
         return ours[0] if single else tuple(ours)
 
     return adapted

@@ -32,8 +32,7 @@ _ABSOLUTE = {"position": "Position error", "angle": "Attitude error"}
 
 def comparison_page(title: str, comparison: Comparison) -> Page:
     sections, time = [], comparison.truth.time
-    if comparison.notes:
-        facts = {f"Warning {number}": doubt for number, doubt in enumerate(comparison.notes, 1)}
+    if facts := comparison._warning_facts():
         sections.append(Section("The figures are in doubt", facts=facts, alert=True))
     if found := comparison.diagnosis:
         facts = {"Cause": found.cause, "Error left by that fit": f"{found.remaining_deg:.3g}° RMS"}

@@ -119,17 +119,15 @@ class Obstacles(TomlTable):
             checks.refuse("initial.position", gap <= 0.0, message)
         spheres, own = [], len(self.spheres) - (self.random.count if self.random else 0)
         for index, each in enumerate(self.spheres):
-            away, touching = vec3(each.center) - start, each.radius + radius
+            centre, touching = vec3(each.center), each.radius + radius
+            distance = norm(away := centre - start)
             if index < own:
                 message = "the vehicle starts inside it{run}.\nMove one of them."
-                checks.refuse(f"obstacles.spheres[{index}]", norm(away) <= touching, message)
-                centre = vec3(each.center)
+                checks.refuse(f"obstacles.spheres[{index}]", distance <= touching, message)
             else:
-                away = select(norm(away) > 0.0, away, Vec3(0.0, 0.0, 1.0))
-                short = greatest(
-                    touching + self.random.start_clearance - norm(vec3(each.center) - start), 0.0
-                )
-                centre = vec3(each.center) + away * (short * inverse_length(away))
+                away = select(distance > 0.0, away, Vec3(0.0, 0.0, 1.0))
+                short = greatest(touching + self.random.start_clearance - distance, 0.0)
+                centre = centre + away * (short * inverse_length(away))
             spheres.append(obstacles.Sphere(centre, vec3(each.velocity), each.radius))
         fastest = functools.reduce(greatest, (norm(each.velocity) for each in spheres), 0.0)
         table = table_of(spheres) if spheres else None

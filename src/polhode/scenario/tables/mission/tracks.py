@@ -59,20 +59,18 @@ class Track(Segment):
 
 def in_metres(home: Home, places: Any, key: str) -> Array:
     """Of latitudes, longitudes and heights."""
-    if (beyond := np.abs(np.array(places)[:, 0]) > 90.0).any():
+    places = np.array(places)
+    if (beyond := np.abs(places[:, 0]) > 90.0).any():
         message = "its latitude is past a pole.\nGive the latitude first, in degrees."
         raise Refusal(message, key, int(beyond.argmax()))
-    found = home.local(np.array(places))
-    apart = np.linalg.norm(
-        Home(home.place, home.shape or (6.371e6, 0.0)).local(np.array(places)), axis=1
-    )
+    apart = np.linalg.norm(Home(home.place, home.shape or (6.371e6, 0.0)).local(places), axis=1)
     if apart.max() > _FURTHEST:
         message = (
             f"it is {apart.max() / 1e3:,.0f} km from the launch site.\nGive the latitude first, "
             "and check those of [world]."
         )
         raise Refusal(message, key, int(apart.argmax()))
-    return found
+    return home.local(places)
 
 
 class Legs(Track):
